@@ -1,0 +1,80 @@
+import type { Duplex } from 'node:stream';
+
+export type Limits = { memoryBytes?: number; cpuMillis?: number };
+
+/** A host directory shown inside a container. Only `source` may differ at a restore. */
+export type Mount = { source: string; destination: string; readonly: boolean };
+
+export type ContainerSpec = {
+  name: string;
+  /** An unpacked image, shared among sandboxes. The container's writes to it stay in the sandbox. */
+  rootfs: string;
+  args: string[];
+  /** `NAME=value` pairs. */
+  env: string[];
+  cwd: string;
+  user: { uid: number; gid: number };
+  /** Full names, such as `CAP_NET_BIND_SERVICE`. */
+  capabilities: string[];
+  mounts: Mount[];
+  limits: Limits;
+};
+
+/** Containers that share one kernel and one loopback interface, and have no other network. */
+export type SandboxSpec = { hostname: string; containers: ContainerSpec[]; limits: Limits };
+
+/** Paths of the programs that run a sandbox. A restore needs the very ones that made the checkpoint. */
+export type Runtime = { runsc: string; relay: string };
+
+/** Why a sandbox stopped without being told to. */
+export type Ending = {
+  cause: 'exited' | 'out-of-memory' | 'sandbox-died';
+  container?: string;
+  /** 128 plus the signal's number for a program that a signal ended. */
+  exitCode?: number;
+  /** The bounded tail of what the programs printed. */
+  lastOutput: string;
+};
+
+export interface Sandbox {
+  /** Resolves when a program exits or the sandbox dies. Stays pending after `destroy`. */
+  readonly ended: Promise<Ending>;
+
+  /**
+   * Dials a loopback port inside the sandbox. The stream is flow-controlled and can be half-closed.
+   * Rejects with the reason PORT_CLOSED when nothing listens there.
+   */
+  connect(port: number): Promise<Duplex>;
+
+  /** Stops all execution. Safe to repeat. */
+  freeze(): Promise<void>;
+
+  /** Safe to repeat. */
+  thaw(): Promise<void>;
+
+  /**
+   * Closes every stream, freezes the sandbox, and writes its memory and root file changes to an empty
+   * directory. Whether it succeeds or fails, the sandbox is left frozen: thaw it or destroy it.
+   */
+  checkpoint(directory: string): Promise<void>;
+
+  /** CPU time used since this boot or restore. */
+  cpuMillis(): Promise<number>;
+
+  /** Resolves once no process, cgroup or file of the sandbox is left. Safe to repeat. */
+  destroy(): Promise<void>;
+}
+
+export interface SandboxDriver {
+  /** Why limits cannot be enforced on this machine, or undefined when they can. */
+  readonly limitsWarning: string | undefined;
+
+  /** Resolves once every container's program has started. Leaves nothing behind when it fails. */
+  boot(spec: SandboxSpec, runtime: Runtime): Promise<Sandbox>;
+
+  /** Like `boot`, from a checkpoint, which it only reads. */
+  restore(spec: SandboxSpec, runtime: Runtime, checkpoint: string): Promise<Sandbox>;
+
+  /** Destroys whatever an earlier process with the same state directory left running. */
+  destroyLeftovers(): Promise<void>;
+}
