@@ -1,0 +1,15 @@
+export * from './generated/ateapi/actor_pb.js';
+export * from './generated/ateapi/atespace_pb.js';
+export * from './generated/ateapi/container_pb.js';
+export * from './generated/ateapi/control_pb.js';
+export * from './generated/ateapi/egress_pb.js';
+export { file_ateapi_formats } from './generated/ateapi/formats_pb.js';
+export * from './generated/ateapi/identity_pb.js';
+export * from './generated/ateapi/resource_pb.js';
+export * from './generated/ateapi/snapshot_pb.js';
+export * from './generated/ateapi/tag_pb.js';
+export * from './generated/ateapi/template_pb.js';
+export * from './generated/ateapi/volume_pb.js';
+export * from './generated/ateapi/worker_pb.js';
+export * from './generated/ateapi/worker_service_pb.js';
+export { cpuMillis, memoryBytes } from './quantity.js';
