@@ -1,0 +1,28 @@
+import { isMessage, type Message } from '@bufbuild/protobuf';
+import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
+import {
+  ActorTemplateSchema,
+  ContainerSchema,
+  EgressPolicySchema,
+  LimitsSchema,
+  SystemInfoVolumeSourceSchema,
+} from '#protocol';
+import { conflictingRules } from './egress-rules.js';
+import { clashingFiles, limitOutOfRange, nestedMounts, undeclaredVolumes } from './template-rules.js';
+import { joinPath, type Violation } from './violations.js';
+import { messagesIn } from './walk.js';
+
+function* check(message: Message): Generator<Violation> {
+  if (isMessage(message, ActorTemplateSchema)) yield* undeclaredVolumes(message);
+  if (isMessage(message, ContainerSchema)) yield* nestedMounts(message);
+  if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
+  if (isMessage(message, LimitsSchema)) yield* limitOutOfRange(message);
+  if (isMessage(message, EgressPolicySchema)) yield* conflictingRules(message);
+}
+
+/** Checks the rules that cannot be declared, or not with the path of the entry at fault. */
+export function* codedViolations(request: ReflectMessage): Generator<Violation> {
+  for (const [parent, { message }] of messagesIn(request)) {
+    for (const { path, cause } of check(message)) yield { path: joinPath(parent, path), cause };
+  }
+}

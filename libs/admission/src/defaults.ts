@@ -1,0 +1,31 @@
+import { create, isMessage, type Message } from '@bufbuild/protobuf';
+import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
+import {
+  ContainerWakeupProbeSchema,
+  HTTPGetActionSchema,
+  HTTPRuleSchema,
+  HTTPSRuleSchema,
+  OnResumeConfigSchema,
+  PortsSchema,
+  ResumeSource,
+  SnapshotConfigSchema,
+  SnapshotContentScope,
+} from '#protocol';
+import { messagesIn } from './walk.js';
+
+function fill(message: Message): void {
+  if (isMessage(message, SnapshotConfigSchema)) {
+    message.onPause ||= SnapshotContentScope.FULL;
+    message.onCommit ||= SnapshotContentScope.FULL;
+    message.onResume ??= create(OnResumeConfigSchema);
+    message.onResume.fromData ||= ResumeSource.COLD_BOOT;
+  }
+  if (isMessage(message, ContainerWakeupProbeSchema)) message.timeoutSeconds ||= 30;
+  if (isMessage(message, HTTPGetActionSchema)) message.path ||= '/';
+  if (isMessage(message, HTTPRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [80] });
+  if (isMessage(message, HTTPSRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [443] });
+}
+
+export function fillDefaults(request: ReflectMessage): void {
+  for (const [, { message }] of messagesIn(request)) fill(message);
+}
