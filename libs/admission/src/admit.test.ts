@@ -511,3 +511,13 @@ it('refuses a resource over 256 KiB', () => {
     /^actor_template: is 28\d KiB .* at most 256 KiB$/,
   );
 });
+
+it('names the limit when a request is too large to validate', () => {
+  const withContainers = (containers) =>
+    refusal('CreateActorTemplate', changed('CreateActorTemplate', `${template}.containers`, containers));
+  expect(withContainers(many(1000, (i) => ({ name: `c${i}`, image })))).toMatch(/no more than 10 item/);
+  expect(withContainers(many(60_000, () => ({})))).toMatch(
+    /containers: has 60000 entries, .* more than 1000$/,
+  );
+  expect(withContainers(many(200, () => ({ args: many(1000, () => '') })))).toMatch(/at most 100000 values/);
+});

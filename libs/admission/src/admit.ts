@@ -3,7 +3,7 @@ import { type ReflectMessage, reflect } from '@bufbuild/protobuf/reflect';
 import { codedViolations } from './coded-rules.js';
 import { declaredViolations } from './declared-rules.js';
 import { fillDefaults } from './defaults.js';
-import { nulCharacters, unknownFields } from './encoding.js';
+import { excess, nulCharacters, unknownFields } from './encoding.js';
 import { dropServerOwned, missingGuards, unstorable } from './resources.js';
 import { firstOf, invalidRequest, type Violation } from './violations.js';
 
@@ -30,6 +30,9 @@ export function admit<Desc extends DescMessage>(
   schema: Desc,
   request: MessageShape<Desc>,
 ): MessageShape<Desc> {
+  const tooMuch = excess(reflect(schema, request));
+  if (tooMuch) throw invalidRequest([tooMuch]);
+
   const admitted = clone(schema, request);
   const view = reflect(schema, admitted);
   const violations = firstOf(unknownFields(view));

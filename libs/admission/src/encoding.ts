@@ -1,6 +1,21 @@
-import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
+import { isReflectList, type ReflectMessage } from '@bufbuild/protobuf/reflect';
 import type { Violation } from './violations.js';
 import { messagesIn, valuesIn } from './walk.js';
+
+const maxEntries = 1000;
+const maxValues = 100_000;
+
+/** Far above what any rule allows. Validating such a request would take seconds, or overflow the stack. */
+export function excess(request: ReflectMessage): Violation | undefined {
+  let values = 0;
+  for (const [path, value] of valuesIn(request)) {
+    if (isReflectList(value) && value.size > maxEntries) {
+      return { path, cause: `has ${value.size} entries, and no list may have more than ${maxEntries}` };
+    }
+    if (++values > maxValues) return { path: '', cause: `a request may hold at most ${maxValues} values` };
+  }
+  return undefined;
+}
 
 /** A field from a newer client may change what it asks for, so ignoring it is not safe. */
 export function* unknownFields(request: ReflectMessage): Generator<Violation> {
