@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import { keptSecret, writePrivateFile } from './private-files.js';
+import { connectTimeoutMs, dyingWithParent, type ServerKind, serverEnvironment } from './server-kind.js';
+
+const configuration = (port: number, password: string): string => `
+listen: "127.0.0.1:${port}"
+max_payload: 8MB
+authorization { user: "torpor", password: "${password}", timeout: 10 }
+jetstream { sync_interval: always }
+`;
+
+function credentialsOf({ username, password }: URL): { user?: string; pass?: string; token?: string } {
+  if (password) return { user: decodeURIComponent(username), pass: decodeURIComponent(password) };
+  return username ? { token: decodeURIComponent(username) } : {};
+}
+
+export const nats: ServerKind = {
+  schemes: ['nats:', 'tls:'],
+
+  create({ program, directory, port }) {
+    const password = keptSecret(join(directory, 'password'));
+    return {
+      name: 'nats',
+      url: `nats://torpor:${password}@127.0.0.1:${port}`,
+      async prepare() {
+        const file = join(directory, 'nats.conf');
+        writePrivateFile(file, configuration(port, password));
+        return {
+          argv: [...dyingWithParent('TERM'), program.path, '--config', file, '--store_dir', directory],
+          env: serverEnvironment(program),
+          readyLine: /Server is ready/,
+          stopSignal: 'SIGTERM',
+        };
+      },
+    };
+  },
+
+  async inspect(url) {
+    const { connect } = await import('nats');
+    const connection = await connect({
+      servers: url.host,
+      ...credentialsOf(url),
+      ...(url.protocol === 'tls:' && { tls: {} }),
+      reconnect: false,
+      timeout: connectTimeoutMs,
+    });
+    const { info } = connection;
+    await connection.close();
+    if (!info?.jetstream) throw new Error('JetStream is off; start it with --jetstream');
+    return info.version;
+  },
+};

@@ -1,0 +1,116 @@
+import { chmod, chown, mkdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Client } from 'pg';
+import { isSystemError } from '#errors';
+import { type Program, run } from '#toolchain';
+import { newSecret, readIfPresent, writePrivateFile } from './private-files.js';
+import { connectTimeoutMs, type ServerKind, serverEnvironment } from './server-kind.js';
+import { unprivileged, unprivilegedOwner } from './unprivileged.js';
+
+const undefinedDatabase = '3D000';
+
+const settings = [
+  'listen_addresses=127.0.0.1',
+  'unix_socket_directories=',
+  'max_connections=200',
+  'jit=off',
+  // A crash may lose the last commits, checkpoint and all, and the log then supplies them again.
+  'synchronous_commit=off',
+];
+
+async function isUsable(directory: string, program: Program, password: string): Promise<boolean> {
+  const cluster = join(directory, 'cluster');
+  return (
+    readIfPresent(join(directory, 'password')) === password &&
+    readIfPresent(join(cluster, 'PG_VERSION')) === program.version.split('.')[0] &&
+    (await stat(cluster)).uid === unprivilegedOwner().uid
+  );
+}
+
+/** The cluster holds only projections, so one that cannot be used as it is gets replaced. */
+async function initialize(directory: string, program: Program, password: string): Promise<void> {
+  const staging = join(directory, 'cluster.partial');
+  const passwordFile = join(directory, 'password');
+  for (const path of [join(directory, 'cluster'), staging]) await rm(path, { recursive: true, force: true });
+  writePrivateFile(passwordFile, `${password}\n`);
+  await mkdir(staging, { mode: 0o700 });
+  await chmod(directory, 0o711);
+  const { uid, gid } = unprivilegedOwner();
+  for (const path of [staging, passwordFile]) await chown(path, uid, gid);
+
+  const [wrapper, ...args] = unprivileged([directory, program.prefix]);
+  args.push(join(dirname(program.path), 'initdb'), '--pgdata', staging, '--pwfile', passwordFile);
+  args.push('--username=torpor', '--auth=scram-sha-256', '--encoding=UTF8', '--no-locale');
+  await run(wrapper, args, { cwd: '/', env: { ...program.env, TZ: 'UTC' } });
+  await rename(staging, join(directory, 'cluster'));
+}
+
+async function connected<T>(url: URL, work: (client: Client) => Promise<T>): Promise<T> {
+  const { Client } = await import('pg');
+  const client = new Client({
+    connectionString: url.href,
+    connectionTimeoutMillis: connectTimeoutMs,
+    query_timeout: 60_000,
+  });
+  // The query under way fails with the same error.
+  client.on('error', () => {});
+  try {
+    await client.connect();
+    return await work(client);
+  } finally {
+    await client.end();
+  }
+}
+
+async function serverVersion(client: Client): Promise<string> {
+  const { rows } = await client.query<{ server_version: string }>('show server_version');
+  return rows[0]?.server_version.split(' ')[0] ?? '0';
+}
+
+/** Creates the URL's database if it is missing. */
+async function inspect(url: URL): Promise<string> {
+  try {
+    return await connected(url, serverVersion);
+  } catch (error) {
+    if (!isSystemError(error, undefinedDatabase)) throw error;
+  }
+  const maintenance = new URL(url);
+  maintenance.pathname = '/postgres';
+  const database = decodeURIComponent(url.pathname.slice(1) || url.username);
+  return connected(maintenance, async (client) => {
+    await client.query(`create database ${client.escapeIdentifier(database)}`);
+    return serverVersion(client);
+  });
+}
+
+export const postgres: ServerKind = {
+  schemes: ['postgres:', 'postgresql:'],
+  inspect,
+
+  create({ program, directory: given, port }) {
+    const password = readIfPresent(join(given, 'password')) || newSecret();
+    const url = `postgres://torpor:${password}@127.0.0.1:${port}/torpor`;
+    return {
+      name: 'postgres',
+      url,
+      async prepare() {
+        await mkdir(given, { recursive: true, mode: 0o700 });
+        const directory = await realpath(given);
+        if (!(await isUsable(directory, program, password))) await initialize(directory, program, password);
+        const args = ['-D', join(directory, 'cluster'), '-p', String(port)];
+        args.push(...settings.flatMap((setting) => ['-c', setting]));
+        return {
+          argv: [...unprivileged([directory, program.prefix]), program.path, ...args],
+          cwd: '/',
+          env: serverEnvironment(program),
+          readyLine: /ready to accept connections/,
+          // SIGTERM would wait for every client to leave.
+          stopSignal: 'SIGINT',
+        };
+      },
+      async afterReady() {
+        await inspect(new URL(url));
+      },
+    };
+  },
+};

@@ -1,0 +1,15 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+
+/** The directory of Torpor's package.json, whether this runs from dist or from source. */
+export function packageRoot(directory: string = __dirname): string {
+  if (existsSync(join(directory, 'package.json'))) return directory;
+  if (directory === dirname(directory)) throw new Error(`There is no package.json above ${__dirname}.`);
+  return packageRoot(dirname(directory));
+}
+
+export function cacheDirectory(): string {
+  const { TORPOR_CACHE, XDG_CACHE_HOME } = process.env;
+  return resolve(TORPOR_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'torpor'));
+}
