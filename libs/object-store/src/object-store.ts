@@ -2,16 +2,26 @@ import type { Readable } from 'node:stream';
 
 export type StoredObject = { key: string; size: number };
 
-/** `end` is exclusive. */
+/** `end` is exclusive. What lies past the end of the object is left out. */
 export type ByteRange = { start: number; end: number };
+
+export type ObjectBody = Uint8Array | AsyncIterable<Uint8Array>;
+
+export type PutOptions = {
+  /** Keep the object that is already there, if any: of several writers at once, the first wins. */
+  ifAbsent?: boolean;
+};
 
 /**
  * Immutable objects under slash-separated keys. A missing object is a TorporError with the reason
  * OBJECT_NOT_FOUND; a store that cannot be reached or written is one with the code UNAVAILABLE.
  */
 export interface ObjectStore {
-  /** Resolves once the whole object is durable. A write that fails or is cut short is never readable. */
-  put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void>;
+  /**
+   * Resolves once the whole object is durable. A write that fails or is cut short is never readable.
+   * An error of the body is passed on as it is.
+   */
+  put(key: string, body: ObjectBody, options?: PutOptions): Promise<void>;
 
   get(key: string, range?: ByteRange): Promise<Readable>;
 
