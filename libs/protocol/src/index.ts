@@ -23,3 +23,4 @@ export * from './generated/torpor/v1/settings_pb.js';
 export * from './generated/torpor/v1/template_events_pb.js';
 export * from './generated/torpor/v1/worker_events_pb.js';
 export { cpuMillis, memoryBytes } from './quantity.js';
+export * from './store-layout.js';

@@ -1,0 +1,2 @@
+export * from './single-flight.js';
+export * from './waiting.js';

@@ -1,0 +1,4 @@
+export * from './definition.js';
+export * from './outcomes.js';
+export * from './refusals.js';
+export * from './verbs.js';

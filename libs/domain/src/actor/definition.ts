@@ -1,0 +1,111 @@
+import { create, type DescMessage, equals, type MessageShape } from '@bufbuild/protobuf';
+import type { Failure, TorporError } from '#errors';
+import * as pb from '#protocol';
+import { type ActorRecord, ActorState } from '#protocol';
+import {
+  checkGuards,
+  checkNameIsFree,
+  immutable,
+  isVisible,
+  preconditionFailed,
+  recordFailure,
+} from '../failures.js';
+import { formatRef, identityOf, present, type Ref, refOf } from '../kind.js';
+import { type ActorEvent, actorKind } from './actor-kind.js';
+import { cannot } from './refusals.js';
+import { changedSettings } from './settings.js';
+
+// What an actor is, as opposed to what it is doing.
+
+export function reserve(
+  current: ActorRecord | undefined,
+  command: { actor: pb.Actor; uid: string; template: pb.TemplateRecord | undefined },
+): ActorEvent[] {
+  const { actor, uid, template } = command;
+  if (!isVisible(template)) throw templateMissing(refOf(actor.actorTemplate));
+  checkNameIsFree(actorKind, current);
+  const metadata = create(pb.ResourceMetadataSchema, { ...refOf(actor.metadata), uid });
+  return [create(pb.ActorReservedSchema, { actor: { ...actor, metadata }, ...pin(template) })];
+}
+
+/** Confirms a reservation, or undoes it if a parent refuses. */
+export function settle(actor: ActorRecord, refusal: Failure | undefined): ActorEvent[] {
+  if (!actor.pending) return [];
+  if (!refusal) return [create(pb.ActorCreatedSchema)];
+  return [create(pb.ActorCreationUndoneSchema, { failure: recordFailure(refusal) })];
+}
+
+/** `template` is the record now under the name that the update gives. */
+export function update(
+  actor: ActorRecord,
+  { given, template }: { given: pb.Actor; template: pb.TemplateRecord | undefined },
+): ActorEvent[] {
+  checkGuards(actorKind, actor, given.metadata);
+  if (!same(pb.ObjectRefSchema, actor.sourceTag, given.sourceTag)) throw immutable('actor.source_tag');
+  const selectorChanged = create(pb.ActorSelectorChangedSchema, { workerSelector: given.workerSelector });
+  const wanted = refOf(given.actorTemplate);
+  // A template that was merely made again under its name is not taken up: that would discard the memory.
+  if (formatRef(wanted) === formatRef(refOf(actor.template?.metadata))) return [selectorChanged];
+
+  if (actor.state !== ActorState.SUSPENDED) {
+    throw preconditionFailed(
+      `ACTOR_${ActorState[actor.state]}`,
+      `${cannot('update', actor)}: its template can change only while it is SUSPENDED. Suspend it first.`,
+    );
+  }
+  if (!isVisible(template)) throw templateMissing(wanted);
+  const difference = incompatibility(present(actor.template), present(template.spec));
+  if (difference) {
+    throw preconditionFailed(
+      'TEMPLATE_INCOMPATIBLE',
+      `${cannot('update', actor)}: the template "${formatRef(wanted)}" differs from its present one in ${difference}.`,
+    );
+  }
+  const selectorStays = same(pb.SelectorSchema, actor.workerSelector, given.workerSelector);
+  return [create(pb.ActorTemplateChangedSchema, pin(template)), ...(selectorStays ? [] : [selectorChanged])];
+}
+
+export function applySettings(actor: ActorRecord, given: pb.ActorSettings): ActorEvent[] {
+  const settings = changedSettings(actorKind, pb.ActorSettingsSchema, actor, given);
+  return settings ? [create(pb.ActorSettingsAppliedSchema, { settings })] : [];
+}
+
+export function removeSettings(actor: ActorRecord): ActorEvent[] {
+  return actor.settings ? [create(pb.ActorSettingsRemovedSchema)] : [];
+}
+
+function pin(template: pb.TemplateRecord): {
+  template: pb.ActorTemplate;
+  templateSettings?: pb.TemplateSettings;
+} {
+  const metadata = create(pb.ResourceMetadataSchema, identityOf(template));
+  return { template: { ...present(template.spec), metadata }, templateSettings: template.settings };
+}
+
+function incompatibility(old: pb.ActorTemplate, next: pb.ActorTemplate): string | undefined {
+  if (!same(pb.SandboxConfigSchema, old.sandboxConfig, next.sandboxConfig)) return 'sandbox_config';
+  if (!sameList(pb.VolumeSchema, old.volumes, next.volumes)) return 'volumes';
+  const remounted = next.containers.find(({ name, volumeMounts }) => {
+    const earlier = old.containers.find((container) => container.name === name);
+    return earlier && !sameList(pb.VolumeMountSchema, earlier.volumeMounts, volumeMounts);
+  });
+  return remounted && `the volume_mounts of the container "${remounted.name}"`;
+}
+
+const same = <Schema extends DescMessage>(
+  schema: Schema,
+  a?: MessageShape<Schema>,
+  b?: MessageShape<Schema>,
+): boolean => (a && b ? equals(schema, a, b) : a === b);
+
+const sameList = <Schema extends DescMessage>(
+  schema: Schema,
+  a: MessageShape<Schema>[],
+  b: MessageShape<Schema>[],
+): boolean => a.length === b.length && a.every((item, index) => same(schema, item, b[index]));
+
+const templateMissing = (ref: Ref): TorporError =>
+  preconditionFailed(
+    'TEMPLATE_MISSING',
+    `actor_template: there is no template "${formatRef(ref)}". Create it first.`,
+  );

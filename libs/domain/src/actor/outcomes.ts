@@ -1,0 +1,45 @@
+import { create } from '@bufbuild/protobuf';
+import * as pb from '#protocol';
+import { type ActorRecord, ActorState, WorkerLossCause } from '#protocol';
+import type { ActorEvent } from './actor-kind.js';
+import { holderOf } from './placement.js';
+
+/** An outcome counts only for the operation that is still under way, so a late answer changes nothing. */
+export function conclude(
+  actor: ActorRecord | undefined,
+  operationId: string,
+  outcome: ActorEvent[],
+): ActorEvent[] {
+  return actor?.operation?.id === operationId ? outcome : [];
+}
+
+/** An actor that is being reverted or deleted loses its sandbox anyway. */
+const isBeingDiscarded = ({ state }: ActorRecord): boolean =>
+  state === ActorState.REVERTING || state === ActorState.DELETING;
+
+export function crash(actor: ActorRecord, command: { epoch: number; crash: pb.CrashReport }): ActorEvent[] {
+  if (actor.placement?.epoch !== command.epoch || isBeingDiscarded(actor)) return [];
+  return [create(pb.ActorCrashedSchema, { crash: command.crash })];
+}
+
+const lossStories: Record<WorkerLossCause, string> = {
+  [WorkerLossCause.UNSPECIFIED]: 'was lost',
+  [WorkerLossCause.SILENT]: 'stopped sending heartbeats',
+  [WorkerLossCause.RESTARTED]: 'was restarted',
+  [WorkerLossCause.STOPPED]: 'stopped before the actor could be saved',
+  [WorkerLossCause.DELETED]: 'was deleted',
+};
+
+/** A sandbox ends with its lease. A capture lasts as long as its worker may come back with the same disk. */
+export function loseWorker(actor: ActorRecord, worker: string, loss: pb.WorkerLost): ActorEvent[] {
+  if (holderOf(actor) !== worker || isBeingDiscarded(actor) || actor.state === ActorState.CRASHED) return [];
+  const diskIsGone = loss.cause === WorkerLossCause.SILENT || loss.cause === WorkerLossCause.DELETED;
+  if (actor.placement ? actor.placement.lease?.id !== loss.leaseId : !diskIsGone) return [];
+  const message = `Its worker "${worker}" ${lossStories[loss.cause]}.`;
+  return [create(pb.ActorCrashedSchema, { crash: { reason: 'WORKER_LOST', message } })];
+}
+
+/** Whether a capture on a worker's disk is, or is about to be, the actor's only copy. */
+export const needsCapture = (actor: ActorRecord, captureId: string): boolean =>
+  actor.state !== ActorState.CRASHED &&
+  (actor.capture?.id === captureId || actor.operation?.id === captureId);

@@ -1,0 +1,27 @@
+import { create } from '@bufbuild/protobuf';
+import * as pb from '#protocol';
+import { present } from '../kind.js';
+
+/** Amounts of CPU and memory. Zero stands for one that is not stated. */
+export type Booking = { cpuMillis: number; memoryBytes: number };
+
+export function bookingOf(resources: pb.Resources | undefined): Booking {
+  const quantity = (name: string): string =>
+    resources?.limits.find((limit) => limit.name === name)?.quantity ?? '0';
+  return { cpuMillis: pb.cpuMillis(quantity('cpu')), memoryBytes: pb.memoryBytes(quantity('memory')) };
+}
+
+/** What a worker must offer to run the actor. */
+export function requirementsOf(actor: pb.ActorRecord): pb.Requirements {
+  const template = present(actor.template);
+  return create(pb.RequirementsSchema, {
+    sandboxClass: pb.SandboxClass[present(template.sandboxConfig).sandboxClass].toLowerCase(),
+    selectors: [template.workerSelector, actor.workerSelector].filter((selector) => selector !== undefined),
+    ...bookingOf(template.resources),
+    worker: actor.capture?.worker,
+  });
+}
+
+/** The worker that runs the actor or has its capture. */
+export const holderOf = (actor: pb.ActorRecord): string | undefined =>
+  actor.placement?.assignment?.worker?.name ?? actor.capture?.worker;

@@ -1,0 +1,97 @@
+import { create, equals } from '@bufbuild/protobuf';
+import type { GenMessage } from '@bufbuild/protobuf/codegenv2';
+import { TorporError } from '#errors';
+import * as pb from '#protocol';
+import { checkGuards, describe } from '../failures.js';
+import { identityOf, present, type ResourceRecord } from '../kind.js';
+
+type Settings = pb.TemplateSettings | pb.ActorSettings;
+
+export type EffectiveSettings = {
+  port: number;
+  public: boolean;
+  recoversByItself: boolean;
+  /** Empty where no settings name a time. */
+  freezeAfter: string;
+  suspendAfter: string;
+};
+
+const millisecondsPer: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** Undefined for "never". */
+export function parseDuration(text: string): number | undefined {
+  if (text === 'never') return undefined;
+  const parts = [...text.matchAll(/([\d.]+)(ms|[smhd])/g)];
+  return parts.reduce(
+    (sum, [, amount, unit]) => sum + Number(amount) * present(millisecondsPer[present(unit)]),
+    0,
+  );
+}
+
+/** Whether `template`, the record now under that name, is the one that the actor pinned. */
+export const isPinned = (
+  actor: pb.ActorRecord,
+  template: pb.TemplateRecord | undefined,
+): template is pb.TemplateRecord => template?.metadata?.uid === present(actor.template?.metadata).uid;
+
+/** An actor outlives its template with the settings last seen, less the grant of public access. */
+export function templateSettingsFor(
+  actor: pb.ActorRecord,
+  template: pb.TemplateRecord | undefined,
+): pb.TemplateSettings | undefined {
+  if (isPinned(actor, template)) return template.settings;
+  return actor.templateSettings && { ...actor.templateSettings, public: undefined };
+}
+
+export function effectiveSettings(
+  actor: pb.ActorRecord,
+  template: pb.TemplateRecord | undefined,
+): EffectiveSettings {
+  const own = actor.settings;
+  const inherited = templateSettingsFor(actor, template);
+  return {
+    port: own?.port ?? inherited?.port ?? 80,
+    public: own?.public ?? inherited?.public ?? false,
+    recoversByItself: (own?.recover || inherited?.recover) === 'auto',
+    freezeAfter: own?.idle?.freezeAfter || inherited?.idle?.freezeAfter || '',
+    suspendAfter: own?.idle?.suspendAfter || inherited?.idle?.suspendAfter || '',
+  };
+}
+
+/** An actor resumed by command sleeps only at the times that settings name; others have defaults. */
+export function idlePolicyOf(actor: pb.ActorRecord, template: pb.TemplateRecord | undefined): pb.IdlePolicy {
+  const { freezeAfter, suspendAfter } = effectiveSettings(actor, template);
+  const [defaultFreeze, defaultSuspend] = actor.keptAwake ? ['never', 'never'] : ['30s', '5m'];
+  const suspendAfterMs = parseDuration(suspendAfter || defaultSuspend);
+  return create(pb.IdlePolicySchema, {
+    freezeAfterMs: parseDuration(freezeAfter || defaultFreeze),
+    suspendAfterMs,
+    evictable: suspendAfterMs !== undefined,
+    actorVersion: present(actor.metadata).version,
+    templateVersion: isPinned(actor, template) ? template.metadata?.version : 0n,
+  });
+}
+
+/** The settings to store on their target, or undefined if it has these already. */
+export function changedSettings<Given extends Settings>(
+  kind: { name: string },
+  schema: GenMessage<Given>,
+  target: ResourceRecord & { settings?: Given },
+  given: Given,
+): Given | undefined {
+  checkGuards(kind, target, { uid: given.metadata?.uid });
+  const settings = { ...given, metadata: create(pb.ResourceMetadataSchema, identityOf(target)) };
+  return target.settings && equals(schema, target.settings, settings) ? undefined : settings;
+}
+
+export function settingsOf<Stored extends Settings>(
+  kind: { name: string },
+  target: ResourceRecord & { settings?: Stored },
+): Stored {
+  if (target.settings) return target.settings;
+  throw new TorporError({
+    code: 'NOT_FOUND',
+    reason: 'NO_SETTINGS',
+    message: `No settings have been applied to the ${describe(kind, identityOf(target))}.`,
+  });
+}

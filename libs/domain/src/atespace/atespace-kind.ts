@@ -1,0 +1,39 @@
+import { create, type MessageShape } from '@bufbuild/protobuf';
+import * as pb from '#protocol';
+import { type Kind, unexpectedEvent } from '../kind.js';
+
+const eventSchemas = [
+  pb.AtespaceCreatedSchema,
+  pb.AtespaceClosedSchema,
+  pb.AtespaceReopenedSchema,
+  pb.AtespaceDeletedSchema,
+] as const;
+
+export type AtespaceEvent = MessageShape<(typeof eventSchemas)[number]>;
+
+export const atespaceKind: Kind<pb.AtespaceRecord, AtespaceEvent> = {
+  name: 'atespace',
+  stateSchema: pb.AtespaceRecordSchema,
+  eventSchemas,
+
+  begin(event) {
+    if (event.$typeName !== 'torpor.v1.AtespaceCreated') throw unexpectedEvent(event);
+    return create(pb.AtespaceRecordSchema, { metadata: event.metadata });
+  },
+
+  evolve(atespace, event) {
+    switch (event.$typeName) {
+      case 'torpor.v1.AtespaceCreated':
+        throw unexpectedEvent(event);
+      case 'torpor.v1.AtespaceClosed':
+        return { ...atespace, closedBy: event.operationId };
+      case 'torpor.v1.AtespaceReopened':
+        return { ...atespace, closedBy: '' };
+      case 'torpor.v1.AtespaceDeleted':
+        return undefined;
+    }
+  },
+};
+
+export const atespaceView = ({ metadata }: pb.AtespaceRecord): pb.Atespace =>
+  create(pb.AtespaceSchema, { metadata });

@@ -1,0 +1,15 @@
+export * from './actor/actor-kind.js';
+export * from './actor/actor-view.js';
+export * as actors from './actor/deciders.js';
+export * from './actor/placement.js';
+export * from './actor/settings.js';
+export * from './actor/start-plan.js';
+export * from './atespace/atespace-kind.js';
+export * as atespaces from './atespace/deciders.js';
+export * from './failures.js';
+export * from './kind.js';
+export * from './kinds.js';
+export * as templates from './template/deciders.js';
+export * from './template/template-kind.js';
+export * as workers from './worker/deciders.js';
+export * from './worker/worker-kind.js';

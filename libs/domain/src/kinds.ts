@@ -1,0 +1,7 @@
+import { actorKind } from './actor/actor-kind.js';
+import { atespaceKind } from './atespace/atespace-kind.js';
+import type { Kind } from './kind.js';
+import { templateKind } from './template/template-kind.js';
+import { workerKind } from './worker/worker-kind.js';
+
+export const allKinds: readonly Kind[] = [atespaceKind, templateKind, actorKind, workerKind];

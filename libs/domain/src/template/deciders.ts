@@ -1,0 +1,58 @@
+import { create } from '@bufbuild/protobuf';
+import type { Failure } from '#errors';
+import * as pb from '#protocol';
+import { changedSettings } from '../actor/settings.js';
+import { checkGuards, checkNameIsFree, type Guards, preconditionFailed, recordFailure } from '../failures.js';
+import { present, refOf } from '../kind.js';
+import { type TemplateEvent, templateKind } from './template-kind.js';
+
+export const defaultSandboxConfig = 'gvisor-default';
+
+export function reserve(
+  current: pb.TemplateRecord | undefined,
+  command: { template: pb.ActorTemplate; uid: string },
+): TemplateEvent[] {
+  checkNameIsFree(templateKind, current);
+  checkSandboxConfig(present(command.template.sandboxConfig));
+  const metadata = create(pb.ResourceMetadataSchema, {
+    ...refOf(command.template.metadata),
+    uid: command.uid,
+  });
+  return [create(pb.TemplateReservedSchema, { template: { ...command.template, metadata } })];
+}
+
+/** Confirms a reservation, or undoes it if a parent refuses. */
+export function settle(template: pb.TemplateRecord, refusal: Failure | undefined): TemplateEvent[] {
+  if (!template.pending) return [];
+  if (!refusal) return [create(pb.TemplateCreatedSchema)];
+  return [create(pb.TemplateCreationUndoneSchema, { failure: recordFailure(refusal) })];
+}
+
+export function applySettings(template: pb.TemplateRecord, given: pb.TemplateSettings): TemplateEvent[] {
+  const settings = changedSettings(templateKind, pb.TemplateSettingsSchema, template, given);
+  return settings ? [create(pb.TemplateSettingsAppliedSchema, { settings })] : [];
+}
+
+export function removeSettings(template: pb.TemplateRecord): TemplateEvent[] {
+  return template.settings ? [create(pb.TemplateSettingsRemovedSchema)] : [];
+}
+
+export function deleteTemplate(template: pb.TemplateRecord, guards?: Guards): TemplateEvent[] {
+  checkGuards(templateKind, template, guards);
+  return [create(pb.TemplateDeletedSchema)];
+}
+
+function checkSandboxConfig({ sandboxClass, configName }: pb.SandboxConfig): void {
+  if (sandboxClass !== pb.SandboxClass.GVISOR) {
+    throw preconditionFailed(
+      'SANDBOX_CONFIG_UNKNOWN',
+      'sandbox_config.sandbox_class: no sandbox config of the microvm class exists. Use SANDBOX_CLASS_GVISOR.',
+    );
+  }
+  if (configName !== defaultSandboxConfig) {
+    throw preconditionFailed(
+      'SANDBOX_CONFIG_UNKNOWN',
+      `sandbox_config.config_name: there is no sandbox config "${configName}". Use ${defaultSandboxConfig}.`,
+    );
+  }
+}

@@ -1,0 +1,18 @@
+import { Global, Module } from '@nestjs/common';
+import { Nats } from '#messaging';
+import { EventLog } from './event-log.js';
+import { LogReader } from './log-reader.js';
+import { Reactions } from './reactions.js';
+import { Resources } from './resources.js';
+
+@Global()
+@Module({
+  providers: [
+    { provide: EventLog, inject: [Nats], useFactory: (nats: Nats) => EventLog.open(nats) },
+    LogReader,
+    Reactions,
+    Resources,
+  ],
+  exports: [EventLog, LogReader, Reactions, Resources],
+})
+export class EventStoreModule {}

@@ -1,0 +1,33 @@
+import { type DynamicModule, Module } from '@nestjs/common';
+import { APP_FILTER } from '@nestjs/core';
+import { z } from 'zod';
+import { readEnvironment } from '#service-host';
+import { Background } from './background.js';
+import { Bus } from './bus.js';
+import { ExplainErrors } from './method-transport.js';
+import { Nats } from './nats.js';
+import { NatsTransport, ownAddress } from './nats-transport.js';
+import { type Address, methodOwner } from './wire.js';
+
+@Module({})
+// biome-ignore lint/complexity/noStaticOnlyClass: the shape that Nest gives to modules with options
+export class MessagingModule {
+  static register(address: () => Address = () => methodOwner): DynamicModule {
+    return {
+      module: MessagingModule,
+      global: true,
+      providers: [
+        {
+          provide: Nats,
+          useFactory: () => Nats.connect(readEnvironment({ TORPOR_NATS_URL: z.string() }).TORPOR_NATS_URL),
+        },
+        { provide: ownAddress, useFactory: address },
+        { provide: APP_FILTER, useClass: ExplainErrors },
+        Background,
+        Bus,
+        NatsTransport,
+      ],
+      exports: [Nats, Background, Bus, NatsTransport],
+    };
+  }
+}

@@ -1,0 +1,25 @@
+import type { DescMethod } from '@bufbuild/protobuf';
+import { patternOf } from './handles.js';
+
+// A call is a binary protobuf request. Its reply subject gets a "working" message every few seconds,
+// then one result or one failure. A long call can thus be told from a service that died.
+
+/** The first tokens of a call's subject, which say who is to get it. */
+export type Address = `torpor.${string}`;
+
+/** One replica of whichever service handles the method. */
+export const methodOwner: Address = 'torpor.call';
+export const everyReplica: Address = 'torpor.all';
+export const workerAddress = (name: string): Address => `torpor.worker.${name}`;
+
+export const subjectOf = (address: Address, method: DescMethod): string => `${address}.${patternOf(method)}`;
+
+export const principalHeader = 'torpor-principal';
+export const traceHeader = 'traceparent';
+export const replyHeader = 'torpor-reply';
+
+/** A result has no reply header. A failure's body is its code, reason and message as JSON. */
+export type ReplyKind = 'working' | 'failure';
+
+export const workingIntervalMs = 2000;
+export const silenceLimitMs = 10_000;

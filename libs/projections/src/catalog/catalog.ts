@@ -1,0 +1,91 @@
+import { fromBinary } from '@bufbuild/protobuf';
+import { type FilterQuery, raw } from '@mikro-orm/core';
+import type { EntityManager } from '@mikro-orm/postgresql';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { actorKind, type Booking, describe, type Ref, type ResourceRecord } from '#domain';
+import type { ActorRecord } from '#protocol';
+import { ProjectionAccess } from '../projection-access.js';
+import { catalogProjection } from './catalog-projection.js';
+import { allListings, type Listing } from './listings.js';
+import { ActorRow } from './rows.entity.js';
+
+export type PageQuery = { atespace?: string; after?: Ref; limit: number };
+
+export type Allocation = Booking & { actors: number };
+
+/** Queries across resources. Each sees every write that was acknowledged before it was asked. */
+@Injectable()
+export class Catalog implements OnApplicationBootstrap {
+  constructor(private readonly projections: ProjectionAccess) {}
+
+  onApplicationBootstrap(): void {
+    this.projections.keepCurrent(catalogProjection);
+  }
+
+  /** The resources that callers can see, in order of atespace and name. */
+  async page<State extends ResourceRecord>(
+    { kind, entity }: Listing<State>,
+    { atespace, after, limit }: PageQuery,
+  ): Promise<State[]> {
+    const rows = await this.read((em) => {
+      const query = em.createQueryBuilder(entity).select('record').where({ pending: false });
+      if (atespace) query.andWhere({ atespace });
+      if (after) query.andWhere('(atespace, name) > (?, ?)', [after.atespace, after.name]);
+      return query.orderBy({ atespace: 'asc', name: 'asc' }).limit(limit).execute<{ record: Buffer }[]>();
+    });
+    return rows.map(({ record }) => fromBinary(kind.stateSchema, record));
+  }
+
+  /** Names one thing that an atespace holds, if it holds any. Pending resources count. */
+  anyChildOf(atespace: string): Promise<string | undefined> {
+    return this.read(async (em) => {
+      for (const { kind, entity } of allListings.filter(({ scoped }) => scoped)) {
+        const child = await em.findOne(entity, { atespace }, { fields: ['atespace', 'name'] });
+        if (child) return describe(kind, child);
+      }
+      return undefined;
+    });
+  }
+
+  /** The actors that run on a worker or are paused there. */
+  actorsHeldBy(worker: string): Promise<ActorRecord[]> {
+    return this.actors({ holder: worker });
+  }
+
+  /** The actors that take up room on a worker, in order of uid. */
+  actorsPlacedOn(worker: string, afterUid: string, limit: number): Promise<ActorRecord[]> {
+    return this.actors({ holder: worker, placed: true, uid: { $gt: afterUid } }, limit);
+  }
+
+  placedActorsOf(templateUid: string): Promise<ActorRecord[]> {
+    return this.actors({ templateUid, placed: true });
+  }
+
+  /** Gives what is booked on each of these workers. */
+  async allocations(workers: string[]): Promise<(worker: string) => Allocation> {
+    const totals = await this.read((em) =>
+      em
+        .createQueryBuilder(ActorRow)
+        .select([
+          'holder',
+          raw('count(*)::int as actors'),
+          raw('sum(cpu_millis) as "cpuMillis"'),
+          raw('sum(memory_bytes) as "memoryBytes"'),
+        ])
+        .where({ holder: { $in: workers }, placed: true })
+        .groupBy('holder')
+        .execute<(Allocation & { holder: string })[]>(),
+    );
+    const byWorker = new Map(totals.map((total) => [total.holder, total]));
+    return (worker) => byWorker.get(worker) ?? { actors: 0, cpuMillis: 0, memoryBytes: 0 };
+  }
+
+  private async actors(where: FilterQuery<ActorRow>, limit?: number): Promise<ActorRecord[]> {
+    const rows = await this.read((em) => em.find(ActorRow, where, { orderBy: { uid: 'asc' }, limit }));
+    return rows.map(({ record }) => fromBinary(actorKind.stateSchema, record));
+  }
+
+  private read<Result>(query: (em: EntityManager) => Promise<Result>): Promise<Result> {
+    return this.projections.read(catalogProjection, query);
+  }
+}

@@ -1,0 +1,52 @@
+import type { EntityClass } from '@mikro-orm/core';
+import {
+  actorKind,
+  atespaceKind,
+  bookingOf,
+  holderOf,
+  type Kind,
+  type ResourceRecord,
+  templateKind,
+  workerKind,
+} from '#domain';
+import type { ActorRecord, AtespaceRecord, TemplateRecord, WorkerRecord } from '#protocol';
+import { ActorRow, AtespaceRow, type ResourceRow, TemplateRow, WorkerRow } from './rows.entity.js';
+
+/** How one kind appears in the catalog. */
+export interface Listing<State extends ResourceRecord = ResourceRecord> {
+  kind: Kind<State>;
+  entity: EntityClass<ResourceRow>;
+  /** Whether it lives in an atespace, and so keeps that from being deleted. */
+  scoped: boolean;
+  /** Columns to search by, beyond those of every resource. */
+  columns?(state: State): object;
+}
+
+export const atespaceListing: Listing<AtespaceRecord> = {
+  kind: atespaceKind,
+  entity: AtespaceRow,
+  scoped: false,
+};
+
+export const templateListing: Listing<TemplateRecord> = {
+  kind: templateKind,
+  entity: TemplateRow,
+  scoped: true,
+};
+
+export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow, scoped: false };
+
+export const actorListing: Listing<ActorRecord> = {
+  kind: actorKind,
+  entity: ActorRow,
+  scoped: true,
+  columns: (actor) => ({
+    uid: actor.metadata?.uid,
+    templateUid: actor.template?.metadata?.uid,
+    holder: holderOf(actor) ?? null,
+    placed: actor.placement !== undefined,
+    ...bookingOf(actor.template?.resources),
+  }),
+};
+
+export const allListings: Listing[] = [atespaceListing, actorListing, templateListing, workerListing];

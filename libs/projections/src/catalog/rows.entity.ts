@@ -1,0 +1,50 @@
+import { Entity, PrimaryKey, Property } from '@mikro-orm/core';
+
+@Entity({ abstract: true })
+export abstract class ResourceRow {
+  /** Empty for a global resource. */
+  @PrimaryKey({ type: 'text' })
+  atespace!: string;
+
+  @PrimaryKey({ type: 'text' })
+  name!: string;
+
+  @Property({ type: 'boolean' })
+  pending!: boolean;
+
+  /** Binary protobuf, because users' text may hold a NUL, which jsonb refuses. */
+  @Property({ type: 'blob' })
+  record!: Buffer;
+}
+
+@Entity({ tableName: 'atespace' })
+export class AtespaceRow extends ResourceRow {}
+
+@Entity({ tableName: 'template' })
+export class TemplateRow extends ResourceRow {}
+
+@Entity({ tableName: 'worker' })
+export class WorkerRow extends ResourceRow {}
+
+@Entity({ tableName: 'actor' })
+export class ActorRow extends ResourceRow {
+  @Property({ type: 'text' })
+  uid!: string;
+
+  @Property({ type: 'text' })
+  templateUid!: string;
+
+  /** The worker that runs it or has its capture. */
+  @Property({ type: 'text', nullable: true })
+  holder!: string | null;
+
+  /** Whether it takes up room on that worker. */
+  @Property({ type: 'boolean' })
+  placed!: boolean;
+
+  @Property({ type: 'double' })
+  cpuMillis!: number;
+
+  @Property({ type: 'double' })
+  memoryBytes!: number;
+}

@@ -1,0 +1,4 @@
+export * from './catalog/catalog.js';
+export * from './catalog/listings.js';
+export * from './holds/holds.js';
+export * from './projections.module.js';

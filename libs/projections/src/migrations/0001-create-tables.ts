@@ -1,0 +1,31 @@
+import { Migration } from '@mikro-orm/migrations';
+
+// Byte order, so that lists page the same whatever the database's locale.
+const resourceColumns = `
+  atespace text collate "C" not null,
+  name text collate "C" not null,
+  pending boolean not null,
+  record bytea not null,
+  primary key (atespace, name)`;
+
+export class CreateTables extends Migration {
+  override async up(): Promise<void> {
+    this.addSql(
+      'create table checkpoint (projection text primary key, log_id text not null, sequence bigint not null)',
+    );
+    this.addSql(`create table atespace (${resourceColumns})`);
+    this.addSql(`create table template (${resourceColumns})`);
+    this.addSql(`create table worker (${resourceColumns})`);
+    this.addSql(`create table actor (${resourceColumns},
+      uid text collate "C" not null,
+      template_uid text not null,
+      holder text,
+      placed boolean not null,
+      cpu_millis double precision not null,
+      memory_bytes double precision not null)`);
+    this.addSql('create index actor_by_holder on actor (holder, uid) where holder is not null');
+    this.addSql('create index actor_placed_by_template on actor (template_uid) where placed');
+    this.addSql('create table hold (holder text not null, key text not null, primary key (holder, key))');
+    this.addSql('create index hold_by_key on hold (key)');
+  }
+}

@@ -1,0 +1,5 @@
+import type { MigrationObject } from '@mikro-orm/core';
+import { CreateTables } from './0001-create-tables.js';
+
+/** Listed, not found on disk, so that they load the same from source and from a package. */
+export const migrations: MigrationObject[] = [{ name: '0001-create-tables', class: CreateTables }];

@@ -1,0 +1,62 @@
+import { type EntityManager, IsolationLevel } from '@mikro-orm/postgresql';
+import { Injectable } from '@nestjs/common';
+import { backoff, pause, unlessAborted } from '#concurrency';
+import { messageOf, TorporError } from '#errors';
+import { EventLog, LogReader } from '#event-store';
+import { Background } from '#messaging';
+import { CheckpointRow } from './checkpoint.entity.js';
+import { Database } from './database.js';
+import type { Projection } from './projection.js';
+import { ProjectionWriter } from './projection-writer.js';
+
+const catchUpLimitMs = 15_000;
+
+@Injectable()
+export class ProjectionAccess {
+  constructor(
+    private readonly database: Database,
+    private readonly log: EventLog,
+    private readonly reader: LogReader,
+    private readonly background: Background,
+  ) {}
+
+  /** Every service that reads a projection offers to write it, and so depends on no other being up. */
+  keepCurrent(projection: Projection): void {
+    const writer = new ProjectionWriter(projection, this.database, this.log, this.reader);
+    this.background.keep(`The projection ${projection.name}`, (signal) => writer.run(signal));
+  }
+
+  /** Runs a query once the projection holds every write that was acknowledged before this call. */
+  async read<Result>(projection: Projection, query: (em: EntityManager) => Promise<Result>): Promise<Result> {
+    const sequence = { $gte: await this.log.lastSequence() };
+    const caughtUp = { projection: projection.name, logId: this.log.id, sequence };
+    const deadline = AbortSignal.timeout(catchUpLimitMs);
+    let obstacle = 'it is still catching up with the log';
+
+    for (let attempt = 0; !deadline.aborted; attempt++) {
+      try {
+        // One snapshot for both, so that a rebuild cannot come between the check and the query.
+        const reading = this.database.orm.em
+          .fork()
+          .transactional(
+            async (em) =>
+              (await em.count(CheckpointRow, caughtUp)) ? { result: await query(em) } : undefined,
+            {
+              isolationLevel: IsolationLevel.REPEATABLE_READ,
+              readOnly: true,
+            },
+          );
+        const answer = await unlessAborted(reading, deadline);
+        if (answer) return answer.result;
+      } catch (error) {
+        if (!deadline.aborted) obstacle = `Postgres failed (${messageOf(error).split(' - ').at(-1)})`;
+      }
+      await pause(backoff(attempt, 4, 250), this.background.signal);
+    }
+    throw new TorporError({
+      code: 'UNAVAILABLE',
+      reason: 'PROJECTION_BEHIND',
+      message: `Cannot read the ${projection.name} now: ${obstacle}. Try again.`,
+    });
+  }
+}

@@ -1,0 +1,25 @@
+import { Module } from '@nestjs/common';
+import { z } from 'zod';
+import { readEnvironment } from '#service-host';
+import { Catalog } from './catalog/catalog.js';
+import { Database } from './database.js';
+import { Holds } from './holds/holds.js';
+import { ProjectionAccess } from './projection-access.js';
+
+@Module({
+  providers: [
+    {
+      provide: Database,
+      useFactory: () => new Database(readEnvironment({ TORPOR_POSTGRES_URL: z.url() }).TORPOR_POSTGRES_URL),
+    },
+    ProjectionAccess,
+  ],
+  exports: [ProjectionAccess],
+})
+class DatabaseModule {}
+
+@Module({ imports: [DatabaseModule], providers: [Catalog], exports: [Catalog] })
+export class CatalogModule {}
+
+@Module({ imports: [DatabaseModule], providers: [Holds], exports: [Holds] })
+export class HoldsModule {}
