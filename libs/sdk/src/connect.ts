@@ -1,0 +1,26 @@
+import { type Client, createClient } from '@connectrpc/connect';
+import { Control, ImageService, SettingsService } from '#protocol';
+import { resolveTarget, type TargetOptions } from './target.js';
+import { type CallDefaults, openTransport } from './transport.js';
+
+export type ConnectOptions = TargetOptions & CallDefaults;
+
+/** Every call that fails rejects with a TorporError. */
+export type TorporClient = {
+  control: Client<typeof Control>;
+  settings: Client<typeof SettingsService>;
+  images: Client<typeof ImageService>;
+  /** Ends the connection, and any call under way. */
+  close(): void;
+};
+
+/** Finds the server and its token. The connection itself is made at the first call. */
+export function connect(options: ConnectOptions = {}): TorporClient {
+  const { transport, close } = openTransport(resolveTarget(options), options);
+  return {
+    control: createClient(Control, transport),
+    settings: createClient(SettingsService, transport),
+    images: createClient(ImageService, transport),
+    close,
+  };
+}

@@ -1,0 +1,6 @@
+export { hasCode, hasReason, type StatusCode, TorporError } from '#errors';
+export * from '#protocol';
+export * from './connect.js';
+export * from './connection.js';
+export * from './paging.js';
+export * from './upload-image.js';

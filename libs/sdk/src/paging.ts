@@ -1,0 +1,62 @@
+import type { Actor, ActorAssignment, ActorTemplate, Atespace, Tag, Worker } from '#protocol';
+import type { TorporClient } from './connect.js';
+
+type Page = { pageToken: string };
+type Paging = { pageSize?: number };
+/** Without an atespace, all are listed. */
+type Filter = Paging & { atespace?: string };
+
+/** The items of every page, fetched as they are needed. Only an empty token ends a list: a page may be empty. */
+export async function* paged<Response extends { nextPageToken: string }, Item>(
+  fetchPage: (page: Page) => Promise<Response>,
+  itemsOf: (response: Response) => Item[],
+): AsyncGenerator<Item> {
+  let pageToken = '';
+  do {
+    const response = await fetchPage({ pageToken });
+    yield* itemsOf(response);
+    pageToken = response.nextPageToken;
+  } while (pageToken !== '');
+}
+
+export const listAtespaces = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Atespace> =>
+  paged(
+    (page) => control.listAtespaces({ ...paging, ...page }),
+    ({ atespaces }) => atespaces,
+  );
+
+export const listActorTemplates = (
+  { control }: TorporClient,
+  filter: Filter = {},
+): AsyncGenerator<ActorTemplate> =>
+  paged(
+    (page) => control.listActorTemplates({ ...filter, ...page }),
+    ({ actorTemplates }) => actorTemplates,
+  );
+
+export const listActors = ({ control }: TorporClient, filter: Filter = {}): AsyncGenerator<Actor> =>
+  paged(
+    (page) => control.listActors({ ...filter, ...page }),
+    ({ actors }) => actors,
+  );
+
+export const listTags = ({ control }: TorporClient, filter: Filter = {}): AsyncGenerator<Tag> =>
+  paged(
+    (page) => control.listTags({ ...filter, ...page }),
+    ({ tags }) => tags,
+  );
+
+export const listWorkers = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Worker> =>
+  paged(
+    (page) => control.listWorkers({ ...paging, ...page }),
+    ({ workers }) => workers,
+  );
+
+export const listAssignments = (
+  { control }: TorporClient,
+  filter: Paging & { worker: { name: string } },
+): AsyncGenerator<ActorAssignment> =>
+  paged(
+    (page) => control.listWorkerActorAssignments({ ...filter, ...page }),
+    ({ actorAssignments }) => actorAssignments,
+  );

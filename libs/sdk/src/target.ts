@@ -1,0 +1,63 @@
+import { TorporError } from '#errors';
+import { type Connection, connectionFile, defaultDataDirectory, readConnection } from './connection.js';
+
+export type TargetOptions = {
+  /** host:port for gRPC, or an http(s) URL for the Connect protocol. Default: TORPOR_ENDPOINT, then `data`. */
+  endpoint?: string;
+  /** Default: TORPOR_TOKEN, then `data`. */
+  token?: string;
+  /** The data directory of a local `torpor up`. */
+  data?: string;
+};
+
+export type Target = { endpoint: string; protocol: 'grpc' | 'connect'; baseUrl: string; token?: string };
+
+export const howToStart = 'Start one with "torpor up", or name another with TORPOR_DATA or TORPOR_ENDPOINT.';
+
+function parseEndpoint(endpoint: string): Target {
+  const protocol = /^https?:\/\//i.test(endpoint) ? 'connect' : 'grpc';
+  const baseUrl = protocol === 'connect' ? endpoint : `http://${endpoint}`;
+  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+  if (!url || url.username || url.password || (protocol === 'grpc' && !/^[^/?#]+:\d+$/.test(endpoint))) {
+    throw new TorporError({
+      code: 'INVALID_ARGUMENT',
+      reason: 'INVALID_ENDPOINT',
+      message: 'The endpoint must be HOST:PORT for gRPC, or an http(s) URL without a user for HTTP.',
+    });
+  }
+  return { endpoint, protocol, baseUrl };
+}
+
+const addressOf = (endpoint: string): string =>
+  new URL(parseEndpoint(endpoint).baseUrl).host.replace(/^localhost\b(?=:|$)/, '127.0.0.1');
+
+/** The root token of the local Torpor must not travel to any other server. */
+function tokenFor(endpoint: string, local?: Connection): string | undefined {
+  return local && [local.grpc, local.http].map(addressOf).includes(addressOf(endpoint))
+    ? local.token
+    : undefined;
+}
+
+export function resolveTarget(options: TargetOptions): Target {
+  const data = options.data || defaultDataDirectory();
+  const givenEndpoint = options.endpoint || process.env.TORPOR_ENDPOINT;
+  const givenToken = (options.token || process.env.TORPOR_TOKEN)?.trim();
+  const local = givenEndpoint && givenToken ? undefined : readConnection(data);
+  const endpoint = givenEndpoint || local?.grpc;
+  if (!endpoint) {
+    throw new TorporError({
+      code: 'UNAVAILABLE',
+      reason: 'NOT_RUNNING',
+      message: `No Torpor is running here: there is no ${connectionFile(data)}. ${howToStart}`,
+    });
+  }
+  const token = givenToken || tokenFor(endpoint, local);
+  if (token && !/^[!-~]+$/.test(token)) {
+    throw new TorporError({
+      code: 'INVALID_ARGUMENT',
+      reason: 'INVALID_TOKEN',
+      message: 'The token must be one word of printable ASCII.',
+    });
+  }
+  return { ...parseEndpoint(endpoint), token };
+}
