@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { setTimeout as delay } from 'node:timers/promises';
+import { endsWithin } from '#concurrency';
 import { TorporError } from '#errors';
 
 export type Command = {
@@ -99,11 +100,12 @@ export class ManagedProcess {
   }
 
   /** Asks it to stop, and kills it if it has not after `graceMs`. */
-  async stop(graceMs = 20_000): Promise<void> {
+  async stop(graceMs = 20_000): Promise<'stopped' | 'killed'> {
     this.child.kill(this.command.stopSignal);
-    const killer = setTimeout(() => this.child.kill('SIGKILL'), graceMs);
+    if (await endsWithin(this.ended, graceMs)) return 'stopped';
+    this.child.kill('SIGKILL');
     await this.ended;
-    clearTimeout(killer);
+    return 'killed';
   }
 
   private closePipes(): void {

@@ -41,7 +41,7 @@ async function initialize(directory: string, program: Program, password: string)
   const [wrapper, ...args] = unprivileged([directory, program.prefix]);
   args.push(join(dirname(program.path), 'initdb'), '--pgdata', staging, '--pwfile', passwordFile);
   args.push('--username=torpor', '--auth=scram-sha-256', '--encoding=UTF8', '--no-locale');
-  await run(wrapper, args, { cwd: '/', env: { ...program.env, TZ: 'UTC' } });
+  await run(wrapper, args, { cwd: '/', env: { ...program.env, TZ: 'UTC' } }, 'initdb');
   await rename(staging, join(directory, 'cluster'));
 }
 

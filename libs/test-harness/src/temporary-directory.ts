@@ -8,7 +8,7 @@ let root: string | undefined;
 
 /** An `afterAll` here would run before the test file's own, while its servers still use their directories. */
 function removeWhenThisProcessEnds(path: string): void {
-  const janitor = spawn('sh', ['-c', 'read _; rm -rf "$0"', path], {
+  const janitor = spawn('sh', ['-c', 'read _; chmod -R u+rwX "$0"; rm -rf "$0"', path], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });

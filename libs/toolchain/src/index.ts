@@ -2,4 +2,11 @@ export { diagnose, type Finding } from './diagnose.js';
 export { packageRoot } from './locations.js';
 export { type Program, requireVersion, type ServerProgramName } from './programs.js';
 export { run } from './run.js';
-export { ensureToolchain, type Toolchain, type ToolchainOptions, type ToolName } from './toolchain.js';
+export { linuxOnly } from './system.js';
+export {
+  ensureToolchain,
+  requireLinux,
+  type Toolchain,
+  type ToolchainOptions,
+  type ToolName,
+} from './toolchain.js';

@@ -4,8 +4,13 @@ import { TorporError } from '#errors';
 
 type Options = Pick<ExecFileOptions, 'cwd' | 'env' | 'timeout'>;
 
-/** Runs a program to its end and gives its standard output. */
-export function run(file: string, args: string[], options: Options = {}): Promise<string> {
+/** Runs a program to its end and gives its standard output. `name` stands for it in a failure. */
+export function run(
+  file: string,
+  args: string[],
+  options: Options = {},
+  name: string = basename(file),
+): Promise<string> {
   const bounds = { timeout: 600_000, maxBuffer: 16 * 2 ** 20 };
   const env = { ...process.env, LC_ALL: 'C', ...options.env };
   return new Promise((resolve, reject) => {
@@ -16,7 +21,7 @@ export function run(file: string, args: string[], options: Options = {}): Promis
         new TorporError({
           code: 'FAILED_PRECONDITION',
           reason: 'PROGRAM_FAILED',
-          message: `${basename(file)} failed: ${lastWords}`,
+          message: `${name} failed: ${lastWords}`,
           cause: error,
         }),
       );

@@ -30,6 +30,10 @@ const everything: ToolName[] = ['natsServer', 'postgres', 'redisServer', 'runsc'
 const unavailable = (message: string): TorporError =>
   new TorporError({ code: 'FAILED_PRECONDITION', reason: 'TOOL_MISSING', message });
 
+export function requireLinux(): void {
+  if (process.platform !== 'linux') throw unavailable(linuxOnly);
+}
+
 /** The way to a program that Torpor cannot fetch on this system. */
 export function howToGet(name: ProgramName, system: System): string {
   if (name === 'postgres') return `${howToInstall(system, name)}, or pass --postgres-url`;
@@ -58,7 +62,7 @@ export async function ensureToolchain<Name extends ToolName = ToolName>({
   only,
   onProgress = () => {},
 }: ToolchainOptions<Name> = {}): Promise<Pick<Toolchain, Name>> {
-  if (process.platform !== 'linux') throw unavailable(linuxOnly);
+  requireLinux();
   const cache = cacheDirectory();
   const wanted: readonly ToolName[] = only ?? everything;
   const names = wanted.filter((name) => name !== 'relay');

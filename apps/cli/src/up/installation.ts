@@ -1,0 +1,46 @@
+import { join } from 'node:path';
+import {
+  checkExistingServer,
+  keptSecret,
+  privateServer,
+  reserveFreePort,
+  serverNames,
+  serverPrograms,
+} from '#servers';
+import { ensureToolchain } from '#toolchain';
+import { remark } from '../output/terminal.js';
+import type { Child, Installation } from './children.js';
+import type { UpOptions } from './options.js';
+import { reservePublicPorts } from './public-ports.js';
+
+/** Settles ports, programs and secrets, and starts nothing: most mistakes end here. */
+export async function planInstallation(
+  directory: string,
+  options: UpOptions,
+): Promise<{ installation: Installation; servers: Child[] }> {
+  const ports = await reservePublicPorts(options.port);
+  const urls = {
+    nats: options.natsUrl ?? '',
+    postgres: options.postgresUrl ?? '',
+    redis: options.redisUrl ?? '',
+  };
+  for (const name of serverNames) {
+    if (urls[name]) await checkExistingServer(name, urls[name]);
+  }
+  const needed = serverNames.filter((name) => !urls[name]);
+  const tools = await ensureToolchain({
+    only: [...needed.map((name) => serverPrograms[name]), 'runsc', 'relay'],
+    onProgress: remark,
+  });
+  const servers: Child[] = [];
+  for (const name of needed) {
+    const { port } = await reserveFreePort();
+    const program = tools[serverPrograms[name]];
+    const server = privateServer(name, { program, port, directory: join(directory, name) });
+    urls[name] = server.url;
+    servers.push({ ...server, roles: [name] });
+  }
+  const token = keptSecret(join(directory, 'root-token'));
+  const { runsc, relay } = tools;
+  return { installation: { directory, options, ports, urls, token, runsc, relay }, servers };
+}

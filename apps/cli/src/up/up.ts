@@ -1,0 +1,73 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { unlessAborted } from '#concurrency';
+import { TorporError } from '#errors';
+import { type Connection, connectionFile, defaultDataDirectory } from '#sdk';
+import { writePrivateFile } from '#servers';
+import { requireLinux } from '#toolchain';
+import { remark } from '../output/terminal.js';
+import { type Installation, serviceChildren, workerChildren } from './children.js';
+import { ensureDemo } from './demo.js';
+import { lockDirectory } from './directory-lock.js';
+import { planInstallation } from './installation.js';
+import { endLeftovers } from './leftovers.js';
+import type { UpOptions } from './options.js';
+import { type Pids, ProcessTree } from './process-tree.js';
+import { summary } from './summary.js';
+
+const graceMs = 20_000;
+/** Workers suspend their actors as they stop. */
+const workerGraceMs = 120_000;
+
+const connectionOf = ({ ports, token, urls, runsc }: Installation, pids: Pids): Connection => ({
+  grpc: `127.0.0.1:${ports.grpc}`,
+  http: `http://127.0.0.1:${ports.http}`,
+  ingress: `http://127.0.0.1:${ports.ingress}`,
+  token,
+  ...urls,
+  runsc,
+  pids,
+});
+
+/** Later signals change nothing: npm passes on a Ctrl-C that the terminal has already delivered. */
+function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => controller.abort());
+  return controller.signal;
+}
+
+export async function up(options: UpOptions): Promise<void> {
+  requireLinux();
+  if (options.demo && options.workers === 0) {
+    const message = 'The demo needs a worker. Add --no-demo, or raise --workers.';
+    throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'DEMO_NEEDS_WORKER', message });
+  }
+  const directory = resolve(options.data || defaultDataDirectory());
+  const file = connectionFile(directory);
+  lockDirectory(directory);
+  rmSync(file, { force: true });
+  await endLeftovers(directory);
+  const { installation, servers } = await planInstallation(directory, options);
+
+  const stop = stopSignal();
+  const tree = new ProcessTree(directory);
+  try {
+    remark('Starting the servers, services and workers');
+    await unlessAborted(tree.startTier(servers, graceMs), stop);
+    await unlessAborted(tree.startTier(serviceChildren(installation), graceMs), stop);
+    await unlessAborted(tree.startTier(workerChildren(installation), workerGraceMs), stop);
+    if (options.demo) await unlessAborted(ensureDemo(connectionOf(installation, {}), directory), stop);
+    tree.watchPids((pids) => {
+      writePrivateFile(file, `${JSON.stringify(connectionOf(installation, pids), null, 2)}\n`);
+    });
+    process.stdout.write(summary(installation));
+    await once(stop, 'abort');
+  } catch (error) {
+    if (!stop.aborted) throw error;
+  } finally {
+    if (stop.aborted) remark('Suspending the actors and stopping');
+    await tree.stop();
+    rmSync(file, { force: true });
+  }
+}
