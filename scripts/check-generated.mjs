@@ -1,0 +1,28 @@
+// Fails unless the generated code is what `buf generate` makes of proto/ today.
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const generated = 'libs/protocol/src/generated';
+
+function contentsOf(directory) {
+  const files = readdirSync(directory, { recursive: true }).filter((name) =>
+    statSync(join(directory, name)).isFile(),
+  );
+  return new Map(files.map((name) => [name, readFileSync(join(directory, name), 'utf8')]));
+}
+
+const output = mkdtempSync(join(tmpdir(), 'torpor-generated-'));
+try {
+  execFileSync('npx', ['--no', 'buf', 'generate', '--output', output], { stdio: 'inherit' });
+  const [expected, actual] = [contentsOf(join(output, generated)), contentsOf(generated)];
+  for (const name of new Set([...expected.keys(), ...actual.keys()])) {
+    if (expected.get(name) === actual.get(name)) continue;
+    const remedy = expected.has(name) ? 'is not current: run `npm run generate`' : 'has no source: delete it';
+    console.error(`${join(generated, name)} ${remedy}.`);
+    process.exitCode = 1;
+  }
+} finally {
+  rmSync(output, { recursive: true, force: true });
+}
