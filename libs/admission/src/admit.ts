@@ -5,7 +5,7 @@ import { declaredViolations } from './declared-rules.js';
 import { fillDefaults } from './defaults.js';
 import { excess, nulCharacters, unknownFields } from './encoding.js';
 import { dropServerOwned, missingGuards, unstorable } from './resources.js';
-import { firstOf, invalidRequest, type Violation } from './violations.js';
+import { firstOf, InvalidRequest, type Violation } from './violations.js';
 
 function* violationsOf(request: ReflectMessage): Generator<Violation> {
   // Each early return bounds the work that follows it.
@@ -31,7 +31,7 @@ export function admit<Desc extends DescMessage>(
   request: MessageShape<Desc>,
 ): MessageShape<Desc> {
   const tooMuch = excess(reflect(schema, request));
-  if (tooMuch) throw invalidRequest([tooMuch]);
+  if (tooMuch) throw new InvalidRequest([tooMuch]);
 
   const admitted = clone(schema, request);
   const view = reflect(schema, admitted);
@@ -39,6 +39,6 @@ export function admit<Desc extends DescMessage>(
   dropServerOwned(view);
   fillDefaults(view);
   violations.push(...firstOf(violationsOf(view)));
-  if (violations.length > 0) throw invalidRequest(violations);
+  if (violations.length > 0) throw new InvalidRequest(violations);
   return admitted;
 }

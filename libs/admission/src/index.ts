@@ -1,1 +1,2 @@
 export { admit } from './admit.js';
+export { InvalidRequest, type Violation } from './violations.js';

@@ -16,10 +16,12 @@ function describe({ path, cause }: Violation): string {
   return shown ? `${shown}: ${cause}` : cause;
 }
 
-export function invalidRequest(violations: Violation[]): TorporError {
-  const lines = violations.slice(0, maxViolationsShown).map(describe);
-  if (violations.length > maxViolationsShown) lines.push('and more');
-  return new TorporError({ code: 'INVALID_ARGUMENT', reason: 'INVALID_REQUEST', message: lines.join('; ') });
+export class InvalidRequest extends TorporError {
+  constructor(readonly violations: Violation[]) {
+    const lines = violations.slice(0, maxViolationsShown).map(describe);
+    if (violations.length > maxViolationsShown) lines.push('and more');
+    super({ code: 'INVALID_ARGUMENT', reason: 'INVALID_REQUEST', message: lines.join('; ') });
+  }
 }
 
 /** The first violations, enough to tell whether there are more than can be shown. */

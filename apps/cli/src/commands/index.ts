@@ -1,0 +1,45 @@
+import type { Command } from 'commander';
+import { examples } from './examples.js';
+import { addGlobalOptions, fileOption, waitOption, withClientOptions } from './options.js';
+import { verbs } from './verbs.js';
+
+function registerApply(program: Command): void {
+  withClientOptions(program.command('apply'))
+    .description('create or update the resources in a manifest')
+    .addOption(fileOption())
+    .option('-a, --atespace <atespace>', 'for the documents that name none')
+    .addOption(waitOption("each template's golden snapshot is built"))
+    .addHelpText('after', examples('apply -f shop.yaml', 'get actors -a shop -o yaml | torpor apply -f -'))
+    .action(async (...args) => (await import('./apply.js')).apply(...args));
+}
+
+function registerImage(program: Command): void {
+  withClientOptions(program.command('image').description('make images').command('pack'))
+    .description(
+      'make an image from a folder and programs of this machine, store it, and print its reference',
+    )
+    .argument('<directory>', 'becomes /app')
+    .option('--with <program...>', 'put on its PATH, with the libraries that they need')
+    .addHelpText('after', examples('image pack ./counter --with node', 'image pack . --with python3 sh'))
+    .action(async (...args) => (await import('./image-pack.js')).imagePack(...args));
+}
+
+/** Registers every command that calls a server. */
+export async function registerClientCommands(program: Command, words: string[]): Promise<void> {
+  addGlobalOptions(program);
+  program.addHelpText(
+    'after',
+    examples('up', 'apply -f shop.yaml', verbs.get.example, verbs.suspend.example, 'create actor --help'),
+  );
+  registerApply(program);
+  const verbCommands = new Map(
+    Object.entries(verbs).map(([verb, { summary, example }]) => [
+      verb,
+      program.command(verb).description(summary).addHelpText('after', examples(example)),
+    ]),
+  );
+  registerImage(program);
+
+  // The nouns bring in the whole protocol, which takes several times longer to load than all the rest.
+  if (words.some((word) => verbCommands.has(word))) (await import('./nouns.js')).registerNouns(verbCommands);
+}

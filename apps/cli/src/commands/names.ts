@@ -1,0 +1,27 @@
+import { badInput } from '../bad-input.js';
+import type { Kind, Ref, Resource } from '../kinds/kind.js';
+
+/** Reads NAME or ATESPACE/NAME. */
+export function parseRef(text: string, defaultAtespace = ''): Ref {
+  const [, atespace = defaultAtespace, name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
+  if (!name) throw badInput(`${JSON.stringify(text)} is not a name. Write NAME or ATESPACE/NAME.`);
+  return { atespace, name };
+}
+
+/** The resource that an argument names, given the value of -a. */
+export function targetOf({ noun, scoped }: Kind, text: string, atespace?: string): Ref {
+  if (!scoped) return { atespace: '', name: text };
+  const ref = parseRef(text, atespace);
+  if (!ref.atespace) {
+    throw badInput(`Say which atespace ${noun} "${text}" is in: write ATESPACE/${text}, or add -a ATESPACE.`);
+  }
+  if (atespace && ref.atespace !== atespace) {
+    throw badInput(`"${text}" and -a ${atespace} name different atespaces. Leave one out.`);
+  }
+  return ref;
+}
+
+export const refOf = ({ metadata }: Resource): Ref => ({
+  atespace: metadata?.atespace ?? '',
+  name: metadata?.name ?? '',
+});

@@ -1,0 +1,18 @@
+/** The first word of `torpor VERB NOUN`. Each kind of resource says which of them it takes. */
+export const verbs = {
+  create: { summary: 'create a resource', example: 'create actor shop/alice --template basket' },
+  get: { summary: 'show or list resources', example: 'get actors -A' },
+  update: { summary: 'change a resource', example: 'update actor shop/alice --template basket-v2' },
+  delete: { summary: 'delete a resource', example: 'delete actor shop/alice --any-state' },
+  resume: { summary: 'wake an actor and keep it awake', example: 'resume actor shop/alice' },
+  suspend: { summary: 'save an actor to the store and free its worker', example: 'suspend actor shop/alice' },
+  pause: { summary: 'save an actor on its machine and free its worker', example: 'pause actor shop/alice' },
+  revert: {
+    summary: 'discard all that an actor did since it was last suspended',
+    example: 'revert actor shop/alice',
+  },
+  drain: { summary: 'give a worker no new actors', example: 'drain worker w1' },
+  top: { summary: 'show how much of each worker is booked', example: 'top workers' },
+};
+
+export type Verb = keyof typeof verbs;

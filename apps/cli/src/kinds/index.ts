@@ -1,0 +1,22 @@
+import { actor } from './actor.js';
+import { actorTemplate } from './actor-template.js';
+import { atespace } from './atespace.js';
+import { egressPolicy } from './egress-policy.js';
+import type { Kind, Writable } from './kind.js';
+import { actorSettings, templateSettings } from './settings.js';
+import { tag } from './tag.js';
+import { worker } from './worker.js';
+
+/** In the order in which `apply` sends them. */
+export const kinds: Kind[] = [
+  atespace,
+  actorTemplate,
+  templateSettings,
+  actor,
+  actorSettings,
+  tag,
+  egressPolicy,
+  worker,
+];
+
+export const writableKinds = kinds.filter((kind): kind is Writable => kind.manifest !== undefined);

@@ -1,0 +1,53 @@
+import type { DescMessage, Message } from '@bufbuild/protobuf';
+import type { Command } from 'commander';
+import type { ResourceMetadata } from '#protocol';
+import type { TorporClient } from '#sdk';
+import type { Flags, Session } from '../commands/session.js';
+import type { Verb } from '../commands/verbs.js';
+
+export type Resource = Message & { metadata?: ResourceMetadata };
+
+/** The atespace is empty for a global resource. */
+export type Ref = { atespace: string; name: string };
+
+export const nameOf = (ref?: Ref): string => [ref?.atespace, ref?.name].filter(Boolean).join('/');
+
+/** How a kind is made from a manifest, and kept equal to it. */
+export interface ManifestSupport<R extends Resource> {
+  /** The request that `create` sends, whose rules are checked beforehand. */
+  request: DescMessage;
+  create(client: TorporClient, resource: R): Promise<R | undefined>;
+  update?(client: TorporClient, resource: R): Promise<R | undefined>;
+  /** The fields that `update` cannot change. Without `update`, none can change. */
+  fixed?: string[];
+  /** What must be applied first, where the order of the kinds is not enough. */
+  needs?(resource: R): { noun: string; ref?: Ref };
+}
+
+/** All that the CLI knows of one kind of resource. Its `get`, `delete` and `apply` follow from this. */
+export interface Kind<R extends Resource = Resource> {
+  schema: DescMessage;
+  noun: string;
+  aliases: string[];
+  summary: string;
+  /** Whether it lives in an atespace. */
+  scoped: boolean;
+  /** Besides those that every table has. Declared as methods are, so that any kind is a Kind<Resource>. */
+  columns: Record<string, { cell(resource: R): string | number | undefined }['cell']>;
+  /** What went wrong with it, which is printed below its table. */
+  trouble?(resource: R): string | undefined;
+  get(client: TorporClient, ref: Ref): Promise<R | undefined>;
+  delete(client: TorporClient, ref: Ref, flags: Flags): Promise<R | undefined>;
+  list?: {
+    /** The key of the items in the API's own list response. */
+    key: string;
+    items(client: TorporClient, flags: Flags): AsyncIterable<R>;
+  };
+  manifest?: ManifestSupport<R>;
+  /** What `--wait` waits for. Returns the resource as it then is. */
+  wait?(session: Session, ref: Ref): Promise<R>;
+  /** Adds its other commands and options. `on(verb)` is the command `torpor VERB NOUN`. */
+  commands?(on: (verb: Verb) => Command): void;
+}
+
+export type Writable<R extends Resource = Resource> = Kind<R> & { manifest: ManifestSupport<R> };

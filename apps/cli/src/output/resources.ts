@@ -1,0 +1,39 @@
+import { type JsonObject, toJson } from '@bufbuild/protobuf';
+import type { Kind, Resource } from '../kinds/kind.js';
+import { type Columns, formatTable } from './table.js';
+import { remark } from './terminal.js';
+import { formatAge } from './units.js';
+
+/** The resource as `apply -f` and `create -f` read it. */
+export const documentOf = (kind: Kind, resource: Resource): JsonObject => ({
+  kind: kind.schema.name,
+  ...(toJson(kind.schema, resource) as JsonObject),
+});
+
+export async function printDocument(document: JsonObject, format: 'json' | 'yaml'): Promise<void> {
+  if (format === 'json') {
+    process.stdout.write(`${JSON.stringify(document, null, 2)}\n`);
+    return;
+  }
+  const { stringify } = await import('yaml');
+  // Many tools still read YAML 1.1, in which an unquoted "no" or "12:30" is not text.
+  process.stdout.write(stringify(document, { compat: 'yaml-1.1', lineWidth: 0, blockQuote: false }));
+}
+
+function ageOf({ metadata }: Resource): string | undefined {
+  return metadata?.createTime && formatAge(Date.now() / 1000 - Number(metadata.createTime.seconds));
+}
+
+export function printTable<R extends Resource>(kind: Kind<R>, resources: R[], columns: Columns<R>): void {
+  const identified: Columns<R> = {
+    ...(kind.scoped && { ATESPACE: ({ metadata }) => metadata?.atespace }),
+    NAME: ({ metadata }) => metadata?.name,
+    ...columns,
+    ...(kind.list && { AGE: ageOf }),
+  };
+  process.stdout.write(formatTable(identified, resources));
+  for (const resource of resources) {
+    const trouble = kind.trouble?.(resource);
+    if (trouble) remark(`${resource.metadata?.name}: ${trouble}`);
+  }
+}
