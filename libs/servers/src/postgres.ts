@@ -18,12 +18,19 @@ const settings = [
   'synchronous_commit=off',
 ];
 
+/** PostgreSQL takes a killed predecessor for a live one until it is reaped, which some inits never do. */
+function isHeldByZombie(cluster: string): boolean {
+  const pid = readIfPresent(join(cluster, 'postmaster.pid'))?.match(/^\d+/)?.[0];
+  return pid !== undefined && /^State:\s+Z/m.test(readIfPresent(`/proc/${pid}/status`) ?? '');
+}
+
 async function isUsable(directory: string, program: Program, password: string): Promise<boolean> {
   const cluster = join(directory, 'cluster');
   return (
     readIfPresent(join(directory, 'password')) === password &&
     readIfPresent(join(cluster, 'PG_VERSION')) === program.version.split('.')[0] &&
-    (await stat(cluster)).uid === unprivilegedOwner().uid
+    (await stat(cluster)).uid === unprivilegedOwner().uid &&
+    !isHeldByZombie(cluster)
   );
 }
 

@@ -1,9 +1,11 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { connect } from 'nats';
 import { Client } from 'pg';
-import { startServers, type TestServers, temporaryDirectory } from '#test-harness';
+import { eventually, startServers, type TestServers, temporaryDirectory } from '#test-harness';
 import { ensureToolchain } from '#toolchain';
 import { checkExistingServer, ManagedProcess, privateServer, reserveFreePort, serverNames } from './index.js';
 
@@ -11,6 +13,15 @@ async function query(url, sql) {
   const client = new Client(url);
   await client.connect();
   return client.query(sql).finally(() => client.end());
+}
+
+async function startZombie() {
+  const parent = spawn('sh', ['-c', 'sleep 60 & echo $!; exec sleep 60']);
+  const pid = Number(await once(parent.stdout, 'data'));
+  await eventually(() => expect(readFileSync(`/proc/${parent.pid}/comm`, 'utf8')).toBe('sleep\n'));
+  process.kill(pid, 'SIGKILL');
+  await eventually(() => expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toContain('zombie'));
+  return { pid, end: () => parent.kill() };
 }
 
 describe('private servers', () => {
@@ -94,6 +105,9 @@ describe('a PostgreSQL directory', () => {
     expect(await startsSoFar()).toBe(2);
     writeFileSync(join(directory, 'cluster/PG_VERSION'), '12\n');
     expect(await startsSoFar()).toBe(1);
+    const zombie = await startZombie();
+    writeFileSync(join(directory, 'cluster/postmaster.pid'), `${zombie.pid}\n`);
+    expect(await startsSoFar().finally(zombie.end)).toBe(1);
     rmSync(directory, { recursive: true });
     expect(await startsSoFar()).toBe(1);
     expect(statSync(awkward).mode & 0o777).toBe(0o700);
