@@ -48,7 +48,6 @@ const plainNames = {
   postgres: 'PostgreSQL',
   redisServer: 'Redis',
   'util-linux': 'util-linux',
-  uidmap: 'newuidmap',
 };
 
 /** What to tell the user to do, in the words of their package manager. */
@@ -56,6 +55,5 @@ export function howToInstall(system: System, thing: keyof typeof plainNames): st
   const manager = packageManagers.find(({ family }) => system.families.includes(family));
   if (!manager) return `Install ${plainNames[thing]}`;
   const packages: Record<string, string> = manager.packages;
-  const name = thing === 'uidmap' && manager.family !== 'debian' ? '/usr/bin/newuidmap' : thing;
-  return `Run \`${process.getuid?.() === 0 ? '' : 'sudo '}${manager.command} ${packages[thing] ?? name}\``;
+  return `Run \`${process.getuid?.() === 0 ? '' : 'sudo '}${manager.command} ${packages[thing] ?? thing}\``;
 }
