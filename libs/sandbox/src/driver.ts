@@ -1,5 +1,6 @@
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 
+/** `cpuMillis` is in thousandths of a core. */
 export type Limits = { memoryBytes?: number; cpuMillis?: number };
 
 /** A host directory shown inside a container. Only `source` may differ at a restore. */
@@ -36,6 +37,30 @@ export type Ending = {
   lastOutput: string;
 };
 
+export type TerminalSize = { rows: number; columns: number };
+
+/** What is left out is as for the container's own program. */
+export type Command = Pick<ContainerSpec, 'args'> &
+  Partial<Pick<ContainerSpec, 'env' | 'cwd' | 'user'>> & { terminal?: TerminalSize };
+
+export interface SandboxProcess {
+  /** Standard input and output. Destroy it when done: that lets go of the process, without ending it. */
+  readonly stdio: Duplex;
+  /** Absent with a terminal. */
+  readonly stderr?: Readable;
+  /** The exit code. Rejects if `stdio` is closed first. */
+  readonly exited: Promise<number>;
+  signal(name: NodeJS.Signals, target?: 'process' | 'group'): void;
+  resize(size: TerminalSize): void;
+}
+
+/** An IPv4 address inside the sandbox, and a port. */
+export type Endpoint = { address: string; port: number };
+
+export type ConnectionHandler = (connection: Duplex, dialed: Endpoint) => void;
+
+export type DatagramHandler = (datagram: Buffer, reply: (answer: Buffer) => void) => void;
+
 export interface Sandbox {
   /** Resolves when a program exits or the sandbox dies. Stays pending after `destroy`. */
   readonly ended: Promise<Ending>;
@@ -45,6 +70,18 @@ export interface Sandbox {
    * Rejects with the reason PORT_CLOSED when nothing listens there.
    */
   connect(port: number): Promise<Duplex>;
+
+  /** Starts a command in a container. Rejects with the reason PROGRAM_NOT_STARTED when it cannot. */
+  spawn(container: string, command: Command): Promise<SandboxProcess>;
+
+  /**
+   * Hands over the connections that programs make to an endpoint. The listener survives a checkpoint:
+   * after a restore, connections wait in it until this is called again.
+   */
+  listen(endpoint: Endpoint, handle: ConnectionHandler): Promise<void>;
+
+  /** Like `listen`, for UDP. */
+  listenForDatagrams(endpoint: Endpoint, handle: DatagramHandler): Promise<void>;
 
   /** Stops all execution. Safe to repeat. */
   freeze(): Promise<void>;

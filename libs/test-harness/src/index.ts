@@ -4,3 +4,4 @@ export * from './scratch-directories.js';
 export { startServers, type TestServers } from './servers.js';
 export { temporaryDirectory } from './temporary-directory.js';
 export { type CliResult, spawnCli, startTorpor, type Torpor, type TorporOptions } from './torpor.js';
+export * from './sandboxes.js';

@@ -1,0 +1,70 @@
+import { chmod, mkdir, stat, writeFile } from 'node:fs/promises';
+import { basename, join, resolve } from 'node:path';
+import { TorporError } from '#errors';
+import type { ContainerSpec } from '../driver.js';
+import { type ContainerPlan, type OciConfig, relayPath } from './oci.js';
+
+export type Bundle = {
+  directory: string;
+  plan: ContainerPlan;
+  container: ContainerSpec;
+  relay: string;
+  /** The id of the sandbox's first container, unless this is it. */
+  joins?: string;
+};
+
+export const specMismatch = (message: string): TorporError =>
+  new TorporError({ code: 'FAILED_PRECONDITION', reason: 'SANDBOX_SPEC_MISMATCH', message });
+
+async function existing(path: string, what: string): Promise<string> {
+  await stat(path).catch((cause) => {
+    const message = `Cannot use ${path} as ${what}: ${cause.code}.`;
+    throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'SANDBOX_PATH_MISSING', message, cause });
+  });
+  return resolve(path);
+}
+
+/** Without root, runsc works in a user namespace whose root is the caller. */
+function withUserNamespace(linux: OciConfig['linux']): object {
+  if (process.geteuid?.() === 0) return linux;
+  return {
+    ...linux,
+    namespaces: [...linux.namespaces, { type: 'user' }],
+    uidMappings: [{ containerID: 0, hostID: process.geteuid?.(), size: 1 }],
+    gidMappings: [{ containerID: 0, hostID: process.getegid?.(), size: 1 }],
+  };
+}
+
+/** Writes the directory that runsc starts a container from: the plan, with this host's paths filled in. */
+export async function writeBundle({ directory, plan, container, relay, joins }: Bundle): Promise<void> {
+  await mkdir(directory);
+  const sources = new Map(container.mounts.map(({ destination, source }) => [destination, source]));
+  sources.set(relayPath, relay);
+  for (const [destination, content] of Object.entries(plan.files)) {
+    const file = join(directory, basename(destination));
+    await writeFile(file, content);
+    await chmod(file, 0o644);
+    sources.set(destination, file);
+  }
+  const mounts = plan.config.mounts.map(async (mount) => {
+    if (mount.type !== 'bind') return mount;
+    const source = sources.get(mount.destination);
+    if (source === undefined)
+      throw specMismatch(
+        `Container "${plan.name}" was saved with a mount at ${mount.destination}. Give it one.`,
+      );
+    return { ...mount, source: await existing(source, `the source of ${mount.destination}`) };
+  });
+  const config = {
+    ...plan.config,
+    mounts: await Promise.all(mounts),
+    root: { path: await existing(container.rootfs, 'a root file system'), readonly: false },
+    linux: withUserNamespace(plan.config.linux),
+    annotations: {
+      'io.kubernetes.cri.container-name': plan.name,
+      'io.kubernetes.cri.container-type': joins ? 'container' : 'sandbox',
+      'io.kubernetes.cri.sandbox-id': joins,
+    },
+  };
+  await writeFile(join(directory, 'config.json'), JSON.stringify(config));
+}

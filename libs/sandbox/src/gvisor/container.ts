@@ -1,0 +1,64 @@
+import { finished } from 'node:stream/promises';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Command, ContainerSpec, SandboxProcess } from '../driver.js';
+import type { OutputTail } from '../output-tail.js';
+import type { RelayLink } from '../relay/link.js';
+import { attachProcess, spawnProcess } from '../relay/processes.js';
+import type { ContainerPlan } from './oci.js';
+
+/** The container's own program is the first that its relay starts, and so always has these streams. */
+const programId = 1;
+const programStreams = [programId, programId + 2];
+
+/** A child that the program left running may hold its output open for good. */
+const lastOutputWaitMs = 250;
+
+/** One running container, as seen through its relay. */
+export class Container {
+  constructor(
+    readonly plan: ContainerPlan,
+    private readonly spec: ContainerSpec,
+    readonly link: RelayLink,
+  ) {}
+
+  async startProgram(): Promise<SandboxProcess> {
+    await this.link.hold();
+    this.link.run();
+    const program = await spawnProcess(this.link, { ...this.spec, createCwd: true });
+    program.stdio.end();
+    return program;
+  }
+
+  async resumeProgram(listeners: number[]): Promise<SandboxProcess> {
+    const kept = [...programStreams, ...listeners];
+    for (const id of await this.link.hold()) if (!kept.includes(id)) this.link.reset(id);
+    // The relay must stay held until the program's streams are taken up, or their output would be lost.
+    const program = attachProcess(this.link, programId);
+    this.link.run();
+    return program;
+  }
+
+  /** Leaves only the program's streams and the listeners open, and the relay held. */
+  async quiesce(listeners: number[], reason: Error): Promise<void> {
+    this.link.resetAllBut([...programStreams, ...listeners], reason);
+    await this.link.hold();
+  }
+
+  spawn({ args, terminal, ...given }: Command): Promise<SandboxProcess> {
+    const { env = this.spec.env, cwd = this.spec.cwd, user = this.spec.user } = given;
+    return spawnProcess(this.link, { args, env, cwd, user, terminal, capabilities: this.spec.capabilities });
+  }
+}
+
+/** Records a program's output, and resolves with its exit code once its last words are in. */
+export async function watchProgram(
+  { stdio, stderr, exited }: SandboxProcess,
+  tail: OutputTail,
+): Promise<number> {
+  const outputs = stderr ? [stdio, stderr] : [stdio];
+  for (const output of outputs) output.on('data', (bytes: Buffer) => tail.append(bytes));
+  const drained = Promise.allSettled(outputs.map((output) => finished(output, { writable: false })));
+  const exitCode = await exited;
+  await Promise.race([drained, delay(lastOutputWaitMs, undefined, { ref: false })]);
+  return exitCode;
+}

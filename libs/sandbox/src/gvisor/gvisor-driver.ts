@@ -1,0 +1,54 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readdir } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { findCgroupHome } from '../cgroups/home.js';
+import type { Runtime, Sandbox, SandboxDriver, SandboxSpec } from '../driver.js';
+import { type CheckpointRecord, readCheckpointRecord } from './checkpoint-record.js';
+import { Footprint } from './footprint.js';
+import { writeIdMappers } from './id-mappers.js';
+import { launchSandbox } from './launch.js';
+import { planContainers } from './oci.js';
+import { detectFlags } from './runsc.js';
+
+/** One state directory serves one driver at a time. */
+export async function createGvisorDriver({
+  stateDirectory,
+}: {
+  stateDirectory: string;
+}): Promise<SandboxDriver> {
+  const sandboxes = resolve(stateDirectory, 'sandboxes');
+  await mkdir(sandboxes, { recursive: true, mode: 0o700 });
+  const idMappers = resolve(stateDirectory, 'bin');
+  if (process.geteuid?.() !== 0) await writeIdMappers(idMappers);
+  // runsc gets none of this process's other variables, which may hold secrets.
+  const env = { PATH: `${process.env.PATH ?? '/usr/bin:/bin'}:${idMappers}` };
+  const { home: cgroupHome, warning } = await findCgroupHome();
+  const flagsByRunsc = new Map<string, string[]>();
+  // Tells this driver's sandboxes from leftovers.
+  const idPrefix = randomBytes(4).toString('hex');
+
+  async function launch(
+    spec: SandboxSpec,
+    given: Runtime,
+    record: CheckpointRecord,
+    checkpoint?: string,
+  ): Promise<Sandbox> {
+    const runtime = { runsc: resolve(given.runsc), relay: given.relay };
+    const flags = flagsByRunsc.get(runtime.runsc) ?? (await detectFlags(runtime.runsc));
+    flagsByRunsc.set(runtime.runsc, flags);
+    const footprint = new Footprint(sandboxes, idPrefix + randomBytes(6).toString('hex'));
+    return launchSandbox({ spec, runtime, flags, env, footprint, cgroupHome, record, checkpoint });
+  }
+
+  return {
+    limitsWarning: warning,
+    boot: async (spec, runtime) =>
+      launch(spec, runtime, { containers: planContainers(spec), listeners: {}, lastOutput: '' }),
+    restore: async (spec, runtime, checkpoint) =>
+      launch(spec, runtime, await readCheckpointRecord(checkpoint), resolve(checkpoint)),
+    async destroyLeftovers(): Promise<void> {
+      const leftovers = (await readdir(sandboxes)).filter((id) => !id.startsWith(idPrefix));
+      await Promise.all(leftovers.map(async (id) => (await Footprint.leftBehind(sandboxes, id)).remove()));
+    },
+  };
+}

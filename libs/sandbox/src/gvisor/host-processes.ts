@@ -1,0 +1,73 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
+import { isSystemError } from '#errors';
+import { programFailed } from './host-program.js';
+
+// /proc is read synchronously: it never waits for a disk, and the thread pool would cost ten times as much.
+
+const millisPerTick = 10;
+const exitTimeoutMs = 30_000;
+
+/** A process id is reused; together with the start time it names one process. */
+export type HostProcess = { pid: number; startTime?: string };
+
+function orGone<T>(read: () => T, gone: T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (isSystemError(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) return gone;
+    throw error;
+  }
+}
+
+const readProc = (path: string): string => orGone(() => readFileSync(`/proc/${path}`, 'latin1'), '');
+
+/** The fields of /proc/PID/stat, from the third (the state) on. */
+function statFields(pid: number): string[] {
+  const stat = readProc(`${pid}/stat`);
+  return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+}
+
+export const identify = (pid: number): HostProcess => ({ pid, startTime: statFields(pid)[19] });
+
+function isAlive({ pid, startTime }: HostProcess): boolean {
+  const fields = statFields(pid);
+  // The first thread turns into a zombie while the others may still hold everything.
+  const isOver = fields[0] === 'Z' && Number(fields[17]) <= 1;
+  return startTime !== undefined && fields[19] === startTime && !isOver;
+}
+
+function withArgument(argument: string): HostProcess[] {
+  return readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name) && readProc(`${name}/cmdline`).includes(`\0${argument}\0`))
+    .map((name) => identify(Number(name)));
+}
+
+/** Kills the known processes and all that were started with this argument, and waits until they are gone. */
+export async function killAll(argument: string, known: HostProcess[]): Promise<void> {
+  const deadline = performance.now() + exitTimeoutMs;
+  // Looks again after each kill, for a process may have forked meanwhile.
+  for (let left = [...known, ...withArgument(argument)]; left.length > 0; left = withArgument(argument)) {
+    for (const { pid } of left.filter(isAlive)) orGone(() => process.kill(pid, 'SIGKILL'), true);
+    do {
+      if (performance.now() > deadline)
+        throw programFailed('Destroying the sandbox', `process ${left.find(isAlive)?.pid} does not end.`);
+      await delay(2);
+    } while (left.some(isAlive));
+  }
+}
+
+function treeTicks(pid: number): number {
+  const own = statFields(pid).slice(11, 15).map(Number);
+  const children = orGone(() => readdirSync(`/proc/${pid}/task`), [])
+    .flatMap((thread) => readProc(`${pid}/task/${thread}/children`).split(' '))
+    .filter(Boolean);
+  return [...own, ...children.map((child) => treeTicks(Number(child)))].reduce(
+    (sum, ticks) => sum + ticks,
+    0,
+  );
+}
+
+/** CPU time of a process and its descendants, which is where gVisor runs the programs' code. */
+export const treeCpuMillis = (root: HostProcess): number =>
+  isAlive(root) ? treeTicks(root.pid) * millisPerTick : 0;

@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { TorporError } from '#errors';
+
+export type HostProgram = {
+  /** How messages name it. */
+  title: string;
+  command: string[];
+  timeoutMs: number;
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  signal?: AbortSignal;
+  /** Descriptors to hand on. Without them, what the program prints is collected. */
+  stdio?: [number, number, number];
+};
+
+const maxOutputLength = 64 * 1024;
+
+export const programFailed = (title: string, why: string): TorporError =>
+  new TorporError({ code: 'INTERNAL', reason: 'SANDBOX_RUNTIME_FAILED', message: `${title} failed: ${why}` });
+
+/** Runs a program to its end in a session of its own, out of reach of the terminal's Ctrl-C. */
+export function runHostProgram({
+  title,
+  command,
+  timeoutMs,
+  cwd,
+  env,
+  signal,
+  stdio,
+}: HostProgram): Promise<string> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const [file = '', ...args] = command;
+    const child = spawn(file, args, { cwd, env, detached: true, stdio: stdio ?? ['ignore', 'pipe', 'pipe'] });
+    let output = '';
+    for (const pipe of [child.stdout, child.stderr])
+      pipe?.on('data', (text) => {
+        output = (output + text).slice(0, maxOutputLength);
+      });
+
+    let failure: unknown;
+    const stop = (reason: unknown): void => {
+      failure ??= reason;
+      child.kill('SIGKILL');
+      child.stdout?.destroy();
+      child.stderr?.destroy();
+    };
+    const abort = (): void => stop(signal?.reason);
+    const timer = setTimeout(() => {
+      const message = `${title} did not finish within ${timeoutMs / 1000} s.`;
+      stop(new TorporError({ code: 'DEADLINE_EXCEEDED', reason: 'SANDBOX_RUNTIME_HUNG', message }));
+    }, timeoutMs);
+    signal?.addEventListener('abort', abort);
+    child.on('error', (error) => {
+      failure ??= programFailed(title, error.message);
+    });
+    child.on('close', (code, killedBy) => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      if (failure === undefined && code === 0) resolve(output);
+      else
+        reject(
+          failure ??
+            programFailed(title, output.trim().slice(0, 2000) || `it ended with ${code ?? killedBy}`),
+        );
+    });
+  });
+}

@@ -1,0 +1,41 @@
+import { closeSync, constants, openSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { join } from 'node:path';
+import { RelayLink } from '../relay/link.js';
+import { runHostProgram } from './host-program.js';
+
+const { O_NONBLOCK, O_RDONLY, O_RDWR, O_WRONLY } = constants;
+
+/**
+ * Makes the two FIFOs to a container's relay; a socket would fail the checkpoint. The sandbox gets one-way
+ * ends, since a save drains whatever it can read. The host keeps none of those, so it sees the relay die.
+ */
+export async function connectPipes<T>(
+  directory: string,
+  launch: (stdio: [number, number]) => Promise<T>,
+): Promise<{ link: RelayLink; launched: T }> {
+  const [input, output] = [join(directory, 'in'), join(directory, 'out')];
+  await runHostProgram({
+    title: 'mkfifo',
+    command: ['mkfifo', '-m', '600', input, output],
+    timeoutMs: 30_000,
+  });
+  const opened: number[] = [];
+  const open = (path: string, mode: number): number => {
+    const fd = openSync(path, mode | O_NONBLOCK);
+    opened.push(fd);
+    return fd;
+  };
+  try {
+    const [toRelay, fromRelay] = [open(input, O_RDWR), open(output, O_RDONLY)];
+    const launched = await launch([open(input, O_RDONLY), open(output, O_WRONLY)]);
+    opened.splice(0, 2);
+    const link = new RelayLink(
+      new Socket({ fd: fromRelay, readable: true, writable: false }),
+      new Socket({ fd: toRelay, readable: false, writable: true }),
+    );
+    return { link, launched };
+  } finally {
+    for (const fd of opened) closeSync(fd);
+  }
+}

@@ -1,0 +1,83 @@
+import { isIPv4 } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { hasReason, TorporError } from '#errors';
+import type { ConnectionHandler, DatagramHandler, Endpoint } from '../driver.js';
+import { decodeNumber, encodeNumber, FrameType, idBytes, maxDataBytes } from './frames.js';
+import type { RelayLink } from './link.js';
+import type { RelayStream } from './stream.js';
+
+const ipv4Loopback = [127, 0, 0, 1];
+const ipv6Loopback = [...new Array<number>(15).fill(0), 1];
+const ipv4AddressBytes = 2 + 1 + 4;
+
+const invalid = (message: string): TorporError =>
+  new TorporError({ code: 'INVALID_ARGUMENT', reason: 'INVALID_ENDPOINT', message });
+
+function encodeAddress(ip: number[], port: number): Buffer {
+  if (!Number.isInteger(port) || port < 1 || port > 65535)
+    throw invalid(`${port} is not a port: use 1 to 65535.`);
+  return Buffer.from([...encodeNumber(port, 2), ip.length, ...ip]);
+}
+
+/** The sandbox's loopback interface, as reached through one relay. */
+export class RelayNetwork {
+  /** `listeners` gives the stream of each listener that the relay has, by protocol and endpoint. */
+  constructor(
+    private readonly link: RelayLink,
+    readonly listeners: Record<string, number>,
+  ) {}
+
+  async connect(port: number): Promise<Duplex> {
+    // A server that binds "localhost" may have got either address.
+    for (const ip of [ipv4Loopback, ipv6Loopback]) {
+      try {
+        return await this.link.open(FrameType.dial, encodeAddress(ip, port), 'connection').opened;
+      } catch (error) {
+        if (!hasReason(error, 'PORT_CLOSED')) throw error;
+      }
+    }
+    const message = `Nothing listens on port ${port} in the sandbox.`;
+    throw new TorporError({ code: 'UNAVAILABLE', reason: 'PORT_CLOSED', message });
+  }
+
+  async listen(endpoint: Endpoint, handle: ConnectionHandler): Promise<void> {
+    const listener = await this.openListener('tcp', endpoint);
+    listener.on('data', (notice: Buffer) => {
+      if (notice.length !== idBytes + ipv4AddressBytes) return;
+      const id = decodeNumber(notice, 0, idBytes);
+      const dialed = { address: notice.subarray(-4).join('.'), port: endpoint.port };
+      this.link.attach(id, 'connection').opened.then(
+        (connection) => handle(connection, dialed),
+        // The stream has been reset, which is all that the program needs to know.
+        () => {},
+      );
+    });
+  }
+
+  async listenForDatagrams(endpoint: Endpoint, handle: DatagramHandler): Promise<void> {
+    const socket = await this.openListener('udp', endpoint);
+    socket.on('data', (message: Buffer) =>
+      handle(message.subarray(ipv4AddressBytes), (answer) => {
+        const reply = Buffer.concat([message.subarray(0, ipv4AddressBytes), answer]);
+        // As on any network, a datagram that does not fit is dropped.
+        if (reply.length <= maxDataBytes && socket.writableLength < maxDataBytes) socket.write(reply);
+      }),
+    );
+  }
+
+  private async openListener(protocol: 'tcp' | 'udp', { address, port }: Endpoint): Promise<RelayStream> {
+    if (!isIPv4(address)) throw invalid(`${JSON.stringify(address)} is not an IPv4 address.`);
+    const key = `${protocol} ${address}:${port}`;
+    const known = this.listeners[key];
+    if (known !== undefined && !this.link.has(known)) return this.link.attach(known, 'messages').opened;
+    if (known !== undefined) throw invalid(`There already is a listener for ${key}.`);
+    const request = encodeAddress(address.split('.').map(Number), port);
+    const listener = await this.link.open(
+      protocol === 'tcp' ? FrameType.listen : FrameType.bind,
+      request,
+      'messages',
+    ).opened;
+    this.listeners[key] = listener.id;
+    return listener;
+  }
+}
