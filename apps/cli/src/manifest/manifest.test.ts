@@ -153,6 +153,16 @@ it.each([
   ],
   ['a tab for indentation', clean.replace('  image', '\timage'), ':5: this is not valid YAML or JSON'],
   ['Latin-1', Buffer.from(clean, 'latin1'), ':7: this is not UTF-8 or UTF-16 text.'],
+  [
+    'a Markdown fence',
+    `\`\`\`yaml\n${clean}\`\`\`\n`,
+    ':1: this is not valid YAML or JSON: Remove the Markdown fence.',
+  ],
+  [
+    'a no-break space',
+    clean.replace('kind: ', 'kind:\u00a0'),
+    ':1: this is not valid YAML or JSON: This line has a no-break space',
+  ],
   ['nothing', '# soon\n---\n', ': it holds no document.'],
   [
     'a broken rule',

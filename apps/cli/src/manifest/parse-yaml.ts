@@ -1,31 +1,49 @@
-import { Composer, type CST, type Document, Lexer, LineCounter, Parser } from 'yaml';
+import { Composer, type CST, type Document, Lexer, LineCounter, Parser, type YAMLError } from 'yaml';
 import { limits } from './limits.js';
 import { type Place, problemAt } from './place.js';
 
 export type ParsedYaml = { documents: Document.Parsed[]; placeOf(offset: number): Place };
 
 export const tooDeep = `this is nested deeper than the limit of ${limits.nesting} levels.`;
+export const tooManyValues = `the file holds more than the limit of ${limits.values} values. Split it.`;
 
 /** The parser's stack also holds the document and the scalar that it is reading. */
 const maxParserDepth = limits.nesting + 2;
 /** A value comes with a few separators and spaces. */
 const maxLexemes = limits.values * 6;
 
+/** Lexing alone is several times quicker than parsing, and keeps nothing. */
+function checkValueCount(text: string, file: string): void {
+  let lexemes = 0;
+  for (const _ of new Lexer().lex(text)) {
+    if (++lexemes > maxLexemes) throw problemAt(file, tooManyValues);
+  }
+}
+
+/** What pasting from a page or a chat leaves behind, and the parser's own message does not name. */
+const pastedLines: [RegExp, string][] = [
+  [/^\s*```/, 'Remove the Markdown fence'],
+  [/^\s*\/[/*]/, 'A comment starts with "#"'],
+  [/\u00a0/, 'This line has a no-break space: type an ordinary one'],
+];
+
+function explain({ message, pos: [offset] }: YAMLError, text: string): string {
+  const [line = ''] = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1);
+  return pastedLines.find(([pattern]) => pattern.test(line))?.[1] ?? message;
+}
+
 export function parseYaml(text: string, file: string): ParsedYaml {
+  checkValueCount(text, file);
   const lines = new LineCounter();
   const placeOf = (offset: number): Place => `${file}:${lines.linePos(offset).line}`;
 
-  // Feeding the parser by hand lets a limit stop it at once, before it has built a huge tree.
+  // Feeding the parser by hand lets the limit stop it before the composer recurses that deep.
   function* tokens(): Generator<CST.Token> {
     const parser = new Parser(lines.addNewLine);
     lines.addNewLine(0);
-    let lexemes = 0;
     for (const lexeme of new Lexer().lex(text)) {
       yield* parser.next(lexeme);
       if (parser.stack.length > maxParserDepth) throw problemAt(placeOf(parser.offset), tooDeep);
-      if (++lexemes > maxLexemes) {
-        throw problemAt(file, `it holds more than the limit of ${limits.values} values. Split it.`);
-      }
     }
     yield* parser.end();
   }
@@ -39,7 +57,7 @@ export function parseYaml(text: string, file: string): ParsedYaml {
       ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED'),
     ];
     if (problem)
-      throw problemAt(placeOf(problem.pos[0]), `this is not valid YAML or JSON: ${problem.message}.`);
+      throw problemAt(placeOf(problem.pos[0]), `this is not valid YAML or JSON: ${explain(problem, text)}.`);
     documents.push(document);
   }
   return { documents, placeOf };

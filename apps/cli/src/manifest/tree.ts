@@ -10,7 +10,7 @@ import {
   type YAMLMap,
 } from 'yaml';
 import { limits } from './limits.js';
-import { parseYaml, tooDeep } from './parse-yaml.js';
+import { parseYaml, tooDeep, tooManyValues } from './parse-yaml.js';
 import { type Place, problemAt, quote } from './place.js';
 
 /** `text` is what was written, and `value` what YAML makes of it. The schema decides which is meant. */
@@ -79,7 +79,7 @@ class TreeBuilder {
       throw problemAt(place, `aliases expand the file past the limit of ${limits.sizeMiB} MiB.`);
     }
     if (++this.used.values > limits.values) {
-      throw problemAt(place, `the file holds more than the limit of ${limits.values} values. Split it.`);
+      throw problemAt(place, tooManyValues);
     }
   }
 
