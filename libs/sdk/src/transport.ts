@@ -1,8 +1,9 @@
 import http from 'node:http';
 import https from 'node:https';
 import type { Interceptor, Transport } from '@connectrpc/connect';
-import { createConnectTransport, createGrpcTransport, Http2SessionManager } from '@connectrpc/connect-node';
+import { createConnectTransport, createGrpcTransport } from '@connectrpc/connect-node';
 import { toTorporError } from './failures.js';
+import { SessionManager } from './session-manager.js';
 import type { Target } from './target.js';
 
 export type CallDefaults = {
@@ -25,7 +26,7 @@ function open(target: Target, { timeoutMs = 600_000, headers }: CallDefaults): O
   const options = { baseUrl: target.baseUrl, defaultTimeoutMs: timeoutMs, interceptors: [addHeaders] };
 
   if (target.protocol === 'grpc') {
-    const sessionManager = new Http2SessionManager(target.baseUrl);
+    const sessionManager = new SessionManager(target.baseUrl);
     return {
       transport: createGrpcTransport({ ...options, sessionManager }),
       close: () => sessionManager.abort(),
