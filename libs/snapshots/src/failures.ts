@@ -1,0 +1,16 @@
+import { TorporError } from '#errors';
+
+export const damaged = (what: string, problem: string, cause?: unknown): TorporError =>
+  new TorporError({
+    code: 'DATA_LOSS',
+    reason: 'SNAPSHOT_DAMAGED',
+    message: `The snapshot ${what} ${problem}. Restore it from a backup of the store, or start from another snapshot.`,
+    cause,
+  });
+
+export const tooNew = (key: string, feature: string): TorporError =>
+  new TorporError({
+    code: 'FAILED_PRECONDITION',
+    reason: 'SNAPSHOT_TOO_NEW',
+    message: `The snapshot object "${key}" uses ${feature}, which this release cannot read. Upgrade Torpor.`,
+  });

@@ -1,0 +1,48 @@
+import type { ObjectStore } from '#object-store';
+import { packEncoding } from './chunk-codec.js';
+import { type Chunk, type Pack, sameEncoding } from './manifest.js';
+import { readManifest } from './manifest-object.js';
+import { mapAhead } from './map-ahead.js';
+import { fullPackBytes } from './pack-writer.js';
+
+/** How many older packs a snapshot may name beyond those that its size calls for. */
+const sparePacks = 8;
+const halfPackBytes = fullPackBytes / 2;
+
+/** The parent's chunks that are there to share, by hash. An unreadable parent has none. */
+export async function chunksOfParent(store: ObjectStore, parent?: string): Promise<Map<string, Chunk>> {
+  const chunks = new Map<string, Chunk>();
+  const manifest = parent ? await readManifest(store, parent).catch(() => undefined) : undefined;
+  if (!manifest) return chunks;
+  const isUsable = async (pack: Pack): Promise<boolean> =>
+    sameEncoding(pack, packEncoding) && (await store.size(pack.key).catch(() => undefined)) === pack.size;
+  const usable = new Set<Pack>();
+  for await (const pack of mapAhead(manifest.packs, 8, async (pack) => (await isUsable(pack)) && pack)) {
+    if (pack) usable.add(pack);
+  }
+  for (const tree of manifest.trees.values()) {
+    for (const chunk of tree.chunks) if (usable.has(chunk.pack)) chunks.set(chunk.hash, chunk);
+  }
+  return chunks;
+}
+
+/** Of the distinct chunks that a snapshot shares with its parent, those to write again so that their packs can go. */
+export function chunksToMove(shared: readonly Chunk[]): Chunk[] {
+  const liveBytes = new Map<Pack, number>();
+  for (const { pack, length } of shared) liveBytes.set(pack, (liveBytes.get(pack) ?? 0) + length);
+  const mostlyLive = [...liveBytes]
+    .filter(([pack, live]) => 2 * live >= pack.size)
+    .sort(([, left], [, right]) => left - right);
+  const allowed =
+    sparePacks + Math.floor(mostlyLive.reduce((sum, [, live]) => sum + live, 0) / halfPackBytes);
+
+  const kept = new Set(mostlyLive.map(([pack]) => pack));
+  let merged = 0;
+  for (const [pack, live] of mostlyLive) {
+    // Merging on among packs of like size makes room for many snapshots, not just this one.
+    if (kept.size <= allowed && (live > 2 * merged || live >= halfPackBytes)) break;
+    kept.delete(pack);
+    merged += live;
+  }
+  return shared.filter(({ pack }) => !kept.has(pack));
+}

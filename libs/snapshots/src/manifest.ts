@@ -1,0 +1,56 @@
+import { randomBytes } from 'node:crypto';
+import { TorporError } from '#errors';
+import type { TreeEntry } from '#file-trees';
+import { tooNew } from './failures.js';
+import type { SnapshotOrigin } from './origin.js';
+
+export const formatVersion = 1;
+
+export type Encoding = { codec: string; cipher: string; keyId: string };
+
+export type Pack = Encoding & { key: string; size: number };
+
+/** `hash` and `size` are of the plain bytes; `offset` and `length` say where the encoded ones lie. */
+export type Chunk = { hash: string; size: number; pack: Pack; offset: number; length: number };
+
+export type Hole = [offset: number, length: number];
+
+export type StoredEntry = TreeEntry & { holes?: Hole[] };
+
+/** The chunks, end to end, are the bytes of the files, end to end and without their holes. */
+export type StoredTree = { entries: StoredEntry[]; chunks: Chunk[] };
+
+export type Manifest = {
+  id: string;
+  origin: SnapshotOrigin;
+  treeNames: string[];
+  trees: Map<string, StoredTree>;
+  packs: Pack[];
+};
+
+const idSource = '\\w[\\w.:@-]{0,199}';
+const idPattern = new RegExp(`^${idSource}$`);
+
+export const packKeyPattern = new RegExp(`^snapshots/${idSource}/[0-9a-f]{16}$`);
+
+export function snapshotPrefix(id: string): string {
+  if (idPattern.test(id)) return `snapshots/${id}/`;
+  throw new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'INVALID_SNAPSHOT_ID',
+    message: `${JSON.stringify(id.slice(0, 200))} is not a snapshot id: use up to 200 letters, digits and "_.:@-".`,
+  });
+}
+
+export const manifestKey = (id: string): string => `${snapshotPrefix(id)}manifest`;
+
+/** Random, so that no two attempts at one snapshot write to the same key. */
+export const newPackKey = (id: string): string => snapshotPrefix(id) + randomBytes(8).toString('hex');
+
+export const sameEncoding = (left: Encoding, right: Encoding): boolean =>
+  left.codec === right.codec && left.cipher === right.cipher && left.keyId === right.keyId;
+
+export function checkEncoding(key: string, actual: Encoding, known: Encoding): void {
+  if (actual.codec !== known.codec) throw tooNew(key, `the codec ${JSON.stringify(actual.codec)}`);
+  if (actual.cipher !== known.cipher) throw tooNew(key, `the cipher ${JSON.stringify(actual.cipher)}`);
+}

@@ -1,0 +1,110 @@
+import { hasCode } from '#errors';
+import type { ObjectStore } from '#object-store';
+import { Capture } from './capture.js';
+import type { PlainChunk } from './chunk-codec.js';
+import { chunksOfParent, chunksToMove } from './inheritance.js';
+import {
+  type Chunk,
+  type Manifest,
+  manifestKey,
+  type Pack,
+  type StoredTree,
+  snapshotPrefix,
+} from './manifest.js';
+import { decodeManifest, encodeManifest, fetchManifest, requireManifest } from './manifest-object.js';
+import { checkedOrigin, type SnapshotOrigin } from './origin.js';
+import { readChunks } from './pack-reader.js';
+import { PackWriter } from './pack-writer.js';
+
+export type SnapshotRequest = {
+  id: string;
+  /** A snapshot in the same store to share chunks with. Its objects must not be collected meanwhile. */
+  parent?: string;
+  /** Directories by tree name. Nothing may write to them meanwhile. */
+  trees: Record<string, string>;
+  origin: SnapshotOrigin;
+  signal?: AbortSignal;
+};
+
+export type WrittenSnapshot = {
+  /** Every key that the snapshot needs: its manifest, its own packs, and older ones. */
+  objects: string[];
+  /** The size of those objects. */
+  bytes: number;
+  /** The size of those that this snapshot added. */
+  writtenBytes: number;
+};
+
+/** Safe to repeat, and to run several times at once: the first manifest stays, and every caller is told of it. */
+export async function writeSnapshot(store: ObjectStore, request: SnapshotRequest): Promise<WrittenSnapshot> {
+  const { id, parent } = request;
+  const checked = { ...request, origin: checkedOrigin(request.origin) };
+  const finished = await fetchManifest(store, id);
+  if (finished) return summarize(await decodeManifest(id, finished), finished);
+
+  const inheritable = await chunksOfParent(store, parent);
+  const { manifest, encoded, writer } = await writePacks(store, checked, inheritable).catch((error) => {
+    // A pack of the parent proved damaged when it was read. The files still have all that it held.
+    if (hasCode(error, 'DATA_LOSS')) return writePacks(store, checked, new Map());
+    throw error;
+  });
+  await store.put(manifestKey(id), encoded, { ifAbsent: true });
+  const winner = await requireManifest(store, id);
+  if (winner.equals(encoded)) return summarize(manifest, encoded);
+  await writer.discard();
+  return summarize(await decodeManifest(id, winner), winner);
+}
+
+async function writePacks(
+  store: ObjectStore,
+  { id, trees, origin, signal }: SnapshotRequest,
+  inheritable: Map<string, Chunk>,
+): Promise<{ manifest: Manifest; encoded: Buffer; writer: PackWriter }> {
+  const capture = new Capture(signal);
+  const writer = new PackWriter(store, id);
+
+  async function* chunksToWrite(): AsyncGenerator<PlainChunk> {
+    const seen = new Set<string>();
+    const shared: Chunk[] = [];
+    for (const [name, directory] of Object.entries(trees)) {
+      for await (const chunk of capture.chunks(name, directory)) {
+        if (seen.has(chunk.hash)) continue;
+        seen.add(chunk.hash);
+        const inherited = inheritable.get(chunk.hash);
+        if (inherited) shared.push(inherited);
+        else yield chunk;
+      }
+    }
+    yield* readChunks(store, chunksToMove(shared), signal);
+  }
+
+  try {
+    await writer.write(chunksToWrite());
+    const packs = new Set<Pack>();
+    const locate = (hash: string): Chunk => {
+      const chunk = writer.chunks.get(hash) ?? inheritable.get(hash);
+      if (!chunk) throw new Error(`The chunk ${hash} was neither written nor inherited.`);
+      packs.add(chunk.pack);
+      return chunk;
+    };
+    const stored = new Map<string, StoredTree>();
+    for (const [name, { entries, hashes }] of capture.trees)
+      stored.set(name, { entries, chunks: hashes.map(locate) });
+    const manifest = { id, origin, treeNames: [...stored.keys()], trees: stored, packs: [...packs] };
+    const encoded = await encodeManifest(manifest);
+    signal?.throwIfAborted();
+    return { manifest, encoded, writer };
+  } catch (error) {
+    await writer.discard();
+    throw error;
+  }
+}
+
+function summarize({ id, packs }: Manifest, encoded: Buffer): WrittenSnapshot {
+  const bytesWith = (some: Pack[]): number => some.reduce((sum, { size }) => sum + size, encoded.length);
+  return {
+    objects: [manifestKey(id), ...packs.map(({ key }) => key)],
+    bytes: bytesWith(packs),
+    writtenBytes: bytesWith(packs.filter(({ key }) => key.startsWith(snapshotPrefix(id)))),
+  };
+}
