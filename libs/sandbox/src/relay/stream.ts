@@ -42,6 +42,7 @@ export class RelayStream extends Duplex {
   private sendCredit = 0;
   private creditOwed = 0;
   private unsent?: { bytes: Buffer; done: Callback };
+  private endSent = false;
   private peerEnded = false;
   private peerReset?: Error;
   private closeTimer?: NodeJS.Timeout;
@@ -78,8 +79,9 @@ export class RelayStream extends Duplex {
    * leaves no socket in TIME_WAIT, where thousands would pile up and be saved in the next snapshot.
    */
   destroySoon(): void {
-    if (this.peerEnded && this.writableLength === 0) this.destroy();
-    else if (!this.destroyed) this.closeTimer ??= setTimeout(() => this.destroy(), peerCloseWaitMs);
+    if (this.destroyed || this.closeTimer) return;
+    this.closeTimer = setTimeout(() => this.destroy(), peerCloseWaitMs);
+    this.end();
   }
 
   override read(size?: number): unknown {
@@ -100,14 +102,18 @@ export class RelayStream extends Duplex {
   }
 
   override _final(done: Callback): void {
-    this.carrier.send(FrameType.end);
+    if (!this.closeTimer) {
+      this.carrier.send(FrameType.end);
+      this.endSent = true;
+    }
     done();
+    if (this.closeTimer && this.peerEnded) this.destroy();
   }
 
   override _destroy(error: Error | null, done: Callback): void {
     clearTimeout(this.closeTimer);
     // After both ends the relay closes a connection itself, once it has written what it holds.
-    const finished = this.kind === 'connection' && this.peerEnded && this.writableFinished;
+    const finished = this.kind === 'connection' && this.peerEnded && this.endSent;
     if (!finished && !this.peerReset) this.carrier.send(FrameType.reset);
     this.carrier.forget();
     this.unsent?.done(error ?? new Error('The stream was closed before all was written.'));
@@ -152,7 +158,7 @@ export class RelayStream extends Duplex {
   private receiveEnd(): void {
     this.peerEnded = true;
     this.push(null);
-    if (this.closeTimer) this.destroySoon();
+    if (this.closeTimer && this.writableLength === 0) this.destroy();
   }
 
   private receiveReset(error: Error): void {
