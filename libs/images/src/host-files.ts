@@ -1,10 +1,10 @@
 import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { Headers } from 'tar-stream';
+import type { Header } from 'tar-stream';
 import { resolveInRoot } from './resolve-path.js';
 import type { LayerEntry } from './write-layer.js';
 
-type Item = { header: Omit<Headers, 'name'>; text?: string };
+type Item = { header: Partial<Header>; text?: string };
 
 const readBytes = 1024 * 1024;
 

@@ -3,10 +3,10 @@ import { pipeline, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
 import { Decompress } from 'fzstd';
-import { extract, type Headers } from 'tar-stream';
+import { extract, type Header } from 'tar-stream';
 import { pacer } from '#file-trees';
 
-export type ArchiveEntry = AsyncIterable<Buffer> & { header: Headers };
+export type ArchiveEntry = AsyncIterable<Buffer> & { header: Header };
 
 const gzipMagic = '1f8b';
 const zstdMagic = '28b52ffd';
@@ -40,7 +40,7 @@ export async function* readLayer(path: string): AsyncGenerator<ArchiveEntry> {
   tar.on('error', (error) => archive.destroy(error)).pipe(archive);
   try {
     for await (const entry of archive) {
-      yield entry;
+      yield entry as ArchiveEntry;
       entry.resume();
     }
   } finally {

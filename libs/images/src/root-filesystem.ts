@@ -2,7 +2,7 @@ import { linkSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'no
 import { writeFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { Headers } from 'tar-stream';
+import type { Header } from 'tar-stream';
 import { type Attributes, pacer, removeTree, setAttributes } from '#file-trees';
 import type { ArchiveEntry } from './read-layer.js';
 import { resolveInRoot, statsAt } from './resolve-path.js';
@@ -14,18 +14,16 @@ const maxGibibytes = 64;
 const entryOverheadBytes = 16 * 1024;
 const impliedDirectory: Attributes = { mode: 0o755, uid: 0, gid: 0, mtime: 0 };
 
-const attributesOf = ({
-  mode = 0,
-  uid = 0,
-  gid = 0,
-  mtime,
-  pax,
-}: Headers & { pax?: object }): Attributes => ({
-  mode: mode & 0o7777,
-  uid: pax && 'uid' in pax ? Number(pax.uid) : uid || 0,
-  gid: pax && 'gid' in pax ? Number(pax.gid) : gid || 0,
-  mtime: (mtime?.getTime() || 0) * 1000,
-});
+function attributesOf({ mode, uid, gid, mtime, pax }: Header): Attributes {
+  // An id too large for the header is in its extension.
+  const extended = pax as { uid?: string; gid?: string } | null;
+  return {
+    mode: mode & 0o7777,
+    uid: Number(extended?.uid ?? uid) || 0,
+    gid: Number(extended?.gid ?? gid) || 0,
+    mtime: (mtime.getTime() || 0) * 1000,
+  };
+}
 
 /**
  * Stacks layers in a new directory that nothing else writes to. Every path is resolved inside it, and its
@@ -47,7 +45,7 @@ export class RootFilesystem {
     this.fresh.clear();
     for await (const entry of layer) {
       await this.pace();
-      this.bytes += (entry.header.size ?? 0) + entryOverheadBytes;
+      this.bytes += entry.header.size + entryOverheadBytes;
       if (this.bytes > maxGibibytes * 2 ** 30) throw new Error(`it unpacks to more than ${maxGibibytes} GiB`);
       const path = this.locate(entry.header.name);
       if (posix.basename(path).startsWith(whiteout)) await this.applyWhiteout(path);
@@ -65,7 +63,7 @@ export class RootFilesystem {
   }
 
   private async add(path: string, entry: ArchiveEntry): Promise<void> {
-    const { type, linkname, size = 0 } = entry.header;
+    const { type, linkname, size } = entry.header;
     const attributes = attributesOf(entry.header);
     const location = this.onHost(path);
     if (type === 'directory' && this.isDirectory(path)) {

@@ -3,11 +3,14 @@ import { createWriteStream } from 'node:fs';
 import { rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { type Headers, pack } from 'tar-stream';
+import { type Header, pack } from 'tar-stream';
 
 export type PackedBlob = { digest: string; size: number; path: string };
 
-export type LayerEntry = { header: Headers; content?: Buffer | AsyncIterable<Buffer> };
+export type LayerEntry = {
+  header: Partial<Header> & { name: string };
+  content?: Buffer | AsyncIterable<Buffer>;
+};
 
 export async function writeBlob(
   scratch: string,
