@@ -1,12 +1,27 @@
 #include "link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static struct queue input, output;
+
+/*
+ * Leaves /dev/null as standard input, output and error: programs made for containers write logs to
+ * /proc/1/fd/1, and standard error began as a file on the host, which nothing in here may fill.
+ */
+bool link_init(void) {
+  if (fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, LINK_INPUT) != LINK_INPUT) return false;
+  if (fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, LINK_OUTPUT) != LINK_OUTPUT) return false;
+  for (int fd = 0; fd < 3; fd++) {
+    close(fd);
+    if (open("/dev/null", O_RDWR) != fd) return false;
+  }
+  return fcntl(LINK_INPUT, F_SETFL, O_NONBLOCK) == 0 && fcntl(LINK_OUTPUT, F_SETFL, O_NONBLOCK) == 0;
+}
 
 void link_send(uint8_t type, uint64_t id, const void *payload, size_t length) {
   queue_append_number(&output, type, 1);
@@ -46,7 +61,7 @@ static size_t parse_frame(struct reader frame, frame_handler *handle) {
 }
 
 bool link_receive(frame_handler *handle) {
-  ssize_t count = read(STDIN_FILENO, queue_reserve(&input, MAX_DATA_BYTES), MAX_DATA_BYTES);
+  ssize_t count = read(LINK_INPUT, queue_reserve(&input, MAX_DATA_BYTES), MAX_DATA_BYTES);
   if (count <= 0) return count < 0 && (errno == EAGAIN || errno == EINTR);
   input.length += count;
   size_t parsed = 0, used;
@@ -58,7 +73,7 @@ bool link_receive(frame_handler *handle) {
 
 bool link_flush(void) {
   if (output.length == 0) return true;
-  ssize_t count = write(STDOUT_FILENO, output.bytes, output.length);
+  ssize_t count = write(LINK_OUTPUT, output.bytes, output.length);
   if (count < 0) return errno == EAGAIN || errno == EINTR;
   queue_consume(&output, count);
   return true;

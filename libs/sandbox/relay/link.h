@@ -1,10 +1,15 @@
-/* Frames to and from the host, over standard output and input. */
+/* Frames to and from the host, over what began as standard output and input. */
 #pragma once
 
 #include "bytes.h"
 #include "protocol.h"
 
+#define LINK_INPUT 3
+#define LINK_OUTPUT 4
+
 typedef void frame_handler(uint8_t type, uint64_t id, struct reader *payload);
+
+bool link_init(void);
 
 void link_send(uint8_t type, uint64_t id, const void *payload, size_t length);
 void link_send_number(uint8_t type, uint64_t id, uint64_t value, size_t width);

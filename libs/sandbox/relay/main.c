@@ -1,12 +1,10 @@
 /* PID 1 of every container: serves the host's requests, which arrive as frames on standard input. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "processes.h"
 #include "pump.h"
@@ -87,18 +85,14 @@ static void prepare_process(void) {
   signal(SIGPIPE, SIG_IGN);
   prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
   umask(022);
-  fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
-  fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
-  /* Standard error is a file on the host, which nothing in here may fill. */
-  close(STDERR_FILENO);
-  if (open("/dev/null", O_WRONLY) != STDERR_FILENO) exit(EXIT_FAILURE);
 }
 
 int main(void) {
   prepare_process();
+  if (!link_init()) return EXIT_FAILURE;
   enum { INPUT, OUTPUT, STREAMS, CHILDREN, WATCHED };
   struct pollfd watched[WATCHED] = {
-      [INPUT] = {.fd = STDIN_FILENO, .events = POLLIN},
+      [INPUT] = {.fd = LINK_INPUT, .events = POLLIN},
       [OUTPUT] = {.events = POLLOUT},
       [STREAMS] = {.fd = streams_init(), .events = POLLIN},
       [CHILDREN] = {.fd = processes_init(), .events = POLLIN},
@@ -107,9 +101,10 @@ int main(void) {
 
   for (;;) {
     bool has_work = !held && pump_streams();
+    int redial_ms = held ? -1 : socket_redial_stalled();
     bool host_present = link_flush();
-    watched[OUTPUT].fd = link_has_output() ? STDOUT_FILENO : -1;
-    if (poll(watched, WATCHED, has_work && !link_is_congested() ? 0 : -1) < 0) continue;
+    watched[OUTPUT].fd = link_has_output() ? LINK_OUTPUT : -1;
+    if (poll(watched, WATCHED, has_work && !link_is_congested() ? 0 : redial_ms) < 0) continue;
     if (watched[STREAMS].revents) streams_note_readiness();
     if (watched[CHILDREN].revents) processes_reap();
     if (watched[INPUT].revents && !link_receive(handle_frame)) host_present = false;

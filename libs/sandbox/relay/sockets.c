@@ -2,22 +2,26 @@
 #include "sockets.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define MAX_ADDRESS_BYTES (2 + 1 + 16)
-
-union address {
-  struct sockaddr any;
-  struct sockaddr_in v4;
-  struct sockaddr_in6 v6;
-};
+#define STALLED_MS 20
+#define REDIAL_INTERVAL_MS 5
+#define REDIAL_BATCH 4
 
 /* The relay numbers its streams evenly, the host oddly. */
 static uint64_t last_accepted_id;
+
+static int64_t now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static union address read_address(struct reader *reader) {
   union address address = {.v6 = {0}};
@@ -73,6 +77,8 @@ static void open_stream(uint64_t id, enum stream_kind kind, struct reader *reque
     return;
   }
   struct stream *stream = stream_add(id, kind, fd, kind == STREAM_DIALING ? fd : -1);
+  stream->dialed = address;
+  stream->dialed_at_ms = now_ms();
   if (kind != STREAM_DIALING) stream_attach(stream);
 }
 
@@ -91,6 +97,27 @@ void socket_finish_dial(struct stream *stream) {
   }
   stream->kind = STREAM_TCP;
   stream_attach(stream);
+}
+
+int socket_redial_stalled(void) {
+  static int64_t last_batch_ms;
+  int64_t now = now_ms();
+  int allowed = now - last_batch_ms >= REDIAL_INTERVAL_MS ? REDIAL_BATCH : 0;
+  if (allowed) last_batch_ms = now;
+  bool dialing = false;
+  for (size_t i = 0; i < stream_count; i++) {
+    struct stream *stream = streams[i];
+    if (stream->kind != STREAM_DIALING || stream->writable) continue;
+    dialing = true;
+    if (!allowed || now - stream->dialed_at_ms < STALLED_MS) continue;
+    allowed--;
+    /* The relay itself may have been the slow one. */
+    if (poll(&(struct pollfd){.fd = stream->source, .events = POLLOUT}, 1, 0) != 0) continue;
+    int fd = open_socket(STREAM_DIALING, &stream->dialed);
+    if (fd >= 0) stream_replace_socket(stream, fd);
+    stream->dialed_at_ms = now;
+  }
+  return dialing ? REDIAL_INTERVAL_MS : -1;
 }
 
 void socket_accept(struct stream *listener) {

@@ -49,6 +49,12 @@ struct stream *stream_find(uint64_t id) {
   return NULL;
 }
 
+void stream_replace_socket(struct stream *stream, int fd) {
+  release(stream->source);
+  stream->source = stream->sink = fd;
+  watch(stream, fd);
+}
+
 void stream_attach(struct stream *stream) {
   stream->send_credit = WINDOW_BYTES;
   stream->credit_owed = 0;

@@ -1,11 +1,18 @@
 /* The table of open streams. */
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/types.h>
 
 #include "link.h"
 
 enum stream_kind { STREAM_DIALING, STREAM_TCP, STREAM_LISTENER, STREAM_UDP, STREAM_PIPES, STREAM_TERMINAL };
+
+union address {
+  struct sockaddr any;
+  struct sockaddr_in v4;
+  struct sockaddr_in6 v6;
+};
 
 struct stream {
   uint64_t id;
@@ -22,6 +29,9 @@ struct stream {
   struct queue unwritten;
   size_t credit_owed;
 
+  union address dialed;
+  int64_t dialed_at_ms;
+
   pid_t pid;
   bool exited, exit_reported;
   uint8_t exit_code;
@@ -37,6 +47,7 @@ void streams_note_readiness(void);
 /* The caller checks first that the table has room. */
 struct stream *stream_add(uint64_t id, enum stream_kind kind, int source, int sink);
 struct stream *stream_find(uint64_t id);
+void stream_replace_socket(struct stream *stream, int fd);
 
 /* Starts flow control afresh and tells the host that the stream is open. */
 void stream_attach(struct stream *stream);

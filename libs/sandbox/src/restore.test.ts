@@ -33,11 +33,11 @@ describe('across a restore', () => {
     await untilListening(sandbox);
     for (const container of ['main', 'side']) {
       await runScript(sandbox, `echo ${container} > /who`, { container });
-      await sandbox.spawn(container, { args: ['sleep', '1000'] });
+      await sandbox.spawn(container, { args: ['sh', '-c', 'sleep 1000; :', `in-${container}`] });
     }
     sandbox = await bench.sleepAndWake(sandbox, spec);
     for (const container of ['main', 'side']) {
-      const script = 'cat /who; grep -al "^sleep.1000" /proc/[0-9]*/cmdline | wc -l';
+      const script = `cat /who; grep -al "[i]n-${container}" /proc/[0-9]*/cmdline | wc -l`;
       expect((await runScript(sandbox, script, { container })).stdout).toBe(`${container}\n1\n`);
     }
     const fetch = `python3 -c 'import urllib.request as u; print(u.urlopen("http://localhost").read())'`;

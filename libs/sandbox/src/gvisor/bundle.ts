@@ -35,8 +35,19 @@ function withUserNamespace(linux: OciConfig['linux']): object {
   };
 }
 
+/** No other id exists in that namespace, so the host would refuse each file that another user creates. */
+function checkOwnersCanBeStored({ name, user, mounts }: ContainerSpec): void {
+  const writable = mounts.find(({ readonly }) => !readonly);
+  if (process.geteuid?.() === 0 || !writable || (user.uid === 0 && user.gid === 0)) return;
+  const message =
+    `Container "${name}" runs as ${user.uid}:${user.gid}, whose files in ${writable.destination} only a ` +
+    'worker that runs as root can store. Run the worker as root, or the container as user 0:0.';
+  throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'WORKER_NEEDS_ROOT', message });
+}
+
 /** Writes the directory that runsc starts a container from: the plan, with this host's paths filled in. */
 export async function writeBundle({ directory, plan, container, relay, joins }: Bundle): Promise<void> {
+  checkOwnersCanBeStored(container);
   await mkdir(directory);
   const sources = new Map(container.mounts.map(({ destination, source }) => [destination, source]));
   sources.set(relayPath, relay);

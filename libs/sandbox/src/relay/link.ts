@@ -41,7 +41,8 @@ export class RelayLink {
   private readonly streams = new Map<number, RelayStream>();
   private nextId = 1;
   private queuedFrames = 0;
-  private held = false;
+  /** While the relay is held: the writes that wait for `run`. */
+  private heldWrites?: (() => void)[];
   private greeting?: { nonce: Buffer; resolve(payload: Buffer): void; reject(error: Error): void };
 
   constructor(
@@ -72,10 +73,9 @@ export class RelayLink {
     const timer = setTimeout(() => this.greeting?.reject(silence()), answerTimeoutMs);
     const hello = await new Promise<Buffer>((resolve, reject) => {
       this.greeting = { nonce: randomBytes(nonceBytes), resolve, reject };
+      this.releaseWrites();
       this.send(FrameType.hello, 0, this.greeting.nonce);
-      while (this.toRelay.writableCorked) this.toRelay.uncork();
-      this.held = true;
-      this.toRelay.cork();
+      this.heldWrites = [];
     }).finally(() => clearTimeout(timer));
 
     const version = decodeNumber(hello, 0, 2);
@@ -90,10 +90,9 @@ export class RelayLink {
   }
 
   run(): void {
-    if (!this.held) return;
+    if (!this.heldWrites) return;
+    this.releaseWrites();
     this.send(FrameType.run, 0);
-    this.held = false;
-    while (this.toRelay.writableCorked) this.toRelay.uncork();
   }
 
   /** Sends a request that opens a stream. */
@@ -161,12 +160,24 @@ export class RelayLink {
   private send(type: number, id: number, payload = empty, written?: () => void): void {
     if (this.closeReason) return;
     if (++this.queuedFrames > maxQueuedFrames) this.close(violation('it stopped reading'));
+    const frame = encodeFrame({ type, id, payload });
+    if (this.heldWrites) this.heldWrites.push(() => this.write(frame, written));
+    else this.write(frame, written);
+  }
+
+  private releaseWrites(): void {
+    const writes = this.heldWrites ?? [];
+    this.heldWrites = undefined;
+    for (const write of writes) write();
+  }
+
+  private write(frame: Buffer, written?: () => void): void {
     // The frames of one tick go out in one write.
     if (!this.toRelay.writableCorked) {
       this.toRelay.cork();
-      process.nextTick(() => this.held || this.toRelay.uncork());
+      process.nextTick(() => this.toRelay.uncork());
     }
-    this.toRelay.write(encodeFrame({ type, id, payload }), () => {
+    this.toRelay.write(frame, () => {
       this.queuedFrames--;
       written?.();
     });

@@ -1,0 +1,54 @@
+import fc from 'fast-check';
+import { encodeFrame, FrameParser, maxDataBytes } from './frames.js';
+
+const bytes = (maxLength: number) =>
+  fc.uint8Array({ maxLength, size: 'max' }).map((array) => Buffer.from(array));
+const frames = fc.array(fc.record({ type: fc.nat(255), id: fc.nat(2 ** 48 - 1), payload: bytes(300) }));
+const cuts = fc.array(fc.nat(400));
+
+function parseInPieces(input: Buffer, lengths: number[], parsed: unknown[] = []) {
+  const parser = new FrameParser();
+  let rest = input;
+  for (const length of [...lengths, input.length]) {
+    for (const frame of parser.parse(rest.subarray(0, length))) parsed.push(frame);
+    rest = rest.subarray(length);
+  }
+  return parsed;
+}
+
+describe('the frame parser', () => {
+  it('finds the same frames however the bytes are cut', () => {
+    fc.assert(
+      fc.property(frames, cuts, (sent, lengths) => {
+        expect(parseInPieces(Buffer.concat(sent.map(encodeFrame)), lengths)).toEqual(sent);
+      }),
+    );
+  });
+
+  it('given damaged bytes, yields only frames that they spell, or reports a violation', () => {
+    fc.assert(
+      fc.property(frames, cuts, fc.nat(), bytes(12), (sent, lengths, position, damage) => {
+        const input = Buffer.concat([...sent.map(encodeFrame), damage]);
+        damage.copy(input, position % (input.length + 1));
+        const parsed: typeof sent = [];
+        try {
+          parseInPieces(input, lengths, parsed);
+        } catch (error) {
+          expect(error).toMatchObject({ reason: 'RELAY_VIOLATION' });
+        }
+        const spelt = Buffer.concat(parsed.map(encodeFrame));
+        expect(input.subarray(0, spelt.length)).toEqual(spelt);
+      }),
+    );
+  });
+
+  it('refuses a frame that is too long from its header alone', () => {
+    const frame = encodeFrame({ type: 10, id: 1, payload: Buffer.alloc(maxDataBytes + 1) });
+    expect(() => parseInPieces(frame.subarray(0, 10), [])).toThrow(/too long/);
+  });
+
+  it('keeps the layout that snapshots store', () => {
+    const frame = encodeFrame({ type: 10, id: 0x010203040506, payload: Buffer.from('hi') });
+    expect(frame.toString('hex')).toBe('0a' + '010203040506' + '000002' + '6869' + 'a5');
+  });
+});
