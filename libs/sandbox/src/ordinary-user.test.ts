@@ -35,8 +35,10 @@ async function run(sandbox, container, script) {
   await second.freeze();
   await second.thaw();
   await run(second, 'main', 'cat /kept; echo main > /data/main');
-  await run(second, 'side', 'cat /tmp/kept; echo side > /data/side');
+  await run(second, 'side', 'cat /tmp/kept; cat /data/main');
   console.log('used CPU:', (await second.cpuMillis()) > 0);
+  spec.containers[0].user.uid = 1000;
+  await driver.boot(spec, runtime).catch(({ reason }) => console.log(reason));
   process.exit(0);
 })();`;
 
@@ -50,7 +52,7 @@ it('an ordinary user runs the whole cycle through Ctrl-Cs, and what it leaves be
       chownSync(path, nobody, nobody);
   chmodSync(data, 0o777);
   const container = (name: string, uid: number) => {
-    const mounts = [{ source: data, destination: '/data', readonly: false }];
+    const mounts = [{ source: data, destination: '/data', readonly: uid !== 0 }];
     const whole = bench.container(['sleep', 'infinity'], { name, user: { uid, gid: uid }, mounts });
     // Node may be installed where only root can go.
     return { ...whole, mounts: whole.mounts.filter(({ source }) => source !== process.execPath) };
@@ -70,11 +72,8 @@ it('an ordinary user runs the whole cycle through Ctrl-Cs, and what it leaves be
   );
   try {
     const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
-    expect(output + errors).toBe('0\n1000\nused CPU: true\n');
-    expect(readdirSync(data).map((name) => readFileSync(join(data, name), 'utf8'))).toEqual([
-      'main\n',
-      'side\n',
-    ]);
+    expect(output + errors).toBe('0\n1000\nmain\nused CPU: true\nWORKER_NEEDS_ROOT\n');
+    expect(readdirSync(data).map((name) => readFileSync(join(data, name), 'utf8'))).toEqual(['main\n']);
     expect(bench.processes()).toContainEqual({ pid: expect.any(Number), name: 'runsc-sandbox' });
   } finally {
     await (await createGvisorDriver({ stateDirectory })).destroyLeftovers();

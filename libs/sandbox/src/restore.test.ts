@@ -1,5 +1,6 @@
 import { chmodSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { httpGet, nodeCounter, pythonCounter, runScript, untilListening, useSandboxes } from '#test-harness';
 import { ociSpecs } from './index.js';
 
@@ -114,6 +115,20 @@ print(udp.recv(99).decode())'`;
     await capture(sandbox, 'after');
     expect((await waiting).stdout).toBe('after 127.0.0.2\nafter name?\n');
     expect(await httpGet(sandbox)).toBe('2');
+  });
+
+  it('a server still answers when it was saved amid closed, half-open and busy connections', async () => {
+    const spec = bench.spec(bench.container(nodeCounter()));
+    let sandbox = await bench.boot(spec);
+    await untilListening(sandbox);
+    for (const round of [1, 2]) {
+      for (let n = 0; n < 20; n++) await text((await sandbox.connect(80)).end('GET / HTTP/1.0\r\n\r\n'));
+      (await sandbox.connect(80)).write('GET / HT');
+      const dials = Promise.allSettled(Array.from({ length: 50 }, () => sandbox.connect(80)));
+      sandbox = await bench.sleepAndWake(sandbox, spec);
+      await dials;
+      expect(await httpGet(sandbox)).toBe(String(21 * round));
+    }
   });
 
   it('a program that prints without pause is saved, and is still heard afterwards', async () => {

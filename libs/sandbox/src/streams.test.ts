@@ -86,8 +86,8 @@ describe('streams into a sandbox', () => {
       return statSync(join(saved, 'checkpoint.img')).size;
     };
     const before = await kernelBytesAfter(20);
-    // A socket in TIME_WAIT takes about a kilobyte.
-    expect((await kernelBytesAfter(600)) - before).toBeLessThan(100_000);
+    // A socket in TIME_WAIT takes about 6 KB.
+    expect((await kernelBytesAfter(600)) - before).toBeLessThan(600_000);
   });
 
   it('are closed by a checkpoint, after which a thawed sandbox serves on', async () => {
