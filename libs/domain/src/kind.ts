@@ -71,3 +71,5 @@ export function present<Value>(value: Value | undefined): Value {
 export function unexpectedEvent(event: Message): Error {
   return new Error(`${event.$typeName} cannot happen at this point of a history.`);
 }
+
+export const globalRef = (name: string): Ref => ({ atespace: '', name });

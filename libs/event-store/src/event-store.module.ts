@@ -3,6 +3,7 @@ import { Nats } from '#messaging';
 import { EventLog } from './event-log.js';
 import { LogReader } from './log-reader.js';
 import { Reactions } from './reactions.js';
+import { Reservations } from './reservations.js';
 import { Resources } from './resources.js';
 
 @Global()
@@ -11,8 +12,9 @@ import { Resources } from './resources.js';
     { provide: EventLog, inject: [Nats], useFactory: (nats: Nats) => EventLog.open(nats) },
     LogReader,
     Reactions,
+    Reservations,
     Resources,
   ],
-  exports: [EventLog, LogReader, Reactions, Resources],
+  exports: [EventLog, LogReader, Reactions, Reservations, Resources],
 })
 export class EventStoreModule {}

@@ -1,2 +1,4 @@
 export * from './environment.js';
+export * from './listen.js';
 export * from './run-services.js';
+export * from './store.js';

@@ -1,5 +1,4 @@
-export { copyTree, removeTree, syncTree } from '#file-trees';
-export { type Manifest, snapshotPrefix } from './manifest.js';
+export { type Manifest, unpackedBytes } from './manifest.js';
 export { readManifest } from './manifest-object.js';
 export { hostCpu, type SnapshotOrigin } from './origin.js';
 export * from './restore-snapshot.js';

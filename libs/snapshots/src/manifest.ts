@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { TorporError } from '#errors';
 import type { TreeEntry } from '#file-trees';
+import { snapshotPrefix as prefixOf } from '#protocol';
 import { tooNew } from './failures.js';
 import type { SnapshotOrigin } from './origin.js';
 
@@ -34,13 +35,17 @@ const idPattern = new RegExp(`^${idSource}$`);
 export const packKeyPattern = new RegExp(`^snapshots/${idSource}/[0-9a-f]{16}$`);
 
 export function snapshotPrefix(id: string): string {
-  if (idPattern.test(id)) return `snapshots/${id}/`;
+  if (idPattern.test(id)) return prefixOf(id);
   throw new TorporError({
     code: 'INVALID_ARGUMENT',
     reason: 'INVALID_SNAPSHOT_ID',
     message: `${JSON.stringify(id.slice(0, 200))} is not a snapshot id: use up to 200 letters, digits and "_.:@-".`,
   });
 }
+
+/** The size of its files, less their holes. */
+export const unpackedBytes = ({ trees }: Manifest): number =>
+  [...trees.values()].flatMap(({ chunks }) => chunks).reduce((sum, { size }) => sum + size, 0);
 
 export const manifestKey = (id: string): string => `${snapshotPrefix(id)}manifest`;
 

@@ -10,6 +10,7 @@ import {
   type Pack,
   type StoredTree,
   snapshotPrefix,
+  unpackedBytes,
 } from './manifest.js';
 import { decodeManifest, encodeManifest, fetchManifest, requireManifest } from './manifest-object.js';
 import { checkedOrigin, type SnapshotOrigin } from './origin.js';
@@ -33,6 +34,7 @@ export type WrittenSnapshot = {
   bytes: number;
   /** The size of those that this snapshot added. */
   writtenBytes: number;
+  unpackedBytes: number;
 };
 
 /** Safe to repeat, and to run several times at once: the first manifest stays, and every caller is told of it. */
@@ -100,11 +102,13 @@ async function writePacks(
   }
 }
 
-function summarize({ id, packs }: Manifest, encoded: Buffer): WrittenSnapshot {
+function summarize(manifest: Manifest, encoded: Buffer): WrittenSnapshot {
+  const { id, packs } = manifest;
   const bytesWith = (some: Pack[]): number => some.reduce((sum, { size }) => sum + size, encoded.length);
   return {
     objects: [manifestKey(id), ...packs.map(({ key }) => key)],
     bytes: bytesWith(packs),
     writtenBytes: bytesWith(packs.filter(({ key }) => key.startsWith(snapshotPrefix(id)))),
+    unpackedBytes: unpackedBytes(manifest),
   };
 }

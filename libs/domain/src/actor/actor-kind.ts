@@ -73,6 +73,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
           ...started(actor, ActorState.RESUMING, event, time),
           placement: event.placement,
           epoch: present(event.placement).epoch,
+          lastWorker: present(event.placement?.assignment?.worker).name,
           keptAwake: event.cause === pb.WakeCause.COMMAND,
           templateSettings: event.templateSettings,
         };

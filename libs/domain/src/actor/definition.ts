@@ -23,6 +23,15 @@ export function reserve(
 ): ActorEvent[] {
   const { actor, uid, template } = command;
   if (!isVisible(template)) throw templateMissing(refOf(actor.actorTemplate));
+  const external = template.spec?.volumes.find(
+    (volume) => volume.externalVolumeTemplate,
+  )?.externalVolumeTemplate;
+  if (external) {
+    throw preconditionFailed(
+      'STORAGE_CLASS_MISSING',
+      `actor_template: there is no storage class "${external.storageClassName}". Use a durable_dir volume instead.`,
+    );
+  }
   checkNameIsFree(actorKind, current);
   const metadata = create(pb.ResourceMetadataSchema, { ...refOf(actor.metadata), uid });
   return [create(pb.ActorReservedSchema, { actor: { ...actor, metadata }, ...pin(template) })];

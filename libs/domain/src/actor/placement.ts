@@ -11,6 +11,15 @@ export function bookingOf(resources: pb.Resources | undefined): Booking {
   return { cpuMillis: pb.cpuMillis(quantity('cpu')), memoryBytes: pb.memoryBytes(quantity('memory')) };
 }
 
+export function resourcesOf({ cpuMillis, memoryBytes }: Booking): pb.Resources | undefined {
+  const units = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
+  const power = units.findLastIndex((_, index) => memoryBytes % 1024 ** index === 0);
+  const cpu = { name: 'cpu', quantity: cpuMillis % 1000 ? `${cpuMillis}m` : `${cpuMillis / 1000}` };
+  const memory = { name: 'memory', quantity: `${memoryBytes / 1024 ** power}${units[power]}` };
+  const limits = [...(cpuMillis ? [cpu] : []), ...(memoryBytes ? [memory] : [])];
+  return limits.length > 0 ? create(pb.ResourcesSchema, { limits }) : undefined;
+}
+
 /** What a worker must offer to run the actor. */
 export function requirementsOf(actor: pb.ActorRecord): pb.Requirements {
   const template = present(actor.template);

@@ -1,6 +1,6 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
-import type { Booking } from '../actor/placement.js';
+import { type Booking, resourcesOf } from '../actor/placement.js';
 import { identityOf, type Kind, present, unexpectedEvent } from '../kind.js';
 
 const eventSchemas = [
@@ -73,22 +73,10 @@ export function assignmentTo(worker: pb.WorkerRecord): pb.WorkerAssignment {
 
 /** `allocated` is the total of its actors' bookings. */
 export function workerView(worker: pb.WorkerRecord, allocated: Booking & { actors: number }): pb.Worker {
-  const limits = [
-    ...(allocated.cpuMillis ? [{ name: 'cpu', quantity: cpuQuantity(allocated.cpuMillis) }] : []),
-    ...(allocated.memoryBytes ? [{ name: 'memory', quantity: memoryQuantity(allocated.memoryBytes) }] : []),
-  ];
   const status = create(pb.WorkerStatusSchema, {
     state: worker.state,
     capacity: worker.capacity,
-    allocated: { actors: allocated.actors, resources: limits.length > 0 ? { limits } : undefined },
+    allocated: { actors: allocated.actors, resources: resourcesOf(allocated) },
   });
   return { ...present(worker.spec), metadata: worker.metadata, status };
-}
-
-export const cpuQuantity = (millis: number): string => (millis % 1000 ? `${millis}m` : `${millis / 1000}`);
-
-export function memoryQuantity(bytes: number): string {
-  const units = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
-  const power = units.findLastIndex((_, index) => bytes % 1024 ** index === 0);
-  return `${bytes / 1024 ** power}${units[power]}`;
 }

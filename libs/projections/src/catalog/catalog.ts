@@ -11,6 +11,11 @@ import { ActorRow } from './rows.entity.js';
 
 export type PageQuery = { atespace?: string; after?: Ref; limit: number };
 
+export type Page<State> = { records: State[]; more: boolean };
+
+/** Keeps a page below the 4 MiB that gRPC clients accept by default. */
+const pageBytes = 3 * 1024 * 1024;
+
 export type Allocation = Booking & { actors: number };
 
 /** Queries across resources. Each sees every write that was acknowledged before it was asked. */
@@ -22,18 +27,29 @@ export class Catalog implements OnApplicationBootstrap {
     this.projections.keepCurrent(catalogProjection);
   }
 
-  /** The resources that callers can see, in order of atespace and name. */
+  /** The resources that callers can see, in order of atespace and name. Large ones make a page short. */
   async page<State extends ResourceRecord>(
     { kind, entity }: Listing<State>,
     { atespace, after, limit }: PageQuery,
-  ): Promise<State[]> {
+  ): Promise<Page<State>> {
     const rows = await this.read((em) => {
-      const query = em.createQueryBuilder(entity).select('record').where({ pending: false });
+      const query = em
+        .createQueryBuilder(entity)
+        .select(['atespace', 'name', 'record'])
+        .where({ pending: false });
       if (atespace) query.andWhere({ atespace });
       if (after) query.andWhere('(atespace, name) > (?, ?)', [after.atespace, after.name]);
-      return query.orderBy({ atespace: 'asc', name: 'asc' }).limit(limit).execute<{ record: Buffer }[]>();
+      query.orderBy({ atespace: 'asc', name: 'asc' }).limit(limit + 1);
+      return em.execute<{ record: Buffer | null }[]>(
+        `select case when sum(length(record)) over (order by atespace, name) - length(record) < ? then record end
+           as record from (${query.getQuery()}) page order by atespace, name`,
+        [pageBytes, ...query.getParams()],
+      );
     });
-    return rows.map(({ record }) => fromBinary(kind.stateSchema, record));
+    const records = rows
+      .slice(0, limit)
+      .flatMap(({ record }) => (record ? [fromBinary(kind.stateSchema, record)] : []));
+    return { records, more: rows.length > records.length };
   }
 
   /** Names one thing that an atespace holds, if it holds any. Pending resources count. */
@@ -53,8 +69,12 @@ export class Catalog implements OnApplicationBootstrap {
   }
 
   /** The actors that take up room on a worker, in order of uid. */
-  actorsPlacedOn(worker: string, afterUid: string, limit: number): Promise<ActorRecord[]> {
-    return this.actors({ holder: worker, placed: true, uid: { $gt: afterUid } }, limit);
+  async actorsPlacedOn(worker: string, { after, limit }: PageQuery): Promise<Page<ActorRecord>> {
+    const actors = await this.actors(
+      { holder: worker, placed: true, uid: { $gt: after?.name ?? '' } },
+      limit + 1,
+    );
+    return { records: actors.slice(0, limit), more: actors.length > limit };
   }
 
   placedActorsOf(templateUid: string): Promise<ActorRecord[]> {

@@ -507,7 +507,7 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
   objects: string[];
 
   /**
-   * Its size when unpacked.
+   * The size of its manifest and packs.
    *
    * @generated from field: int64 bytes = 6;
    */

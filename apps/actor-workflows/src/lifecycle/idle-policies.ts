@@ -1,0 +1,60 @@
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { actorKind, identityOf, idlePolicyOf, refOf, templateKind } from '#domain';
+import { Reactions, Resources } from '#event-store';
+import { Catalog } from '#projections';
+import { type ActorRecord, ActorState, AgentService, type TemplateRecord } from '#protocol';
+import { Agents } from './agents.js';
+
+const actorEvents = ['ActorSettingsApplied', 'ActorSettingsRemoved', 'ActorKeptAwake'];
+const templateEvents = ['TemplateSettingsApplied', 'TemplateSettingsRemoved'];
+
+const hasOneOf = (events: { $typeName: string }[], names: string[]): boolean =>
+  events.some(({ $typeName }) => names.includes($typeName.replace('torpor.v1.', '')));
+
+/** Keeps workers told when their running actors are to sleep. */
+@Injectable()
+export class IdlePolicies implements OnApplicationBootstrap {
+  constructor(
+    private readonly resources: Resources,
+    private readonly catalog: Catalog,
+    private readonly reactions: Reactions,
+    private readonly agents: Agents,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.reactions.add({
+      name: 'push-actor-idle-policies',
+      kind: actorKind,
+      when: ({ events, state }) => state?.placement !== undefined && hasOneOf(events, actorEvents),
+      run: async ({ ref, uid }) => this.push(await this.resources.find(actorKind, { ...ref, uid })),
+    });
+    this.reactions.add({
+      name: 'push-template-idle-policies',
+      kind: templateKind,
+      when: ({ events }) => hasOneOf(events, templateEvents),
+      run: async ({ uid }) => {
+        const placed = await this.catalog.placedActorsOf(uid);
+        const failures: unknown[] = [];
+        // One worker that is away must not keep the others from being told.
+        for (const actor of placed) await this.push(actor).catch((error: unknown) => failures.push(error));
+        if (failures.length > 0) throw failures[0];
+      },
+    });
+  }
+
+  /** The record now under the name of the actor's template, which need not be the one that it pinned. */
+  templateOf(actor: ActorRecord): Promise<TemplateRecord | undefined> {
+    return this.resources.find(templateKind, refOf(actor.template?.metadata));
+  }
+
+  /** An actor that is still starting is told afterwards, by its workflow. */
+  async push(actor: ActorRecord | undefined, { thaw } = { thaw: false }): Promise<void> {
+    if (!actor?.placement || actor.state === ActorState.RESUMING) return;
+    await this.agents.call(actor, AgentService.method.setIdlePolicy, {
+      actor: identityOf(actor),
+      epoch: actor.epoch,
+      idle: idlePolicyOf(actor, await this.templateOf(actor)),
+      thaw,
+    });
+  }
+}

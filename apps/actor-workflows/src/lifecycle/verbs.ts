@@ -1,0 +1,184 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { backoff, pause, SingleFlight } from '#concurrency';
+import {
+  type ActorEvent,
+  actorKind,
+  actors,
+  effectiveSettings,
+  type Guards,
+  type Identity,
+  identityOf,
+  idlePolicyOf,
+  present,
+  type Ref,
+  recordedError,
+  requirementsOf,
+  templateSettingsFor,
+} from '#domain';
+import { TorporError } from '#errors';
+import { Resources, type Target } from '#event-store';
+import { Bus } from '#messaging';
+import {
+  type ActorRecord,
+  ActorState,
+  type Placement,
+  SchedulerService,
+  type SleepCause,
+  WakeCause,
+} from '#protocol';
+import { IdlePolicies } from './idle-policies.js';
+import { Workflows } from './workflows.js';
+
+type Goal = { verb: actors.Verb; via: ActorState; end: ActorState };
+type Reached = { actor: ActorRecord; changed: boolean };
+
+const goals = {
+  resume: { verb: 'resume', via: ActorState.RESUMING, end: ActorState.RUNNING },
+  suspend: { verb: 'suspend', via: ActorState.SUSPENDING, end: ActorState.SUSPENDED },
+  pause: { verb: 'pause', via: ActorState.PAUSING, end: ActorState.PAUSED },
+  revert: { verb: 'revert', via: ActorState.REVERTING, end: ActorState.SUSPENDED },
+} as const satisfies Record<string, Goal>;
+
+/** Refusals that say nothing about the next try: another worker may take it, or a command may insist. */
+const passingReasons = ['WORKER_REFUSED', 'ACTOR_BUSY'];
+const attemptLimit = 12;
+
+/** Each verb records its intent, or joins the same one under way, and returns when that has ended. */
+@Injectable()
+export class Verbs {
+  private readonly placements = new SingleFlight<Placement | undefined>();
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly workflows: Workflows,
+    private readonly policies: IdlePolicies,
+    private readonly bus: Bus,
+  ) {}
+
+  async resume(ref: Ref): Promise<Reached> {
+    return this.pursue(goals.resume, ref, (target) => this.beginResume(target, WakeCause.COMMAND));
+  }
+
+  async wake(identity: Identity): Promise<ActorRecord> {
+    return (
+      await this.pursue(goals.resume, identity, (target) => this.beginResume(target, WakeCause.REQUEST))
+    ).actor;
+  }
+
+  async suspend(ref: Ref): Promise<ActorRecord> {
+    return (await this.pursue(goals.suspend, ref, (target) => this.begin(target, actors.suspend))).actor;
+  }
+
+  async pause(ref: Ref): Promise<ActorRecord> {
+    return (await this.pursue(goals.pause, ref, (target) => this.begin(target, actors.pause))).actor;
+  }
+
+  async revert(ref: Ref): Promise<ActorRecord> {
+    return (await this.pursue(goals.revert, ref, (target) => this.begin(target, actors.revert))).actor;
+  }
+
+  async delete(ref: Ref, options: { anyState: boolean; guards?: Guards }): Promise<ActorRecord> {
+    const deleting = await this.begin(ref, (actor, command) =>
+      actors.deleteActor(actor, { ...command, ...options }),
+    );
+    await this.workflows.finish(deleting);
+    return deleting;
+  }
+
+  /** Also waits out an operation that is in the way, so that a caller that asks again makes progress. */
+  async sleep(identity: Identity, request: { epoch: number; cause: SleepCause }): Promise<void> {
+    const known = await this.resources.find(actorKind, identity);
+    if (!known) return;
+    const template = await this.policies.templateOf(known);
+    const actor = await this.resources.changeIfPresent(actorKind, identity, (current) =>
+      actors.sleep(current, {
+        ...request,
+        operationId: randomUUID(),
+        policy: idlePolicyOf(current, template),
+      }),
+    );
+    if (actor?.operation) await this.workflows.finish(actor);
+  }
+
+  private async pursue(
+    goal: Goal,
+    first: Target,
+    begin: (target: Target) => Promise<ActorRecord>,
+  ): Promise<Reached> {
+    let target = first;
+    let obstacle: TorporError | undefined;
+    for (let attempt = 0; attempt < attemptLimit; attempt++) {
+      const actor = await begin(target);
+      // From here on, an actor that takes over the name is not the one that the caller meant.
+      target = identityOf(actor);
+      if (actor.state === goal.end) return { actor, changed: attempt > 0 };
+      if (!actor.operation) continue;
+
+      const after = await this.workflows.finish(actor);
+      if (!after || after.state === ActorState.DELETING)
+        throw interrupted(goal, actor, 'it was deleted meanwhile');
+      if (actor.state !== goal.via) continue;
+      if (after.state === ActorState.CRASHED) throw actors.wrongState(goal.verb, after);
+      if (after.outcome?.operationId !== actor.operation.id) continue;
+      if (!after.outcome.failure) return { actor: after, changed: true };
+
+      obstacle = recordedError(after.outcome.failure);
+      if (!passingReasons.includes(obstacle.reason)) throw obstacle;
+      await pause(backoff(attempt, 20, 500));
+    }
+    throw (
+      obstacle ??
+      interrupted(goal, await this.resources.get(actorKind, target), 'other operations kept coming first')
+    );
+  }
+
+  private async begin(
+    target: Target,
+    decide: (actor: ActorRecord, command: { operationId: string }) => ActorEvent[],
+  ): Promise<ActorRecord> {
+    const command = { operationId: randomUUID() };
+    return present((await this.resources.change(actorKind, target, (actor) => decide(actor, command))).after);
+  }
+
+  private async beginResume(target: Target, cause: WakeCause): Promise<ActorRecord> {
+    const known = await this.resources.get(actorKind, target);
+    const identity = identityOf(known);
+    const template = await this.policies.templateOf(known);
+    const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
+    if (recovers && known.state === ActorState.CRASHED) return this.begin(identity, actors.recover);
+
+    const placement = actors.isAsleep(known) ? await this.place(known) : undefined;
+    const actor = await this.begin(identity, (current, command) =>
+      actors.resume(current, {
+        ...command,
+        cause,
+        placement,
+        templateSettings: templateSettingsFor(current, template),
+      }),
+    );
+    if (cause === WakeCause.COMMAND && actor.state === ActorState.RUNNING)
+      await this.policies.push(actor, { thaw: true });
+    return actor;
+  }
+
+  private place(actor: ActorRecord): Promise<Placement | undefined> {
+    const request = {
+      actor: identityOf(actor),
+      epoch: actor.epoch + 1,
+      requirements: requirementsOf(actor),
+      preferredWorker: actor.lastWorker,
+    };
+    return this.placements.run(
+      `${request.actor.uid}/${request.epoch}`,
+      async () => (await this.bus.call(SchedulerService.method.place, request)).placement,
+    );
+  }
+}
+
+const interrupted = ({ verb }: Goal, actor: ActorRecord, why: string): TorporError =>
+  new TorporError({
+    code: 'ABORTED',
+    reason: 'INTERRUPTED',
+    message: `${actors.cannot(verb, actor)}: ${why}.`,
+  });

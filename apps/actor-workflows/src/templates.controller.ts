@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import { Controller } from '@nestjs/common';
+import {
+  present,
+  refOf,
+  settingsOf,
+  type TemplateEvent,
+  templateKind,
+  templates,
+  templateView,
+} from '#domain';
+import { type Creator, Reservations, Resources } from '#event-store';
+import { Handles, type Reply } from '#messaging';
+import * as pb from '#protocol';
+
+const { createActorTemplate, deleteActorTemplate } = pb.Control.method;
+const { applyTemplateSettings, deleteTemplateSettings } = pb.SettingsService.method;
+
+@Controller()
+export class TemplatesController {
+  private readonly createTemplate: Creator<pb.TemplateRecord, TemplateEvent>;
+
+  constructor(
+    private readonly resources: Resources,
+    reservations: Reservations,
+  ) {
+    this.createTemplate = reservations.creatorOf({ kind: templateKind, settle: templates.settle });
+  }
+
+  @Handles(createActorTemplate)
+  async create(request: pb.CreateActorTemplateRequest): Promise<pb.ActorTemplate> {
+    const command = { template: present(request.actorTemplate), uid: randomUUID() };
+    const ref = refOf(command.template.metadata);
+    return templateView(await this.createTemplate(ref, (current) => templates.reserve(current, command)));
+  }
+
+  @Handles(deleteActorTemplate)
+  async delete({ actorTemplate, options }: pb.DeleteActorTemplateRequest): Promise<pb.ActorTemplate> {
+    const { before } = await this.resources.change(templateKind, refOf(actorTemplate), (template) =>
+      templates.deleteTemplate(template, options),
+    );
+    return templateView(before);
+  }
+
+  @Handles(applyTemplateSettings)
+  async applySettings({
+    settings,
+  }: pb.ApplyTemplateSettingsRequest): Promise<Reply<typeof applyTemplateSettings>> {
+    const { after, events } = await this.resources.change(
+      templateKind,
+      refOf(settings?.metadata),
+      (template) => templates.applySettings(template, present(settings)),
+    );
+    return { settings: after?.settings, changed: events.length > 0 };
+  }
+
+  @Handles(deleteTemplateSettings)
+  async deleteSettings(
+    request: pb.DeleteTemplateSettingsRequest,
+  ): Promise<Reply<typeof deleteTemplateSettings>> {
+    const { before } = await this.resources.change(
+      templateKind,
+      refOf(request.actorTemplate),
+      templates.removeSettings,
+    );
+    return { settings: settingsOf(templateKind, before) };
+  }
+}

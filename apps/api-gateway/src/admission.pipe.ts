@@ -1,0 +1,26 @@
+import { isMessage, type Message } from '@bufbuild/protobuf';
+import { Injectable, type PipeTransform } from '@nestjs/common';
+import { admit } from '#admission';
+import { present } from '#domain';
+import { publicServices } from './public-api.js';
+
+const requestSchemas = new Map(
+  publicServices.flatMap(({ methods }) => methods.map(({ input }) => [input.typeName, input] as const)),
+);
+
+const admitOne = (request: Message): Message =>
+  admit(present(requestSchemas.get(request.$typeName)), request);
+
+async function* admitEach(requests: AsyncIterable<Message>): AsyncGenerator<Message> {
+  for await (const request of requests) yield admitOne(request);
+}
+
+/** Fills defaults and validates, so that no controller or service sees a request that was not admitted. */
+@Injectable()
+export class AdmissionPipe implements PipeTransform {
+  /** Nest also shows a pipe the call's context, which passes as it is. */
+  transform(value: object): object {
+    if (isMessage(value)) return admitOne(value);
+    return Symbol.asyncIterator in value ? admitEach(value as AsyncIterable<Message>) : value;
+  }
+}

@@ -1,0 +1,5 @@
+import type { DescService } from '@bufbuild/protobuf';
+import { Control, ImageService, SettingsService, WorkerService } from '#protocol';
+
+/** What the gateway serves, over gRPC and HTTP alike. */
+export const publicServices: DescService[] = [Control, WorkerService, SettingsService, ImageService];

@@ -1,0 +1,115 @@
+import { promisify } from 'node:util';
+import {
+  type DescFile,
+  type DescMethod,
+  type DescService,
+  fromBinary,
+  type Message,
+  toBinary,
+} from '@bufbuild/protobuf';
+import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
+import * as grpc from '@grpc/grpc-js';
+import { loadSync } from '@grpc/proto-loader';
+import { ReflectionService } from '@grpc/reflection';
+import { HealthImplementation, protoPath as healthProtoPath } from 'grpc-health-check';
+import { messageOf, statusNumber, TorporError } from '#errors';
+import { explained } from '#messaging';
+import { cannotListen, listenHost } from '#service-host';
+import { publicServices } from '../public-api.js';
+import {
+  type Dispatch,
+  elapsedTrailer,
+  type Listener,
+  largestRequestBytes,
+  microsecondsSince,
+  reasonTrailer,
+} from './api-call.js';
+
+type Call = grpc.ServerUnaryCall<Buffer, Buffer> | grpc.ServerReadableStream<Buffer, Buffer>;
+
+/** Clients refuse trailers above 8 KiB, and a byte can take three there. */
+const longestDetailsBytes = 2400;
+
+export async function serveGrpc(port: number, dispatch: Dispatch): Promise<Listener> {
+  // Its own report of a port in use would be a second line, and not JSON.
+  grpc.setLogVerbosity(grpc.logVerbosity.NONE);
+  const server = new grpc.Server({ 'grpc.max_receive_message_length': largestRequestBytes });
+  for (const service of publicServices) {
+    const handlers = service.methods.map((method) => [method.name, handlerOf(method, dispatch)]);
+    server.addService(definitionOf(service), Object.fromEntries(handlers));
+  }
+  const serving = ['', ...publicServices.map(({ typeName }) => typeName)].map((name) => [name, 'SERVING']);
+  new HealthImplementation(Object.fromEntries(serving)).addToServer(server);
+  reflection().addToServer(server);
+
+  await promisify(server.bindAsync.bind(server))(
+    `${listenHost}:${port}`,
+    grpc.ServerCredentials.createInsecure(),
+  ).catch((error: unknown) => {
+    throw cannotListen(port, error);
+  });
+  return { close: () => server.forceShutdown() };
+}
+
+/** Bodies pass through as bytes, so that one that does not parse is the caller's fault and not INTERNAL. */
+function definitionOf(service: DescService): grpc.ServiceDefinition {
+  const asIs = (bytes: Buffer): Buffer => bytes;
+  const methods = service.methods.map(({ name, methodKind }) => [
+    name,
+    {
+      path: `/${service.typeName}/${name}`,
+      requestStream: methodKind === 'client_streaming',
+      responseStream: false,
+      requestSerialize: asIs,
+      requestDeserialize: asIs,
+      responseSerialize: asIs,
+      responseDeserialize: asIs,
+    },
+  ]);
+  return Object.fromEntries(methods);
+}
+
+function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCall {
+  return async (call: Call, respond: grpc.sendUnaryData<Buffer>): Promise<void> => {
+    const start = performance.now();
+    const trailers = new grpc.Metadata();
+    try {
+      const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);
+      const header = (name: string): string | undefined => call.metadata.get(name)[0]?.toString();
+      const response = toBinary(method.output, await dispatch({ method, header }, request));
+      trailers.set(elapsedTrailer, microsecondsSince(start));
+      respond(null, Buffer.from(response), trailers);
+    } catch (error) {
+      const { code, reason, message } = explained(error);
+      trailers.set(elapsedTrailer, microsecondsSince(start));
+      trailers.set(reasonTrailer, reason);
+      const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
+      respond({ code: statusNumber(code), details, metadata: trailers });
+    }
+  };
+}
+
+function parse(method: DescMethod, body: Buffer): Message {
+  try {
+    return fromBinary(method.input, body);
+  } catch (cause) {
+    throw new TorporError({
+      code: 'INVALID_ARGUMENT',
+      reason: 'MALFORMED_REQUEST',
+      message: `The request is not a ${method.input.typeName}: ${messageOf(cause)}.`,
+    });
+  }
+}
+
+async function* parseEach(method: DescMethod, bodies: AsyncIterable<Buffer>): AsyncGenerator<Message> {
+  for await (const body of bodies) yield parse(method, body);
+}
+
+function reflection(): ReflectionService {
+  const withImports = (file: DescFile): DescFile[] => [file, ...file.dependencies.flatMap(withImports)];
+  const files = new Set(publicServices.flatMap(({ file }) => withImports(file)));
+  const fileDescriptorProtos = [...files].map(({ proto }) =>
+    Buffer.from(toBinary(FileDescriptorProtoSchema, proto)),
+  );
+  return new ReflectionService({ ...loadSync(healthProtoPath), torpor: { fileDescriptorProtos } as never });
+}

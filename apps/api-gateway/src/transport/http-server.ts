@@ -1,0 +1,59 @@
+import { createServer } from 'node:http';
+import type { DescMethod, Message } from '@bufbuild/protobuf';
+import { ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
+import { connectNodeAdapter } from '@connectrpc/connect-node';
+import { statusNumber } from '#errors';
+import { explained } from '#messaging';
+import { listen } from '#service-host';
+import { publicServices } from '../public-api.js';
+import {
+  type Dispatch,
+  elapsedTrailer,
+  type Listener,
+  largestRequestBytes,
+  microsecondsSince,
+  reasonTrailer,
+} from './api-call.js';
+
+const longestCallMs = 10 * 60_000;
+
+/** HTTP/JSON, by the Connect protocol. */
+export async function serveHttp(port: number, dispatch: Dispatch): Promise<Listener> {
+  const routes = (router: ConnectRouter): void => {
+    for (const service of publicServices) {
+      const handlers = service.methods.map((method) => [method.localName, handlerOf(method, dispatch)]);
+      router.service(service, Object.fromEntries(handlers));
+    }
+  };
+  const adapter = connectNodeAdapter({
+    routes,
+    readMaxBytes: largestRequestBytes,
+    jsonOptions: { ignoreUnknownFields: false },
+    fallback: (_request, response) => {
+      const message =
+        'There is no such method. Call POST /PACKAGE.Service/Method, as in /ateapi.Control/GetActor.';
+      response.writeHead(404, { 'content-type': 'application/json' });
+      response.end(JSON.stringify({ code: 'unimplemented', message }));
+    },
+  });
+  const server = createServer({ requestTimeout: longestCallMs }, adapter);
+  await listen(server, port);
+  return { close: () => server.close().closeAllConnections() };
+}
+
+const handlerOf =
+  (method: DescMethod, dispatch: Dispatch) =>
+  async (request: Message | AsyncIterable<Message>, context: HandlerContext): Promise<Message> => {
+    const start = performance.now();
+    try {
+      return await dispatch(
+        { method, header: (name) => context.requestHeader.get(name) ?? undefined },
+        request,
+      );
+    } catch (error) {
+      const { code, reason, message } = explained(error);
+      throw new ConnectError(message, statusNumber(code), { [reasonTrailer]: reason });
+    } finally {
+      context.responseTrailer.set(elapsedTrailer, microsecondsSince(start));
+    }
+  };

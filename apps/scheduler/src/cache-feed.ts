@@ -1,0 +1,67 @@
+import { EventEmitter, once } from 'node:events';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { TorporError } from '#errors';
+import { EventLog, LogReader } from '#event-store';
+import { Background } from '#messaging';
+import { WorkerCache } from './worker-cache.js';
+
+const catchUpLimitMs = 15_000;
+const recheckMs = 250;
+
+/** Feeds the log into the worker cache, from the start whenever the cache's checkpoint is gone. */
+@Injectable()
+export class CacheFeed implements OnApplicationBootstrap {
+  /** A cache whose checkpoint is below this is being rebuilt, and must not be trusted with a claim. */
+  leastCheckpoint = 0;
+
+  private readonly progress = new EventEmitter();
+
+  constructor(
+    private readonly cache: WorkerCache,
+    private readonly log: EventLog,
+    private readonly reader: LogReader,
+    private readonly background: Background,
+  ) {}
+
+  async onApplicationBootstrap(): Promise<void> {
+    this.leastCheckpoint = await this.log.lastSequence();
+    this.background.keep('The worker cache', (signal) => this.feed(signal));
+  }
+
+  /** Waits until the cache holds every write that was acknowledged before this call. */
+  async catchUp(): Promise<void> {
+    const target = await this.log.lastSequence();
+    const giveUpAt = performance.now() + catchUpLimitMs;
+    for (;;) {
+      const progressed = this.nextChange(recheckMs);
+      if ((await this.cache.checkpoint()) >= target) return;
+      if (performance.now() > giveUpAt) {
+        throw new TorporError({
+          code: 'UNAVAILABLE',
+          reason: 'CACHE_BEHIND',
+          message: 'The scheduler is still catching up with the log. Try again.',
+        });
+      }
+      await progressed;
+    }
+  }
+
+  /** Resolves when the cache has changed, or after the time. */
+  async nextChange(limitMs: number): Promise<void> {
+    await once(this.progress.setMaxListeners(0), 'applied', { signal: AbortSignal.timeout(limitMs) }).catch(
+      () => {},
+    );
+  }
+
+  private async feed(signal: AbortSignal): Promise<void> {
+    // A checkpoint beyond the end belongs to a log that has since been restored from a backup.
+    if ((await this.cache.checkpoint()) > (await this.log.lastSequence())) await this.cache.clear();
+    let position = await this.cache.checkpoint();
+    for await (const batch of this.reader.batches({ after: position }, signal)) {
+      if (!(await this.cache.apply(batch, position))) throw new Error('Redis was emptied.');
+      position = batch.at(-1)?.sequence ?? position;
+      this.leastCheckpoint = Math.max(this.leastCheckpoint, position);
+      if (batch.length > 0) this.progress.emit('applied');
+    }
+  }
+}

@@ -1,0 +1,134 @@
+// The worker cache's two Lua scripts. Each runs atomically in Redis.
+
+/**
+ * - checkpoint: the last sequence of the log that was applied
+ * - workers: name to offer, for the workers that take actors
+ * - used: name to what is claimed there
+ * - load: those workers, by the share of their slots in use
+ * - claims: actor uid to its one claim
+ * - expiries: the claims that no event has confirmed yet, by deadline
+ */
+export const keyNames = ['checkpoint', 'workers', 'used', 'load', 'claims', 'expiries'];
+
+const bookkeeping = `
+local ${keyNames.join(', ')} = unpack(KEYS)
+
+local function read(key, field)
+  local json = redis.call('HGET', key, field)
+  return json and cjson.decode(json) or nil
+end
+
+local function usage(name)
+  return read(used, name) or { slots = 0, cpu = 0, memory = 0 }
+end
+
+local function rank(name)
+  local offer = read(workers, name)
+  if offer then redis.call('ZADD', load, usage(name).slots / offer.slots, name)
+  else redis.call('ZREM', load, name) end
+end
+
+local function count(claim, sign)
+  local total = usage(claim.worker)
+  total.slots = total.slots + sign
+  total.cpu = total.cpu + sign * claim.cpu
+  total.memory = total.memory + sign * claim.memory
+  if total.slots == 0 then redis.call('HDEL', used, claim.worker)
+  else redis.call('HSET', used, claim.worker, cjson.encode(total)) end
+  rank(claim.worker)
+end
+
+local function release(uid)
+  local claim = read(claims, uid)
+  if not claim then return end
+  redis.call('HDEL', claims, uid)
+  redis.call('ZREM', expiries, uid)
+  count(claim, -1)
+end
+
+local function book(uid, claim)
+  redis.call('HSET', claims, uid, cjson.encode(claim))
+  count(claim, 1)
+end
+
+local position = tonumber(redis.call('GET', checkpoint) or 0)
+`;
+
+/** Takes the sequence before a batch, its last sequence, and its updates. Gives 0 if the cache has a gap. */
+export const applyScript = `${bookkeeping}
+if position < tonumber(ARGV[1]) then return 0 end
+
+for _, update in ipairs(cjson.decode(ARGV[3])) do
+  if update.sequence <= position then
+    -- Another replica has applied it.
+  elseif update.name then
+    if update.offer then redis.call('HSET', workers, update.name, update.offer)
+    else redis.call('HDEL', workers, update.name) end
+    rank(update.name)
+  else
+    -- A claim for a later epoch is ahead of this event, and stays. A deleted actor has no epoch.
+    local claim = read(claims, update.uid)
+    if not (claim and update.epoch and claim.epoch > update.epoch) then
+      release(update.uid)
+      if update.claim then book(update.uid, update.claim) end
+    end
+  end
+end
+
+if position < tonumber(ARGV[2]) then redis.call('SET', checkpoint, ARGV[2]) end
+return 1
+`;
+
+/** Takes the least acceptable checkpoint, a request, and how long an unconfirmed claim lasts. */
+export const claimScript = `${bookkeeping}
+if position < tonumber(ARGV[1]) then return { 'behind' } end
+
+local request = cjson.decode(ARGV[2])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+for _, uid in ipairs(redis.call('ZRANGEBYSCORE', expiries, 0, now, 'LIMIT', 0, 1000)) do release(uid) end
+
+local earlier = read(claims, request.uid)
+if earlier then
+  local confirmed = not redis.call('ZSCORE', expiries, request.uid)
+  if earlier.epoch > request.epoch or (earlier.epoch == request.epoch and confirmed) then return { 'begun' } end
+  -- Two callers that race for one epoch must get the same worker.
+  if earlier.epoch == request.epoch then request.preferred = earlier.worker end
+  release(request.uid)
+end
+
+local function suits(offer)
+  if offer.class ~= request.class or offer.cpu < request.cpu or offer.memory < request.memory then return false end
+  for _, pair in ipairs(request.labels) do
+    if offer.labels[pair[1]] ~= pair[2] then return false end
+  end
+  return true
+end
+
+local full = {}
+local function try(name)
+  local offer = read(workers, name)
+  if not offer or not suits(offer) then return nil end
+  local total = usage(name)
+  if total.slots >= offer.slots
+    or (request.cpu > 0 and total.cpu + request.cpu > offer.cpu)
+    or (request.memory > 0 and total.memory + request.memory > offer.memory) then
+    full[name] = total.slots
+    return nil
+  end
+  book(request.uid, { worker = name, epoch = request.epoch, cpu = request.cpu, memory = request.memory })
+  redis.call('ZADD', expiries, now + tonumber(ARGV[3]), request.uid)
+  return { 'claimed', offer.placement }
+end
+
+if request.only ~= '' then return try(request.only) or { 'full', cjson.encode(full) } end
+local result = try(request.preferred)
+local offset = 0
+while not result do
+  local names = redis.call('ZRANGE', load, offset, offset + 15)
+  if #names == 0 then return { 'full', cjson.encode(full) } end
+  for _, name in ipairs(names) do result = result or try(name) end
+  offset = offset + #names
+end
+return result
+`;

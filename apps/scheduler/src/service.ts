@@ -1,0 +1,22 @@
+import { Module } from '@nestjs/common';
+import { EventStoreModule } from '#event-store';
+import { MessagingModule, NatsTransport } from '#messaging';
+import type { ServiceDefinition } from '#service-host';
+import { CacheFeed } from './cache-feed.js';
+import { Evictor } from './evictor.js';
+import { SchedulerController } from './scheduler.controller.js';
+import { WaitingRoom } from './waiting-room.js';
+import { WorkerCache } from './worker-cache.js';
+
+@Module({
+  imports: [MessagingModule.register(), EventStoreModule],
+  controllers: [SchedulerController],
+  providers: [CacheFeed, Evictor, WaitingRoom, WorkerCache],
+})
+class SchedulerModule {}
+
+export const service: ServiceDefinition = {
+  name: 'scheduler',
+  module: SchedulerModule,
+  transport: NatsTransport,
+};

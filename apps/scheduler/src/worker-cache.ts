@@ -1,0 +1,133 @@
+import { create, fromJsonString, toJsonString } from '@bufbuild/protobuf';
+import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Redis } from 'ioredis';
+import { z } from 'zod';
+import { actorKind, assignmentTo, bookingOf, holderOf, present, takesActors, workerKind } from '#domain';
+import { messageOf, TorporError } from '#errors';
+import { decodeCommit, EventLog, type LogEntry, parseSubject } from '#event-store';
+import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
+import { readEnvironment } from '#service-host';
+import { applyScript, claimScript, keyNames } from './cache-scripts.js';
+
+/** The workers that would suit if they had room, with the slots in use on each. */
+export type FullWorkers = Record<string, number>;
+
+export type ClaimResult =
+  | { outcome: 'claimed'; placement: Placement }
+  | { outcome: 'full'; workers: FullWorkers }
+  /** The epoch has a confirmed placement already. */
+  | { outcome: 'begun' }
+  /** The cache was emptied, and is not rebuilt yet. */
+  | { outcome: 'behind' };
+
+type Scripted = Redis & {
+  applyBatch(...parameters: (string | number)[]): Promise<number>;
+  claimRoom(...parameters: (string | number)[]): Promise<[ClaimResult['outcome'], string]>;
+};
+
+const unconfirmedClaimMs = 5000;
+
+/** Who has room, in Redis. It is derived from the log, and may be emptied at any time. */
+@Injectable()
+export class WorkerCache implements OnApplicationShutdown {
+  private readonly redis: Scripted;
+  private readonly keys: string[];
+
+  constructor(log: EventLog) {
+    this.keys = keyNames.map((name) => `torpor:{${log.id}}:${name}`);
+    const numberOfKeys = keyNames.length;
+    this.redis = new Redis(readEnvironment({ TORPOR_REDIS_URL: z.url() }).TORPOR_REDIS_URL, {
+      commandTimeout: 5000,
+      retryStrategy: () => 250,
+      scripts: {
+        applyBatch: { lua: applyScript, numberOfKeys },
+        claimRoom: { lua: claimScript, numberOfKeys },
+      },
+    }) as Scripted;
+    // A lost connection also fails the commands that need it, which is where it is reported.
+    this.redis.on('error', () => {});
+  }
+
+  async checkpoint(): Promise<number> {
+    return Number(await this.redis.get(present(this.keys[0])).catch(unreachable));
+  }
+
+  async clear(): Promise<void> {
+    await this.redis.del(this.keys).catch(unreachable);
+  }
+
+  /** Applies the batch that follows `after`. False if the cache does not reach that far. */
+  async apply(batch: LogEntry[], after: number): Promise<boolean> {
+    const updates = JSON.stringify(batch.flatMap(updatesFor));
+    const last = batch.at(-1)?.sequence ?? after;
+    return (await this.redis.applyBatch(...this.keys, after, last, updates).catch(unreachable)) === 1;
+  }
+
+  async claim(request: PlaceRequest, leastCheckpoint: number): Promise<ClaimResult> {
+    const { sandboxClass, selectors, cpuMillis, memoryBytes, worker } = present(request.requirements);
+    const wanted = JSON.stringify({
+      uid: present(request.actor).uid,
+      epoch: request.epoch,
+      class: sandboxClass,
+      labels: selectors.flatMap(({ matchLabels }) => Object.entries(matchLabels)),
+      cpu: cpuMillis,
+      memory: memoryBytes,
+      only: worker,
+      preferred: request.preferredWorker,
+    });
+    const [outcome, detail] = await this.redis
+      .claimRoom(...this.keys, leastCheckpoint, wanted, unconfirmedClaimMs)
+      .catch(unreachable);
+    if (outcome === 'full') return { outcome, workers: JSON.parse(detail) };
+    if (outcome !== 'claimed') return { outcome };
+    return { outcome, placement: { ...fromJsonString(PlacementSchema, detail), epoch: request.epoch } };
+  }
+
+  onApplicationShutdown(): void {
+    this.redis.disconnect();
+  }
+}
+
+function updatesFor(entry: LogEntry): object[] {
+  const { sequence } = entry;
+  const { kind } = parseSubject(entry.subject);
+  if (kind === workerKind.name) {
+    const { ref, state } = decodeCommit(workerKind, entry);
+    return [{ sequence, name: ref.name, offer: state && offerOf(state) }];
+  }
+  if (kind !== actorKind.name) return [];
+  const { uid, state } = decodeCommit(actorKind, entry);
+  if (!state?.placement) return [{ sequence, uid, epoch: state?.epoch }];
+  const { cpuMillis: cpu, memoryBytes: memory } = bookingOf(state.template?.resources);
+  return [
+    {
+      sequence,
+      uid,
+      epoch: state.epoch,
+      claim: { worker: holderOf(state), epoch: state.epoch, cpu, memory },
+    },
+  ];
+}
+
+function offerOf(worker: WorkerRecord): string | undefined {
+  if (!takesActors(worker) || !worker.capacity?.actors) return undefined;
+  const { cpuMillis: cpu, memoryBytes: memory } = bookingOf(worker.capacity.resources);
+  const placement = create(PlacementSchema, { assignment: assignmentTo(worker), lease: worker.lease });
+  return JSON.stringify({
+    class: worker.spec?.sandboxClass,
+    labels: worker.spec?.labels,
+    slots: worker.capacity.actors,
+    cpu,
+    memory,
+    placement: toJsonString(PlacementSchema, placement),
+  });
+}
+
+function unreachable(cause: unknown): never {
+  throw new TorporError({
+    code: 'UNAVAILABLE',
+    reason: 'CACHE_UNAVAILABLE',
+    message: `The worker cache did not answer (${messageOf(cause)}). Check Redis, then try again.`,
+    cause,
+  });
+}

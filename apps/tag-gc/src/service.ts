@@ -1,0 +1,14 @@
+import { Module } from '@nestjs/common';
+import { EventStoreModule } from '#event-store';
+import { MessagingModule, NatsTransport } from '#messaging';
+import { HoldsModule } from '#projections';
+import { type ServiceDefinition, storeProvider } from '#service-host';
+import { Collector } from './collector.js';
+
+@Module({
+  imports: [MessagingModule.register(), EventStoreModule, HoldsModule],
+  providers: [Collector, storeProvider],
+})
+class TagGcModule {}
+
+export const service: ServiceDefinition = { name: 'tag-gc', module: TagGcModule, transport: NatsTransport };

@@ -1,0 +1,21 @@
+import { Module } from '@nestjs/common';
+import { EventStoreModule } from '#event-store';
+import { MessagingModule, NatsTransport } from '#messaging';
+import { CatalogModule } from '#projections';
+import type { ServiceDefinition } from '#service-host';
+import { LeaseWatch } from './lease-watch.js';
+import { MembershipController } from './membership.controller.js';
+import { WorkersController } from './workers.controller.js';
+
+@Module({
+  imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
+  controllers: [MembershipController, WorkersController],
+  providers: [LeaseWatch],
+})
+class WorkerRegistryModule {}
+
+export const service: ServiceDefinition = {
+  name: 'worker-registry',
+  module: WorkerRegistryModule,
+  transport: NatsTransport,
+};

@@ -1,0 +1,73 @@
+import { Controller } from '@nestjs/common';
+import { present } from '#domain';
+import { Handles, type Reply } from '#messaging';
+import * as pb from '#protocol';
+import { Capturer } from './instances/capturer.js';
+import { Instances } from './instances/instances.js';
+import { Starter } from './instances/starter.js';
+import { Captures } from './storage/captures.js';
+import { SnapshotCache } from './storage/snapshot-cache.js';
+import { Uploader } from './storage/uploader.js';
+
+const agent = pb.AgentService.method;
+
+@Controller()
+export class AgentController {
+  constructor(
+    private readonly instances: Instances,
+    private readonly starter: Starter,
+    private readonly capturer: Capturer,
+    private readonly uploader: Uploader,
+    private readonly captures: Captures,
+    private readonly cache: SnapshotCache,
+  ) {}
+
+  @Handles(agent.start)
+  start(request: pb.StartRequest): Promise<Reply<typeof agent.start>> {
+    return this.starter.start(request);
+  }
+
+  @Handles(agent.capture)
+  capture(request: pb.CaptureRequest): Promise<Reply<typeof agent.capture>> {
+    return this.capturer.capture(request);
+  }
+
+  @Handles(agent.upload)
+  upload(request: pb.UploadRequest): Promise<Reply<typeof agent.upload>> {
+    return this.uploader.upload(request);
+  }
+
+  @Handles(agent.terminate)
+  async terminate({ actor, epoch }: pb.TerminateRequest): Promise<void> {
+    const { uid } = present(actor);
+    await this.instances.terminate(uid, epoch);
+    await this.captures.discardUpTo(uid, epoch);
+  }
+
+  @Handles(agent.setIdlePolicy)
+  async setIdlePolicy({ actor, epoch, idle, thaw }: pb.SetIdlePolicyRequest): Promise<void> {
+    const instance = this.instances.find(present(actor).uid, epoch);
+    instance?.adopt(present(idle));
+    if (thaw && instance?.phase === 'running') await instance.rouse();
+  }
+
+  @Handles(agent.listEvictable)
+  listEvictable(): Reply<typeof agent.listEvictable> {
+    const all = this.instances.all();
+    const willing = all.filter(
+      ({ phase, policy, activity }) => phase === 'running' && policy.evictable && activity.canYield,
+    );
+    return {
+      actors: willing.map(({ actor, epoch, activity }) => ({ actor, epoch, idleMs: activity.idleMs })),
+      staying: all.filter(
+        ({ phase, policy }) => (phase === 'starting' || phase === 'running') && !policy.evictable,
+      ).length,
+    };
+  }
+
+  @Handles(agent.forgetSnapshots, { broadcast: true })
+  async forgetSnapshots({ snapshotIds }: pb.ForgetSnapshotsRequest): Promise<void> {
+    this.captures.forgetUploads(snapshotIds);
+    await this.cache.forget(snapshotIds);
+  }
+}

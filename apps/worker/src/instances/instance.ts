@@ -1,0 +1,101 @@
+import type { Booking, Identity } from '#domain';
+import { present } from '#domain';
+import type { Failure } from '#errors';
+import { removeTree } from '#file-trees';
+import type { IdlePolicy } from '#protocol';
+import type { Sandbox } from '#sandbox';
+import type { Provenance } from '../storage/saved-state.js';
+import { Activity } from './activity.js';
+
+export type Crash = { reason: string; message: string; exitCode?: number; lastOutput?: string };
+
+/** How a start or a capture turned out. Empty for a success. */
+export type Verdict = { refusal?: Failure; crash?: Crash };
+
+const rememberedVerdicts = 64;
+
+/** One epoch of one actor on this worker. */
+export class Instance {
+  phase: 'starting' | 'running' | 'capturing' | 'ending' = 'starting';
+  sandbox: Sandbox | undefined;
+  provenance: Provenance | undefined;
+  frozen = false;
+  runningSince = 0;
+  readonly activity = new Activity();
+
+  private readonly stopping = new AbortController();
+  /** Aborts when the instance is to end. */
+  readonly signal: AbortSignal = this.stopping.signal;
+
+  private readonly verdicts = new Map<string, Promise<Verdict>>();
+  private work: Promise<unknown> = Promise.resolve();
+  private freezing: Promise<void> = Promise.resolve();
+
+  constructor(
+    readonly actor: Identity,
+    readonly epoch: number,
+    /** Its durable directories lie here. A capture is this directory, completed and renamed. */
+    readonly directory: string,
+    readonly booking: Booking,
+    public policy: IdlePolicy,
+  ) {}
+
+  /** A call that is repeated, however late, gets the first one's verdict and has no effect of its own. */
+  once(name: string, decide: () => Promise<Verdict>): Promise<Verdict> {
+    const verdict = this.verdicts.get(name) ?? decide();
+    this.verdicts.set(name, verdict);
+    if (this.verdicts.size > rememberedVerdicts)
+      this.verdicts.delete(present(this.verdicts.keys().next().value));
+    return verdict;
+  }
+
+  /** Runs work that `dispose` must wait for, because it makes sandboxes or files. */
+  occupy<Result>(work: Promise<Result>): Promise<Result> {
+    this.work = work.catch(() => {});
+    return work;
+  }
+
+  adopt(policy: IdlePolicy): void {
+    const templateIsCurrent =
+      policy.templateVersion === 0n || policy.templateVersion >= this.policy.templateVersion;
+    if (policy.actorVersion >= this.policy.actorVersion && templateIsCurrent) this.policy = policy;
+  }
+
+  /** Thaws it, and starts its idle time anew. */
+  rouse(): Promise<void> {
+    this.activity.touch();
+    return this.setFrozen(false);
+  }
+
+  setFrozen(frozen: boolean): Promise<void> {
+    if (frozen === this.frozen) return this.freezing;
+    this.frozen = frozen;
+    const sandbox = present(this.sandbox);
+    this.freezing = this.freezing
+      .catch(() => {})
+      .then(() => (frozen ? sandbox.freeze() : sandbox.thaw()))
+      .catch((error: unknown) => {
+        // Its state is unknown, so the next request must try a thaw.
+        this.frozen = true;
+        throw error;
+      });
+    return this.freezing;
+  }
+
+  /** Leaves it frozen, whether it succeeds or not. */
+  async checkpoint(directory: string): Promise<void> {
+    this.frozen = true;
+    await this.freezing.catch(() => {});
+    await present(this.sandbox).checkpoint(directory);
+  }
+
+  async dispose(): Promise<void> {
+    this.phase = 'ending';
+    this.stopping.abort();
+    // Before the wait, to cut a probe or a checkpoint short; and after it, for a boot that was under way.
+    await this.sandbox?.destroy();
+    await this.work;
+    await this.sandbox?.destroy();
+    await removeTree(this.directory);
+  }
+}

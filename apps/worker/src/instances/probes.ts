@@ -1,0 +1,65 @@
+import { request } from 'node:http';
+import type { Socket } from 'node:net';
+import { backoff, pause, unlessAborted } from '#concurrency';
+import { present } from '#domain';
+import { messageOf, TorporError } from '#errors';
+import type { Container, HTTPGetAction } from '#protocol';
+import type { Sandbox } from '#sandbox';
+
+const attemptLimitMs = 5000;
+
+/** Resolves when every container's wakeup probe has answered 200. */
+export async function awaitProbes(
+  sandbox: Sandbox,
+  containers: Container[],
+  signal: AbortSignal,
+): Promise<void> {
+  await Promise.all(
+    containers.filter(({ wakeupProbe }) => wakeupProbe).map((container) => poll(sandbox, container, signal)),
+  );
+}
+
+async function poll(sandbox: Sandbox, { name, wakeupProbe }: Container, signal: AbortSignal): Promise<void> {
+  const { httpGet, timeoutSeconds } = present(wakeupProbe);
+  const action = present(httpGet);
+  const giveUpAt = performance.now() + timeoutSeconds * 1000;
+  for (let attempt = 0; ; attempt++) {
+    const limit = AbortSignal.timeout(
+      Math.ceil(Math.max(100, Math.min(attemptLimitMs, giveUpAt - performance.now()))),
+    );
+    const answer = await statusOf(sandbox, action, limit).catch((error) =>
+      limit.aborted ? 'no answer' : messageOf(error),
+    );
+    if (answer === 200) return;
+    if (performance.now() >= giveUpAt) {
+      throw new TorporError({
+        code: 'FAILED_PRECONDITION',
+        reason: 'PROBE_TIMED_OUT',
+        message:
+          `the wakeup probe of its container "${name}", GET ${action.path} on port ${action.port}, did not get ` +
+          `200 within ${timeoutSeconds} s. The last try got: ${answer}`,
+      });
+    }
+    await pause(backoff(attempt, 5, 40), signal);
+  }
+}
+
+async function statusOf(
+  sandbox: Sandbox,
+  { path, port }: HTTPGetAction,
+  signal: AbortSignal,
+): Promise<number> {
+  const connecting = sandbox.connect(port);
+  try {
+    const stream = await unlessAborted(connecting, signal);
+    const answer = new Promise<number>((resolve, reject) => {
+      request({ path, headers: { host: 'localhost' }, createConnection: () => stream as Socket })
+        .on('response', (response) => resolve(response.on('error', () => {}).statusCode ?? 0))
+        .on('error', reject)
+        .end();
+    });
+    return await unlessAborted(answer, signal);
+  } finally {
+    connecting.then((stream) => stream.destroy()).catch(() => {});
+  }
+}

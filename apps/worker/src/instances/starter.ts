@@ -1,0 +1,102 @@
+import { Injectable } from '@nestjs/common';
+import { unlessAborted } from '#concurrency';
+import { bookingOf, present } from '#domain';
+import { hasCode, isSystemError, messageOf, TorporError } from '#errors';
+import type { StartRequest } from '#protocol';
+import type { Ending } from '#sandbox';
+import { loggerFor, traced } from '#telemetry';
+import { Lease } from '../lease.js';
+import { WorkerConfig } from '../worker-config.js';
+import { type Crash, Instance, type Verdict } from './instance.js';
+import { epochEnded, Instances } from './instances.js';
+import { awaitProbes } from './probes.js';
+import { SandboxBuilder } from './sandbox-builder.js';
+
+const log = loggerFor('worker');
+
+/** Boots or restores actors. */
+@Injectable()
+export class Starter {
+  constructor(
+    private readonly instances: Instances,
+    private readonly builder: SandboxBuilder,
+    private readonly lease: Lease,
+    private readonly config: WorkerConfig,
+  ) {}
+
+  async start(request: StartRequest): Promise<Verdict> {
+    const { atespace, name, uid } = present(request.actor);
+    const { epoch } = request;
+    // No wait lies between these checks and `add`, so two calls cannot both pass them.
+    if (this.instances.hasEnded(uid, epoch)) return (await this.instances.endingOf(uid, epoch)) ?? epochEnded;
+    let instance = this.instances.find(uid, epoch);
+    if (!instance) {
+      const directory = this.config.path('actors', `${uid}-${epoch}`);
+      const booking = bookingOf(request.template?.resources);
+      instance = new Instance({ atespace, name, uid }, epoch, directory, booking, present(request.idle));
+      const objection = this.objectionTo(instance, request.leaseId);
+      if (objection) {
+        const message = `The worker "${this.config.name}" cannot take the actor: ${objection}.`;
+        return this.instances.terminate(uid, epoch, {
+          refusal: { code: 'UNAVAILABLE', reason: 'WORKER_REFUSED', message },
+        });
+      }
+      this.instances.add(instance);
+    }
+    const starting = instance;
+    return starting.once('start', () => this.bringUp(starting, request));
+  }
+
+  /** The scheduler's cache can be behind, so the worker has the last word. */
+  private objectionTo({ actor, booking }: Instance, leaseId: string): string | undefined {
+    if (leaseId !== this.lease.id) return 'its lease has ended';
+    if (this.lease.ending) return 'it is stopping';
+    if (this.instances.has(actor.uid)) return 'an earlier copy is still there';
+    const hosted = this.instances.all();
+    if (hosted.length >= this.config.slots) return 'its slots are full';
+    const isShortOf = (dimension: 'cpuMillis' | 'memoryBytes'): boolean =>
+      hosted.reduce((sum, other) => sum + other.booking[dimension], booking[dimension]) >
+      this.config.size[dimension];
+    return isShortOf('cpuMillis') || isShortOf('memoryBytes') ? 'its CPU or memory is booked' : undefined;
+  }
+
+  private async bringUp(instance: Instance, request: StartRequest): Promise<Verdict> {
+    try {
+      await instance.occupy(traced('build sandbox', () => this.builder.build(instance, request)));
+      const sandbox = present(instance.sandbox);
+      sandbox.ended
+        .then((ending) => this.instances.crash(instance, crashOf(ending)))
+        .catch((err: unknown) =>
+          log.error({ err }, `A dead sandbox could not be removed: ${messageOf(err)}`),
+        );
+      const probes = awaitProbes(sandbox, present(request.template).containers, instance.signal);
+      await unlessAborted(probes, instance.signal);
+      instance.signal.throwIfAborted();
+      instance.phase = 'running';
+      instance.runningSince = performance.now();
+      instance.activity.begin();
+      return {};
+    } catch (error) {
+      return this.instances.terminate(instance.actor.uid, instance.epoch, verdictOf(error));
+    }
+  }
+}
+
+/** A fault of the store or this disk says nothing about the actor, which stays asleep and can try again. */
+function verdictOf(error: unknown): Verdict {
+  const message = `It could not be started: ${messageOf(error)}`;
+  if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, 'ENOSPC', 'EDQUOT', 'EMFILE')) {
+    return { refusal: { code: 'UNAVAILABLE', reason: 'START_FAILED', message } };
+  }
+  return { crash: { reason: error instanceof TorporError ? error.reason : 'START_FAILED', message } };
+}
+
+function crashOf({ cause, container, exitCode, lastOutput }: Ending): Crash {
+  const stories: Record<Ending['cause'], [string, string]> = {
+    exited: ['PROGRAM_EXITED', `The program of its container "${container}" exited with code ${exitCode}.`],
+    'out-of-memory': ['OUT_OF_MEMORY', 'It went over its memory limit.'],
+    'sandbox-died': ['SANDBOX_DIED', 'Its sandbox died.'],
+  };
+  const [reason, message] = stories[cause];
+  return { reason, message, exitCode, lastOutput };
+}

@@ -1,0 +1,61 @@
+import { Module } from '@nestjs/common';
+import { ImageCache } from '#images';
+import { MessagingModule, NatsTransport, workerAddress } from '#messaging';
+import type { ObjectStore } from '#object-store';
+import { createGvisorDriver } from '#sandbox';
+import { type ServiceDefinition, storeProvider, theStore } from '#service-host';
+import { AgentController } from './agent.controller.js';
+import { Agent } from './agent.js';
+import { Capturer } from './instances/capturer.js';
+import { IdleWatch } from './instances/idle-watch.js';
+import { Instances } from './instances/instances.js';
+import { SandboxBuilder, theDriver } from './instances/sandbox-builder.js';
+import { Starter } from './instances/starter.js';
+import { Tunnels } from './instances/tunnels.js';
+import { Lease } from './lease.js';
+import { Captures } from './storage/captures.js';
+import { Runtimes } from './storage/runtimes.js';
+import { SnapshotCache } from './storage/snapshot-cache.js';
+import { Uploader } from './storage/uploader.js';
+import { WorkerConfig } from './worker-config.js';
+
+@Module({
+  imports: [MessagingModule.register(() => workerAddress(new WorkerConfig().name))],
+  controllers: [AgentController],
+  providers: [
+    Agent,
+    Capturer,
+    Captures,
+    IdleWatch,
+    Instances,
+    Lease,
+    Runtimes,
+    SandboxBuilder,
+    SnapshotCache,
+    Starter,
+    Tunnels,
+    Uploader,
+    WorkerConfig,
+    storeProvider,
+    {
+      provide: theDriver,
+      inject: [WorkerConfig],
+      useFactory: (config: WorkerConfig) => createGvisorDriver({ stateDirectory: config.path('sandboxes') }),
+    },
+    {
+      provide: ImageCache,
+      inject: [theStore, WorkerConfig],
+      useFactory: (store: ObjectStore, config: WorkerConfig) =>
+        new ImageCache({ store, directory: config.path('images') }),
+    },
+  ],
+})
+class WorkerModule {}
+
+export const service: ServiceDefinition = {
+  name: 'worker',
+  module: WorkerModule,
+  transport: NatsTransport,
+  afterStart: (app) => app.get(Agent).join(),
+  beforeStop: (app) => app.get(Agent).leave(),
+};

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { availableParallelism, hostname, totalmem } from 'node:os';
+import { join, resolve } from 'node:path';
+import { create } from '@bufbuild/protobuf';
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { type Booking, resourcesOf } from '#domain';
+import { type Worker, type WorkerResources, WorkerResourcesSchema, WorkerSchema } from '#protocol';
+import type { Runtime } from '#sandbox';
+import { listenHost, readEnvironment } from '#service-host';
+
+type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cache';
+
+const mebibyte = 1024 * 1024;
+
+@Injectable()
+export class WorkerConfig {
+  private readonly environment = readEnvironment({
+    TORPOR_WORKER_NAME: z
+      .string()
+      .regex(
+        /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
+        'use up to 63 lower-case letters, digits and inner hyphens',
+      ),
+    TORPOR_WORKER_DIRECTORY: z.string(),
+    TORPOR_WORKER_SLOTS: z.coerce.number().int().min(1).default(8),
+    TORPOR_WORKER_CACHE_MIB: z.coerce.number().int().min(0).default(2048),
+    TORPOR_RUNSC: z.string(),
+    TORPOR_RELAY: z.string(),
+  });
+
+  private readonly directory = resolve(this.environment.TORPOR_WORKER_DIRECTORY);
+
+  readonly name: string = this.environment.TORPOR_WORKER_NAME;
+  readonly slots: number = this.environment.TORPOR_WORKER_SLOTS;
+  readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
+  readonly runtime: Runtime = { runsc: this.environment.TORPOR_RUNSC, relay: this.environment.TORPOR_RELAY };
+  readonly size: Booking = {
+    cpuMillis: availableParallelism() * 1000,
+    memoryBytes:
+      Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / mebibyte) * mebibyte,
+  };
+
+  constructor() {
+    // Actors' memory and files lie below it.
+    mkdirSync(this.directory, { recursive: true, mode: 0o700 });
+  }
+
+  path(folder: Folder, ...names: string[]): string {
+    return join(this.directory, folder, ...names);
+  }
+
+  capacity(): WorkerResources {
+    return create(WorkerResourcesSchema, { actors: this.slots, resources: resourcesOf(this.size) });
+  }
+
+  description(): Worker {
+    const host =
+      hostname()
+        .toLowerCase()
+        .split('.')[0]
+        ?.replace(/[^a-z0-9]+/g, '-')
+        .replace(/^-|-$/g, '') || 'host';
+    return create(WorkerSchema, {
+      metadata: { name: this.name },
+      workerNamespace: 'torpor',
+      workerPool: 'default',
+      workerPod: this.name,
+      workerPodUid: this.diskId(),
+      // A node is where a pause snapshot can be restored, and workers on one host do not share theirs.
+      nodeName: `${this.name}.${host}`,
+      ip: listenHost,
+      sandboxClass: 'gvisor',
+      labels: { 'torpor/worker': this.name },
+    });
+  }
+
+  /** Tells a worker that has restarted from another that was given the same name. */
+  private diskId(): string {
+    const file = join(this.directory, 'id');
+    if (!existsSync(file)) {
+      writeFileSync(`${file}.new`, randomUUID(), { flush: true });
+      renameSync(`${file}.new`, file);
+    }
+    return readFileSync(file, 'utf8');
+  }
+}

@@ -1,0 +1,94 @@
+import type { Message } from '@bufbuild/protobuf';
+import { Injectable } from '@nestjs/common';
+import { SingleFlight } from '#concurrency';
+import {
+  atespaceKind,
+  atespaces,
+  describe,
+  globalRef,
+  type Identity,
+  identityOf,
+  type Kind,
+  present,
+  type Ref,
+  type ResourceRecord,
+} from '#domain';
+import { TorporError } from '#errors';
+import { Reactions } from './reactions.js';
+import { Resources } from './resources.js';
+
+export type ChildRules<State extends ResourceRecord, Event extends Message> = {
+  kind: Kind<State, Event>;
+  /** Confirms a pending resource, or undoes it if there is a refusal. */
+  settle(state: State, refusal: TorporError | undefined): Event[];
+  /** Checks the parents that it has beside its atespace. */
+  refusalOfOtherParents?(state: State): Promise<TorporError | undefined>;
+};
+
+/** Appends what `reserve` yields, which makes a pending resource, and sees that through. */
+export type Creator<State, Event> = (
+  ref: Ref,
+  reserve: (current: State | undefined) => Event[],
+) => Promise<State>;
+
+/**
+ * The child's half of the race with a parent's deletion: append as pending, read the parent again, then
+ * confirm or undo. The parent closes before it looks for children, so one of the two sees the other.
+ */
+@Injectable()
+export class Reservations {
+  constructor(
+    private readonly resources: Resources,
+    private readonly reactions: Reactions,
+  ) {}
+
+  /** Also settles, in the background, the reservations of a process that died. */
+  creatorOf<State extends ResourceRecord, Event extends Message>(
+    rules: ChildRules<State, Event>,
+  ): Creator<State, Event> {
+    const flights = new SingleFlight<State | TorporError>();
+    const settle = (pending: State): Promise<State | TorporError> =>
+      flights.run(identityOf(pending).uid, () => this.settle(rules, pending));
+
+    this.reactions.add({
+      name: `settle-${rules.kind.name}-reservations`,
+      kind: rules.kind,
+      when: ({ state }) => state?.pending === true,
+      run: ({ state }) => settle(present(state)),
+    });
+
+    return async (ref, reserve) => {
+      // A first look, so that a create that is bound to fail stores nothing.
+      const refusal = await this.refusalOfAtespace(ref);
+      if (refusal) throw refusal;
+      const { after } = await this.resources.execute(rules.kind, ref, reserve);
+      const settled = await settle(present(after));
+      if (settled instanceof TorporError) throw settled;
+      return settled;
+    };
+  }
+
+  private async settle<State extends ResourceRecord, Event extends Message>(
+    rules: ChildRules<State, Event>,
+    pending: State,
+  ): Promise<State | TorporError> {
+    const identity = identityOf(pending);
+    const refusal =
+      (await this.refusalOfAtespace(identity)) ?? (await rules.refusalOfOtherParents?.(pending));
+    const after = await this.resources.changeIfPresent(rules.kind, identity, (state) =>
+      rules.settle(state, refusal),
+    );
+    return after ?? refusal ?? undone(rules.kind, identity);
+  }
+
+  private async refusalOfAtespace({ atespace: name }: Ref): Promise<TorporError | undefined> {
+    return atespaces.refusalOfChild(name, await this.resources.find(atespaceKind, globalRef(name)));
+  }
+}
+
+const undone = (kind: { name: string }, identity: Identity): TorporError =>
+  new TorporError({
+    code: 'ABORTED',
+    reason: 'CREATION_UNDONE',
+    message: `The ${describe(kind, identity)} was not created, since something it needs was being deleted. Try again.`,
+  });

@@ -1,0 +1,3 @@
+export * from './open-tunnel.js';
+export * from './tunnel-server.js';
+export { type TunnelTarget, tunnelKey } from './wire.js';
