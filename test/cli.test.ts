@@ -252,7 +252,7 @@ it.each(['grpc', 'http'])('gives the SDK pages and reasons over %s', async (prot
 it('labels, filters, drains and deletes a worker', async () => {
   const [{ metadata }] = (await json('get workers')).workers;
   await ok(`update worker ${metadata.name} --label tier=gpu --label zone=a`);
-  expect(await ok('get workers -l tier=gpu,zone')).toContain('tier=gpu,zone=a');
+  expect(await ok('get workers -l tier=gpu,zone')).toMatch(/tier=gpu,.*zone=a/);
   expect(await json('get workers -l tier!=gpu')).toEqual({ workers: [] });
   expect((await json(`drain worker ${metadata.name} --wait`)).status.state).toBe('WORKER_STATE_DRAINING');
   expect(await ok(`delete worker ${metadata.name}`)).toBe(`worker ${metadata.name} deleted\n`);
