@@ -3,6 +3,8 @@ inputs:
   - directory: proto
     exclude_paths:
       - proto/buf
+  # For reflection to describe the health service.
+  - directory: node_modules/grpc-health-check/proto
 plugins:
   - local: protoc-gen-es
     out: libs/protocol/src/generated

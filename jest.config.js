@@ -7,6 +7,7 @@ module.exports = {
   testTimeout: 120_000,
   maxWorkers: 2,
   moduleNameMapper: {
+    '^#protocol/public$': '<rootDir>/libs/protocol/src/public.ts',
     '^#([a-z-]+)$': '<rootDir>/libs/$1/src/index.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },

@@ -1,16 +1,15 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { asOrdinaryUser, describeTree, makeSampleTree, scratchDirectories } from '#test-harness';
+import { asOrdinaryUser, describeTree, makeSampleTree, temporaryDirectory } from '#test-harness';
 import { buildTree, copyTree, removeTree, syncTree, type TreeEntry } from './index.js';
 
-const scratch = scratchDirectories();
 const attributes = { mode: 0o700, uid: 0, gid: 0, mtime: 0 };
 const build = (root: string, entries: TreeEntry[]) =>
   buildTree(root, Readable.from(entries.map((entry) => ({ entry, extents: Readable.from([]) }))));
 
 it('copies every kind of entry, with its owner', async () => {
-  const [source, copy] = [makeSampleTree(scratch()), scratch()];
+  const [source, copy] = [makeSampleTree(temporaryDirectory()), temporaryDirectory()];
   if (process.geteuid?.() === 0) fs.lchownSync(join(source, 'outside'), 12, 34);
   await copyTree(source, copy);
   expect(describeTree(copy)).toEqual(describeTree(source));
@@ -20,7 +19,7 @@ it('copies every kind of entry, with its owner', async () => {
 });
 
 it('copies, syncs and removes what has mode 000, as an ordinary user', async () => {
-  const home = scratch();
+  const home = temporaryDirectory();
   const [source, ...copies] = ['source', 'one', 'two'].map((name) => join(home, name));
   await asOrdinaryUser(home, async () => {
     makeSampleTree(source);
@@ -44,7 +43,7 @@ it('copies, syncs and removes what has mode 000, as an ordinary user', async () 
 });
 
 it('copies and removes a tree deeper than the longest path, following no link', async () => {
-  const [home, outside] = [scratch(), scratch()];
+  const [home, outside] = [temporaryDirectory(), temporaryDirectory()];
   fs.writeFileSync(join(outside, 'file'), '');
   const paths = Array.from({ length: 150 }, (_, depth) =>
     Array(depth + 1)
@@ -68,7 +67,7 @@ it.each<TreeEntry>([
   { type: 'hardlink', path: 'twin', target: 'out/file' },
   { type: 'hardlink', path: 'twin', target: '../outside/file' },
 ])('refuses the $type $path, which leads outside', async (entry) => {
-  const home = scratch();
+  const home = temporaryDirectory();
   const outside = join(home, 'outside');
   fs.mkdirSync(outside);
   fs.writeFileSync(join(outside, 'file'), 'mine');

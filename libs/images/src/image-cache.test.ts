@@ -7,15 +7,14 @@ import { compress } from '@mongodb-js/zstd';
 import fc from 'fast-check';
 import { type Header, pack } from 'tar-stream';
 import { blobKey, DirectoryStore } from '#object-store';
-import { asOrdinaryUser, describeTree, scratchDirectories } from '#test-harness';
+import { asOrdinaryUser, describeTree, temporaryDirectory } from '#test-harness';
 import { ImageCache } from './index.js';
 import { hostPlatform } from './oci.js';
 
-const scratch = scratchDirectories();
 let home: string;
 let store: DirectoryStore;
 beforeEach(() => {
-  home = scratch();
+  home = temporaryDirectory();
   store = new DirectoryStore(join(home, 'store'));
 });
 

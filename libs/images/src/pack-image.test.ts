@@ -10,13 +10,11 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { DirectoryStore, fileDigest, putBlob } from '#object-store';
-import { scratchDirectories } from '#test-harness';
+import { temporaryDirectory } from '#test-harness';
 import { digestOf, ImageCache, packImage } from './index.js';
 
-const scratch = scratchDirectories();
-
 function folder(files: Record<string, string>, name = 'app') {
-  const directory = join(scratch(), name);
+  const directory = join(temporaryDirectory(), name);
   mkdirSync(directory);
   for (const [file, content] of Object.entries(files)) {
     writeFileSync(join(directory, file), content, { mode: content.startsWith('#!') ? 0o755 : 0o644 });
@@ -25,14 +23,16 @@ function folder(files: Record<string, string>, name = 'app') {
 }
 
 const pack = (directory: string, ...programs: string[]) =>
-  packImage({ directory, programs, scratch: scratch() });
+  packImage({ directory, programs, scratch: temporaryDirectory() });
 
 /** Returns a function that runs a command with nothing but the image to see. */
 async function inside(directory: string, ...programs: string[]) {
-  const store = new DirectoryStore(scratch());
+  const store = new DirectoryStore(temporaryDirectory());
   const packed = await pack(directory, ...programs);
   for (const { digest, path } of packed.blobs) await putBlob(store, digest, createReadStream(path));
-  const image = await new ImageCache({ store, directory: scratch() }).unpack(digestOf(packed.reference));
+  const image = await new ImageCache({ store, directory: temporaryDirectory() }).unpack(
+    digestOf(packed.reference),
+  );
   const options = [`--root=${image.rootfs}`, `--wd=${image.workingDirectory}`];
   if (process.geteuid?.() !== 0) options.push('--map-root-user');
   return (...command: string[]) =>

@@ -1,31 +1,30 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { listKeys, scratchDirectories } from '#test-harness';
+import { listKeys, temporaryDirectory } from '#test-harness';
 import { blobKey, DirectoryStore, fetchBlob, fileDigest, hasBlob, putBlob } from './index.js';
 
-const scratch = scratchDirectories();
 const abc = 'sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad';
 
 it('stores a blob and fetches it with a mode', async () => {
-  const store = new DirectoryStore(scratch());
+  const store = new DirectoryStore(temporaryDirectory());
   expect(await hasBlob(store, abc)).toBe(false);
   await putBlob(store, abc, Buffer.from('abc'));
   expect(await hasBlob(store, abc)).toBe(true);
-  const path = join(scratch(), 'bin', 'program');
+  const path = join(temporaryDirectory(), 'bin', 'program');
   await fetchBlob(store, abc, path, 0o755);
   expect(await fileDigest(path)).toBe(abc);
   expect(statSync(path).mode & 0o777).toBe(0o755);
 });
 
 it('stores nothing under the wrong digest', async () => {
-  const store = new DirectoryStore(scratch());
+  const store = new DirectoryStore(temporaryDirectory());
   await expect(putBlob(store, abc, Buffer.from('abd'))).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   expect(await listKeys(store)).toEqual([]);
 });
 
 it('fetches nothing of a missing or damaged blob', async () => {
-  const store = new DirectoryStore(scratch());
-  const target = scratch();
+  const store = new DirectoryStore(temporaryDirectory());
+  const target = temporaryDirectory();
   const fetch = () => fetchBlob(store, abc, join(target, 'program'), 0o755);
   await expect(fetch()).rejects.toMatchObject({ reason: 'OBJECT_NOT_FOUND' });
   await store.put(blobKey(abc), Buffer.from('abd'));

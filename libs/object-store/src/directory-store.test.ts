@@ -1,15 +1,14 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { objectStoreContract, scratchDirectories } from '#test-harness';
+import { objectStoreContract, temporaryDirectory } from '#test-harness';
 import { DirectoryStore, openStore } from './index.js';
 
-const scratch = scratchDirectories();
-
-describe('the contract', () => objectStoreContract(() => new DirectoryStore(join(scratch(), 'store'))));
+describe('the contract', () =>
+  objectStoreContract(() => new DirectoryStore(join(temporaryDirectory(), 'store'))));
 
 it('leaves no empty directory behind', async () => {
-  const root = join(scratch(), 'a b');
+  const root = join(temporaryDirectory(), 'a b');
   const store = openStore(pathToFileURL(root).href);
   await store.put('a/b/c', Buffer.from('x'));
   expect(readdirSync(root)).toEqual(['a']);
@@ -18,7 +17,7 @@ it('leaves no empty directory behind', async () => {
 });
 
 it('is unavailable when its directory cannot be made', async () => {
-  const root = join(scratch(), 'file');
+  const root = join(temporaryDirectory(), 'file');
   writeFileSync(root, '');
   await expect(new DirectoryStore(root).put('a/b', Buffer.from('x'))).rejects.toMatchObject({
     code: 'UNAVAILABLE',

@@ -95,7 +95,7 @@ export interface Sandbox {
    */
   checkpoint(directory: string): Promise<void>;
 
-  /** CPU time used since this boot or restore. */
+  /** CPU time that its programs have used since this boot or restore. */
   cpuMillis(): Promise<number>;
 
   /** Resolves once no process, cgroup or file of the sandbox is left. Safe to repeat. */

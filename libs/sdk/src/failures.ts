@@ -21,7 +21,10 @@ export function toTorporError(thrown: unknown, { endpoint, protocol, token }: Ta
 
   const code = statusName(cause.code);
   const reason = cause.metadata.get(reasonHeader);
-  const network = reason ? undefined : networkCode(cause);
+  // Connect reports a connection that the server dropped as if the caller had cancelled.
+  const dropped =
+    code === 'CANCELLED' && /http\/2 stream closed/.test(cause.rawMessage) ? 'ECONNRESET' : undefined;
+  const network = reason ? undefined : (networkCode(cause) ?? dropped);
   if (network && neverConnected.includes(network)) {
     const message = `No Torpor answers at ${endpoint} (${network}). ${howToStart}`;
     return new TorporError({ code: 'UNAVAILABLE', reason: 'UNREACHABLE', message, cause });

@@ -1,5 +1,5 @@
 export { hasCode, hasReason, type StatusCode, TorporError } from '#errors';
-export * from '#protocol';
+export * from '#protocol/public';
 export * from './connect.js';
 export * from './connection.js';
 export * from './paging.js';

@@ -2,11 +2,9 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { DirectoryStore } from '#object-store';
-import { describeTree, makeSampleTree, scratchDirectories, seededBytes } from '#test-harness';
+import { describeTree, makeSampleTree, seededBytes, temporaryDirectory } from '#test-harness';
 import { readManifest, restoreSnapshot, writeSnapshot } from './index.js';
 import { decodeManifest, encodeManifest } from './manifest-object.js';
-
-const scratch = scratchDirectories();
 
 // Written by the first release. Never make it again: every later release must read these very bytes.
 const fixture = join(__dirname, '..', 'fixtures', 'version-1');
@@ -16,10 +14,10 @@ const stored = fs.readFileSync(join(fixture, 'snapshots', 'child', 'manifest'));
 it('reads version 1', async () => {
   const manifest = await readManifest(store, 'child');
   expect(manifest.origin).toMatchObject({ owner: { name: 'counter' }, runsc: { version: '20240729' } });
-  const [checkpoint, volume] = [scratch(), scratch()];
+  const [checkpoint, volume] = [temporaryDirectory(), temporaryDirectory()];
   await restoreSnapshot(store, manifest, { checkpoint, 'volumes/data': volume });
   expect(fs.readFileSync(join(checkpoint, 'pages.img'), 'utf8')).toBe('memory');
-  expect(describeTree(volume)).toEqual(describeTree(makeSampleTree(scratch())));
+  expect(describeTree(volume)).toEqual(describeTree(makeSampleTree(temporaryDirectory())));
 });
 
 it.each([
@@ -33,7 +31,7 @@ it.each([
 
 it('refuses a pack with an unknown cipher, and a tree that its chunks do not fit', async () => {
   const manifest = await readManifest(store, 'child');
-  const restore = (tree: string) => restoreSnapshot(store, manifest, { [tree]: scratch() });
+  const restore = (tree: string) => restoreSnapshot(store, manifest, { [tree]: temporaryDirectory() });
   manifest.trees.get('checkpoint')?.chunks.pop();
   await expect(restore('checkpoint')).rejects.toMatchObject({ code: 'DATA_LOSS' });
   for (const pack of manifest.packs) pack.cipher = 'later';
@@ -73,7 +71,11 @@ it('restores any mix of data and zeros', async () => {
   const property = fc.asyncProperty(
     fc.array(fc.array(run, { maxLength: 5 }), { maxLength: 4 }),
     async (files) => {
-      const [source, target, fresh] = [scratch(), scratch(), new DirectoryStore(scratch())];
+      const [source, target, fresh] = [
+        temporaryDirectory(),
+        temporaryDirectory(),
+        new DirectoryStore(temporaryDirectory()),
+      ];
       for (const [name, runs] of files.entries())
         fs.writeFileSync(join(source, `${name}`), Buffer.concat(runs));
       await writeSnapshot(fresh, { id: 's', trees: { data: source }, origin });

@@ -1,10 +1,9 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { DirectoryStore } from '#object-store';
-import { describeTree, listKeys, makeSampleTree, scratchDirectories, seededBytes } from '#test-harness';
+import { describeTree, listKeys, makeSampleTree, seededBytes, temporaryDirectory } from '#test-harness';
 import { hostCpu, readManifest, restoreSnapshot, type SnapshotOrigin, writeSnapshot } from './index.js';
 
-const scratch = scratchDirectories();
 const KiB = 1024;
 const MiB = 1024 * KiB;
 const digest = `sha256:${'0'.repeat(64)}`;
@@ -22,7 +21,7 @@ let root: string;
 let store: DirectoryStore;
 let source: string;
 beforeEach(() => {
-  [root, source] = [scratch(), scratch()];
+  [root, source] = [temporaryDirectory(), temporaryDirectory()];
   store = new DirectoryStore(root);
 });
 
@@ -31,7 +30,7 @@ const write = (id: string, parent?: string, signal?: AbortSignal) =>
   writeSnapshot(store, { id, parent, trees: { data: source }, origin, signal });
 
 async function restored(id: string) {
-  const target = scratch();
+  const target = temporaryDirectory();
   await restoreSnapshot(store, await readManifest(store, id), { data: target });
   return describeTree(target);
 }
@@ -44,7 +43,7 @@ function flipByte(key: string, offset: number) {
 
 describe('a snapshot', () => {
   it('keeps its origin and trees, and restores only those asked for', async () => {
-    const volume = makeSampleTree(scratch());
+    const volume = makeSampleTree(temporaryDirectory());
     put('pages.img', seededBytes(1, MiB));
     const written = await writeSnapshot(store, {
       id: 's',
@@ -57,11 +56,13 @@ describe('a snapshot', () => {
 
     const manifest = await readManifest(store, 's');
     expect(manifest).toMatchObject({ origin, treeNames: ['checkpoint', 'volumes/v'] });
-    const target = join(scratch(), 'new', 'v');
+    const target = join(temporaryDirectory(), 'new', 'v');
     await restoreSnapshot(store, manifest, { 'volumes/v': target });
     expect(describeTree(target)).toEqual(describeTree(volume));
     expect(fs.statSync(join(target, 'sparse')).blocks).toBeLessThan(1000);
-    await expect(restoreSnapshot(store, manifest, { other: scratch() })).rejects.toThrow(/no tree "other"/);
+    await expect(restoreSnapshot(store, manifest, { other: temporaryDirectory() })).rejects.toThrow(
+      /no tree "other"/,
+    );
   });
 
   it('spans packs, and is read in few ranges', async () => {

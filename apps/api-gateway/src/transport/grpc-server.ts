@@ -9,11 +9,11 @@ import {
 } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 import * as grpc from '@grpc/grpc-js';
-import { loadSync } from '@grpc/proto-loader';
 import { ReflectionService } from '@grpc/reflection';
-import { HealthImplementation, protoPath as healthProtoPath } from 'grpc-health-check';
+import { HealthImplementation } from 'grpc-health-check';
 import { messageOf, statusNumber, TorporError } from '#errors';
 import { explained } from '#messaging';
+import { Health } from '#protocol';
 import { cannotListen, listenHost } from '#service-host';
 import { publicServices } from '../public-api.js';
 import {
@@ -107,9 +107,9 @@ async function* parseEach(method: DescMethod, bodies: AsyncIterable<Buffer>): As
 
 function reflection(): ReflectionService {
   const withImports = (file: DescFile): DescFile[] => [file, ...file.dependencies.flatMap(withImports)];
-  const files = new Set(publicServices.flatMap(({ file }) => withImports(file)));
+  const files = new Set([...publicServices, Health].flatMap(({ file }) => withImports(file)));
   const fileDescriptorProtos = [...files].map(({ proto }) =>
     Buffer.from(toBinary(FileDescriptorProtoSchema, proto)),
   );
-  return new ReflectionService({ ...loadSync(healthProtoPath), torpor: { fileDescriptorProtos } as never });
+  return new ReflectionService({ torpor: { fileDescriptorProtos } as never });
 }

@@ -2,8 +2,8 @@ import { EventEmitter, once } from 'node:events';
 import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
 
-/** Below this share of one core, an actor counts as idle. A waiting runtime uses about 1%. */
-const idleCpuShare = 0.05;
+/** Up to this share of one core, an actor counts as idle. It lets a timer tick now and then. */
+const idleCpuShare = 0.03;
 
 /** How long a woken actor is left alone for the request that woke it to arrive. */
 const firstRequestMs = 1000;

@@ -40,10 +40,11 @@ export class Catalog implements OnApplicationBootstrap {
       if (atespace) query.andWhere({ atespace });
       if (after) query.andWhere('(atespace, name) > (?, ?)', [after.atespace, after.name]);
       query.orderBy({ atespace: 'asc', name: 'asc' }).limit(limit + 1);
+      const { sql, bindings } = query.getKnexQuery().toSQL();
       return em.execute<{ record: Buffer | null }[]>(
         `select case when sum(length(record)) over (order by atespace, name) - length(record) < ? then record end
-           as record from (${query.getQuery()}) page order by atespace, name`,
-        [pageBytes, ...query.getParams()],
+           as record from (${sql}) page order by atespace, name`,
+        [pageBytes, ...bindings],
       );
     });
     const records = rows

@@ -57,17 +57,20 @@ export async function killAll(argument: string, known: HostProcess[]): Promise<v
   }
 }
 
-function treeTicks(pid: number): number {
-  const own = statFields(pid).slice(11, 15).map(Number);
-  const children = orGone(() => readdirSync(`/proc/${pid}/task`), [])
+const childrenOf = (pid: number): number[] =>
+  orGone(() => readdirSync(`/proc/${pid}/task`), [])
     .flatMap((thread) => readProc(`${pid}/task/${thread}/children`).split(' '))
-    .filter(Boolean);
-  return [...own, ...children.map((child) => treeTicks(Number(child)))].reduce(
-    (sum, ticks) => sum + ticks,
-    0,
-  );
-}
+    .filter(Boolean)
+    .map(Number);
 
-/** CPU time of a process and its descendants, which is where gVisor runs the programs' code. */
-export const treeCpuMillis = (root: HostProcess): number =>
-  isAlive(root) ? treeTicks(root.pid) * millisPerTick : 0;
+const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
+
+const ticksBelow = (pid: number): number =>
+  sum(childrenOf(pid).map((child) => sum(statFields(child).slice(11, 15).map(Number)) + ticksBelow(child)));
+
+/**
+ * CPU time of a process's descendants, which is where gVisor runs the programs' code. Its kernel is left
+ * out: that polls, and uses about 5% of a core even when every program is waiting.
+ */
+export const descendantsCpuMillis = (root: HostProcess): number =>
+  isAlive(root) ? ticksBelow(root.pid) * millisPerTick : 0;

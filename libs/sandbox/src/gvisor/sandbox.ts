@@ -19,7 +19,7 @@ import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
 import type { Footprint } from './footprint.js';
 import type { Freezer } from './freezer.js';
-import { treeCpuMillis } from './host-processes.js';
+import { descendantsCpuMillis } from './host-processes.js';
 
 /** The kernel may kill just one of gVisor's processes, after which the rest hang without a sign. */
 const memoryCheckMs = 250;
@@ -117,7 +117,7 @@ export class GvisorSandbox implements Sandbox {
   async cpuMillis(): Promise<number> {
     const { kernel } = this.parts.footprint;
     // A process that ends takes its share out of the sum.
-    this.cpuSeen = Math.max(this.cpuSeen, kernel ? treeCpuMillis(kernel) : 0);
+    this.cpuSeen = Math.max(this.cpuSeen, kernel ? descendantsCpuMillis(kernel) : 0);
     return this.cpuSeen;
   }
 

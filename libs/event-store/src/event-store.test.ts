@@ -1,0 +1,100 @@
+import { create, fromJsonString, toJson } from '@bufbuild/protobuf';
+import { atespaceKind, atespaces, globalRef } from '#domain';
+import { Background, Nats, withCallContext } from '#messaging';
+import { AtespaceReopenedSchema, CommitSchema } from '#protocol';
+import { eventually, refusalOf, startServers, type TestServers } from '#test-harness';
+import { EventLog, LogReader, Reactions, Resources, subjectOf } from './index.js';
+
+let servers: TestServers<'nats'>;
+let nats: Nats;
+let log: EventLog;
+let resources: Resources;
+
+beforeAll(async () => {
+  servers = await startServers(['nats']);
+  nats = await Nats.connect(servers.nats);
+  log = await EventLog.open(nats);
+  resources = new Resources(log);
+});
+afterAll(async () => {
+  await nats?.connection.close();
+  await servers?.stop();
+});
+
+const createAtespace = (name: string) =>
+  resources.execute(atespaceKind, globalRef(name), (current) =>
+    atespaces.createAtespace(current, { ...globalRef(name), uid: name }),
+  );
+const touch = (name: string) =>
+  resources.change(atespaceKind, globalRef(name), () => [create(AtespaceReopenedSchema)]);
+
+it('stores a command as one readable message that is a torpor.v1.Commit', async () => {
+  await withCallContext({ principal: 'root' }, () => createAtespace('plain'));
+  const entry = await log.last('torpor.events.atespace._.plain');
+  const stored = Buffer.from(entry?.data ?? []).toString();
+  expect(toJson(CommitSchema, fromJsonString(CommitSchema, stored))).toEqual(JSON.parse(stored));
+  expect(JSON.parse(stored)).toMatchObject({
+    schemaVersion: 1,
+    principal: 'root',
+    uid: 'plain',
+    events: [{ type: 'AtespaceCreated', data: { metadata: { name: 'plain' } } }],
+    state: { metadata: { version: '1' } },
+  });
+});
+
+it('loses no write among simultaneous writers', async () => {
+  await createAtespace('busy');
+  await Promise.all(Array.from({ length: 15 }, () => touch('busy')));
+  expect((await resources.get(atespaceKind, globalRef('busy'))).metadata?.version).toBe(16n);
+});
+
+it('keeps its identity when it is opened again', async () => {
+  expect((await EventLog.open(nats)).id).toBe(log.id);
+});
+
+it('refuses a name that would be a wildcard', async () => {
+  expect(await refusalOf(resources.find(atespaceKind, globalRef('*')))).toMatchObject({
+    code: 'INVALID_ARGUMENT',
+  });
+});
+
+it('reads in order and without a gap, across batches', async () => {
+  await createAtespace('long');
+  for (let count = 0; count < 600; count++) await touch('long');
+  const last = await log.lastSequence();
+  const sequences = [];
+  for await (const batch of new LogReader(log, nats).batches({ after: 2 }, new AbortController().signal)) {
+    sequences.push(...batch.map(({ sequence }) => sequence));
+    if (sequences.at(-1) === last) break;
+  }
+  expect(sequences).toEqual(Array.from({ length: last - 2 }, (_, index) => index + 3));
+});
+
+it('delivers a commit again until its reaction succeeds, also after NATS restarts', async () => {
+  const background = new Background();
+  const runs: string[] = [];
+  new Reactions(log, background).add({
+    name: 'test',
+    kind: atespaceKind,
+    when: ({ ref }) => ref.name.startsWith('react'),
+    run: async ({ ref }) => {
+      if (runs.push(ref.name) < 3) throw new Error('Not yet.');
+    },
+  });
+  await createAtespace('react-1');
+  await eventually(() => expect(runs).toEqual(['react-1', 'react-1', 'react-1']));
+  await servers.restart('nats');
+  await eventually(() => log.lastSequence());
+  await createAtespace('react-2');
+  await eventually(() => expect(runs).toContain('react-2'));
+  await background.onModuleDestroy();
+});
+
+it('refuses a message of a newer version, and leaves it as it is', async () => {
+  const subject = subjectOf(atespaceKind, globalRef('future'));
+  const { seq } = await log.client.publish(subject, JSON.stringify({ schemaVersion: 2 }));
+  expect(await refusalOf(createAtespace('future'))).toMatchObject({
+    message: expect.stringContaining('newer Torpor'),
+  });
+  expect((await log.last(subject))?.sequence).toBe(seq);
+});

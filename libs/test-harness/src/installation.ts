@@ -1,0 +1,204 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { type IncomingMessage, request } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import { EventLog, subjectOf } from '#event-store';
+import { packImage } from '#images';
+import { Nats } from '#messaging';
+import {
+  ActorState,
+  type ActorTemplateSchema,
+  connect,
+  SandboxClass,
+  type TorporClient,
+  uploadImage,
+} from '#sdk';
+import { packageRoot } from '#toolchain';
+import { eventually } from './eventually.js';
+import { temporaryDirectory } from './temporary-directory.js';
+import { startTorpor, type Torpor, type TorporOptions } from './torpor.js';
+
+type TemplateInit = MessageInitShape<typeof ActorTemplateSchema>;
+
+export type CallOptions = { path?: string; method?: string; headers?: Record<string, string>; body?: string };
+
+export const atespace = 'test';
+export const ref = (name: string) => ({ atespace, name });
+
+/** A running Torpor with the atespace `test`, and what tests do with its actors. */
+export class Installation {
+  torpor!: Torpor;
+  api!: TorporClient;
+  /** The image of test/programs/workbench. */
+  image!: string;
+
+  async start(options: TorporOptions = {}) {
+    this.torpor = await startTorpor({ ...options, args: ['--no-demo', ...(options.args ?? [])] });
+    this.api = connect({ data: this.torpor.data });
+    if (options.data) return;
+    await this.api.control.createAtespace({ atespace: { metadata: { name: atespace } } });
+    this.image = await this.pack(join(packageRoot(), 'test/programs/workbench'), ['node']);
+  }
+
+  async stop() {
+    this.api?.close();
+    return this.torpor?.stop();
+  }
+
+  async pack(directory: string, programs: string[]) {
+    const packed = await packImage({ directory, programs, scratch: temporaryDirectory() });
+    await uploadImage(this.api, packed);
+    return packed.reference;
+  }
+
+  /** The workbench's template, with some of its fields or its container's replaced. */
+  templateSpec(name: string, changes: TemplateInit = {}, container: object = {}) {
+    return {
+      metadata: ref(name),
+      containers: [
+        {
+          name: 'app',
+          image: this.image,
+          command: ['node', 'server.js'],
+          wakeupProbe: { httpGet: { path: '/healthz', port: 80 } },
+          volumeMounts: [{ name: 'data', mountPath: '/data' }],
+          ...container,
+        },
+      ],
+      volumes: [{ name: 'data', durableDir: {} }],
+      snapshotConfig: { storageLocation: 'torpor://default' },
+      sandboxConfig: { sandboxClass: SandboxClass.GVISOR, configName: 'gvisor-default' },
+      ...changes,
+    } as TemplateInit;
+  }
+
+  createTemplate(name: string, changes?: TemplateInit, container?: object) {
+    return this.api.control.createActorTemplate({
+      actorTemplate: this.templateSpec(name, changes, container),
+    });
+  }
+
+  createActor(name: string, template = 'workbench') {
+    return this.api.control.createActor({ actor: { metadata: ref(name), actorTemplate: ref(template) } });
+  }
+
+  getActor(name: string) {
+    return this.api.control.getActor({ actor: ref(name) });
+  }
+
+  async stateOf(name: string) {
+    return ActorState[(await this.getActor(name)).status?.state ?? 0];
+  }
+
+  untilState(name: string, state: keyof typeof ActorState) {
+    return eventually(async () => expect(await this.stateOf(name)).toBe(state));
+  }
+
+  /** Deletes every actor of the atespace, so that the next test finds all slots free. */
+  async deleteActors() {
+    const { actors } = await this.api.control.listActors({ atespace });
+    for (const { metadata } of actors)
+      await this.api.control.deleteActor({ actor: ref(`${metadata?.name}`), anyState: true });
+  }
+
+  /** Begins a request through ingress. The caller writes its body and ends it. */
+  open(name: string, { path = '/', method = 'GET', headers }: CallOptions = {}) {
+    const { ingress, token } = this.torpor.connection();
+    const outgoing = request(ingress, {
+      path,
+      method,
+      agent: false,
+      headers: { 'ate-target-actor': `${atespace}/${name}`, 'torpor-token': token, ...headers },
+    });
+    const response = new Promise<IncomingMessage>((resolve, reject) =>
+      outgoing.on('response', resolve).on('error', reject),
+    );
+    return { outgoing, response };
+  }
+
+  async call(name: string, options: CallOptions = {}) {
+    const { outgoing, response } = this.open(name, options);
+    outgoing.end(options.body);
+    const answer = await response;
+    return { status: answer.statusCode, headers: answer.headers, body: await text(answer) };
+  }
+
+  async json(name: string, options?: CallOptions) {
+    const { status, body } = await this.call(name, options);
+    if (status !== 200) throw new Error(`${name} answered ${status}: ${body}`);
+    return JSON.parse(body);
+  }
+
+  count(name: string): Promise<{ memory: number; file: number }> {
+    return this.json(name);
+  }
+
+  /** Evaluates an expression inside a workbench actor, where `fs` and `require` are at hand. */
+  run(name: string, expression: string) {
+    return this.json(name, { path: '/run', method: 'POST', body: expression });
+  }
+
+  /** The stored messages of a resource, read as any subscriber would. */
+  async commitsOf(kind: string, target: { atespace: string; name: string }) {
+    const nats = await Nats.connect(this.torpor.connection().nats);
+    const { manager } = await EventLog.open(nats);
+    const commits = [];
+    for (let seq = 1; ; ) {
+      const query = { seq, next_by_subj: subjectOf({ name: kind }, target) };
+      const message = await manager.streams.getMessage('TORPOR_EVENTS', query).catch(() => undefined);
+      if (!message) break;
+      commits.push(
+        message.json<{ uid: string; principal: string; events: { type: string; data: object }[] }>(),
+      );
+      seq = message.seq + 1;
+    }
+    await nats.connection.close();
+    return commits;
+  }
+
+  /** The types of the events of the latest actor with this name. */
+  async eventsOf(actor: string) {
+    const commits = await this.commitsOf('actor', ref(actor));
+    const own = commits.filter(({ uid }) => uid === commits.at(-1)?.uid);
+    return own.flatMap(({ events }) => events.map(({ type }) => type));
+  }
+
+  storedSnapshots() {
+    const entries = readdirSync(join(this.torpor.data, 'store'), { recursive: true }).map(String);
+    return entries.flatMap((entry) => /^snapshots\/([^/]+)$/.exec(entry)?.[1] ?? []);
+  }
+}
+
+/** Starts one before a file's tests, with the template `workbench`, and stops it after them. */
+export function useInstallation(options?: TorporOptions) {
+  const installation = new Installation();
+  beforeAll(async () => {
+    await installation.start(options);
+    await installation.createTemplate('workbench');
+  });
+  afterAll(() => installation.stop());
+  return installation;
+}
+
+/** The processes of a data directory's sandboxes, found by their command lines. */
+export function sandboxProcesses(data: string) {
+  const commandLineOf = (pid: string) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+    } catch {
+      return '';
+    }
+  };
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  return pids.filter((pid) => commandLineOf(pid).includes(join(data, 'workers'))).map(Number);
+}
+
+/** What a call that must fail was refused with. */
+export async function refusalOf(call: Promise<unknown>) {
+  const error = await call.then(
+    () => Promise.reject(new Error('The call succeeded.')),
+    (failure) => failure,
+  );
+  return { code: error.code, reason: error.reason, message: error.message };
+}

@@ -1,0 +1,141 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { buffer, text } from 'node:stream/consumers';
+import { eventually, ref, sandboxProcesses, useInstallation } from '#test-harness';
+
+const site = useInstallation({ args: ['--workers', '1'] });
+beforeEach(() => site.createActor('a'));
+afterEach(() => site.deleteActors());
+
+const applySettings = (settings: object) =>
+  site.api.settings.applyActorSettings({ settings: { metadata: ref('a'), ...settings } });
+
+async function statusWith(headers: Record<string, string>) {
+  const [response] = await once(
+    request(site.torpor.connection().ingress, { headers, agent: false }).end(),
+    'response',
+  );
+  return response.resume().statusCode;
+}
+
+describe('choosing the actor', () => {
+  it.each([
+    [{ host: 'a.test.localhost:7402' }, 200],
+    [{ host: 'A.Test.LocalHost.' }, 200],
+    [{ host: 'nobody.test.localhost', 'ate-target-actor': 'test/a' }, 200],
+    [{ host: 'a.test.example' }, 404],
+    [{ host: 'x.a.test.localhost' }, 404],
+    [{ 'ate-target-actor': 'test/nobody' }, 404],
+    [{ 'ate-target-actor': 'a' }, 404],
+    [{ 'ate-target-actor': 'test/*' }, 404],
+    [{ 'ate-target-actor': 'test/a/b' }, 404],
+  ])('with %j gives %d', async (headers, status) => {
+    expect(await statusWith({ ...headers, 'torpor-token': site.torpor.connection().token })).toBe(status);
+  });
+});
+
+it('wants a token unless the actor is public, and tells a stranger nothing', async () => {
+  expect(await statusWith({ 'ate-target-actor': 'test/a' })).toBe(401);
+  expect(await statusWith({ 'ate-target-actor': 'test/a', 'torpor-token': 'guess' })).toBe(401);
+  expect(await statusWith({ 'ate-target-actor': 'test/nobody' })).toBe(401);
+  expect(await site.stateOf('a')).toBe('SUSPENDED');
+
+  await site.api.settings.applyTemplateSettings({ settings: { metadata: ref('workbench'), public: true } });
+  expect(await statusWith({ 'ate-target-actor': 'test/a' })).toBe(200);
+  await applySettings({ public: false });
+  expect(await statusWith({ 'ate-target-actor': 'test/a' })).toBe(401);
+  await site.api.settings.deleteTemplateSettings({ actorTemplate: ref('workbench') });
+});
+
+it('passes the request and the answer on, less the token', async () => {
+  const headers = { host: 'shop.example', Authorization: 'Bearer mine', connection: 'x-hop', 'x-hop': '1' };
+  const answer = await site.call('a', { path: '/request?q=%20a', method: 'PUT', headers });
+  const seen = JSON.parse(answer.body);
+  expect(seen).toMatchObject({ method: 'PUT', url: '/request?q=%20a' });
+  expect(seen.rawHeaders).toEqual(expect.arrayContaining(['shop.example', 'Authorization', 'Bearer mine']));
+  expect(answer.body).not.toMatch(new RegExp(`x-hop|${site.torpor.connection().token}`));
+  expect(answer.headers['set-cookie']).toEqual(['a=1', 'b=2']);
+});
+
+it('streams bodies both ways', async () => {
+  const { outgoing, response } = site.open('a', { path: '/echo', method: 'POST' });
+  outgoing.write('ping');
+  const answer = await response;
+  expect(String((await once(answer, 'data'))[0])).toBe('ping');
+
+  const bulk = randomBytes(24 * 1024 * 1024);
+  const echoed = buffer(answer);
+  outgoing.end(bulk);
+  const digest = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+  expect(digest(await echoed)).toBe(digest(bulk));
+});
+
+it('never repeats a request that the actor may have seen', async () => {
+  await site.count('a');
+  const body =
+    '(globalThis.runs = (globalThis.runs ?? 0) + 1, process._getActiveHandles().forEach((h) => h.remotePort && h.destroy()))';
+  expect(await site.call('a', { path: '/run', method: 'POST', body })).toMatchObject({ status: 502 });
+  expect(await site.run('a', 'globalThis.runs')).toBe(1);
+});
+
+describe('an idle actor', () => {
+  it('is frozen, and thawed by the next request', async () => {
+    await applySettings({ idle: { freezeAfter: '300ms' } });
+    // The longest gap between ticks shows whether its timers have stood still.
+    const ticker =
+      'void setInterval(() => { const now = Date.now(); gap = Math.max(gap, now - last); last = now; }, 250)';
+    await site.run('a', `(globalThis.gap = 0, globalThis.last = Date.now(), ${ticker})`);
+    await site.createActor('clock');
+    await site.api.settings.applyActorSettings({
+      settings: { metadata: ref('clock'), idle: { suspendAfter: '4s' } },
+    });
+    await site.count('clock');
+    await site.untilState('clock', 'SUSPENDED');
+
+    expect(await site.stateOf('a')).toBe('RUNNING');
+    expect(await site.run('a', 'Math.max(gap, Date.now() - last) > 2000')).toBe(true);
+  });
+
+  it('is suspended, with settings that were applied while it ran', async () => {
+    await site.count('a');
+    await site.api.settings.applyTemplateSettings({
+      settings: { metadata: ref('workbench'), idle: { suspendAfter: '300ms' } },
+    });
+    await site.untilState('a', 'SUSPENDED');
+    await site.api.settings.deleteTemplateSettings({ actorTemplate: ref('workbench') });
+    expect(sandboxProcesses(site.torpor.data)).toEqual([]);
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+  });
+
+  it('is not one with a silent request in flight, nor one that uses its CPU', async () => {
+    const idle = { freezeAfter: '300ms', suspendAfter: '600ms' };
+    for (const name of ['busy', 'clock']) await site.createActor(name);
+    await site.run(
+      'busy',
+      'void (globalThis.work = setInterval(() => { for (const end = Date.now() + 20; Date.now() < end; ); }, 40))',
+    );
+    const { outgoing, response } = site.open('a', { path: '/echo', method: 'POST' });
+    outgoing.write('in ');
+    const answer = await response;
+    for (const name of ['a', 'busy'])
+      await site.api.settings.applyActorSettings({ settings: { metadata: ref(name), idle } });
+    await site.api.settings.applyActorSettings({
+      settings: { metadata: ref('clock'), idle: { suspendAfter: '2s' } },
+    });
+    await site.count('clock');
+    await site.untilState('clock', 'SUSPENDED');
+    for (const name of ['a', 'busy']) expect(await site.eventsOf(name)).not.toContain('ActorSuspendStarted');
+
+    outgoing.end('time');
+    expect(await text(answer)).toBe('in time');
+    await site.run('busy', 'clearInterval(work)');
+    for (const name of ['a', 'busy']) await site.untilState(name, 'SUSPENDED');
+  });
+
+  it('stays awake once ResumeActor has asked it to', async () => {
+    await site.count('a');
+    expect(await site.api.control.resumeActor({ actor: ref('a') })).toMatchObject({ resumed: false });
+    await eventually(async () => expect((await site.eventsOf('a')).at(-1)).toBe('ActorKeptAwake'));
+  });
+});
