@@ -20,7 +20,8 @@ function importFault(file, specifier) {
   const owner = target && ownerOf(target.replace(/^dist\//, ''));
   if (owner === ownerOf(file)) return undefined;
   if (owner?.startsWith('apps/') && file !== launcher) return 'only the launcher may import an app';
-  if (owner?.startsWith('libs/') || /^#.*\//.test(specifier)) return 'import a library as #NAME';
+  if (owner?.startsWith('libs/') || /^#(?!protocol\/public$).*\//.test(specifier))
+    return 'import a library as #NAME';
   if (specifier === '#test-harness' && !isTestCode(file)) return 'only tests may import the harness';
   if (mustBePure(file) && !domainImports.test(specifier)) return 'the domain imports no I/O';
   return undefined;

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { mkdtempSync } from 'node:fs';
+import { chmodSync, mkdtempSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -20,6 +20,8 @@ function removeWhenThisProcessEnds(path: string): void {
 export function temporaryDirectory(): string {
   if (!root) {
     root = mkdtempSync(join(tmpdir(), 'torpor-'));
+    // Some tests act as another user.
+    chmodSync(root, 0o711);
     removeWhenThisProcessEnds(root);
   }
   return mkdtempSync(`${root}/`);
