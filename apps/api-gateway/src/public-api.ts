@@ -1,5 +1,19 @@
 import type { DescService } from '@bufbuild/protobuf';
-import { Control, ImageService, SettingsService, WorkerService } from '#protocol';
+import {
+  Control,
+  ImageService,
+  SettingsService,
+  SigningKeyService,
+  StatusService,
+  WorkerService,
+} from '#protocol';
 
 /** What the gateway serves, over gRPC and HTTP alike. */
-export const publicServices: DescService[] = [Control, WorkerService, SettingsService, ImageService];
+export const publicServices: DescService[] = [
+  Control,
+  WorkerService,
+  SettingsService,
+  ImageService,
+  SigningKeyService,
+  StatusService,
+];

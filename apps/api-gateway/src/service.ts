@@ -4,23 +4,33 @@ import { Authenticator } from '#authentication';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule } from '#messaging';
 import { CatalogModule } from '#projections';
-import { type ServiceDefinition, storeProvider } from '#service-host';
+import { type ServiceDefinition } from '#service-host';
 import { AdmissionPipe } from './admission.pipe.js';
 import { AuthenticationGuard } from './authentication.guard.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
-import { ImagesController } from './controllers/images.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { UnimplementedController } from './controllers/unimplemented.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
+import { HttpRoutesModule } from './http-routes.js';
+import { IdentityModule } from './identity/identity.module.js';
+import { ImagesModule } from './images/images.module.js';
+import { OperationsModule } from './operations/operations.module.js';
 import { ApiTransport } from './transport/api-transport.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
+  imports: [
+    MessagingModule.register(),
+    EventStoreModule,
+    CatalogModule,
+    HttpRoutesModule,
+    IdentityModule,
+    ImagesModule,
+    OperationsModule,
+  ],
   controllers: [
     ActorsController,
     AtespacesController,
-    ImagesController,
     TemplatesController,
     UnimplementedController,
     WorkersController,
@@ -28,7 +38,6 @@ import { ApiTransport } from './transport/api-transport.js';
   providers: [
     ApiTransport,
     Authenticator,
-    storeProvider,
     { provide: APP_GUARD, useClass: AuthenticationGuard },
     { provide: APP_PIPE, useClass: AdmissionPipe },
   ],

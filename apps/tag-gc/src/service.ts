@@ -4,9 +4,10 @@ import { MessagingModule, NatsTransport } from '#messaging';
 import { HoldsModule } from '#projections';
 import { type ServiceDefinition, storeProvider } from '#service-host';
 import { Collector } from './collector.js';
+import { ImagesModule } from './images/images.module.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, HoldsModule],
+  imports: [MessagingModule.register(), EventStoreModule, HoldsModule, ImagesModule],
   providers: [Collector, storeProvider],
 })
 class TagGcModule {}

@@ -1,7 +1,10 @@
+export * from './certificates.js';
 export { eventually } from './eventually.js';
 export * from './histories.js';
 export * from './installation.js';
 export * from './object-store-contract.js';
+export * from './registries.js';
+export * from './s3-servers.js';
 export * from './sample-trees.js';
 export * from './sandboxes.js';
 export { startServers, type TestServers } from './servers.js';

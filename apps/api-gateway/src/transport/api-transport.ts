@@ -4,6 +4,7 @@ import { present } from '#domain';
 import { explained, MethodTransport, patternOf, withCallContext } from '#messaging';
 import { portVariable, readEnvironment } from '#service-host';
 import { tracedFrom } from '#telemetry';
+import { HttpRoutes } from '../http-routes.js';
 import { type ApiCall, type Dispatch, type Listener, unimplementedPattern } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
@@ -12,6 +13,10 @@ import { serveHttp } from './http-server.js';
 @Injectable()
 export class ApiTransport extends MethodTransport {
   private readonly listeners: Listener[] = [];
+
+  constructor(private readonly pages: HttpRoutes) {
+    super();
+  }
 
   listen(callback: (error?: unknown) => void): void {
     this.open().then(() => callback(), callback);
@@ -27,7 +32,7 @@ export class ApiTransport extends MethodTransport {
       TORPOR_HTTP_PORT: portVariable.default(7401),
     });
     this.listeners.push(await serveGrpc(ports.TORPOR_GRPC_PORT, this.dispatch));
-    this.listeners.push(await serveHttp(ports.TORPOR_HTTP_PORT, this.dispatch));
+    this.listeners.push(await serveHttp(ports.TORPOR_HTTP_PORT, this.dispatch, this.pages));
   }
 
   private readonly dispatch: Dispatch = async (incoming, request) => {

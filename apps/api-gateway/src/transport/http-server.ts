@@ -5,6 +5,7 @@ import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { statusNumber } from '#errors';
 import { explained } from '#messaging';
 import { listen } from '#service-host';
+import type { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
@@ -18,7 +19,7 @@ import {
 const longestCallMs = 10 * 60_000;
 
 /** HTTP/JSON, by the Connect protocol. */
-export async function serveHttp(port: number, dispatch: Dispatch): Promise<Listener> {
+export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRoutes): Promise<Listener> {
   const routes = (router: ConnectRouter): void => {
     for (const service of publicServices) {
       const handlers = service.methods.map((method) => [method.localName, handlerOf(method, dispatch)]);
@@ -36,7 +37,10 @@ export async function serveHttp(port: number, dispatch: Dispatch): Promise<Liste
       response.end(JSON.stringify({ code: 'unimplemented', message }));
     },
   });
-  const server = createServer({ requestTimeout: longestCallMs }, adapter);
+  const server = createServer({ requestTimeout: longestCallMs }, (request, response) => {
+    const page = request.method === 'GET' ? pages.get(request.url?.split('?')[0] ?? '') : undefined;
+    (page ?? adapter)(request, response);
+  });
   await listen(server, port);
   return { close: () => server.close().closeAllConnections() };
 }

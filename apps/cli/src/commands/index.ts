@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
 import { examples } from './examples.js';
+import { registerImageCommands } from './image-commands.js';
+import { registerKeysCommands } from './keys-commands.js';
 import { addGlobalOptions, fileOption, waitOption, withClientOptions } from './options.js';
+import { registerStatusCommands } from './status-commands.js';
 import { verbs } from './verbs.js';
 
 function registerApply(program: Command): void {
@@ -11,17 +14,6 @@ function registerApply(program: Command): void {
     .addOption(waitOption("each template's golden snapshot is built"))
     .addHelpText('after', examples('apply -f shop.yaml', 'get actors -a shop -o yaml | torpor apply -f -'))
     .action(async (...args) => (await import('./apply.js')).apply(...args));
-}
-
-function registerImage(program: Command): void {
-  withClientOptions(program.command('image').description('make images').command('pack'))
-    .description(
-      'make an image from a folder and programs of this machine, store it, and print its reference',
-    )
-    .argument('<directory>', 'becomes /app')
-    .option('--with <program...>', 'put on its PATH, with the libraries that they need')
-    .addHelpText('after', examples('image pack ./counter --with node', 'image pack . --with python3 sh'))
-    .action(async (...args) => (await import('./image-pack.js')).imagePack(...args));
 }
 
 /** Registers every command that calls a server. */
@@ -38,7 +30,9 @@ export async function registerClientCommands(program: Command, words: string[]):
       program.command(verb).description(summary).addHelpText('after', examples(example)),
     ]),
   );
-  registerImage(program);
+  registerImageCommands(program);
+  registerStatusCommands(program);
+  registerKeysCommands(program);
 
   // The nouns bring in the whole protocol, which takes several times longer to load than all the rest.
   if (words.some((word) => verbCommands.has(word))) (await import('./nouns.js')).registerNouns(verbCommands);

@@ -29,7 +29,7 @@ const services = [
 ];
 
 /** Each reaches only the children that need it, even if the caller has it set. */
-const withheld = /^TORPOR_(POSTGRES_URL|REDIS_URL|ROOT_TOKEN|TOKEN|TUNNEL_KEY)$/;
+const withheld = /^TORPOR_(MASTER_KEY|POSTGRES_URL|REDIS_URL|ROOT_TOKEN|TOKEN|TUNNEL_KEY)$/;
 
 const entryOf = (app: string): string => join(__dirname, '../../..', app, 'src/main.js');
 
@@ -73,7 +73,10 @@ export function serviceChildren(installation: Installation): Child[] {
       TORPOR_INGRESS_PORT: String(ports.ingress),
       TORPOR_INGRESS_AUTH: options.ingressAuth,
       TORPOR_INGRESS_DOMAIN: options.ingressDomain,
-      ...(shape.roles.includes('identity') && { TORPOR_ROOT_TOKEN: token }),
+      ...(shape.roles.includes('identity') && {
+        TORPOR_ROOT_TOKEN: token,
+        TORPOR_MASTER_KEY: keptSecret(join(installation.directory, 'master-key')),
+      }),
       ...(shape.roles.includes('router') && { TORPOR_TUNNEL_KEY: tunnelKey(installation) }),
     }),
   );

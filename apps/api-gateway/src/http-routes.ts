@@ -1,0 +1,10 @@
+import type { RequestListener } from 'node:http';
+import { Global, Injectable, Module } from '@nestjs/common';
+
+/** The plain pages beside the API on the HTTP port, by path. They are served for GET, without a token. */
+@Injectable()
+export class HttpRoutes extends Map<string, RequestListener> {}
+
+@Global()
+@Module({ providers: [HttpRoutes], exports: [HttpRoutes] })
+export class HttpRoutesModule {}
