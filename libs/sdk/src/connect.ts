@@ -1,5 +1,5 @@
 import { type Client, createClient } from '@connectrpc/connect';
-import { Control, ImageService, SettingsService } from '#protocol';
+import { Control, ImageService, SettingsService, SigningKeyService, StatusService } from '#protocol';
 import { resolveTarget, type TargetOptions } from './target.js';
 import { type CallDefaults, openTransport } from './transport.js';
 
@@ -10,6 +10,8 @@ export type TorporClient = {
   control: Client<typeof Control>;
   settings: Client<typeof SettingsService>;
   images: Client<typeof ImageService>;
+  signingKeys: Client<typeof SigningKeyService>;
+  status: Client<typeof StatusService>;
   /** Ends the connection, and any call under way. */
   close(): void;
 };
@@ -21,6 +23,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     control: createClient(Control, transport),
     settings: createClient(SettingsService, transport),
     images: createClient(ImageService, transport),
+    signingKeys: createClient(SigningKeyService, transport),
+    status: createClient(StatusService, transport),
     close,
   };
 }
