@@ -1,17 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import type { Dirent, Stats } from 'node:fs';
 import { type FileHandle, link, lstat, mkdir, open, readdir, rename, rmdir, unlink } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { isSystemError, messageOf, TorporError } from '#errors';
-import { checkKey, checkPrefix, invalidKey, objectNotFound } from './keys.js';
+import { checkKey, checkPrefix, checkWritableKey, isPartial, objectNotFound, partialPrefix } from './keys.js';
 import type { ByteRange, ObjectBody, ObjectStore, PutOptions, StoredObject } from './object-store.js';
 
-const partialPrefix = '.partial-';
 const createAttempts = 20;
 const readBytes = 1024 * 1024;
-
-const isPartial = (key: string): boolean => basename(key).startsWith(partialPrefix);
 
 function ignoreAbsent(error: unknown): undefined {
   if (!isSystemError(error, 'ENOENT', 'ENOTDIR')) throw error;
@@ -26,8 +23,8 @@ export class DirectoryStore implements ObjectStore {
   }
 
   async put(key: string, body: ObjectBody, { ifAbsent }: PutOptions = {}): Promise<void> {
+    checkWritableKey(key);
     const path = this.pathOf(key);
-    if (isPartial(key)) throw invalidKey(key, `names that start with "${partialPrefix}" are reserved`);
     const partial = join(dirname(path), partialPrefix + randomBytes(8).toString('hex'));
     const writing = <T>(step: Promise<T>): Promise<T> => this.explained(`write "${key}"`, step);
     try {

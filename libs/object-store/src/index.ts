@@ -2,3 +2,4 @@ export * from './blobs.js';
 export * from './directory-store.js';
 export * from './object-store.js';
 export * from './open-store.js';
+export * from './probe-store.js';

@@ -8,10 +8,10 @@ const isSegment = (segment: string): boolean =>
   !segment.includes('\0') &&
   Buffer.byteLength(segment) <= maxSegmentBytes;
 
-const isKey = (key: string): boolean =>
+export const isKey = (key: string): boolean =>
   Buffer.byteLength(key) <= maxKeyBytes && key.split('/').every(isSegment);
 
-export const invalidKey = (key: string, rule: string): TorporError =>
+const invalidKey = (key: string, rule: string): TorporError =>
   new TorporError({
     code: 'INVALID_ARGUMENT',
     reason: 'INVALID_OBJECT_KEY',
@@ -25,6 +25,16 @@ export function checkKey(key: string): void {
     `a key is at most ${maxKeyBytes} bytes of names joined by slashes, ` +
       `none of them empty, "." or "..", or longer than ${maxSegmentBytes} bytes`,
   );
+}
+
+/** A listing shows what is left of an unfinished write under a name that starts with this. */
+export const partialPrefix = '.partial-';
+
+export const isPartial = (key: string): boolean => key.startsWith(partialPrefix, key.lastIndexOf('/') + 1);
+
+export function checkWritableKey(key: string): void {
+  checkKey(key);
+  if (isPartial(key)) throw invalidKey(key, `names that start with "${partialPrefix}" are reserved`);
 }
 
 export function checkPrefix(prefix: string): void {

@@ -1,17 +1,18 @@
 import { fileURLToPath } from 'node:url';
-import { TorporError } from '#errors';
 import { DirectoryStore } from './directory-store.js';
 import type { ObjectStore } from './object-store.js';
+import { invalidStoreUrl, parseS3Url } from './s3-location.js';
+import { S3Store } from './s3-store.js';
 
+/** Checks the URL, and makes no request yet. */
 export function openStore(url: string): ObjectStore {
+  if (/^s3:/i.test(url) && URL.canParse(url)) return new S3Store(parseS3Url(new URL(url), process.env));
   try {
     return new DirectoryStore(fileURLToPath(url));
   } catch {
-    // The URL is left out, since one of another scheme may hold a password.
-    throw new TorporError({
-      code: 'INVALID_ARGUMENT',
-      reason: 'INVALID_STORE_URL',
-      message: 'The URL of the store must name a local directory, as in file:///var/lib/torpor/store.',
-    });
+    throw invalidStoreUrl(
+      'must name a local directory, as in file:///var/lib/torpor/store, or a bucket, as in s3://BUCKET/PREFIX. ' +
+        'In a secret, percent-encode "/", "?" and "#"',
+    );
   }
 }

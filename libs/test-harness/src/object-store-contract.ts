@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { buffer, text } from 'node:stream/consumers';
 import type { ObjectStore } from '#object-store';
+import { eventually } from './eventually.js';
 
 export async function listKeys(store: ObjectStore, prefix = ''): Promise<string[]> {
   const keys = [];
@@ -17,7 +18,7 @@ export function objectStoreContract(emptyStore: () => ObjectStore | Promise<Obje
   const put = (key: string, content = key) => store.put(key, Buffer.from(content));
 
   it('returns what was put, whole or in pieces', async () => {
-    const pieces = [randomBytes(3_000_000), Buffer.alloc(0), randomBytes(7)];
+    const pieces = [randomBytes(20_000_000), Buffer.alloc(0), randomBytes(7)];
     async function* body() {
       yield* pieces;
     }
@@ -25,7 +26,7 @@ export function objectStoreContract(emptyStore: () => ObjectStore | Promise<Obje
     await put('a/empty', '');
     expect((await buffer(await store.get('a/pieces'))).equals(Buffer.concat(pieces))).toBe(true);
     expect(await text(await store.get('a/empty'))).toBe('');
-    expect([await store.size('a/pieces'), await store.size('a/empty')]).toEqual([3_000_007, 0]);
+    expect([await store.size('a/pieces'), await store.size('a/empty')]).toEqual([20_000_007, 0]);
   });
 
   it.each([
@@ -57,24 +58,28 @@ export function objectStoreContract(emptyStore: () => ObjectStore | Promise<Obje
     expect(left).toEqual([{ key: 'ab/3', size: 4 }]);
   });
 
-  it('passes on the error of a body, and keeps the earlier object', async () => {
-    const failure = new Error('cut short');
-    async function* body() {
-      yield Buffer.from('half');
-      throw failure;
-    }
-    await put('a/old', 'whole');
-    await expect(store.put('a/old', body())).rejects.toBe(failure);
-    await expect(store.put('a/new', body())).rejects.toBe(failure);
-    expect(await text(await store.get('a/old'))).toBe('whole');
-    expect(await listKeys(store)).toEqual(['a/old']);
-  });
+  it.each([4, 20_000_000])(
+    'passes on the error of a body after %d bytes, and keeps the earlier object',
+    async (size) => {
+      const failure = new Error('cut short');
+      async function* body() {
+        yield Buffer.alloc(size);
+        throw failure;
+      }
+      await put('a/old', 'whole');
+      await expect(store.put('a/old', body())).rejects.toBe(failure);
+      await expect(store.put('a/new', body())).rejects.toBe(failure);
+      expect(await text(await store.get('a/old'))).toBe('whole');
+      expect(await listKeys(store)).toEqual(['a/old']);
+    },
+  );
 
   it('lists an unfinished write beside its key, unreadable, for a collector to delete', async () => {
     async function* body() {
       yield randomBytes(20_000_000);
+      await eventually(async () => expect(await listKeys(store, 'a/b/')).toHaveLength(1));
+      expect(await listKeys(store, 'b/')).toEqual([]);
       const unfinished = await listKeys(store, 'a/b/');
-      expect(unfinished).toHaveLength(1);
       for (const key of [...unfinished, 'a/b/c']) expect(await store.size(key)).toBeUndefined();
       await store.delete(unfinished);
     }
@@ -90,6 +95,13 @@ export function objectStoreContract(emptyStore: () => ObjectStore | Promise<Obje
       }),
     );
     expect(new Set(seen).size).toBe(1);
+    expect(await listKeys(store)).toEqual(['a/once']);
+  });
+
+  it('keeps the earlier object from a large write with ifAbsent', async () => {
+    await put('a/once', 'first');
+    await store.put('a/once', Buffer.alloc(20_000_000), { ifAbsent: true });
+    expect(await text(await store.get('a/once'))).toBe('first');
     expect(await listKeys(store)).toEqual(['a/once']);
   });
 
