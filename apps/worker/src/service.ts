@@ -6,6 +6,7 @@ import { createGvisorDriver } from '#sandbox';
 import { type ServiceDefinition, storeProvider, theStore } from '#service-host';
 import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
+import { Images } from './images/images.js';
 import { Capturer } from './instances/capturer.js';
 import { IdleWatch } from './instances/idle-watch.js';
 import { Instances } from './instances/instances.js';
@@ -27,6 +28,7 @@ import { WorkerConfig } from './worker-config.js';
     Capturer,
     Captures,
     IdleWatch,
+    Images,
     Instances,
     Lease,
     Runtimes,

@@ -7,6 +7,7 @@ export * from './actor/start-plan.js';
 export * from './atespace/atespace-kind.js';
 export * as atespaces from './atespace/deciders.js';
 export * from './failures.js';
+export * from './image/index.js';
 export * from './kind.js';
 export * from './kinds.js';
 export * as templates from './template/deciders.js';

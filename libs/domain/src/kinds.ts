@@ -1,7 +1,16 @@
 import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
+import { imageKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
 import { templateKind } from './template/template-kind.js';
 import { workerKind } from './worker/worker-kind.js';
 
-export const allKinds: readonly Kind[] = [atespaceKind, templateKind, actorKind, workerKind];
+export const allKinds: readonly Kind[] = [
+  atespaceKind,
+  templateKind,
+  actorKind,
+  workerKind,
+  imageKind,
+  uploadKind,
+  sweepKind,
+];

@@ -1,5 +1,10 @@
+export * from './allowed-registries.js';
+export { digestsNamedIn } from './find-manifest.js';
 export * from './image-cache.js';
+export * from './image-name.js';
 export type { ImageUser } from './image-user.js';
-export { digestOf } from './oci.js';
+export { digestOf, maxDocumentBytes } from './oci.js';
 export * from './pack-image.js';
+export * from './read-image.js';
+export * from './remote-image.js';
 export type { PackedBlob } from './write-layer.js';

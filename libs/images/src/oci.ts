@@ -15,15 +15,30 @@ export const hostPlatform = { architecture: goArchitectures[process.arch] ?? pro
 export const defaultPath = 'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 const platform = z.object({ architecture: z.string(), os: z.string() });
-const descriptor = z.object({ digest: z.string().regex(digestPattern), platform: platform.nullish() });
 const strings = z.array(z.string()).nullish();
+
+const descriptor = z.object({
+  digest: z.string().regex(digestPattern),
+  platform: platform.nullish(),
+  urls: strings,
+  annotations: z.record(z.string(), z.string()).nullish(),
+});
 
 export type Platform = z.infer<typeof platform>;
 
-export const manifestOrIndexSchema = z.union([
-  z.object({ schemaVersion: z.literal(2), config: descriptor, layers: z.array(descriptor).max(256) }),
-  z.object({ schemaVersion: z.literal(2), manifests: z.array(descriptor) }),
-]);
+export const platformName = ({ os, architecture }: Platform): string => `${os}/${architecture}`;
+
+export const maxDocumentBytes = 4 * 1024 * 1024;
+
+export const manifestSchema = z.object({
+  schemaVersion: z.literal(2),
+  config: descriptor,
+  layers: z.array(descriptor).max(256),
+});
+
+export const indexSchema = z.object({ schemaVersion: z.literal(2), manifests: z.array(descriptor) });
+
+export const manifestOrIndexSchema = z.union([manifestSchema, indexSchema]);
 
 export const configSchema = platform.extend({
   config: z

@@ -2,57 +2,39 @@ import { buffer } from 'node:stream/consumers';
 import type { z } from 'zod';
 import { TorporError } from '#errors';
 import { blobKey, type ObjectStore, readBlob } from '#object-store';
-import { configSchema, hostPlatform, invalidImage, manifestOrIndexSchema, type Platform } from './oci.js';
+import { findManifest, parseDocument } from './find-manifest.js';
+import { configSchema, hostPlatform, invalidImage, maxDocumentBytes, platformName } from './oci.js';
 
 export type StoredImage = {
   /** Every blob that the image needs on this platform: any index, the manifest, the config, the layers. */
   blobs: string[];
+  /** Of all those blobs. */
+  bytes: number;
   layers: string[];
   config: z.infer<typeof configSchema>['config'];
 };
 
-const maxDocumentBytes = 4 * 1024 * 1024;
-const maxIndexDepth = 4;
-
-const nameOf = ({ os, architecture }: Platform): string => `${os}/${architecture}`;
-
+/** Fails with IMAGE_NOT_FOUND unless the store has all of the image. */
 export async function readImage(store: ObjectStore, digest: string): Promise<StoredImage> {
+  const sizes = new Map<string, number>();
   async function sizeOf(blob: string): Promise<number> {
     const size = await store.size(blobKey(blob));
     if (size === undefined) throw imageNotFound(digest, blob);
+    sizes.set(blob, size);
     return size;
   }
+  const read = async (blob: string): Promise<Buffer | undefined> =>
+    (await sizeOf(blob)) > maxDocumentBytes ? undefined : buffer(readBlob(store, blob));
 
-  async function readDocument<T>(blob: string, schema: z.ZodType<T>, kind: string): Promise<T> {
-    const invalid = (cause?: unknown): TorporError =>
-      invalidImage(digest, `${blob} is not an OCI ${kind}`, cause);
-    if ((await sizeOf(blob)) > maxDocumentBytes) throw invalid();
-    const content = await buffer(readBlob(store, blob));
-    try {
-      return schema.parse(JSON.parse(content.toString()));
-    } catch (error) {
-      throw invalid(error);
-    }
-  }
-
-  const host = nameOf(hostPlatform);
-  const documents = [digest];
-  let manifest = await readDocument(digest, manifestOrIndexSchema, 'manifest');
-  while ('manifests' in manifest) {
-    const chosen =
-      manifest.manifests.find(({ platform }) => platform && nameOf(platform) === host) ??
-      manifest.manifests.find(({ platform }) => !platform);
-    if (!chosen || documents.length > maxIndexDepth)
-      throw invalidImage(digest, `it has no build for ${host}`);
-    documents.push(chosen.digest);
-    manifest = await readDocument(chosen.digest, manifestOrIndexSchema, 'manifest');
-  }
-  const { config, ...platform } = await readDocument(manifest.config.digest, configSchema, 'image config');
-  if (nameOf(platform) !== host)
-    throw invalidImage(digest, `it is built for ${nameOf(platform)}, not ${host}`);
+  const { manifest, blobs } = await findManifest(digest, read);
+  const description = parseDocument(await read(manifest.config.digest), configSchema);
+  if (!description) throw invalidImage(digest, `${manifest.config.digest} is not an OCI image config`);
+  const [built, host] = [description, hostPlatform].map(platformName);
+  if (built !== host) throw invalidImage(digest, `it is built for ${built}, not ${host}`);
   const layers = manifest.layers.map((layer) => layer.digest);
   for (const layer of layers) await sizeOf(layer);
-  return { blobs: [...new Set([...documents, manifest.config.digest, ...layers])], layers, config };
+  const bytes = [...sizes.values()].reduce((total, size) => total + size, 0);
+  return { blobs, bytes, layers, config: description.config };
 }
 
 const imageNotFound = (digest: string, blob: string): TorporError =>
@@ -61,5 +43,5 @@ const imageNotFound = (digest: string, blob: string): TorporError =>
     reason: 'IMAGE_NOT_FOUND',
     message:
       `The store lacks ${blob === digest ? '' : `the part ${blob} of `}the image ${digest}. ` +
-      'Store it with "torpor image pack DIR --with PROGRAM", and use the reference that this prints.',
+      'Store it with "torpor image pack" or "torpor image import", and use the reference that this prints.',
   });

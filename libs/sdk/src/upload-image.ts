@@ -5,11 +5,11 @@ import type { TorporClient } from './connect.js';
 
 const pieceBytes = 1024 * 1024;
 
-async function* piecesOf({
-  digest,
-  path,
-}: PackedBlob): AsyncGenerator<{ digest?: string; data?: Uint8Array }> {
-  yield { digest };
+async function* piecesOf(
+  uploadId: string,
+  { digest, path }: PackedBlob,
+): AsyncGenerator<{ uploadId?: string; digest?: string; data?: Uint8Array }> {
+  yield { uploadId, digest };
   try {
     for await (const data of createReadStream(path, { highWaterMark: pieceBytes })) yield { data };
   } catch (cause) {
@@ -19,10 +19,14 @@ async function* piecesOf({
 }
 
 /** Stores a packed image for all workers. Returns the blobs that it sent: those that the server lacked. */
-export async function uploadImage({ images }: TorporClient, { blobs }: PackedImage): Promise<PackedBlob[]> {
-  const { digests } = await images.findMissingBlobs({ digests: blobs.map(({ digest }) => digest) });
-  const missing = blobs.filter(({ digest }) => digests.includes(digest));
-  // One at a time and in order, so that the manifest never arrives before what it names.
-  for (const blob of missing) await images.uploadBlob(piecesOf(blob));
+export async function uploadImage(
+  { images }: TorporClient,
+  { reference, blobs }: PackedImage,
+): Promise<PackedBlob[]> {
+  const digests = blobs.map(({ digest }) => digest);
+  const { uploadId, missingDigests } = await images.startUpload({ reference, digests });
+  const missing = blobs.filter(({ digest }) => missingDigests.includes(digest));
+  for (const blob of missing) await images.uploadBlob(piecesOf(uploadId, blob));
+  await images.finishUpload({ uploadId });
   return missing;
 }

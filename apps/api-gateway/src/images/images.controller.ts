@@ -1,28 +1,46 @@
 import { Controller, Inject } from '@nestjs/common';
+import { globalRef, imageView, uploadKind, uploadNotOpen } from '#domain';
 import { TorporError } from '#errors';
-import { Handles, type Reply } from '#messaging';
-import { hasBlob, type ObjectStore, putBlob } from '#object-store';
-import { type FindMissingBlobsRequest, ImageService, type UploadBlobRequest } from '#protocol';
+import { Resources } from '#event-store';
+import { Bus, Handles, type Reply } from '#messaging';
+import { type ObjectStore, putBlob } from '#object-store';
+import { Catalog, imageListing } from '#projections';
+import { ImageService, type ListImagesRequest, type UploadBlobRequest } from '#protocol';
 import { theStore } from '#service-host';
+import { Forwards } from '../controllers/forwards.js';
+import { paged } from '../paging.js';
 
-const { findMissingBlobs, uploadBlob } = ImageService.method;
+const { deleteImage, finishUpload, listImages, resolveImage, startUpload, uploadBlob } = ImageService.method;
 const largestBlobGiB = 16;
 
-/** Blobs go straight to the store: they are named by their content, and far too large for NATS. */
 @Controller()
+@Forwards(startUpload, finishUpload, deleteImage, resolveImage)
 export class ImagesController {
-  constructor(@Inject(theStore) private readonly store: ObjectStore) {}
+  constructor(
+    readonly bus: Bus,
+    @Inject(theStore) private readonly store: ObjectStore,
+    private readonly resources: Resources,
+    private readonly catalog: Catalog,
+  ) {}
 
-  @Handles(findMissingBlobs)
-  async findMissing(request: FindMissingBlobsRequest): Promise<Reply<typeof findMissingBlobs>> {
-    const digests: string[] = [];
-    for (const digest of request.digests) if (!(await hasBlob(this.store, digest))) digests.push(digest);
-    return { digests };
+  @Handles(listImages)
+  async list(request: ListImagesRequest): Promise<Reply<typeof listImages>> {
+    const { items, nextPageToken } = await paged(
+      request,
+      (query) => this.catalog.page(imageListing, query),
+      (record) => record,
+    );
+    return { images: items.map(imageView), nextPageToken };
   }
 
+  /** Blobs go straight to the store: they are named by their content, and far too large for NATS. */
   @Handles(uploadBlob)
   async upload(requests: AsyncGenerator<UploadBlobRequest>): Promise<Reply<typeof uploadBlob>> {
     const first = await requests.next();
+    const { uploadId = '', digest = '' } = first.done ? {} : first.value;
+    const upload = uploadId ? await this.resources.find(uploadKind, globalRef(uploadId)) : undefined;
+    if (!upload) throw uploadNotOpen(uploadId);
+    if (!upload.blobs.includes(digest)) throw blobNotHeld(digest);
     let size = 0;
     async function* content(): AsyncGenerator<Uint8Array> {
       for (let next = first; !next.done; next = await requests.next()) {
@@ -31,10 +49,17 @@ export class ImagesController {
         yield next.value.data;
       }
     }
-    await putBlob(this.store, first.done ? '' : first.value.digest, content());
+    await putBlob(this.store, digest, content());
     return { size: BigInt(size) };
   }
 }
+
+const blobNotHeld = (digest: string): TorporError =>
+  new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'BLOB_NOT_IN_UPLOAD',
+    message: `digest: "${digest}" is not one of this upload's. Name every blob in StartUpload.`,
+  });
 
 const blobTooLarge = (): TorporError =>
   new TorporError({

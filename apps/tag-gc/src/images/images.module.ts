@@ -1,4 +1,35 @@
 import { Module } from '@nestjs/common';
+import { z } from 'zod';
+import { AllowedRegistries } from '#images';
+import { CatalogModule, HoldsModule } from '#projections';
+import { readEnvironment, storeProvider } from '#service-host';
+import { BlobCollector } from './blob-collector.js';
+import { ImagesController } from './images.controller.js';
+import { LiveBlobs } from './live-blobs.js';
+import { Puller } from './puller.js';
+import { StoredImages } from './stored-images.js';
+import { SweepGate } from './sweep-gate.js';
+import { Uploads } from './uploads.js';
 
-@Module({})
+@Module({
+  imports: [CatalogModule, HoldsModule],
+  controllers: [ImagesController],
+  providers: [
+    BlobCollector,
+    LiveBlobs,
+    Puller,
+    StoredImages,
+    SweepGate,
+    Uploads,
+    storeProvider,
+    {
+      provide: AllowedRegistries,
+      useFactory: () =>
+        new AllowedRegistries(
+          readEnvironment({ TORPOR_REGISTRIES: z.string().default('') }).TORPOR_REGISTRIES,
+        ),
+    },
+  ],
+  exports: [BlobCollector],
+})
 export class ImagesModule {}

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { present } from '#domain';
-import { digestOf, ImageCache } from '#images';
 import type { ActorTemplate, SavedState, StartRequest } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
+import { Images } from '../images/images.js';
 import { Captures } from '../storage/captures.js';
 import { Runtimes } from '../storage/runtimes.js';
 import { checkpointTree, type LocalState } from '../storage/saved-state.js';
@@ -23,7 +23,7 @@ type Sources = { memory: LocalState | undefined; volumes: LocalState | undefined
 export class SandboxBuilder {
   constructor(
     @Inject(theDriver) private readonly driver: SandboxDriver,
-    private readonly images: ImageCache,
+    private readonly images: Images,
     private readonly runtimes: Runtimes,
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
@@ -49,7 +49,8 @@ export class SandboxBuilder {
       ...template.volumes.flatMap(({ image }) => image?.reference ?? []),
     ];
     for (const reference of references) {
-      materials.images.set(reference, await unlessAborted(this.images.unpack(digestOf(reference)), signal));
+      const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, signal);
+      materials.images.set(reference, await unlessAborted(unpacking, signal));
     }
     await mkdir(directory, { recursive: true });
     for (const volume of template.volumes) {

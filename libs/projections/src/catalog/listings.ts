@@ -4,13 +4,30 @@ import {
   atespaceKind,
   bookingOf,
   holderOf,
+  imageKind,
   type Kind,
   type ResourceRecord,
   templateKind,
+  uploadKind,
   workerKind,
 } from '#domain';
-import type { ActorRecord, AtespaceRecord, TemplateRecord, WorkerRecord } from '#protocol';
-import { ActorRow, AtespaceRow, type ResourceRow, TemplateRow, WorkerRow } from './rows.entity.js';
+import type {
+  ActorRecord,
+  AtespaceRecord,
+  ImageRecord,
+  TemplateRecord,
+  UploadRecord,
+  WorkerRecord,
+} from '#protocol';
+import {
+  ActorRow,
+  AtespaceRow,
+  ImageRow,
+  type ResourceRow,
+  TemplateRow,
+  UploadRow,
+  WorkerRow,
+} from './rows.entity.js';
 
 /** How one kind appears in the catalog. */
 export interface Listing<State extends ResourceRecord = ResourceRecord> {
@@ -36,6 +53,10 @@ export const templateListing: Listing<TemplateRecord> = {
 
 export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow, scoped: false };
 
+export const imageListing: Listing<ImageRecord> = { kind: imageKind, entity: ImageRow, scoped: false };
+
+export const uploadListing: Listing<UploadRecord> = { kind: uploadKind, entity: UploadRow, scoped: false };
+
 export const actorListing: Listing<ActorRecord> = {
   kind: actorKind,
   entity: ActorRow,
@@ -49,4 +70,11 @@ export const actorListing: Listing<ActorRecord> = {
   }),
 };
 
-export const allListings: Listing[] = [atespaceListing, actorListing, templateListing, workerListing];
+export const allListings: Listing[] = [
+  atespaceListing,
+  actorListing,
+  templateListing,
+  workerListing,
+  imageListing,
+  uploadListing,
+];

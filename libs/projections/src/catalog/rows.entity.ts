@@ -26,6 +26,12 @@ export class TemplateRow extends ResourceRow {}
 @Entity({ tableName: 'worker' })
 export class WorkerRow extends ResourceRow {}
 
+@Entity({ tableName: 'image' })
+export class ImageRow extends ResourceRow {}
+
+@Entity({ tableName: 'upload' })
+export class UploadRow extends ResourceRow {}
+
 @Entity({ tableName: 'actor' })
 export class ActorRow extends ResourceRow {
   @Property({ type: 'text' })

@@ -10,6 +10,14 @@ export class Holds implements OnApplicationBootstrap {
     this.projections.keepCurrent(holdsProjection);
   }
 
+  /** Every held key that starts with a prefix, as of this call or later. */
+  async heldUnder(prefix: string): Promise<Set<string>> {
+    const rows = await this.projections.read(holdsProjection, (em) =>
+      em.execute<{ key: string }[]>('select distinct key from hold where starts_with(key, ?)', [prefix]),
+    );
+    return new Set(rows.map(({ key }) => key));
+  }
+
   /** Those of these keys and prefixes that some resource holds, as of this call or later. */
   async heldAmong(keys: string[]): Promise<Set<string>> {
     const rows = await this.projections.read(holdsProjection, (em) =>

@@ -25,6 +25,8 @@ export class CreateTables extends Migration {
       memory_bytes double precision not null)`);
     this.addSql('create index actor_by_holder on actor (holder, uid) where holder is not null');
     this.addSql('create index actor_placed_by_template on actor (template_uid) where placed');
+    this.addSql(`create table image (${resourceColumns})`);
+    this.addSql(`create table upload (${resourceColumns})`);
     this.addSql('create table hold (holder text not null, key text not null, primary key (holder, key))');
     this.addSql('create index hold_by_key on hold (key)');
   }

@@ -2,12 +2,166 @@
 // @generated from file torpor/v1/image_events.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ResourceMetadata } from "../../ateapi/resource_pb.js";
+import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/image_events.proto.
  */
 export const file_torpor_v1_image_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvaW1hZ2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjFiBnByb3RvMw");
+  fileDesc("Chx0b3Jwb3IvdjEvaW1hZ2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEifwoLSW1hZ2VTdG9yZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgiDgoMSW1hZ2VEZWxldGVkIo4BCg1VcGxvYWRTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEi8KC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIQCg5VcGxvYWRGaW5pc2hlZCIRCg9VcGxvYWRBYmFuZG9uZWQiSQoMU3dlZXBTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDQoFYmxvYnMYAiADKAkiDAoKU3dlZXBFbmRlZGIGcHJvdG8z", [file_ateapi_resource, file_google_protobuf_timestamp]);
+
+/**
+ * The image is whole in the store. It repeats when the same image is stored again.
+ *
+ * @generated from message torpor.v1.ImageStored
+ */
+export type ImageStored = Message<"torpor.v1.ImageStored"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: string reference = 2;
+   */
+  reference: string;
+
+  /**
+   * The digests of its blobs.
+   *
+   * @generated from field: repeated string blobs = 3;
+   */
+  blobs: string[];
+
+  /**
+   * @generated from field: int64 size_bytes = 4;
+   */
+  sizeBytes: bigint;
+
+  /**
+   * @generated from field: bool pulled = 5;
+   */
+  pulled: boolean;
+};
+
+/**
+ * Describes the message torpor.v1.ImageStored.
+ * Use `create(ImageStoredSchema)` to create a new message.
+ */
+export const ImageStoredSchema: GenMessage<ImageStored> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 0);
+
+/**
+ * @generated from message torpor.v1.ImageDeleted
+ */
+export type ImageDeleted = Message<"torpor.v1.ImageDeleted"> & {
+};
+
+/**
+ * Describes the message torpor.v1.ImageDeleted.
+ * Use `create(ImageDeletedSchema)` to create a new message.
+ */
+export const ImageDeletedSchema: GenMessage<ImageDeleted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 1);
+
+/**
+ * @generated from message torpor.v1.UploadStarted
+ */
+export type UploadStarted = Message<"torpor.v1.UploadStarted"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: string reference = 2;
+   */
+  reference: string;
+
+  /**
+   * @generated from field: repeated string blobs = 3;
+   */
+  blobs: string[];
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expire_time = 4;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.UploadStarted.
+ * Use `create(UploadStartedSchema)` to create a new message.
+ */
+export const UploadStartedSchema: GenMessage<UploadStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 2);
+
+/**
+ * @generated from message torpor.v1.UploadFinished
+ */
+export type UploadFinished = Message<"torpor.v1.UploadFinished"> & {
+};
+
+/**
+ * Describes the message torpor.v1.UploadFinished.
+ * Use `create(UploadFinishedSchema)` to create a new message.
+ */
+export const UploadFinishedSchema: GenMessage<UploadFinished> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 3);
+
+/**
+ * @generated from message torpor.v1.UploadAbandoned
+ */
+export type UploadAbandoned = Message<"torpor.v1.UploadAbandoned"> & {
+};
+
+/**
+ * Describes the message torpor.v1.UploadAbandoned.
+ * Use `create(UploadAbandonedSchema)` to create a new message.
+ */
+export const UploadAbandonedSchema: GenMessage<UploadAbandoned> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 4);
+
+/**
+ * Those of these blobs that nothing holds after this event are about to be deleted.
+ *
+ * @generated from message torpor.v1.SweepStarted
+ */
+export type SweepStarted = Message<"torpor.v1.SweepStarted"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: repeated string blobs = 2;
+   */
+  blobs: string[];
+};
+
+/**
+ * Describes the message torpor.v1.SweepStarted.
+ * Use `create(SweepStartedSchema)` to create a new message.
+ */
+export const SweepStartedSchema: GenMessage<SweepStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 5);
+
+/**
+ * @generated from message torpor.v1.SweepEnded
+ */
+export type SweepEnded = Message<"torpor.v1.SweepEnded"> & {
+};
+
+/**
+ * Describes the message torpor.v1.SweepEnded.
+ * Use `create(SweepEndedSchema)` to create a new message.
+ */
+export const SweepEndedSchema: GenMessage<SweepEnded> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 6);
 

@@ -4,48 +4,112 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_ateapi_formats } from "../../ateapi/formats_pb.js";
 import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/images.proto.
  */
 export const file_torpor_v1_images: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0b3Jwb3IvdjEvaW1hZ2VzLnByb3RvEgl0b3Jwb3IudjEiUAoXRmluZE1pc3NpbmdCbG9ic1JlcXVlc3QSNQoHZGlnZXN0cxgBIAMoCUIkukghkgEeEOgHIhlyFzIVXnNoYTI1NjpbMC05YS1mXXs2NH0kIisKGEZpbmRNaXNzaW5nQmxvYnNSZXNwb25zZRIPCgdkaWdlc3RzGAEgAygJIlIKEVVwbG9hZEJsb2JSZXF1ZXN0Ei8KBmRpZ2VzdBgBIAEoCUIfukgcchoyGF4oc2hhMjU2OlswLTlhLWZdezY0fSk/JBIMCgRkYXRhGAIgASgMIiIKElVwbG9hZEJsb2JSZXNwb25zZRIMCgRzaXplGAEgASgDMrgBCgxJbWFnZVNlcnZpY2USWwoQRmluZE1pc3NpbmdCbG9icxIiLnRvcnBvci52MS5GaW5kTWlzc2luZ0Jsb2JzUmVxdWVzdBojLnRvcnBvci52MS5GaW5kTWlzc2luZ0Jsb2JzUmVzcG9uc2USSwoKVXBsb2FkQmxvYhIcLnRvcnBvci52MS5VcGxvYWRCbG9iUmVxdWVzdBodLnRvcnBvci52MS5VcGxvYWRCbG9iUmVzcG9uc2UoAWIGcHJvdG8z", [file_buf_validate_validate]);
+  fileDesc("ChZ0b3Jwb3IvdjEvaW1hZ2VzLnByb3RvEgl0b3Jwb3IudjEibgoFSW1hZ2USEQoJcmVmZXJlbmNlGAEgASgJEhIKCnNpemVfYnl0ZXMYAiABKAMSDgoGcHVsbGVkGAMgASgIEi4KCnN0b3JlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpEBChJTdGFydFVwbG9hZFJlcXVlc3QSHAoJcmVmZXJlbmNlGAEgASgJQgm6SAZyBLiRJAESNwoHZGlnZXN0cxgCIAMoCUImukgjkgEgCAEQ6AciGXIXMhVec2hhMjU2OlswLTlhLWZdezY0fSQSJAoPdGltZW91dF9zZWNvbmRzGAMgASgFQgu6SAgaBhiAowUoACJBChNTdGFydFVwbG9hZFJlc3BvbnNlEhEKCXVwbG9hZF9pZBgBIAEoCRIXCg9taXNzaW5nX2RpZ2VzdHMYAiADKAkicwoRVXBsb2FkQmxvYlJlcXVlc3QSLwoGZGlnZXN0GAEgASgJQh+6SBxyGjIYXihzaGEyNTY6WzAtOWEtZl17NjR9KT8kEgwKBGRhdGEYAiABKAwSHwoJdXBsb2FkX2lkGAMgASgJQgy6SAnYAQFyBJiRJAEiIgoSVXBsb2FkQmxvYlJlc3BvbnNlEgwKBHNpemUYASABKAMiMwoTRmluaXNoVXBsb2FkUmVxdWVzdBIcCgl1cGxvYWRfaWQYASABKAlCCbpIBnIEmJEkASI3ChRGaW5pc2hVcGxvYWRSZXNwb25zZRIfCgVpbWFnZRgBIAEoCzIQLnRvcnBvci52MS5JbWFnZSJNChFMaXN0SW1hZ2VzUmVxdWVzdBIaCglwYWdlX3NpemUYASABKAVCB7pIBBoCKAASHAoKcGFnZV90b2tlbhgCIAEoCUIIukgFcgMYgAIiTwoSTGlzdEltYWdlc1Jlc3BvbnNlEiAKBmltYWdlcxgBIAMoCzIQLnRvcnBvci52MS5JbWFnZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoSRGVsZXRlSW1hZ2VSZXF1ZXN0EhwKCXJlZmVyZW5jZRgBIAEoCUIJukgGcgS4kSQBIjYKE0RlbGV0ZUltYWdlUmVzcG9uc2USHwoFaW1hZ2UYASABKAsyEC50b3Jwb3IudjEuSW1hZ2UiMQoTUmVzb2x2ZUltYWdlUmVxdWVzdBIaCgRuYW1lGAEgASgJQgy6SAlyBxi4A7oBAUAiKQoUUmVzb2x2ZUltYWdlUmVzcG9uc2USEQoJcmVmZXJlbmNlGAEgASgJMuQDCgxJbWFnZVNlcnZpY2USTAoLU3RhcnRVcGxvYWQSHS50b3Jwb3IudjEuU3RhcnRVcGxvYWRSZXF1ZXN0Gh4udG9ycG9yLnYxLlN0YXJ0VXBsb2FkUmVzcG9uc2USSwoKVXBsb2FkQmxvYhIcLnRvcnBvci52MS5VcGxvYWRCbG9iUmVxdWVzdBodLnRvcnBvci52MS5VcGxvYWRCbG9iUmVzcG9uc2UoARJPCgxGaW5pc2hVcGxvYWQSHi50b3Jwb3IudjEuRmluaXNoVXBsb2FkUmVxdWVzdBofLnRvcnBvci52MS5GaW5pc2hVcGxvYWRSZXNwb25zZRJJCgpMaXN0SW1hZ2VzEhwudG9ycG9yLnYxLkxpc3RJbWFnZXNSZXF1ZXN0Gh0udG9ycG9yLnYxLkxpc3RJbWFnZXNSZXNwb25zZRJMCgtEZWxldGVJbWFnZRIdLnRvcnBvci52MS5EZWxldGVJbWFnZVJlcXVlc3QaHi50b3Jwb3IudjEuRGVsZXRlSW1hZ2VSZXNwb25zZRJPCgxSZXNvbHZlSW1hZ2USHi50b3Jwb3IudjEuUmVzb2x2ZUltYWdlUmVxdWVzdBofLnRvcnBvci52MS5SZXNvbHZlSW1hZ2VSZXNwb25zZWIGcHJvdG8z", [file_ateapi_formats, file_buf_validate_validate, file_google_protobuf_timestamp]);
 
 /**
- * @generated from message torpor.v1.FindMissingBlobsRequest
+ * @generated from message torpor.v1.Image
  */
-export type FindMissingBlobsRequest = Message<"torpor.v1.FindMissingBlobsRequest"> & {
+export type Image = Message<"torpor.v1.Image"> & {
   /**
-   * @generated from field: repeated string digests = 1;
+   * NAME[:TAG]@sha256:HEX
+   *
+   * @generated from field: string reference = 1;
    */
-  digests: string[];
+  reference: string;
+
+  /**
+   * Of all its blobs, which other images may share.
+   *
+   * @generated from field: int64 size_bytes = 2;
+   */
+  sizeBytes: bigint;
+
+  /**
+   * It came from a registry, not from an upload.
+   *
+   * @generated from field: bool pulled = 3;
+   */
+  pulled: boolean;
+
+  /**
+   * When it was last stored.
+   *
+   * @generated from field: google.protobuf.Timestamp store_time = 4;
+   */
+  storeTime?: Timestamp | undefined;
 };
 
 /**
- * Describes the message torpor.v1.FindMissingBlobsRequest.
- * Use `create(FindMissingBlobsRequestSchema)` to create a new message.
+ * Describes the message torpor.v1.Image.
+ * Use `create(ImageSchema)` to create a new message.
  */
-export const FindMissingBlobsRequestSchema: GenMessage<FindMissingBlobsRequest> = /*@__PURE__*/
+export const ImageSchema: GenMessage<Image> = /*@__PURE__*/
   messageDesc(file_torpor_v1_images, 0);
 
 /**
- * @generated from message torpor.v1.FindMissingBlobsResponse
+ * @generated from message torpor.v1.StartUploadRequest
  */
-export type FindMissingBlobsResponse = Message<"torpor.v1.FindMissingBlobsResponse"> & {
+export type StartUploadRequest = Message<"torpor.v1.StartUploadRequest"> & {
   /**
-   * @generated from field: repeated string digests = 1;
+   * @generated from field: string reference = 1;
+   */
+  reference: string;
+
+  /**
+   * Of every blob of the image: any index, the manifest, the config and the layers.
+   *
+   * @generated from field: repeated string digests = 2;
    */
   digests: string[];
+
+  /**
+   * When the upload is given up. Default: two hours.
+   *
+   * @generated from field: int32 timeout_seconds = 3;
+   */
+  timeoutSeconds: number;
 };
 
 /**
- * Describes the message torpor.v1.FindMissingBlobsResponse.
- * Use `create(FindMissingBlobsResponseSchema)` to create a new message.
+ * Describes the message torpor.v1.StartUploadRequest.
+ * Use `create(StartUploadRequestSchema)` to create a new message.
  */
-export const FindMissingBlobsResponseSchema: GenMessage<FindMissingBlobsResponse> = /*@__PURE__*/
+export const StartUploadRequestSchema: GenMessage<StartUploadRequest> = /*@__PURE__*/
   messageDesc(file_torpor_v1_images, 1);
+
+/**
+ * @generated from message torpor.v1.StartUploadResponse
+ */
+export type StartUploadResponse = Message<"torpor.v1.StartUploadResponse"> & {
+  /**
+   * @generated from field: string upload_id = 1;
+   */
+  uploadId: string;
+
+  /**
+   * The blobs that the store lacks.
+   *
+   * @generated from field: repeated string missing_digests = 2;
+   */
+  missingDigests: string[];
+};
+
+/**
+ * Describes the message torpor.v1.StartUploadResponse.
+ * Use `create(StartUploadResponseSchema)` to create a new message.
+ */
+export const StartUploadResponseSchema: GenMessage<StartUploadResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 2);
 
 /**
  * @generated from message torpor.v1.UploadBlobRequest
@@ -64,6 +128,13 @@ export type UploadBlobRequest = Message<"torpor.v1.UploadBlobRequest"> & {
    * @generated from field: bytes data = 2;
    */
   data: Uint8Array;
+
+  /**
+   * Read from the first message only.
+   *
+   * @generated from field: string upload_id = 3;
+   */
+  uploadId: string;
 };
 
 /**
@@ -71,7 +142,7 @@ export type UploadBlobRequest = Message<"torpor.v1.UploadBlobRequest"> & {
  * Use `create(UploadBlobRequestSchema)` to create a new message.
  */
 export const UploadBlobRequestSchema: GenMessage<UploadBlobRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_images, 2);
+  messageDesc(file_torpor_v1_images, 3);
 
 /**
  * @generated from message torpor.v1.UploadBlobResponse
@@ -88,21 +159,177 @@ export type UploadBlobResponse = Message<"torpor.v1.UploadBlobResponse"> & {
  * Use `create(UploadBlobResponseSchema)` to create a new message.
  */
 export const UploadBlobResponseSchema: GenMessage<UploadBlobResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_images, 3);
+  messageDesc(file_torpor_v1_images, 4);
 
 /**
- * Stores OCI images for all workers. Upload an image's layers and configuration first and its manifest last.
+ * @generated from message torpor.v1.FinishUploadRequest
+ */
+export type FinishUploadRequest = Message<"torpor.v1.FinishUploadRequest"> & {
+  /**
+   * @generated from field: string upload_id = 1;
+   */
+  uploadId: string;
+};
+
+/**
+ * Describes the message torpor.v1.FinishUploadRequest.
+ * Use `create(FinishUploadRequestSchema)` to create a new message.
+ */
+export const FinishUploadRequestSchema: GenMessage<FinishUploadRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 5);
+
+/**
+ * @generated from message torpor.v1.FinishUploadResponse
+ */
+export type FinishUploadResponse = Message<"torpor.v1.FinishUploadResponse"> & {
+  /**
+   * @generated from field: torpor.v1.Image image = 1;
+   */
+  image?: Image | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.FinishUploadResponse.
+ * Use `create(FinishUploadResponseSchema)` to create a new message.
+ */
+export const FinishUploadResponseSchema: GenMessage<FinishUploadResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 6);
+
+/**
+ * @generated from message torpor.v1.ListImagesRequest
+ */
+export type ListImagesRequest = Message<"torpor.v1.ListImagesRequest"> & {
+  /**
+   * Default and limit: 1000.
+   *
+   * @generated from field: int32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message torpor.v1.ListImagesRequest.
+ * Use `create(ListImagesRequestSchema)` to create a new message.
+ */
+export const ListImagesRequestSchema: GenMessage<ListImagesRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 7);
+
+/**
+ * @generated from message torpor.v1.ListImagesResponse
+ */
+export type ListImagesResponse = Message<"torpor.v1.ListImagesResponse"> & {
+  /**
+   * @generated from field: repeated torpor.v1.Image images = 1;
+   */
+  images: Image[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message torpor.v1.ListImagesResponse.
+ * Use `create(ListImagesResponseSchema)` to create a new message.
+ */
+export const ListImagesResponseSchema: GenMessage<ListImagesResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 8);
+
+/**
+ * @generated from message torpor.v1.DeleteImageRequest
+ */
+export type DeleteImageRequest = Message<"torpor.v1.DeleteImageRequest"> & {
+  /**
+   * As ListImages gives it.
+   *
+   * @generated from field: string reference = 1;
+   */
+  reference: string;
+};
+
+/**
+ * Describes the message torpor.v1.DeleteImageRequest.
+ * Use `create(DeleteImageRequestSchema)` to create a new message.
+ */
+export const DeleteImageRequestSchema: GenMessage<DeleteImageRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 9);
+
+/**
+ * @generated from message torpor.v1.DeleteImageResponse
+ */
+export type DeleteImageResponse = Message<"torpor.v1.DeleteImageResponse"> & {
+  /**
+   * @generated from field: torpor.v1.Image image = 1;
+   */
+  image?: Image | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.DeleteImageResponse.
+ * Use `create(DeleteImageResponseSchema)` to create a new message.
+ */
+export const DeleteImageResponseSchema: GenMessage<DeleteImageResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 10);
+
+/**
+ * @generated from message torpor.v1.ResolveImageRequest
+ */
+export type ResolveImageRequest = Message<"torpor.v1.ResolveImageRequest"> & {
+  /**
+   * NAME[:TAG]
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+};
+
+/**
+ * Describes the message torpor.v1.ResolveImageRequest.
+ * Use `create(ResolveImageRequestSchema)` to create a new message.
+ */
+export const ResolveImageRequestSchema: GenMessage<ResolveImageRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 11);
+
+/**
+ * @generated from message torpor.v1.ResolveImageResponse
+ */
+export type ResolveImageResponse = Message<"torpor.v1.ResolveImageResponse"> & {
+  /**
+   * NAME[:TAG]@sha256:HEX
+   *
+   * @generated from field: string reference = 1;
+   */
+  reference: string;
+};
+
+/**
+ * Describes the message torpor.v1.ResolveImageResponse.
+ * Use `create(ResolveImageResponseSchema)` to create a new message.
+ */
+export const ResolveImageResponseSchema: GenMessage<ResolveImageResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_images, 12);
+
+/**
+ * Stores OCI images for all workers. To store one: StartUpload, UploadBlob for each missing blob, FinishUpload.
  *
  * @generated from service torpor.v1.ImageService
  */
 export const ImageService: GenService<{
   /**
-   * @generated from rpc torpor.v1.ImageService.FindMissingBlobs
+   * From here on the image's blobs are kept, until the upload is finished or its time is up.
+   *
+   * @generated from rpc torpor.v1.ImageService.StartUpload
    */
-  findMissingBlobs: {
+  startUpload: {
     methodKind: "unary";
-    input: typeof FindMissingBlobsRequestSchema;
-    output: typeof FindMissingBlobsResponseSchema;
+    input: typeof StartUploadRequestSchema;
+    output: typeof StartUploadResponseSchema;
   },
   /**
    * Stores one blob, if its content has the digest that the first message names.
@@ -113,6 +340,44 @@ export const ImageService: GenService<{
     methodKind: "client_streaming";
     input: typeof UploadBlobRequestSchema;
     output: typeof UploadBlobResponseSchema;
+  },
+  /**
+   * Checks that the image is whole, and lists it.
+   *
+   * @generated from rpc torpor.v1.ImageService.FinishUpload
+   */
+  finishUpload: {
+    methodKind: "unary";
+    input: typeof FinishUploadRequestSchema;
+    output: typeof FinishUploadResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.v1.ImageService.ListImages
+   */
+  listImages: {
+    methodKind: "unary";
+    input: typeof ListImagesRequestSchema;
+    output: typeof ListImagesResponseSchema;
+  },
+  /**
+   * Templates, actors and snapshots that use the image keep working. Its blobs go with the last of them.
+   *
+   * @generated from rpc torpor.v1.ImageService.DeleteImage
+   */
+  deleteImage: {
+    methodKind: "unary";
+    input: typeof DeleteImageRequestSchema;
+    output: typeof DeleteImageResponseSchema;
+  },
+  /**
+   * Pins a name: to the image last uploaded under it, or else to what its registry has now.
+   *
+   * @generated from rpc torpor.v1.ImageService.ResolveImage
+   */
+  resolveImage: {
+    methodKind: "unary";
+    input: typeof ResolveImageRequestSchema;
+    output: typeof ResolveImageResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_v1_images, 0);

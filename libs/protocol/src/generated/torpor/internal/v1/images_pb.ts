@@ -2,12 +2,157 @@
 // @generated from file torpor/internal/v1/images.proto (package torpor.internal.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ResourceMetadata } from "../../../ateapi/resource_pb.js";
+import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/images.proto.
  */
 export const file_torpor_internal_v1_images: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvaW1hZ2VzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjFiBnByb3RvMw");
+  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvaW1hZ2VzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEiJwoSU3VwcGx5SW1hZ2VSZXF1ZXN0EhEKCXJlZmVyZW5jZRgBIAEoCSIVChNTdXBwbHlJbWFnZVJlc3BvbnNlIn8KC0ltYWdlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEhIKCnNpemVfYnl0ZXMYBCABKAMSDgoGcHVsbGVkGAUgASgIIo0BCgxVcGxvYWRSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSLwoLZXhwaXJlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIkgKC1N3ZWVwUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDQoFYmxvYnMYAiADKAkydAoSSW1hZ2VTdXBwbHlTZXJ2aWNlEl4KC1N1cHBseUltYWdlEiYudG9ycG9yLmludGVybmFsLnYxLlN1cHBseUltYWdlUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5TdXBwbHlJbWFnZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_google_protobuf_timestamp]);
+
+/**
+ * @generated from message torpor.internal.v1.SupplyImageRequest
+ */
+export type SupplyImageRequest = Message<"torpor.internal.v1.SupplyImageRequest"> & {
+  /**
+   * @generated from field: string reference = 1;
+   */
+  reference: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.SupplyImageRequest.
+ * Use `create(SupplyImageRequestSchema)` to create a new message.
+ */
+export const SupplyImageRequestSchema: GenMessage<SupplyImageRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 0);
+
+/**
+ * @generated from message torpor.internal.v1.SupplyImageResponse
+ */
+export type SupplyImageResponse = Message<"torpor.internal.v1.SupplyImageResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.SupplyImageResponse.
+ * Use `create(SupplyImageResponseSchema)` to create a new message.
+ */
+export const SupplyImageResponseSchema: GenMessage<SupplyImageResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 1);
+
+/**
+ * @generated from message torpor.internal.v1.ImageRecord
+ */
+export type ImageRecord = Message<"torpor.internal.v1.ImageRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: string reference = 2;
+   */
+  reference: string;
+
+  /**
+   * @generated from field: repeated string blobs = 3;
+   */
+  blobs: string[];
+
+  /**
+   * @generated from field: int64 size_bytes = 4;
+   */
+  sizeBytes: bigint;
+
+  /**
+   * @generated from field: bool pulled = 5;
+   */
+  pulled: boolean;
+};
+
+/**
+ * Describes the message torpor.internal.v1.ImageRecord.
+ * Use `create(ImageRecordSchema)` to create a new message.
+ */
+export const ImageRecordSchema: GenMessage<ImageRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 2);
+
+/**
+ * @generated from message torpor.internal.v1.UploadRecord
+ */
+export type UploadRecord = Message<"torpor.internal.v1.UploadRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: string reference = 2;
+   */
+  reference: string;
+
+  /**
+   * @generated from field: repeated string blobs = 3;
+   */
+  blobs: string[];
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expire_time = 4;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.UploadRecord.
+ * Use `create(UploadRecordSchema)` to create a new message.
+ */
+export const UploadRecordSchema: GenMessage<UploadRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 3);
+
+/**
+ * @generated from message torpor.internal.v1.SweepRecord
+ */
+export type SweepRecord = Message<"torpor.internal.v1.SweepRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: repeated string blobs = 2;
+   */
+  blobs: string[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.SweepRecord.
+ * Use `create(SweepRecordSchema)` to create a new message.
+ */
+export const SweepRecordSchema: GenMessage<SweepRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 4);
+
+/**
+ * Served by tag-gc, for workers.
+ *
+ * @generated from service torpor.internal.v1.ImageSupplyService
+ */
+export const ImageSupplyService: GenService<{
+  /**
+   * Returns once the image is whole in the store, pulled if need be. Something must hold its digest already.
+   *
+   * @generated from rpc torpor.internal.v1.ImageSupplyService.SupplyImage
+   */
+  supplyImage: {
+    methodKind: "unary";
+    input: typeof SupplyImageRequestSchema;
+    output: typeof SupplyImageResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_images, 0);
 

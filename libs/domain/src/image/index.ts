@@ -1,0 +1,4 @@
+export * from './blob-keys.js';
+export * from './image-kind.js';
+export * from './sweep-kind.js';
+export * from './upload-kind.js';

@@ -1,0 +1,36 @@
+import { create, type MessageShape } from '@bufbuild/protobuf';
+import type { TorporError } from '#errors';
+import * as pb from '#protocol';
+import { preconditionFailed } from '../failures.js';
+import { type Kind, unexpectedEvent } from '../kind.js';
+import { blobHold, partialBlobsHold } from './blob-keys.js';
+
+const eventSchemas = [pb.UploadStartedSchema, pb.UploadFinishedSchema, pb.UploadAbandonedSchema] as const;
+
+export type UploadEvent = MessageShape<(typeof eventSchemas)[number]>;
+
+/** An image on its way into the store. Its name is its uid. */
+export const uploadKind: Kind<pb.UploadRecord, UploadEvent> = {
+  name: 'upload',
+  stateSchema: pb.UploadRecordSchema,
+  eventSchemas,
+
+  begin(event) {
+    if (event.$typeName !== 'torpor.v1.UploadStarted') throw unexpectedEvent(event);
+    const { metadata, reference, blobs, expireTime } = event;
+    return create(pb.UploadRecordSchema, { metadata, reference, blobs, expireTime });
+  },
+
+  evolve(_upload, event) {
+    if (event.$typeName === 'torpor.v1.UploadStarted') throw unexpectedEvent(event);
+    return undefined;
+  },
+
+  holds: ({ blobs }) => [...blobs.map(blobHold), partialBlobsHold],
+};
+
+export const uploadNotOpen = (id: string): TorporError =>
+  preconditionFailed(
+    'UPLOAD_NOT_OPEN',
+    `No upload "${id}" is under way: it was finished, or its time was up. Start another.`,
+  );
