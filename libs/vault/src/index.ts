@@ -1,0 +1,2 @@
+export { MasterKeys } from './master-keys.js';
+export { Vault } from './vault.js';

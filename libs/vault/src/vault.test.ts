@@ -1,0 +1,90 @@
+import { Nats } from '#messaging';
+import { refusalOf, startServers, type TestServers } from '#test-harness';
+import { MasterKeys, Vault } from './index.js';
+
+const [first, second] = ['a'.repeat(32), 'b'.repeat(32)];
+let servers: TestServers<'nats'>;
+let nats: Nats;
+
+const open = (secrets = first) => Vault.open(nats.connection, MasterKeys.parse(secrets));
+const bucket = () => nats.connection.jetstream().views.kv('TORPOR_VAULT');
+const text = (value: string) => async () => Buffer.from(value);
+const stored = async (name: string) => (await (await bucket()).get(name))?.json<Record<string, unknown>>();
+
+beforeAll(async () => {
+  servers = await startServers(['nats']);
+  nats = await Nats.connect(servers.nats);
+});
+afterEach(async () => (await bucket()).destroy());
+afterAll(async () => {
+  await nats.connection.close();
+  await servers.stop();
+});
+
+test('replicas that start together agree on one value, and lose no change', async () => {
+  const vaults = await Promise.all([1, 2, 3, 4, 5].map(() => open()));
+  const values = await Promise.all(vaults.map((vault, index) => vault.ensure('key', text(`made ${index}`))));
+  expect(new Set(values.map(String)).size).toBe(1);
+
+  await Promise.all(
+    vaults.map((vault) => vault.change('tally', async (now) => Buffer.from(`${now ?? ''}|`))),
+  );
+  expect(String(await vaults[0]?.read('tally'))).toBe('|||||');
+});
+
+test('of two master keys that race for an empty vault, one is refused', async () => {
+  const outcomes = await Promise.allSettled([open(first), open(second)]);
+  expect(outcomes.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
+});
+
+test('a wrong master key is refused and changes nothing', async () => {
+  await (await open()).ensure('key', text('secret'));
+  const { state } = (await (await bucket()).status()).streamInfo;
+  const refusal = await refusalOf(open(second));
+  expect(refusal).toMatchObject({
+    reason: 'WRONG_MASTER_KEY',
+    message: expect.stringMatching(/TORPOR_MASTER_KEY/),
+  });
+  expect(refusal.message).not.toContain(second);
+  expect((await (await bucket()).status()).streamInfo.state).toEqual(state);
+  expect(() => MasterKeys.parse('short')).toThrow('at least 32');
+});
+
+test('a new master key takes over every value, and shuts out the old one', async () => {
+  const old = await open();
+  await old.ensure('a.b', text('secret'));
+  await open(`${second}\n${first}\n`);
+  expect(String(await (await open(second)).read('a.b'))).toBe('secret');
+  expect((await refusalOf(open(first))).reason).toBe('WRONG_MASTER_KEY');
+  expect((await refusalOf(old.ensure('late', text('value')))).reason).toBe('WRONG_MASTER_KEY');
+});
+
+test('a value that was altered, moved or written by a newer version is refused and left alone', async () => {
+  const vault = await open();
+  await vault.ensure('key', text('secret'));
+  const sealed = await stored('key');
+  const cases = [
+    ['key', { ...sealed, data: 'AAAAAAAA' }, 'VAULT_DAMAGED'],
+    ['moved', sealed, 'VAULT_DAMAGED'],
+    ['key', { version: 2 }, 'VAULT_TOO_NEW'],
+  ] as const;
+  for (const [name, value, reason] of cases) {
+    await (await bucket()).put(name, JSON.stringify(value));
+    expect((await refusalOf(vault.change(name, text('other')))).reason).toBe(reason);
+    expect(await stored(name)).toEqual(value);
+  }
+});
+
+test('reads version 1 of the stored form', async () => {
+  await (await bucket()).put(
+    'key',
+    JSON.stringify({
+      version: 1,
+      key: '9328b77931a8c551',
+      nonce: 'gtZcA1Bo2GWhj2+5',
+      data: 'hEbwrxtS',
+      tag: 'nlP1NUMnKCJcMTMpPeVOuw==',
+    }),
+  );
+  expect(String(await (await open()).read('key'))).toBe('secret');
+});
