@@ -1,6 +1,7 @@
 import { type CanActivate, type ExecutionContext, Injectable } from '@nestjs/common';
-import { Authenticator } from '#authentication';
+import { Authenticator, nodeOf, nodeUriPrefix, principalOfCertificate } from '#authentication';
 import { TorporError } from '#errors';
+import { Control, WorkerService } from '#protocol';
 import type { ApiCall } from './transport/api-call.js';
 
 @Injectable()
@@ -9,15 +10,32 @@ export class AuthenticationGuard implements CanActivate {
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
     const call = context.switchToRpc().getContext<ApiCall>();
-    const token = /^Bearer +(\S+)$/i.exec(call.header('authorization') ?? '')?.[1];
-    if (!token) {
+    const certified = call.clientCertificate && principalOfCertificate(call.clientCertificate);
+    if (!certified && call.method === Control.method.mintActorCertificate) {
       throw new TorporError({
         code: 'UNAUTHENTICATED',
-        reason: 'TOKEN_MISSING',
-        message: 'This call needs the header "authorization: Bearer TOKEN".',
+        reason: 'CERTIFICATE_MISSING',
+        message: `${call.method.name} needs a trusted client certificate with a URI name, on the TLS port.`,
       });
     }
-    call.principal = await this.authenticator.principalOf(token);
+    call.principal = certified ?? (await this.authenticator.principalOf(tokenOf(call)));
+    if (call.method.parent === WorkerService && !nodeOf(call.principal)) {
+      throw new TorporError({
+        code: 'PERMISSION_DENIED',
+        reason: 'NOT_A_NODE_AGENT',
+        message: `${call.method.name} is for node agents. Call the TLS port with a client certificate for ${nodeUriPrefix}NODE.`,
+      });
+    }
     return true;
   }
+}
+
+function tokenOf(call: ApiCall): string {
+  const token = /^Bearer +(\S+)$/i.exec(call.header('authorization') ?? '')?.[1];
+  if (token) return token;
+  throw new TorporError({
+    code: 'UNAUTHENTICATED',
+    reason: 'TOKEN_MISSING',
+    message: 'This call needs the header "authorization: Bearer TOKEN".',
+  });
 }

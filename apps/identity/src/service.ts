@@ -1,9 +1,29 @@
 import { Module } from '@nestjs/common';
-import { MessagingModule, NatsTransport } from '#messaging';
-import type { ServiceDefinition } from '#service-host';
+import { z } from 'zod';
+import { EventStoreModule } from '#event-store';
+import { MessagingModule, Nats, NatsTransport } from '#messaging';
+import { readEnvironment, type ServiceDefinition } from '#service-host';
+import { MasterKeys, Vault } from '#vault';
 import { AuthenticationController } from './authentication.controller.js';
+import { Authorities } from './certificates/authorities.js';
+import { CertificatesController } from './certificates/certificates.controller.js';
+import { SigningKeys } from './tokens/signing-keys.js';
+import { TokensController } from './tokens/tokens.controller.js';
 
-@Module({ imports: [MessagingModule.register()], controllers: [AuthenticationController] })
+function openVault({ connection }: Nats): Promise<Vault> {
+  const { TORPOR_MASTER_KEY } = readEnvironment({ TORPOR_MASTER_KEY: z.string() });
+  return Vault.open(connection, MasterKeys.parse(TORPOR_MASTER_KEY));
+}
+
+@Module({
+  imports: [MessagingModule.register(), EventStoreModule],
+  controllers: [AuthenticationController, CertificatesController, TokensController],
+  providers: [
+    { provide: Vault, inject: [Nats], useFactory: openVault },
+    { provide: Authorities, inject: [Vault], useFactory: Authorities.open },
+    SigningKeys,
+  ],
+})
 class IdentityModule {}
 
 export const service: ServiceDefinition = {

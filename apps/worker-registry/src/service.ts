@@ -5,11 +5,12 @@ import { CatalogModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
 import { LeaseWatch } from './lease-watch.js';
 import { MembershipController } from './membership.controller.js';
+import { NodeAgentsController } from './node-agents.controller.js';
 import { WorkersController } from './workers.controller.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
-  controllers: [MembershipController, WorkersController],
+  controllers: [MembershipController, NodeAgentsController, WorkersController],
   providers: [LeaseWatch],
 })
 class WorkerRegistryModule {}

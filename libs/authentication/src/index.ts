@@ -1,2 +1,3 @@
 export * from './authenticator.js';
+export * from './certificates.js';
 export * from './secrets.js';

@@ -1,8 +1,12 @@
 import { TorporError } from '#errors';
 import { type Connection, connectionFile, defaultDataDirectory, readConnection } from './connection.js';
+import { readTls, type Tls, type TlsOptions } from './tls.js';
 
-export type TargetOptions = {
-  /** host:port for gRPC, or an http(s) URL for the Connect protocol. Default: TORPOR_ENDPOINT, then `data`. */
+export type TargetOptions = TlsOptions & {
+  /**
+   * host:port for gRPC, grpcs://host:port for gRPC over TLS, or an http(s) URL for the Connect protocol.
+   * Default: TORPOR_ENDPOINT, then `data`.
+   */
   endpoint?: string;
   /** Default: TORPOR_TOKEN, then `data`. */
   token?: string;
@@ -10,19 +14,28 @@ export type TargetOptions = {
   data?: string;
 };
 
-export type Target = { endpoint: string; protocol: 'grpc' | 'connect'; baseUrl: string; token?: string };
+export type Target = {
+  endpoint: string;
+  protocol: 'grpc' | 'connect';
+  baseUrl: string;
+  token?: string;
+  tls?: Tls;
+};
 
 export const howToStart = 'Start one with "torpor up", or name another with TORPOR_DATA or TORPOR_ENDPOINT.';
 
 function parseEndpoint(endpoint: string): Target {
   const protocol = /^https?:\/\//i.test(endpoint) ? 'connect' : 'grpc';
-  const baseUrl = protocol === 'connect' ? endpoint : `http://${endpoint}`;
+  const address = endpoint.replace(/^grpcs:\/\//i, '');
+  const baseUrl =
+    protocol === 'connect' ? endpoint : `${address === endpoint ? 'http' : 'https'}://${address}`;
   const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
-  if (!url || url.username || url.password || (protocol === 'grpc' && !/^[^/?#]+:\d+$/.test(endpoint))) {
+  if (!url || url.username || url.password || (protocol === 'grpc' && !/^[^/?#]+:\d+$/.test(address))) {
     throw new TorporError({
       code: 'INVALID_ARGUMENT',
       reason: 'INVALID_ENDPOINT',
-      message: 'The endpoint must be HOST:PORT for gRPC, or an http(s) URL without a user for HTTP.',
+      message:
+        'The endpoint must be HOST:PORT for gRPC, grpcs://HOST:PORT for gRPC over TLS, or an http(s) URL without a user for HTTP.',
     });
   }
   return { endpoint, protocol, baseUrl };
@@ -59,5 +72,6 @@ export function resolveTarget(options: TargetOptions): Target {
       message: 'The token must be one word of printable ASCII.',
     });
   }
-  return { ...parseEndpoint(endpoint), token };
+  const target = parseEndpoint(endpoint);
+  return { ...target, token, tls: readTls(target.baseUrl, options) };
 }

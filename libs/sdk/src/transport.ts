@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import type { Interceptor, Transport } from '@connectrpc/connect';
 import { createConnectTransport, createGrpcTransport } from '@connectrpc/connect-node';
+import { TorporError } from '#errors';
 import { toTorporError } from './failures.js';
 import { SessionManager } from './session-manager.js';
 import type { Target } from './target.js';
@@ -26,25 +27,39 @@ function open(target: Target, { timeoutMs = 600_000, headers }: CallDefaults): O
   const options = { baseUrl: target.baseUrl, defaultTimeoutMs: timeoutMs, interceptors: [addHeaders] };
 
   if (target.protocol === 'grpc') {
-    const sessionManager = new SessionManager(target.baseUrl);
+    const sessionManager = new SessionManager(target.baseUrl, undefined, target.tls);
     return {
       transport: createGrpcTransport({ ...options, sessionManager }),
       close: () => sessionManager.abort(),
     };
   }
-  const { Agent } = new URL(target.baseUrl).protocol === 'https:' ? https : http;
-  const agent = new Agent({ keepAlive: true });
+  const { Agent } = target.tls ? https : http;
+  const agent = new Agent({ keepAlive: true, ...target.tls });
   return {
     transport: createConnectTransport({ ...options, httpVersion: '1.1', nodeOptions: { agent } }),
     close: () => agent.destroy(),
   };
 }
 
+const certificateIgnored = ['TOKEN_MISSING', 'CERTIFICATE_MISSING'];
+
+const notAccepted = ({ code, reason }: TorporError, { endpoint }: Target): TorporError =>
+  new TorporError({
+    code,
+    reason,
+    message:
+      `${endpoint} does not accept the client certificate. It must be current, come from the server's ` +
+      "client CA, and have a URI name that is not an actor's.",
+  });
+
 /** A transport whose calls fail with TorporError. An interceptor cannot do it: Connect wraps what one throws. */
 export function openTransport(target: Target, defaults: CallDefaults): OpenTransport {
   const { transport, close } = open(target, defaults);
   const fail = (error: unknown): never => {
-    throw toTorporError(error, target);
+    const failure = toTorporError(error, target);
+    throw target.tls?.cert && certificateIgnored.includes(failure.reason)
+      ? notAccepted(failure, target)
+      : failure;
   };
   async function* explained<Item>(messages: AsyncIterable<Item>): AsyncIterable<Item> {
     try {

@@ -1,4 +1,6 @@
 import { Module } from '@nestjs/common';
+import { IdentityController } from './identity.controller.js';
+import { TrustPages } from './trust-pages.js';
 
-@Module({})
+@Module({ controllers: [IdentityController], providers: [TrustPages] })
 export class IdentityModule {}

@@ -1,3 +1,4 @@
+import type { PeerCertificate } from 'node:tls';
 import type { DescMethod, Message } from '@bufbuild/protobuf';
 import type { CallContext } from '#messaging';
 
@@ -5,6 +6,8 @@ import type { CallContext } from '#messaging';
 export type ApiCall = CallContext & {
   method: DescMethod;
   header(name: string): string | undefined;
+  /** Only one that the operator's client CA vouches for. */
+  clientCertificate?: PeerCertificate;
 };
 
 export type IncomingCall = Omit<ApiCall, 'principal'>;
@@ -20,6 +23,3 @@ export const largestRequestBytes = 4 * 1024 * 1024;
 
 export const reasonTrailer = 'torpor-reason';
 export const elapsedTrailer = 'x-server-elapsed-us';
-
-export const microsecondsSince = (start: number): string =>
-  String(Math.round((performance.now() - start) * 1000));

@@ -8,6 +8,7 @@ import { HttpRoutes } from '../http-routes.js';
 import { type ApiCall, type Dispatch, type Listener, unimplementedPattern } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
+import { readTlsSettings } from './tls-settings.js';
 
 /** Brings gRPC and HTTP/JSON calls to the same controllers. */
 @Injectable()
@@ -31,6 +32,8 @@ export class ApiTransport extends MethodTransport {
       TORPOR_GRPC_PORT: portVariable.default(7400),
       TORPOR_HTTP_PORT: portVariable.default(7401),
     });
+    const tls = readTlsSettings();
+    if (tls) this.listeners.push(await serveGrpc(tls.port, this.dispatch, tls.credentials));
     this.listeners.push(await serveGrpc(ports.TORPOR_GRPC_PORT, this.dispatch));
     this.listeners.push(await serveHttp(ports.TORPOR_HTTP_PORT, this.dispatch, this.pages));
   }

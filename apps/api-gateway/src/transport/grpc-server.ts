@@ -21,16 +21,20 @@ import {
   elapsedTrailer,
   type Listener,
   largestRequestBytes,
-  microsecondsSince,
   reasonTrailer,
 } from './api-call.js';
+import { timeCall } from './call-timer.js';
 
 type Call = grpc.ServerUnaryCall<Buffer, Buffer> | grpc.ServerReadableStream<Buffer, Buffer>;
 
 /** Clients refuse trailers above 8 KiB, and a byte can take three there. */
 const longestDetailsBytes = 2400;
 
-export async function serveGrpc(port: number, dispatch: Dispatch): Promise<Listener> {
+export async function serveGrpc(
+  port: number,
+  dispatch: Dispatch,
+  credentials = grpc.ServerCredentials.createInsecure(),
+): Promise<Listener> {
   // Its own report of a port in use would be a second line, and not JSON.
   grpc.setLogVerbosity(grpc.logVerbosity.NONE);
   const server = new grpc.Server({ 'grpc.max_receive_message_length': largestRequestBytes });
@@ -42,12 +46,11 @@ export async function serveGrpc(port: number, dispatch: Dispatch): Promise<Liste
   new HealthImplementation(Object.fromEntries(serving)).addToServer(server);
   reflection().addToServer(server);
 
-  await promisify(server.bindAsync.bind(server))(
-    `${listenHost}:${port}`,
-    grpc.ServerCredentials.createInsecure(),
-  ).catch((error: unknown) => {
-    throw cannotListen(port, error);
-  });
+  await promisify(server.bindAsync.bind(server))(`${listenHost}:${port}`, credentials).catch(
+    (error: unknown) => {
+      throw cannotListen(port, error);
+    },
+  );
   return { close: () => server.forceShutdown() };
 }
 
@@ -71,17 +74,21 @@ function definitionOf(service: DescService): grpc.ServiceDefinition {
 
 function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCall {
   return async (call: Call, respond: grpc.sendUnaryData<Buffer>): Promise<void> => {
-    const start = performance.now();
+    const end = timeCall(method);
     const trailers = new grpc.Metadata();
     try {
       const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);
       const header = (name: string): string | undefined => call.metadata.get(name)[0]?.toString();
-      const response = toBinary(method.output, await dispatch({ method, header }, request));
-      trailers.set(elapsedTrailer, microsecondsSince(start));
+      const clientCertificate = call.getAuthContext().sslPeerCertificate;
+      const response = toBinary(
+        method.output,
+        await dispatch({ method, header, clientCertificate }, request),
+      );
+      trailers.set(elapsedTrailer, end('OK'));
       respond(null, Buffer.from(response), trailers);
     } catch (error) {
       const { code, reason, message } = explained(error);
-      trailers.set(elapsedTrailer, microsecondsSince(start));
+      trailers.set(elapsedTrailer, end(code));
       trailers.set(reasonTrailer, reason);
       const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
       respond({ code: statusNumber(code), details, metadata: trailers });

@@ -12,9 +12,9 @@ import {
   elapsedTrailer,
   type Listener,
   largestRequestBytes,
-  microsecondsSince,
   reasonTrailer,
 } from './api-call.js';
+import { timeCall } from './call-timer.js';
 
 const longestCallMs = 10 * 60_000;
 
@@ -48,16 +48,17 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
 const handlerOf =
   (method: DescMethod, dispatch: Dispatch) =>
   async (request: Message | AsyncIterable<Message>, context: HandlerContext): Promise<Message> => {
-    const start = performance.now();
+    const end = timeCall(method);
     try {
-      return await dispatch(
+      const response = await dispatch(
         { method, header: (name) => context.requestHeader.get(name) ?? undefined },
         request,
       );
+      context.responseTrailer.set(elapsedTrailer, end('OK'));
+      return response;
     } catch (error) {
       const { code, reason, message } = explained(error);
+      context.responseTrailer.set(elapsedTrailer, end(code));
       throw new ConnectError(message, statusNumber(code), { [reasonTrailer]: reason });
-    } finally {
-      context.responseTrailer.set(elapsedTrailer, microsecondsSince(start));
     }
   };

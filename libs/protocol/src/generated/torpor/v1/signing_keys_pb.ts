@@ -4,18 +4,70 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/signing_keys.proto.
  */
 export const file_torpor_v1_signing_keys: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvc2lnbmluZ19rZXlzLnByb3RvEgl0b3Jwb3IudjEiGQoXUm90YXRlU2lnbmluZ0tleVJlcXVlc3QiGgoYUm90YXRlU2lnbmluZ0tleVJlc3BvbnNlMnAKEVNpZ25pbmdLZXlTZXJ2aWNlElsKEFJvdGF0ZVNpZ25pbmdLZXkSIi50b3Jwb3IudjEuUm90YXRlU2lnbmluZ0tleVJlcXVlc3QaIy50b3Jwb3IudjEuUm90YXRlU2lnbmluZ0tleVJlc3BvbnNlYgZwcm90bzM");
+  fileDesc("Chx0b3Jwb3IvdjEvc2lnbmluZ19rZXlzLnByb3RvEgl0b3Jwb3IudjEivAEKClNpZ25pbmdLZXkSCgoCaWQYASABKAkSEQoJYWxnb3JpdGhtGAIgASgJEi8KC2NyZWF0ZV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXRpcmVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZHJvcF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJSChdSb3RhdGVTaWduaW5nS2V5UmVxdWVzdBI3CglhbGdvcml0aG0YASABKAlCJLpIIdgBAXIcUgVFUzI1NlIFUlMyNTZSBVJTMzg0UgVSUzUxMiI+ChhSb3RhdGVTaWduaW5nS2V5UmVzcG9uc2USIgoDa2V5GAEgASgLMhUudG9ycG9yLnYxLlNpZ25pbmdLZXkiGAoWTGlzdFNpZ25pbmdLZXlzUmVxdWVzdCI+ChdMaXN0U2lnbmluZ0tleXNSZXNwb25zZRIjCgRrZXlzGAEgAygLMhUudG9ycG9yLnYxLlNpZ25pbmdLZXkyygEKEVNpZ25pbmdLZXlTZXJ2aWNlElsKEFJvdGF0ZVNpZ25pbmdLZXkSIi50b3Jwb3IudjEuUm90YXRlU2lnbmluZ0tleVJlcXVlc3QaIy50b3Jwb3IudjEuUm90YXRlU2lnbmluZ0tleVJlc3BvbnNlElgKD0xpc3RTaWduaW5nS2V5cxIhLnRvcnBvci52MS5MaXN0U2lnbmluZ0tleXNSZXF1ZXN0GiIudG9ycG9yLnYxLkxpc3RTaWduaW5nS2V5c1Jlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_timestamp]);
+
+/**
+ * @generated from message torpor.v1.SigningKey
+ */
+export type SigningKey = Message<"torpor.v1.SigningKey"> & {
+  /**
+   * The `kid` of its tokens.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string algorithm = 2;
+   */
+  algorithm: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp create_time = 3;
+   */
+  createTime?: Timestamp | undefined;
+
+  /**
+   * When it stopped signing. Unset for the active key.
+   *
+   * @generated from field: google.protobuf.Timestamp retire_time = 4;
+   */
+  retireTime?: Timestamp | undefined;
+
+  /**
+   * When it leaves the key set. Unset for the active key.
+   *
+   * @generated from field: google.protobuf.Timestamp drop_time = 5;
+   */
+  dropTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.SigningKey.
+ * Use `create(SigningKeySchema)` to create a new message.
+ */
+export const SigningKeySchema: GenMessage<SigningKey> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_signing_keys, 0);
 
 /**
  * @generated from message torpor.v1.RotateSigningKeyRequest
  */
 export type RotateSigningKeyRequest = Message<"torpor.v1.RotateSigningKeyRequest"> & {
+  /**
+   * Unset: that of the active key.
+   *
+   * @generated from field: string algorithm = 1;
+   */
+  algorithm: string;
 };
 
 /**
@@ -23,12 +75,16 @@ export type RotateSigningKeyRequest = Message<"torpor.v1.RotateSigningKeyRequest
  * Use `create(RotateSigningKeyRequestSchema)` to create a new message.
  */
 export const RotateSigningKeyRequestSchema: GenMessage<RotateSigningKeyRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_signing_keys, 0);
+  messageDesc(file_torpor_v1_signing_keys, 1);
 
 /**
  * @generated from message torpor.v1.RotateSigningKeyResponse
  */
 export type RotateSigningKeyResponse = Message<"torpor.v1.RotateSigningKeyResponse"> & {
+  /**
+   * @generated from field: torpor.v1.SigningKey key = 1;
+   */
+  key?: SigningKey | undefined;
 };
 
 /**
@@ -36,19 +92,63 @@ export type RotateSigningKeyResponse = Message<"torpor.v1.RotateSigningKeyRespon
  * Use `create(RotateSigningKeyResponseSchema)` to create a new message.
  */
 export const RotateSigningKeyResponseSchema: GenMessage<RotateSigningKeyResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_signing_keys, 1);
+  messageDesc(file_torpor_v1_signing_keys, 2);
 
 /**
+ * @generated from message torpor.v1.ListSigningKeysRequest
+ */
+export type ListSigningKeysRequest = Message<"torpor.v1.ListSigningKeysRequest"> & {
+};
+
+/**
+ * Describes the message torpor.v1.ListSigningKeysRequest.
+ * Use `create(ListSigningKeysRequestSchema)` to create a new message.
+ */
+export const ListSigningKeysRequestSchema: GenMessage<ListSigningKeysRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_signing_keys, 3);
+
+/**
+ * @generated from message torpor.v1.ListSigningKeysResponse
+ */
+export type ListSigningKeysResponse = Message<"torpor.v1.ListSigningKeysResponse"> & {
+  /**
+   * The active key, then the retired ones from the newest to the oldest.
+   *
+   * @generated from field: repeated torpor.v1.SigningKey keys = 1;
+   */
+  keys: SigningKey[];
+};
+
+/**
+ * Describes the message torpor.v1.ListSigningKeysResponse.
+ * Use `create(ListSigningKeysResponseSchema)` to create a new message.
+ */
+export const ListSigningKeysResponseSchema: GenMessage<ListSigningKeysResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_signing_keys, 4);
+
+/**
+ * The keys that sign actors' JWTs.
+ *
  * @generated from service torpor.v1.SigningKeyService
  */
 export const SigningKeyService: GenService<{
   /**
+   * Makes a new key the active one. Tokens that the former one signed stay valid.
+   *
    * @generated from rpc torpor.v1.SigningKeyService.RotateSigningKey
    */
   rotateSigningKey: {
     methodKind: "unary";
     input: typeof RotateSigningKeyRequestSchema;
     output: typeof RotateSigningKeyResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.v1.SigningKeyService.ListSigningKeys
+   */
+  listSigningKeys: {
+    methodKind: "unary";
+    input: typeof ListSigningKeysRequestSchema;
+    output: typeof ListSigningKeysResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_v1_signing_keys, 0);

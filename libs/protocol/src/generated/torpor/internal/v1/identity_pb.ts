@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/identity.proto.
  */
 export const file_torpor_internal_v1_identity: GenFile = /*@__PURE__*/
-  fileDesc("CiF0b3Jwb3IvaW50ZXJuYWwvdjEvaWRlbnRpdHkucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSIlChVHZXRUcnVzdEJ1bmRsZVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIlChZHZXRUcnVzdEJ1bmRsZVJlc3BvbnNlEgsKA3BlbRgBIAEoCTJ3CgxUcnVzdFNlcnZpY2USZwoOR2V0VHJ1c3RCdW5kbGUSKS50b3Jwb3IuaW50ZXJuYWwudjEuR2V0VHJ1c3RCdW5kbGVSZXF1ZXN0GioudG9ycG9yLmludGVybmFsLnYxLkdldFRydXN0QnVuZGxlUmVzcG9uc2ViBnByb3RvMw");
+  fileDesc("CiF0b3Jwb3IvaW50ZXJuYWwvdjEvaWRlbnRpdHkucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSIlChVHZXRUcnVzdEJ1bmRsZVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIlChZHZXRUcnVzdEJ1bmRsZVJlc3BvbnNlEgsKA3BlbRgBIAEoCSIaChhHZXRBY3RvckF1dGhvcml0eVJlcXVlc3QiKAoZR2V0QWN0b3JBdXRob3JpdHlSZXNwb25zZRILCgNwZW0YASABKAkiFwoVR2V0VG9rZW5Jc3N1ZXJSZXF1ZXN0Ik0KFkdldFRva2VuSXNzdWVyUmVzcG9uc2USDgoGaXNzdWVyGAEgASgJEg8KB2tleV9zZXQYAiABKAkSEgoKYWxnb3JpdGhtcxgDIAMoCTLSAgoMVHJ1c3RTZXJ2aWNlEmcKDkdldFRydXN0QnVuZGxlEikudG9ycG9yLmludGVybmFsLnYxLkdldFRydXN0QnVuZGxlUmVxdWVzdBoqLnRvcnBvci5pbnRlcm5hbC52MS5HZXRUcnVzdEJ1bmRsZVJlc3BvbnNlEnAKEUdldEFjdG9yQXV0aG9yaXR5EiwudG9ycG9yLmludGVybmFsLnYxLkdldEFjdG9yQXV0aG9yaXR5UmVxdWVzdBotLnRvcnBvci5pbnRlcm5hbC52MS5HZXRBY3RvckF1dGhvcml0eVJlc3BvbnNlEmcKDkdldFRva2VuSXNzdWVyEikudG9ycG9yLmludGVybmFsLnYxLkdldFRva2VuSXNzdWVyUmVxdWVzdBoqLnRvcnBvci5pbnRlcm5hbC52MS5HZXRUb2tlbklzc3VlclJlc3BvbnNlYgZwcm90bzM");
 
 /**
  * @generated from message torpor.internal.v1.GetTrustBundleRequest
@@ -47,18 +47,114 @@ export const GetTrustBundleResponseSchema: GenMessage<GetTrustBundleResponse> = 
   messageDesc(file_torpor_internal_v1_identity, 1);
 
 /**
- * Served by identity.
+ * @generated from message torpor.internal.v1.GetActorAuthorityRequest
+ */
+export type GetActorAuthorityRequest = Message<"torpor.internal.v1.GetActorAuthorityRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetActorAuthorityRequest.
+ * Use `create(GetActorAuthorityRequestSchema)` to create a new message.
+ */
+export const GetActorAuthorityRequestSchema: GenMessage<GetActorAuthorityRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_identity, 2);
+
+/**
+ * @generated from message torpor.internal.v1.GetActorAuthorityResponse
+ */
+export type GetActorAuthorityResponse = Message<"torpor.internal.v1.GetActorAuthorityResponse"> & {
+  /**
+   * @generated from field: string pem = 1;
+   */
+  pem: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetActorAuthorityResponse.
+ * Use `create(GetActorAuthorityResponseSchema)` to create a new message.
+ */
+export const GetActorAuthorityResponseSchema: GenMessage<GetActorAuthorityResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_identity, 3);
+
+/**
+ * @generated from message torpor.internal.v1.GetTokenIssuerRequest
+ */
+export type GetTokenIssuerRequest = Message<"torpor.internal.v1.GetTokenIssuerRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetTokenIssuerRequest.
+ * Use `create(GetTokenIssuerRequestSchema)` to create a new message.
+ */
+export const GetTokenIssuerRequestSchema: GenMessage<GetTokenIssuerRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_identity, 4);
+
+/**
+ * @generated from message torpor.internal.v1.GetTokenIssuerResponse
+ */
+export type GetTokenIssuerResponse = Message<"torpor.internal.v1.GetTokenIssuerResponse"> & {
+  /**
+   * The `iss` of actors' JWTs.
+   *
+   * @generated from field: string issuer = 1;
+   */
+  issuer: string;
+
+  /**
+   * A JSON Web Key Set.
+   *
+   * @generated from field: string key_set = 2;
+   */
+  keySet: string;
+
+  /**
+   * Those of the keys in the set.
+   *
+   * @generated from field: repeated string algorithms = 3;
+   */
+  algorithms: string[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetTokenIssuerResponse.
+ * Use `create(GetTokenIssuerResponseSchema)` to create a new message.
+ */
+export const GetTokenIssuerResponseSchema: GenMessage<GetTokenIssuerResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_identity, 5);
+
+/**
+ * What verifiers need. Served by identity.
  *
  * @generated from service torpor.internal.v1.TrustService
  */
 export const TrustService: GenService<{
   /**
+   * The certificates that a sandbox is given to trust.
+   *
    * @generated from rpc torpor.internal.v1.TrustService.GetTrustBundle
    */
   getTrustBundle: {
     methodKind: "unary";
     input: typeof GetTrustBundleRequestSchema;
     output: typeof GetTrustBundleResponseSchema;
+  },
+  /**
+   * The certificate of the authority that signs actors' certificates.
+   *
+   * @generated from rpc torpor.internal.v1.TrustService.GetActorAuthority
+   */
+  getActorAuthority: {
+    methodKind: "unary";
+    input: typeof GetActorAuthorityRequestSchema;
+    output: typeof GetActorAuthorityResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.internal.v1.TrustService.GetTokenIssuer
+   */
+  getTokenIssuer: {
+    methodKind: "unary";
+    input: typeof GetTokenIssuerRequestSchema;
+    output: typeof GetTokenIssuerResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_identity, 0);
