@@ -204,7 +204,7 @@ describe('placement', () => {
     (await site.api.control.resumeActor({ actor: ref(name) })).actor?.status?.workerAssignment?.worker?.name;
 
   it('spreads actors over the workers, and accounts for them', async () => {
-    await site.createTemplate('sized', {
+    await site.readyTemplate('sized', {
       resources: {
         limits: [
           { name: 'memory', quantity: '256Mi' },
@@ -256,6 +256,7 @@ describe('placement', () => {
     );
     await control.updateWorker({ worker: { ...worker, labels } });
     expect(await resume('gold')).toBe('worker-1');
+    await site.untilGolden('gold');
     expect(await codeOf(control.updateWorker({ worker }))).toBe('ABORTED');
   });
 

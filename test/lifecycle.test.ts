@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ActorState, SnapshotContentScope } from '#protocol';
 import {
@@ -24,7 +24,7 @@ it('carries an unmodified Python server through a suspend', async () => {
     command: ['python3', '-m', 'http.server', '80'],
     wakeupProbe: undefined,
   };
-  await site.createTemplate('python', {}, container);
+  await site.readyTemplate('python', {}, container);
   await site.createActor('snake', 'python');
 
   expect(await site.call('snake')).toMatchObject({ status: 200, body: 'from python' });
@@ -62,14 +62,14 @@ it('says whether a resume woke the actor, and joins one under way', async () => 
 it('pauses on its worker, resumes there, and can suspend from the pause', async () => {
   await site.createActor('a');
   await site.count('a');
-  const { workerAssignment } = (await site.getActor('a')).status ?? {};
+  const { workerAssignment, externalSnapshot } = (await site.getActor('a')).status ?? {};
 
   const paused = (await verb('pauseActor', 'a')).actor?.status;
   expect(paused).toMatchObject({
     state: ActorState.PAUSED,
     localSnapshot: { nodeVmsWithLocalSnapshots: [workerAssignment?.nodeName] },
   });
-  expect([paused?.workerAssignment, paused?.externalSnapshot]).toEqual([undefined, undefined]);
+  expect([paused?.workerAssignment, paused?.externalSnapshot]).toEqual([undefined, externalSnapshot]);
   expect(sandboxProcesses(site.torpor.data)).toEqual([]);
   expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
   expect((await site.getActor('a')).status?.workerAssignment).toEqual(workerAssignment);
@@ -127,7 +127,7 @@ it.each([
   ['an image that is not there', { image: `torpor.local/none@sha256:${'0'.repeat(64)}` }, /sha256:0{64}/],
 ])('crashes, saying why, with %s', async (story, container, cause) => {
   const name = story.replaceAll(' ', '-');
-  await site.createTemplate(name, {}, container);
+  await site.readyTemplate(name, {}, container);
   await site.createActor(name, name);
   expect(await refusalOf(verb('resumeActor', name))).toMatchObject({
     code: 'FAILED_PRECONDITION',
@@ -149,6 +149,7 @@ it('lets a delete win over a resume that is under way', async () => {
   const deleted = await site.api.control.deleteActor({ actor: ref('a'), anyState: true });
   expect(deleted.status?.state).toBe(ActorState.DELETING);
   expect(await resume).toMatchObject({ code: 'ABORTED', message: expect.stringContaining('deleted') });
+  await site.api.control.deleteActorTemplate({ actorTemplate: ref('slow') });
   expect(sandboxProcesses(site.torpor.data)).toEqual([]);
 });
 
@@ -172,7 +173,7 @@ it('gives nothing of a deleted actor to a new one of the same name', async () =>
 });
 
 it('goes on working, with its port, after its template is deleted and made again otherwise', async () => {
-  await site.createTemplate('old', {}, { env: [{ name: 'PORT', value: '8080' }], wakeupProbe: undefined });
+  await site.readyTemplate('old', {}, { env: [{ name: 'PORT', value: '8080' }], wakeupProbe: undefined });
   await site.api.settings.applyTemplateSettings({
     settings: { metadata: ref('old'), port: 8080, public: true },
   });
@@ -184,30 +185,4 @@ it('goes on working, with its port, after its template is deleted and made again
   await verb('suspendActor', 'a');
   expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
   expect(await site.call('a', { headers: { 'torpor-token': '' } })).toMatchObject({ status: 401 });
-});
-
-it('collects replaced and deleted snapshots, in the store and on the workers', async () => {
-  const onWorkers = () =>
-    ['worker-0', 'worker-1'].flatMap((worker) =>
-      ['actors', 'captures', 'cache'].flatMap((folder) => {
-        const path = join(site.torpor.data, 'workers', worker);
-        return readdirSync(path).includes(folder) ? readdirSync(join(path, folder)) : [];
-      }),
-    );
-  const manifests = () =>
-    readdirSync(join(site.torpor.data, 'store'), { recursive: true }).filter((key) =>
-      /manifest$/.test(`${key}`),
-    );
-  await eventually(() => expect(site.storedSnapshots()).toEqual([]));
-  await site.createActor('a');
-
-  for (let round = 1; round <= 3; round++) {
-    expect(await site.count('a')).toEqual({ memory: round, file: round });
-    const id = (await verb('suspendActor', 'a')).actor?.status?.externalSnapshot?.snapshotUri
-      .split('/')
-      .at(-1);
-    await eventually(() => expect(manifests()).toEqual([`snapshots/${id}/manifest`]));
-  }
-  await site.api.control.deleteActor({ actor: ref('a') });
-  await eventually(() => expect([site.storedSnapshots(), onWorkers()]).toEqual([[], []]));
 });

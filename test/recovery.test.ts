@@ -22,7 +22,7 @@ beforeAll(async () => {
     env: { TORPOR_LEASE_SECONDS: '6' },
   };
   await site.start(options);
-  await site.createTemplate('workbench');
+  await site.readyTemplate('workbench');
 });
 afterEach(() => site.deleteActors());
 afterAll(async () => {
@@ -96,8 +96,7 @@ it('suspends running and paused actors when it stops', async () => {
     await site.count(name);
   }
   await site.api.control.pauseActor({ actor: ref('paused') });
-  await site.stop();
-  await site.start({ ...options, data: site.torpor.data });
+  await site.restart();
 
   for (const name of ['running', 'paused']) {
     expect(await site.stateOf(name)).toBe('SUSPENDED');

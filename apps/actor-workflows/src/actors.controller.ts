@@ -1,19 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
-import {
-  type ActorEvent,
-  actorKind,
-  actors,
-  actorView,
-  present,
-  refOf,
-  settingsOf,
-  templateKind,
-} from '#domain';
-import { TorporError } from '#errors';
-import { type Creator, Reservations, Resources } from '#event-store';
+import { actorKind, actors, actorView, present, refOf, settingsOf, templateKind } from '#domain';
+import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { ActorCreation } from './actor-creation.js';
 
 const { createActor, updateActor } = pb.Control.method;
 const { applyActorSettings, deleteActorSettings } = pb.SettingsService.method;
@@ -21,30 +11,14 @@ const { applyActorSettings, deleteActorSettings } = pb.SettingsService.method;
 /** What an actor is. What it does is the lifecycle's. */
 @Controller()
 export class ActorsController {
-  private readonly createActor: Creator<pb.ActorRecord, ActorEvent>;
-
   constructor(
     private readonly resources: Resources,
-    reservations: Reservations,
-  ) {
-    this.createActor = reservations.creatorOf({ kind: actorKind, settle: actors.settle });
-  }
+    private readonly creation: ActorCreation,
+  ) {}
 
   @Handles(createActor)
-  async create(request: pb.CreateActorRequest): Promise<pb.Actor> {
-    const actor = present(request.actor);
-    if (actor.sourceTag) {
-      throw new TorporError({
-        code: 'UNIMPLEMENTED',
-        reason: 'UNIMPLEMENTED',
-        message: 'actor.source_tag: this version of Torpor has no tags. Leave it out.',
-      });
-    }
-    const template = await this.resources.find(templateKind, refOf(actor.actorTemplate));
-    const command = { actor, template, uid: randomUUID() };
-    return actorView(
-      await this.createActor(refOf(actor.metadata), (current) => actors.reserve(current, command)),
-    );
+  async create({ actor }: pb.CreateActorRequest): Promise<pb.Actor> {
+    return actorView(await this.creation.create(present(actor)));
   }
 
   @Handles(updateActor)

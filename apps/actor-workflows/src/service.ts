@@ -3,9 +3,15 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
+import { ActorCreation } from './actor-creation.js';
 import { ActorsController } from './actors.controller.js';
 import { AtespaceDeletion } from './atespace-deletion.js';
 import { AtespacesController } from './atespaces.controller.js';
+import { EgressController } from './egress.controller.js';
+import { GoldenBuilder } from './golden/golden-builder.js';
+import { GoldenBuilds } from './golden/golden-builds.js';
+import { GoldenCleanup } from './golden/golden-cleanup.js';
+import { GoldenPins } from './golden/golden-pins.js';
 import { Agents } from './lifecycle/agents.js';
 import { IdlePolicies } from './lifecycle/idle-policies.js';
 import { LifecycleController } from './lifecycle/lifecycle.controller.js';
@@ -17,8 +23,27 @@ import { TemplatesController } from './templates.controller.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
-  controllers: [ActorsController, AtespacesController, LifecycleController, TemplatesController],
-  providers: [Agents, AtespaceDeletion, IdlePolicies, Steps, Verbs, WorkerLosses, Workflows],
+  controllers: [
+    ActorsController,
+    AtespacesController,
+    EgressController,
+    LifecycleController,
+    TemplatesController,
+  ],
+  providers: [
+    ActorCreation,
+    Agents,
+    AtespaceDeletion,
+    GoldenBuilder,
+    GoldenBuilds,
+    GoldenCleanup,
+    GoldenPins,
+    IdlePolicies,
+    Steps,
+    Verbs,
+    WorkerLosses,
+    Workflows,
+  ],
 })
 class ActorWorkflowsModule {}
 

@@ -12,6 +12,8 @@ import {
 import { type Creator, Reservations, Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { sandboxConfigs } from '#service-host';
+import { GoldenCleanup } from './golden/golden-cleanup.js';
 
 const { createActorTemplate, deleteActorTemplate } = pb.Control.method;
 const { applyTemplateSettings, deleteTemplateSettings } = pb.SettingsService.method;
@@ -19,9 +21,11 @@ const { applyTemplateSettings, deleteTemplateSettings } = pb.SettingsService.met
 @Controller()
 export class TemplatesController {
   private readonly createTemplate: Creator<pb.TemplateRecord, TemplateEvent>;
+  private readonly sandboxConfigs = [...sandboxConfigs().keys()];
 
   constructor(
     private readonly resources: Resources,
+    private readonly golden: GoldenCleanup,
     reservations: Reservations,
   ) {
     this.createTemplate = reservations.creatorOf({ kind: templateKind, settle: templates.settle });
@@ -29,7 +33,11 @@ export class TemplatesController {
 
   @Handles(createActorTemplate)
   async create(request: pb.CreateActorTemplateRequest): Promise<pb.ActorTemplate> {
-    const command = { template: present(request.actorTemplate), uid: randomUUID() };
+    const command = {
+      template: present(request.actorTemplate),
+      uid: randomUUID(),
+      sandboxConfigs: this.sandboxConfigs,
+    };
     const ref = refOf(command.template.metadata);
     return templateView(await this.createTemplate(ref, (current) => templates.reserve(current, command)));
   }
@@ -39,6 +47,8 @@ export class TemplatesController {
     const { before } = await this.resources.change(templateKind, refOf(actorTemplate), (template) =>
       templates.deleteTemplate(template, options),
     );
+    // TemplateDeleted sets this off too; a caller expects to find it done.
+    await this.golden.removeAll(present(before.metadata).uid);
     return templateView(before);
   }
 

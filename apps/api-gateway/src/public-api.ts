@@ -5,6 +5,7 @@ import {
   SettingsService,
   SigningKeyService,
   StatusService,
+  StorageService,
   WorkerService,
 } from '#protocol';
 
@@ -16,4 +17,5 @@ export const publicServices: DescService[] = [
   ImageService,
   SigningKeyService,
   StatusService,
+  StorageService,
 ];

@@ -9,6 +9,7 @@ import { AdmissionPipe } from './admission.pipe.js';
 import { AuthenticationGuard } from './authentication.guard.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
+import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { UnimplementedController } from './controllers/unimplemented.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
@@ -31,6 +32,7 @@ import { ApiTransport } from './transport/api-transport.js';
   controllers: [
     ActorsController,
     AtespacesController,
+    TagsController,
     TemplatesController,
     UnimplementedController,
     WorkersController,

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
+import { admit } from '#admission';
 import { globalRef, present, refOf, workerKind, workers } from '#domain';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
@@ -17,11 +19,14 @@ export class MembershipController {
   ) {}
 
   @Handles(membership.join)
-  async join({ worker, capacity, lease }: pb.JoinRequest): Promise<Reply<typeof membership.join>> {
+  async join({ worker, capacity, lease, runtimes }: pb.JoinRequest): Promise<Reply<typeof membership.join>> {
+    // An operator wrote its pool and labels, so it gets the checks that CreateWorker would.
+    admit(pb.CreateWorkerRequestSchema, create(pb.CreateWorkerRequestSchema, { worker }));
     const command = {
       worker: present(worker),
       capacity: present(capacity),
       lease: present(lease),
+      runtimes,
       uid: randomUUID(),
     };
     await this.resources.execute(workerKind, refOf(worker?.metadata), (current) =>

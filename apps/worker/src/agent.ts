@@ -10,6 +10,7 @@ import { Instances } from './instances/instances.js';
 import { Tunnels } from './instances/tunnels.js';
 import { Lease } from './lease.js';
 import { Captures } from './storage/captures.js';
+import { Runtimes } from './storage/runtimes.js';
 import { WorkerConfig } from './worker-config.js';
 
 const log = loggerFor('worker');
@@ -25,6 +26,7 @@ export class Agent {
     private readonly lease: Lease,
     private readonly instances: Instances,
     private readonly captures: Captures,
+    private readonly runtimes: Runtimes,
     private readonly tunnels: Tunnels,
     private readonly background: Background,
     private readonly bus: Bus,
@@ -39,6 +41,10 @@ export class Agent {
         await pause(this.lease.heartbeatIntervalMs, signal);
       }
     });
+    // After joining, so that the record holds them. Each upload makes sure of them again.
+    await this.runtimes
+      .publish(this.runtimes.digests)
+      .catch((err: unknown) => log.warn({ err }, messageOf(err)));
   }
 
   async leave(): Promise<void> {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Bus, everyReplica } from '#messaging';
 import { MembershipService } from '#protocol';
+import { Runtimes } from './storage/runtimes.js';
 import { WorkerConfig } from './worker-config.js';
 
 const membership = MembershipService.method;
@@ -22,6 +23,7 @@ export class Lease {
 
   constructor(
     private readonly bus: Bus,
+    private readonly runtimes: Runtimes,
     private readonly config: WorkerConfig,
   ) {}
 
@@ -41,6 +43,7 @@ export class Lease {
       worker: this.config.description(),
       capacity: this.config.capacity(),
       lease: { id: this.id, address },
+      runtimes: this.runtimes.digests,
     };
     this.lengthMs = (await this.bus.call(membership.join, request)).leaseMs;
     this.trustedUntil = sentAt + this.lengthMs * trustedShare;

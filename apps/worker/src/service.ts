@@ -3,7 +3,7 @@ import { ImageCache } from '#images';
 import { MessagingModule, NatsTransport, workerAddress } from '#messaging';
 import type { ObjectStore } from '#object-store';
 import { createGvisorDriver } from '#sandbox';
-import { type ServiceDefinition, storeProvider, theStore } from '#service-host';
+import { type ServiceDefinition, SnapshotStores, storeProvider, theStore } from '#service-host';
 import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
 import { Images } from './images/images.js';
@@ -34,6 +34,7 @@ import { WorkerConfig } from './worker-config.js';
     Runtimes,
     SandboxBuilder,
     SnapshotCache,
+    SnapshotStores,
     Starter,
     Tunnels,
     Uploader,

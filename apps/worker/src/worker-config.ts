@@ -26,6 +26,11 @@ export class WorkerConfig {
     TORPOR_WORKER_DIRECTORY: z.string(),
     TORPOR_WORKER_SLOTS: z.coerce.number().int().min(1).default(8),
     TORPOR_WORKER_CACHE_MIB: z.coerce.number().int().min(0).default(2048),
+    TORPOR_WORKER_POOL: z.string().default('default'),
+    TORPOR_WORKER_LABELS: z
+      .string()
+      .regex(/^[^,=]+=[^,=]*(,[^,=]+=[^,=]*)*$/, 'use KEY=VALUE, with commas between')
+      .optional(),
     TORPOR_RUNSC: z.string(),
     TORPOR_RELAY: z.string(),
   });
@@ -62,17 +67,18 @@ export class WorkerConfig {
         .split('.')[0]
         ?.replace(/[^a-z0-9]+/g, '-')
         .replace(/^-|-$/g, '') || 'host';
+    const labels = (this.environment.TORPOR_WORKER_LABELS?.split(',') ?? []).map((pair) => pair.split('='));
     return create(WorkerSchema, {
       metadata: { name: this.name },
       workerNamespace: 'torpor',
-      workerPool: 'default',
+      workerPool: this.environment.TORPOR_WORKER_POOL,
       workerPod: this.name,
       workerPodUid: this.diskId(),
       // A node is where a pause snapshot can be restored, and workers on one host do not share theirs.
       nodeName: `${this.name}.${host}`,
       ip: listenHost,
       sandboxClass: 'gvisor',
-      labels: { 'torpor/worker': this.name },
+      labels: { ...Object.fromEntries(labels), 'torpor/worker': this.name },
     });
   }
 

@@ -36,7 +36,7 @@ export function checkNameIsFree(kind: Named, state: ResourceRecord | undefined):
   });
 }
 
-export function checkGuards(kind: Named, state: ResourceRecord, guards: Guards = {}): void {
+export function checkGuards(kind: Named, state: Pick<ResourceRecord, 'metadata'>, guards: Guards = {}): void {
   const metadata = present(state.metadata);
   for (const field of ['uid', 'version'] as const) {
     if (!guards[field] || guards[field] === metadata[field]) continue;

@@ -2,6 +2,7 @@ import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
 import { imageKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
+import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
 import { workerKind } from './worker/worker-kind.js';
 
@@ -9,6 +10,7 @@ export const allKinds: readonly Kind[] = [
   atespaceKind,
   templateKind,
   actorKind,
+  tagKind,
   workerKind,
   imageKind,
   uploadKind,

@@ -6,14 +6,17 @@ import {
   atespaces,
   describe,
   globalRef,
+  goldenAtespace,
   type Identity,
   identityOf,
   type Kind,
+  preconditionFailed,
   present,
   type Ref,
   type ResourceRecord,
 } from '#domain';
 import { TorporError } from '#errors';
+import { currentPrincipal, systemPrincipal } from '#messaging';
 import { Reactions } from './reactions.js';
 import { Resources } from './resources.js';
 
@@ -58,6 +61,7 @@ export class Reservations {
     });
 
     return async (ref, reserve) => {
+      if (ref.atespace === goldenAtespace && currentPrincipal() !== systemPrincipal) throw reserved();
       // A first look, so that a create that is bound to fail stores nothing.
       const refusal = await this.refusalOfAtespace(ref);
       if (refusal) throw refusal;
@@ -92,3 +96,6 @@ const undone = (kind: { name: string }, identity: Identity): TorporError =>
     reason: 'CREATION_UNDONE',
     message: `The ${describe(kind, identity)} was not created, since something it needs was being deleted. Try again.`,
   });
+
+const reserved = (): TorporError =>
+  preconditionFailed('ATESPACE_RESERVED', `The atespace ${goldenAtespace} is Torpor's own. Choose another.`);

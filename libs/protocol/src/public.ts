@@ -20,5 +20,7 @@ export * from './generated/torpor/v1/images_pb.js';
 export * from './generated/torpor/v1/settings_pb.js';
 export * from './generated/torpor/v1/signing_keys_pb.js';
 export * from './generated/torpor/v1/status_pb.js';
+export * from './generated/torpor/v1/storage_pb.js';
+export * from './generated/torpor/v1/tag_events_pb.js';
 export * from './generated/torpor/v1/template_events_pb.js';
 export * from './generated/torpor/v1/worker_events_pb.js';

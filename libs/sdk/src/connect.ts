@@ -1,5 +1,12 @@
 import { type Client, createClient } from '@connectrpc/connect';
-import { Control, ImageService, SettingsService, SigningKeyService, StatusService } from '#protocol';
+import {
+  Control,
+  ImageService,
+  SettingsService,
+  SigningKeyService,
+  StatusService,
+  StorageService,
+} from '#protocol';
 import { resolveTarget, type TargetOptions } from './target.js';
 import { type CallDefaults, openTransport } from './transport.js';
 
@@ -12,6 +19,7 @@ export type TorporClient = {
   images: Client<typeof ImageService>;
   signingKeys: Client<typeof SigningKeyService>;
   status: Client<typeof StatusService>;
+  storage: Client<typeof StorageService>;
   /** Ends the connection, and any call under way. */
   close(): void;
 };
@@ -25,6 +33,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     images: createClient(ImageService, transport),
     signingKeys: createClient(SigningKeyService, transport),
     status: createClient(StatusService, transport),
+    storage: createClient(StorageService, transport),
     close,
   };
 }

@@ -33,8 +33,15 @@ export class Installation {
   /** The image of test/programs/workbench. */
   image!: string;
 
+  private options: TorporOptions = {};
+
   async start(options: TorporOptions = {}) {
-    this.torpor = await startTorpor({ ...options, args: ['--no-demo', ...(options.args ?? [])] });
+    this.options = options;
+    this.torpor = await startTorpor({
+      ...options,
+      env: { TORPOR_GOLDEN_WARMUP_SECONDS: '1', ...options.env },
+      args: ['--no-demo', ...(options.args ?? [])],
+    });
     this.api = connect({ data: this.torpor.data });
     if (options.data) return;
     await this.api.control.createAtespace({ atespace: { metadata: { name: atespace } } });
@@ -44,6 +51,12 @@ export class Installation {
   async stop() {
     this.api?.close();
     return this.torpor?.stop();
+  }
+
+  async restart(signal?: NodeJS.Signals) {
+    this.api.close();
+    await this.torpor.stop(signal);
+    await this.start({ ...this.options, data: this.torpor.data });
   }
 
   async pack(directory: string, programs: string[]) {
@@ -76,6 +89,24 @@ export class Installation {
   createTemplate(name: string, changes?: TemplateInit, container?: object) {
     return this.api.control.createActorTemplate({
       actorTemplate: this.templateSpec(name, changes, container),
+    });
+  }
+
+  /** A template whose golden build has ended, so that it takes no slot and runs no sandbox. */
+  async readyTemplate(name: string, changes?: TemplateInit, container?: object) {
+    await this.createTemplate(name, changes, container);
+    return this.untilGolden(name);
+  }
+
+  /** Waits for a template's golden build to end, either way, and to leave no sandbox. */
+  untilGolden(name: string) {
+    return eventually(async () => {
+      const { status, metadata } = await this.api.control.getActorTemplate({ actorTemplate: ref(name) });
+      const golden = status?.goldenSnapshotStatus;
+      if (!golden?.goldenTag && !golden?.errorMessage)
+        throw new Error(`The golden build of ${name} goes on.`);
+      await refusalOf(this.api.control.getActor({ actor: { atespace: 'ate-golden', name: metadata?.uid } }));
+      return golden;
     });
   }
 
@@ -148,9 +179,7 @@ export class Installation {
       const query = { seq, next_by_subj: subjectOf({ name: kind }, target) };
       const message = await manager.streams.getMessage('TORPOR_EVENTS', query).catch(() => undefined);
       if (!message) break;
-      commits.push(
-        message.json<{ uid: string; principal: string; events: { type: string; data: object }[] }>(),
-      );
+      commits.push(JSON.parse(message.string()));
       seq = message.seq + 1;
     }
     await nats.connection.close();
@@ -161,12 +190,7 @@ export class Installation {
   async eventsOf(actor: string) {
     const commits = await this.commitsOf('actor', ref(actor));
     const own = commits.filter(({ uid }) => uid === commits.at(-1)?.uid);
-    return own.flatMap(({ events }) => events.map(({ type }) => type));
-  }
-
-  storedSnapshots() {
-    const entries = readdirSync(join(this.torpor.data, 'store'), { recursive: true }).map(String);
-    return entries.flatMap((entry) => /^snapshots\/([^/]+)$/.exec(entry)?.[1] ?? []);
+    return own.flatMap(({ events }) => events.map(({ type }: { type: string }) => type));
   }
 }
 
@@ -175,7 +199,7 @@ export function useInstallation(options?: TorporOptions) {
   const installation = new Installation();
   beforeAll(async () => {
     await installation.start(options);
-    await installation.createTemplate('workbench');
+    await installation.readyTemplate('workbench');
   });
   afterAll(() => installation.stop());
   return installation;

@@ -1,6 +1,7 @@
 // The counter, with a few more routes through which tests make an actor do things.
 const fs = require('node:fs');
 const http = require('node:http');
+const { json } = require('node:stream/consumers');
 
 const countFile = '/data/count';
 let memory = 0;
@@ -20,6 +21,11 @@ const routes = {
     response.setHeader('set-cookie', ['a=1', 'b=2']);
     response.end(JSON.stringify({ method, url, rawHeaders }));
   },
+  '/reseed': async (request, response) => {
+    globalThis.woken = [...(globalThis.woken ?? []), { method: request.method, ...(await json(request)) }];
+    response.end();
+  },
+  '/refuse': (_request, response) => response.writeHead(500).end(),
   '/exit': () => {
     console.error('giving up on purpose');
     process.exit(3);

@@ -3,6 +3,8 @@ import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Injectable } from '@nestjs/common';
 import {
   type ActorEvent,
+  currentSnapshot,
+  effectiveSettings,
   identityOf,
   idlePolicyOf,
   present,
@@ -56,12 +58,15 @@ export class Steps {
   }
 
   private async start(actor: ActorRecord): Promise<ActorEvent[]> {
+    const template = await this.policies.templateOf(actor);
+    const { port, wakeHook } = effectiveSettings(actor, template);
     const { refusal, crash } = await this.agents.call(actor, agent.start, {
       actor: identityOf(actor),
       epoch: actor.epoch,
       leaseId: actor.placement?.lease?.id,
       template: actor.template,
-      idle: idlePolicyOf(actor, await this.policies.templateOf(actor)),
+      idle: idlePolicyOf(actor, template),
+      wakeHook: wakeHook ? { port, path: wakeHook } : undefined,
       ...startPlanOf(actor),
     });
     if (crash) return crashed(crash);
@@ -114,8 +119,18 @@ export class Steps {
     const { metadata, snapshotConfig } = present(actor.template);
     const scope =
       capture.scope === SnapshotContentScope.FULL ? present(snapshotConfig).onCommit : capture.scope;
-    const request = { captureId: capture.id, snapshotId: id, parentId: actor.snapshot?.id, scope };
-    const { crash, objects, bytes, writtenBytes } = await this.agents.call(actor, agent.upload, request);
+    const request = {
+      captureId: capture.id,
+      snapshotId: id,
+      parentId: currentSnapshot(actor)?.id,
+      scope,
+      storageLocation: snapshotConfig?.storageLocation,
+    };
+    const { crash, objects, bytes, writtenBytes, store } = await this.agents.call(
+      actor,
+      agent.upload,
+      request,
+    );
     if (crash) return crashed(crash);
     const snapshot = {
       id,
@@ -125,6 +140,7 @@ export class Steps {
       objects,
       bytes,
       writtenBytes,
+      store,
     };
     return [create(pb.ActorSuspendedSchema, { snapshot })];
   }

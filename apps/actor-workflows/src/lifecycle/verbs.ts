@@ -27,6 +27,7 @@ import {
   type SleepCause,
   WakeCause,
 } from '#protocol';
+import { GoldenPins } from '../golden/golden-pins.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Workflows } from './workflows.js';
 
@@ -53,6 +54,7 @@ export class Verbs {
     private readonly resources: Resources,
     private readonly workflows: Workflows,
     private readonly policies: IdlePolicies,
+    private readonly goldenPins: GoldenPins,
     private readonly bus: Bus,
   ) {}
 
@@ -148,6 +150,7 @@ export class Verbs {
     const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
     if (recovers && known.state === ActorState.CRASHED) return this.begin(identity, actors.recover);
 
+    if (actors.isAsleep(known)) await this.goldenPins.ensure(known, template);
     const placement = actors.isAsleep(known) ? await this.place(known) : undefined;
     const actor = await this.begin(identity, (current, command) =>
       actors.resume(current, {

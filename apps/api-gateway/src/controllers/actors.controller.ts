@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { actorKind, actorView, refOf, settingsOf } from '#domain';
+import { actorKind, actors, actorView, refOf, settingsOf } from '#domain';
 import { Resources } from '#event-store';
 import { Bus, Handles, type Reply } from '#messaging';
 import { actorListing, Catalog } from '#projections';
@@ -13,6 +13,7 @@ const { applyActorSettings, deleteActorSettings, getActorSettings } = pb.Setting
 @Controller()
 @Forwards(control.createActor, control.updateActor, control.deleteActor)
 @Forwards(control.resumeActor, control.suspendActor, control.pauseActor, control.revertActor)
+@Forwards(control.createActorEgressPolicy, control.updateActorEgressPolicy, control.deleteActorEgressPolicy)
 @Forwards(applyActorSettings, deleteActorSettings)
 export class ActorsController {
   constructor(
@@ -34,6 +35,11 @@ export class ActorsController {
       actorView,
     );
     return { actors: items, nextPageToken };
+  }
+
+  @Handles(control.getActorEgressPolicy)
+  async egressPolicy(request: pb.GetActorEgressPolicyRequest): Promise<pb.EgressPolicy> {
+    return actors.egressPolicyOf(await this.resources.get(actorKind, refOf(request.actor)));
   }
 
   @Handles(getActorSettings)

@@ -16,6 +16,14 @@ function registerApply(program: Command): void {
     .action(async (...args) => (await import('./apply.js')).apply(...args));
 }
 
+function registerGc(program: Command): void {
+  withClientOptions(program.command('gc'))
+    .description('delete now the stored data that nothing needs, and say how much that was')
+    .option('--dry-run', 'only say how much')
+    .addHelpText('after', examples('gc --dry-run', 'gc'))
+    .action(async (...args) => (await import('./gc.js')).gc(...args));
+}
+
 /** Registers every command that calls a server. */
 export async function registerClientCommands(program: Command, words: string[]): Promise<void> {
   addGlobalOptions(program);
@@ -31,6 +39,7 @@ export async function registerClientCommands(program: Command, words: string[]):
     ]),
   );
   registerImageCommands(program);
+  registerGc(program);
   registerStatusCommands(program);
   registerKeysCommands(program);
 

@@ -2,6 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fromJson } from '@bufbuild/protobuf';
 import { parse } from 'yaml';
+import { pause } from '#concurrency';
 import { hasCode, messageOf, TorporError } from '#errors';
 import { packImage } from '#images';
 import { ActorTemplateSchema, connect, type TorporClient, uploadImage } from '#sdk';
@@ -9,6 +10,7 @@ import { packageRoot } from '#toolchain';
 import { remark } from '../output/terminal.js';
 
 const counter = { atespace: 'demo', name: 'counter' };
+const goldenWaitMs = 60_000;
 
 async function exists(get: Promise<unknown>): Promise<boolean> {
   try {
@@ -36,6 +38,14 @@ async function createTemplate(client: TorporClient, scratch: string): Promise<vo
   }
 }
 
+/** If this takes too long, the actor simply boots afresh. */
+async function untilGoldenBuildEnds({ control }: TorporClient): Promise<void> {
+  for (const giveUpAt = performance.now() + goldenWaitMs; performance.now() < giveUpAt; await pause(100)) {
+    const golden = (await control.getActorTemplate({ actorTemplate: counter })).status?.goldenSnapshotStatus;
+    if (golden?.goldenTag || golden?.errorMessage) return;
+  }
+}
+
 async function createWhatIsMissing(client: TorporClient, scratch: string): Promise<void> {
   const { control } = client;
   const atespace = { name: counter.atespace };
@@ -44,6 +54,7 @@ async function createWhatIsMissing(client: TorporClient, scratch: string): Promi
   }
   if (!(await exists(control.getActorTemplate({ actorTemplate: counter })))) {
     await createTemplate(client, scratch);
+    await untilGoldenBuildEnds(client);
   }
   if (!(await exists(control.getActor({ actor: counter })))) {
     await control.createActor({ actor: { metadata: counter, actorTemplate: counter } });

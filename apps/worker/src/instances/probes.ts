@@ -1,10 +1,9 @@
-import { request } from 'node:http';
-import type { Socket } from 'node:net';
-import { backoff, pause, unlessAborted } from '#concurrency';
+import { backoff, pause } from '#concurrency';
 import { present } from '#domain';
 import { messageOf, TorporError } from '#errors';
-import type { Container, HTTPGetAction } from '#protocol';
+import type { Container } from '#protocol';
 import type { Sandbox } from '#sandbox';
+import { statusOf } from './http-call.js';
 
 const attemptLimitMs = 5000;
 
@@ -41,25 +40,5 @@ async function poll(sandbox: Sandbox, { name, wakeupProbe }: Container, signal: 
       });
     }
     await pause(backoff(attempt, 5, 40), signal);
-  }
-}
-
-async function statusOf(
-  sandbox: Sandbox,
-  { path, port }: HTTPGetAction,
-  signal: AbortSignal,
-): Promise<number> {
-  const connecting = sandbox.connect(port);
-  try {
-    const stream = await unlessAborted(connecting, signal);
-    const answer = new Promise<number>((resolve, reject) => {
-      request({ path, headers: { host: 'localhost' }, createConnection: () => stream as Socket })
-        .on('response', (response) => resolve(response.on('error', () => {}).statusCode ?? 0))
-        .on('error', reject)
-        .end();
-    });
-    return await unlessAborted(answer, signal);
-  } finally {
-    connecting.then((stream) => stream.destroy()).catch(() => {});
   }
 }

@@ -2,8 +2,9 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
-import { present } from '#domain';
-import type { ActorTemplate, SavedState, StartRequest } from '#protocol';
+import { imagesOf, present } from '#domain';
+import { Bus } from '#messaging';
+import { type ActorTemplate, type SavedState, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
 import { Images } from '../images/images.js';
 import { Captures } from '../storage/captures.js';
@@ -27,6 +28,7 @@ export class SandboxBuilder {
     private readonly runtimes: Runtimes,
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
+    private readonly bus: Bus,
   ) {}
 
   build(instance: Instance, request: StartRequest): Promise<void> {
@@ -44,22 +46,27 @@ export class SandboxBuilder {
   ): Promise<void> {
     const { actor, directory, signal } = instance;
     const materials: Materials = { images: new Map(), volumes: new Map() };
-    const references = [
-      ...template.containers.map(({ image }) => image),
-      ...template.volumes.flatMap(({ image }) => image?.reference ?? []),
-    ];
-    for (const reference of references) {
+    for (const reference of imagesOf(template)) {
       const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, signal);
       materials.images.set(reference, await unlessAborted(unpacking, signal));
     }
     await mkdir(directory, { recursive: true });
+    const trustBundleNamed = async (name: string): Promise<string> =>
+      (await this.bus.call(TrustService.method.getTrustBundle, { name }, { signal })).pem;
     for (const volume of template.volumes) {
-      const context = { actor, directory, saved: volumes?.directory, images: materials.images };
+      const context = {
+        actor,
+        directory,
+        saved: volumes?.directory,
+        images: materials.images,
+        trustBundleNamed,
+      };
       materials.volumes.set(volume.name, await prepareVolume(volume, context));
     }
 
     const spec = sandboxSpecOf(template, materials);
-    const { runsc, relay } = memory?.provenance ?? this.runtimes.current;
+    const { runsc, relay } =
+      memory?.provenance ?? this.runtimes.of(present(template.sandboxConfig).configName);
     const runtime = await this.runtimes.locate({ runsc, relay });
     const images = [...new Set([...materials.images.values()].flatMap(({ blobs }) => blobs))];
     instance.provenance = { runsc, relay, images, ociSpecs: memory?.provenance.ociSpecs ?? ociSpecs(spec) };
@@ -74,10 +81,10 @@ export class SandboxBuilder {
     saved: SavedState | undefined,
     use: (state: LocalState | undefined) => Promise<void>,
   ): Promise<void> {
-    if (saved?.source.case === 'captureId') return this.captures.use(saved.source.value, use);
-    if (saved?.source.case !== 'snapshotId') return use(undefined);
+    if (!saved) return use(undefined);
+    if (saved.captureId) return this.captures.use(saved.captureId, use);
     // That it is asked for proves the snapshot committed, so the capture that it was made of can serve.
-    this.captures.promote(saved.source.value);
-    return this.cache.use(saved.source.value, signal, use);
+    this.captures.promote(saved.snapshotId);
+    return this.cache.use(saved, signal, use);
   }
 }

@@ -11,6 +11,7 @@ import { type Crash, Instance, type Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
 import { awaitProbes } from './probes.js';
 import { SandboxBuilder } from './sandbox-builder.js';
+import { callWakeHook } from './wake-hook.js';
 
 const log = loggerFor('worker');
 
@@ -71,6 +72,8 @@ export class Starter {
         );
       const probes = awaitProbes(sandbox, present(request.template).containers, instance.signal);
       await unlessAborted(probes, instance.signal);
+      if (request.memory && request.wakeHook)
+        await unlessAborted(callWakeHook(instance, request.wakeHook), instance.signal);
       instance.signal.throwIfAborted();
       instance.phase = 'running';
       instance.runningSince = performance.now();

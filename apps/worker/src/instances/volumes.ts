@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
-import { chmod, mkdir, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Identity, present } from '#domain';
-import { TorporError } from '#errors';
 import { copyTree } from '#file-trees';
 import type { UnpackedImage } from '#images';
 import { ActorMetadataField, type SystemInfoVolumeSource, type Volume } from '#protocol';
@@ -15,6 +14,7 @@ export type VolumeContext = {
   /** The saved state that has the durable directories' content, if any. */
   saved: string | undefined;
   images: Map<string, UnpackedImage>;
+  trustBundleNamed(name: string): Promise<string>;
 };
 
 /** Makes a volume ready to be mounted. */
@@ -26,7 +26,7 @@ export async function prepareVolume(
     return { source: present(context.images.get(volume.image.reference)).rootfs, readonly: true };
   if (volume.systemInfo) {
     const source = join(context.directory, 'system-info', volume.name);
-    await writeSystemInfo(source, volume.systemInfo, context.actor);
+    await writeSystemInfo(source, volume.systemInfo, context);
     return { source, readonly: true };
   }
   const source = join(context.directory, volumeTree(volume.name));
@@ -45,7 +45,7 @@ export async function prepareVolume(
 async function writeSystemInfo(
   root: string,
   { dataSources }: SystemInfoVolumeSource,
-  actor: Identity,
+  { actor, trustBundleNamed }: VolumeContext,
 ): Promise<void> {
   const values: Partial<Record<ActorMetadataField, string>> = {
     [ActorMetadataField.NAME]: actor.name,
@@ -54,16 +54,18 @@ async function writeSystemInfo(
   };
   await mkdir(root, { recursive: true });
   for (const { actorMetadata, trustBundle } of dataSources) {
-    if (trustBundle) {
-      throw new TorporError({
-        code: 'FAILED_PRECONDITION',
-        reason: 'TRUST_BUNDLE_UNKNOWN',
-        message: `there is no trust bundle "${trustBundle.name}". Take it out of the template.`,
-      });
-    }
-    for (const { field, path } of actorMetadata?.items ?? []) {
+    const files = (actorMetadata?.items ?? []).map(({ field, path }) => ({
+      path,
+      content: present(values[field]),
+    }));
+    if (trustBundle)
+      files.push({ path: trustBundle.path, content: await trustBundleNamed(trustBundle.name) });
+    for (const { path, content } of files) {
       await mkdir(dirname(join(root, path)), { recursive: true });
-      await writeFile(join(root, path), present(values[field]));
+      await writeFile(join(root, path), content);
     }
   }
+  // Whatever this process's umask, for whichever user the containers run as.
+  for (const entry of ['.', ...(await readdir(root, { recursive: true }))])
+    await chmod(join(root, entry), 0o755);
 }

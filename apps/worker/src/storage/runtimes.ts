@@ -4,9 +4,10 @@ import { chmod, copyFile, mkdir, rename } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { SingleFlight } from '#concurrency';
+import { messageOf, TorporError } from '#errors';
 import { digestHex, fetchBlob, fileDigest, hasBlob, type ObjectStore, putBlob } from '#object-store';
 import type { Runtime } from '#sandbox';
-import { theStore } from '#service-host';
+import { sandboxConfigs, theStore } from '#service-host';
 import { WorkerConfig } from '../worker-config.js';
 import type { Provenance } from './saved-state.js';
 
@@ -17,9 +18,7 @@ const executable = 0o755;
 /** Keeps runsc and the relay by digest, here and in the store, so that an upgrade strands no sleeper. */
 @Injectable()
 export class Runtimes implements OnModuleInit {
-  /** What a fresh boot uses. */
-  current!: RuntimeDigests;
-
+  private readonly byConfig = new Map<string, RuntimeDigests>();
   private readonly transfers = new SingleFlight<void>();
 
   constructor(
@@ -28,13 +27,30 @@ export class Runtimes implements OnModuleInit {
   ) {}
 
   async onModuleInit(): Promise<void> {
-    const { runsc, relay } = this.config.runtime;
     await mkdir(this.config.path('runtimes'), { recursive: true });
-    const { stdout } = await promisify(execFile)(runsc, ['--version'], { timeout: 30_000 });
-    this.current = {
-      runsc: { digest: await this.takeIn(runsc), version: stdout.split('\n')[0]?.split(' ').at(-1) ?? '' },
-      relay: { digest: await this.takeIn(relay) },
-    };
+    const relay = { digest: await this.takeIn(this.config.runtime.relay) };
+    for (const [name, { runsc = this.config.runtime.runsc }] of sandboxConfigs()) {
+      const version = await versionOf(runsc, name);
+      this.byConfig.set(name, { runsc: { digest: await this.takeIn(runsc), version }, relay });
+    }
+  }
+
+  /** Those of all the programs that fresh boots use. */
+  get digests(): string[] {
+    return [
+      ...new Set([...this.byConfig.values()].flatMap(({ runsc, relay }) => [runsc.digest, relay.digest])),
+    ];
+  }
+
+  /** What a fresh boot uses. */
+  of(sandboxConfig: string): RuntimeDigests {
+    const runtime = this.byConfig.get(sandboxConfig);
+    if (runtime) return runtime;
+    throw new TorporError({
+      code: 'UNAVAILABLE',
+      reason: 'SANDBOX_CONFIG_UNKNOWN',
+      message: `the worker "${this.config.name}" has no sandbox config "${sandboxConfig}". Add it to TORPOR_SANDBOX_CONFIGS.`,
+    });
   }
 
   async locate({ runsc, relay }: RuntimeDigests): Promise<Runtime> {
@@ -42,8 +58,8 @@ export class Runtimes implements OnModuleInit {
   }
 
   /** Makes sure that any worker can restore a snapshot that names these. */
-  async publish({ runsc, relay }: RuntimeDigests): Promise<void> {
-    for (const { digest } of [runsc, relay]) {
+  async publish(digests: string[]): Promise<void> {
+    for (const digest of digests) {
       await this.transfers.run(`put ${digest}`, async () => {
         if (!(await hasBlob(this.store, digest)))
           await putBlob(this.store, digest, createReadStream(this.pathOf(digest)));
@@ -72,4 +88,18 @@ export class Runtimes implements OnModuleInit {
   private pathOf(digest: string): string {
     return this.config.path('runtimes', digestHex(digest));
   }
+}
+
+async function versionOf(runsc: string, sandboxConfig: string): Promise<string> {
+  const printed = await promisify(execFile)(runsc, ['--version'], { timeout: 30_000 }).then(
+    ({ stdout }) => stdout,
+    messageOf,
+  );
+  const version = /^runsc version (\S+)/.exec(printed)?.[1];
+  if (version) return version;
+  throw new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'BAD_CONFIGURATION',
+    message: `The sandbox config ${sandboxConfig} names ${runsc}, which is not a runsc that runs (${printed.split('\n')[0]}).`,
+  });
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { messageOf } from '#errors';
 import { removeTree } from '#file-trees';
-import type { ObjectStore } from '#object-store';
-import { theStore } from '#service-host';
+import type { SavedState } from '#protocol';
+import { SnapshotStores } from '#service-host';
 import { readManifest, restoreSnapshot, unpackedBytes } from '#snapshots';
 import { loggerFor, traced } from '#telemetry';
 import { WorkerConfig } from '../worker-config.js';
@@ -24,7 +24,7 @@ export class SnapshotCache implements OnModuleInit {
   private readonly entries = new Map<string, Entry>();
 
   constructor(
-    @Inject(theStore) private readonly store: ObjectStore,
+    private readonly stores: SnapshotStores,
     private readonly config: WorkerConfig,
   ) {}
 
@@ -34,9 +34,14 @@ export class SnapshotCache implements OnModuleInit {
   }
 
   /** The snapshot stays on the disk until `use` ends, even if it is larger than the cache. */
-  async use(id: string, signal: AbortSignal, use: (state: LocalState) => Promise<void>): Promise<void> {
+  async use(
+    saved: SavedState,
+    signal: AbortSignal,
+    use: (state: LocalState) => Promise<void>,
+  ): Promise<void> {
+    const id = saved.snapshotId;
     const entry =
-      this.entries.get(id) ?? this.newEntry((fresh) => traced('download', () => this.download(id, fresh)));
+      this.entries.get(id) ?? this.newEntry((fresh) => traced('download', () => this.download(saved, fresh)));
     this.entries.delete(id);
     this.entries.set(id, entry);
     entry.users++;
@@ -79,10 +84,11 @@ export class SnapshotCache implements OnModuleInit {
     return Object.assign(entry, { ready });
   }
 
-  private async download(id: string, entry: Omit<Entry, 'ready'>): Promise<Provenance> {
-    const manifest = await readManifest(this.store, id);
+  private async download(saved: SavedState, entry: Omit<Entry, 'ready'>): Promise<Provenance> {
+    const store = this.stores.named(saved.store);
+    const manifest = await readManifest(store, saved.snapshotId);
     const targets = manifest.treeNames.map((name) => [name, join(entry.directory, name)]);
-    await restoreSnapshot(this.store, manifest, Object.fromEntries(targets));
+    await restoreSnapshot(store, manifest, Object.fromEntries(targets));
     entry.bytes = unpackedBytes(manifest);
     return manifest.origin;
   }

@@ -1,12 +1,12 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { SingleFlight } from '#concurrency';
 import { isSystemError, messageOf, TorporError } from '#errors';
 import type { Reply } from '#messaging';
-import { blobKey, type ObjectStore } from '#object-store';
+import { blobKey } from '#object-store';
 import { type AgentService, SnapshotContentScope, type UploadRequest } from '#protocol';
-import { theStore } from '#service-host';
+import { SnapshotStores } from '#service-host';
 import { hostCpu, writeSnapshot } from '#snapshots';
 import { type Capture, Captures } from './captures.js';
 import { Runtimes } from './runtimes.js';
@@ -20,7 +20,7 @@ export class Uploader {
   private readonly uploads = new SingleFlight<Uploaded>();
 
   constructor(
-    @Inject(theStore) private readonly store: ObjectStore,
+    private readonly stores: SnapshotStores,
     private readonly captures: Captures,
     private readonly runtimes: Runtimes,
   ) {}
@@ -36,12 +36,16 @@ export class Uploader {
     );
   }
 
-  private async write(capture: Capture, { snapshotId, parentId, scope }: UploadRequest): Promise<Uploaded> {
+  private async write(
+    capture: Capture,
+    { snapshotId, parentId, scope, storageLocation }: UploadRequest,
+  ): Promise<Uploaded> {
     const { actor, directory, provenance } = capture;
     const full = scope === SnapshotContentScope.FULL;
     const names = [...(full ? [checkpointTree] : []), ...(await volumesIn(directory)).map(volumeTree)];
-    if (full) await this.runtimes.publish(provenance);
-    const { objects, bytes, writtenBytes, unpackedBytes } = await writeSnapshot(this.store, {
+    const store = this.stores.nameFor(storageLocation);
+    if (full) await this.runtimes.publish([provenance.runsc.digest, provenance.relay.digest]);
+    const { objects, bytes, writtenBytes, unpackedBytes } = await writeSnapshot(this.stores.named(store), {
       id: snapshotId,
       parent: parentId || undefined,
       trees: Object.fromEntries(names.map((name) => [name, join(directory, name)])),
@@ -54,6 +58,7 @@ export class Uploader {
       objects: [...objects, ...blobs.map(blobKey)],
       bytes: BigInt(bytes),
       writtenBytes: BigInt(writtenBytes),
+      store,
     };
   }
 }

@@ -3,6 +3,9 @@ import type { Timestamp } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState } from '#protocol';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
+import { imagesOf } from '../template/template-kind.js';
+import { egressPolicyAfter } from './egress.js';
+import { currentSnapshot, takesMemoryFromGolden } from './start-plan.js';
 
 const eventSchemas = [
   pb.ActorReservedSchema,
@@ -12,6 +15,9 @@ const eventSchemas = [
   pb.ActorTemplateChangedSchema,
   pb.ActorSettingsAppliedSchema,
   pb.ActorSettingsRemovedSchema,
+  pb.ActorEgressPolicySetSchema,
+  pb.ActorEgressPolicyRemovedSchema,
+  pb.ActorGoldenPinnedSchema,
   pb.ActorResumeStartedSchema,
   pb.ActorResumedSchema,
   pb.ActorResumeAbortedSchema,
@@ -48,6 +54,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       sourceTag,
       template: event.template,
       templateSettings: event.templateSettings,
+      snapshot: event.snapshot,
+      golden: event.golden,
       state: ActorState.SUSPENDED,
       pending: true,
     });
@@ -62,11 +70,23 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       case 'torpor.v1.ActorSelectorChanged':
         return { ...actor, workerSelector: event.workerSelector };
       case 'torpor.v1.ActorTemplateChanged':
-        return { ...actor, template: event.template, templateSettings: event.templateSettings };
+        return {
+          ...actor,
+          template: event.template,
+          templateSettings: event.templateSettings,
+          snapshot: currentSnapshot(actor),
+          golden: undefined,
+        };
       case 'torpor.v1.ActorSettingsApplied':
         return { ...actor, settings: event.settings };
       case 'torpor.v1.ActorSettingsRemoved':
         return { ...actor, settings: undefined };
+      case 'torpor.v1.ActorEgressPolicySet':
+        return { ...actor, egressPolicy: egressPolicyAfter(actor, event, time) };
+      case 'torpor.v1.ActorEgressPolicyRemoved':
+        return { ...actor, egressPolicy: undefined };
+      case 'torpor.v1.ActorGoldenPinned':
+        return { ...actor, golden: event.golden };
 
       case 'torpor.v1.ActorResumeStarted':
         return {
@@ -94,6 +114,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
           ...ended(actor, ActorState.SUSPENDED),
           ...offWorker,
           snapshot: event.snapshot,
+          golden: takesMemoryFromGolden(actor) ? actor.golden : undefined,
           capture: undefined,
         };
       case 'torpor.v1.ActorPauseStarted':
@@ -107,13 +128,20 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       case 'torpor.v1.ActorRevertStarted':
         return started(actor, ActorState.REVERTING, event, time);
       case 'torpor.v1.ActorReverted':
-        return { ...ended(actor, ActorState.SUSPENDED), ...offWorker, capture: undefined, crash: undefined };
+        return {
+          ...ended(actor, ActorState.SUSPENDED),
+          ...offWorker,
+          capture: undefined,
+          crash: undefined,
+          crashReason: '',
+        };
       case 'torpor.v1.ActorCrashed':
         return {
           ...actor,
           ...offWorker,
           state: ActorState.CRASHED,
           operation: undefined,
+          crashReason: present(event.crash).reason,
           crash: create(pb.ActorCrashSchema, {
             message: crashMessage(present(event.crash)),
             crashTime: time,
@@ -128,10 +156,15 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
     }
   },
 
-  holds({ state, operation, snapshot }) {
+  holds({ state, operation, snapshot, golden, template }) {
     // The intent names its snapshot before the upload, so that a sweep spares the pieces as they arrive.
     const upload = state === ActorState.SUSPENDING ? [pb.snapshotPrefix(present(operation).id)] : [];
-    return [...(snapshot?.objects ?? []), ...upload];
+    return [
+      ...(snapshot?.objects ?? []),
+      ...(golden?.objects ?? []),
+      ...upload,
+      ...imagesOf(present(template)).map(pb.blobKeyOf),
+    ];
   },
 };
 

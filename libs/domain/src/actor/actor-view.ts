@@ -1,19 +1,23 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { identityOf, present, refOf } from '../kind.js';
+import { currentSnapshot } from './start-plan.js';
 
-/** The name that the API shows for one of the actor's own snapshots. */
-export function snapshotUri(actor: pb.ActorRecord, snapshotId: string): string {
-  const { atespace, uid } = identityOf(actor);
+/** A name that the API shows for a snapshot, below the storage location of the actor's template. */
+export function storageUri(actor: pb.ActorRecord, path: string): string {
   const location = present(actor.template?.snapshotConfig).storageLocation.replace(/\/+$/, '');
-  return `${location}/atespaces/${atespace}/actors/${uid}/snapshots/${snapshotId}`;
+  return `${location}/atespaces/${identityOf(actor).atespace}/${path}`;
 }
+
+export const snapshotUri = (actor: pb.ActorRecord, snapshotId: string): string =>
+  storageUri(actor, `actors/${identityOf(actor).uid}/snapshots/${snapshotId}`);
 
 export const snapshotView = ({ uri, scope, templateUid }: pb.StoredSnapshot): pb.ExternalSnapshot =>
   create(pb.ExternalSnapshotSchema, { snapshotUri: uri, contentScope: scope, actorTemplateUid: templateUid });
 
 export function actorView(actor: pb.ActorRecord): pb.Actor {
-  const { state, operation, snapshot, capture } = actor;
+  const { state, operation, capture } = actor;
+  const snapshot = currentSnapshot(actor);
   return create(pb.ActorSchema, {
     metadata: actor.metadata,
     actorTemplate: refOf(actor.template?.metadata),

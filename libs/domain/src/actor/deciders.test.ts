@@ -142,7 +142,9 @@ describe('resume', () => {
     ['a data pause', [suspended(), pauseStarted, paused(DATA)], undefined, 'p'],
   ])('starts from %s', (_story, history, memory, volumes) => {
     const plan = startPlanOf(actorAfter(...awake(), ...history));
-    expect([plan.memory?.source.value, plan.volumes?.source.value]).toEqual([memory, volumes]);
+    expect(
+      [plan.memory, plan.volumes].map((saved) => saved && (saved.captureId || saved.snapshotId)),
+    ).toEqual([memory, volumes]);
   });
 });
 

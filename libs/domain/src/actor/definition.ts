@@ -1,48 +1,14 @@
 import { create, type DescMessage, equals, type MessageShape } from '@bufbuild/protobuf';
-import type { Failure, TorporError } from '#errors';
+import type { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState } from '#protocol';
-import {
-  checkGuards,
-  checkNameIsFree,
-  immutable,
-  isVisible,
-  preconditionFailed,
-  recordFailure,
-} from '../failures.js';
+import { checkGuards, immutable, isVisible, preconditionFailed } from '../failures.js';
 import { formatRef, identityOf, present, type Ref, refOf } from '../kind.js';
 import { type ActorEvent, actorKind } from './actor-kind.js';
 import { cannot } from './refusals.js';
 import { changedSettings } from './settings.js';
 
 // What an actor is, as opposed to what it is doing.
-
-export function reserve(
-  current: ActorRecord | undefined,
-  command: { actor: pb.Actor; uid: string; template: pb.TemplateRecord | undefined },
-): ActorEvent[] {
-  const { actor, uid, template } = command;
-  if (!isVisible(template)) throw templateMissing(refOf(actor.actorTemplate));
-  const external = template.spec?.volumes.find(
-    (volume) => volume.externalVolumeTemplate,
-  )?.externalVolumeTemplate;
-  if (external) {
-    throw preconditionFailed(
-      'STORAGE_CLASS_MISSING',
-      `actor_template: there is no storage class "${external.storageClassName}". Use a durable_dir volume instead.`,
-    );
-  }
-  checkNameIsFree(actorKind, current);
-  const metadata = create(pb.ResourceMetadataSchema, { ...refOf(actor.metadata), uid });
-  return [create(pb.ActorReservedSchema, { actor: { ...actor, metadata }, ...pin(template) })];
-}
-
-/** Confirms a reservation, or undoes it if a parent refuses. */
-export function settle(actor: ActorRecord, refusal: Failure | undefined): ActorEvent[] {
-  if (!actor.pending) return [];
-  if (!refusal) return [create(pb.ActorCreatedSchema)];
-  return [create(pb.ActorCreationUndoneSchema, { failure: recordFailure(refusal) })];
-}
 
 /** `template` is the record now under the name that the update gives. */
 export function update(
@@ -83,7 +49,13 @@ export function removeSettings(actor: ActorRecord): ActorEvent[] {
   return actor.settings ? [create(pb.ActorSettingsRemovedSchema)] : [];
 }
 
-function pin(template: pb.TemplateRecord): {
+export function pinGolden(actor: ActorRecord, golden: pb.StoredSnapshot | undefined): ActorEvent[] {
+  const fits = !golden || golden.templateUid === actor.template?.metadata?.uid;
+  return fits && actor.golden?.id !== golden?.id ? [create(pb.ActorGoldenPinnedSchema, { golden })] : [];
+}
+
+/** What an actor keeps of its template. */
+export function pin(template: pb.TemplateRecord): {
   template: pb.ActorTemplate;
   templateSettings?: pb.TemplateSettings;
 } {
@@ -113,7 +85,7 @@ const sameList = <Schema extends DescMessage>(
   b: MessageShape<Schema>[],
 ): boolean => a.length === b.length && a.every((item, index) => same(schema, item, b[index]));
 
-const templateMissing = (ref: Ref): TorporError =>
+export const templateMissing = (ref: Ref): TorporError =>
   preconditionFailed(
     'TEMPLATE_MISSING',
     `actor_template: there is no template "${formatRef(ref)}". Create it first.`,

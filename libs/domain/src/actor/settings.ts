@@ -4,6 +4,7 @@ import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { checkGuards, describe } from '../failures.js';
 import { identityOf, present, type ResourceRecord } from '../kind.js';
+import { isGoldenActor } from '../template/golden.js';
 
 type Settings = pb.TemplateSettings | pb.ActorSettings;
 
@@ -11,6 +12,7 @@ export type EffectiveSettings = {
   port: number;
   public: boolean;
   recoversByItself: boolean;
+  wakeHook: string;
   /** Empty where no settings name a time. */
   freezeAfter: string;
   suspendAfter: string;
@@ -51,7 +53,9 @@ export function effectiveSettings(
   const inherited = templateSettingsFor(actor, template);
   return {
     port: own?.port ?? inherited?.port ?? 80,
-    public: own?.public ?? inherited?.public ?? false,
+    // A request would leave its mark in every actor that starts from the golden snapshot.
+    public: !isGoldenActor(actor) && (own?.public ?? inherited?.public ?? false),
+    wakeHook: own?.wakeHook || inherited?.wakeHook || '',
     recoversByItself: (own?.recover || inherited?.recover) === 'auto',
     freezeAfter: own?.idle?.freezeAfter || inherited?.idle?.freezeAfter || '',
     suspendAfter: own?.idle?.suspendAfter || inherited?.idle?.suspendAfter || '',
@@ -60,7 +64,9 @@ export function effectiveSettings(
 
 /** An actor resumed by command sleeps only at the times that settings name; others have defaults. */
 export function idlePolicyOf(actor: pb.ActorRecord, template: pb.TemplateRecord | undefined): pb.IdlePolicy {
-  const { freezeAfter, suspendAfter } = effectiveSettings(actor, template);
+  const { freezeAfter, suspendAfter } = isGoldenActor(actor)
+    ? { freezeAfter: 'never', suspendAfter: 'never' }
+    : effectiveSettings(actor, template);
   const [defaultFreeze, defaultSuspend] = actor.keptAwake ? ['never', 'never'] : ['30s', '5m'];
   const suspendAfterMs = parseDuration(suspendAfter || defaultSuspend);
   return create(pb.IdlePolicySchema, {

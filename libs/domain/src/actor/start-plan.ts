@@ -1,19 +1,51 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
+import { present } from '../kind.js';
+
+const { FULL, DATA } = pb.SnapshotContentScope;
 
 /** Where a resume takes the actor's memory and its durable directories from. With neither, it boots empty. */
 export type StartPlan = { memory?: pb.SavedState; volumes?: pb.SavedState };
 
-export function startPlanOf({ capture, snapshot, template }: pb.ActorRecord): StartPlan {
-  if (capture) return planFrom({ case: 'captureId', value: capture.id }, capture.scope);
-  if (!snapshot) return {};
-  // Memory belongs to the program that made it, so under another template only the directories carry over.
-  const scope =
-    snapshot.templateUid === template?.metadata?.uid ? snapshot.scope : pb.SnapshotContentScope.DATA;
-  return planFrom({ case: 'snapshotId', value: snapshot.id }, scope);
+/** Clones share their random state, so by default a golden snapshot is not shared across atespaces. */
+function startsFromGolden({ settings, templateSettings, metadata, template }: pb.ActorRecord): boolean {
+  const start = settings?.start || templateSettings?.start;
+  return start ? start === 'golden' : metadata?.atespace === template?.metadata?.atespace;
 }
 
-function planFrom(source: pb.SavedState['source'], scope: pb.SnapshotContentScope): StartPlan {
-  const saved = create(pb.SavedStateSchema, { source });
-  return scope === pb.SnapshotContentScope.FULL ? { memory: saved, volumes: saved } : { volumes: saved };
+/** The snapshot that the actor would wake from, its own or a borrowed one. */
+export const currentSnapshot = (actor: pb.ActorRecord): pb.StoredSnapshot | undefined =>
+  actor.snapshot ?? (startsFromGolden(actor) ? actor.golden : undefined);
+
+export const takesMemoryFromGolden = ({ template }: pb.ActorRecord): boolean =>
+  template?.snapshotConfig?.onResume?.fromData === pb.ResumeSource.GOLDEN;
+
+/** Whether its next resume puts its durable directories under the golden snapshot's memory. */
+export function resumesOntoGolden(actor: pb.ActorRecord): boolean {
+  const { capture, snapshot } = actor;
+  const hasDataOnly = capture
+    ? capture.scope === DATA
+    : snapshot?.scope === DATA && isOfItsTemplate(actor, snapshot);
+  return hasDataOnly && takesMemoryFromGolden(actor) && startsFromGolden(actor);
 }
+
+export function startPlanOf(actor: pb.ActorRecord): StartPlan {
+  const { capture, golden } = actor;
+  const snapshot = currentSnapshot(actor);
+  if (!capture && !snapshot) return {};
+  const volumes = capture
+    ? create(pb.SavedStateSchema, { captureId: capture.id })
+    : savedStateOf(present(snapshot));
+  // Memory belongs to the program that made it, so under another template only the directories carry over.
+  const hasMemory = capture
+    ? capture.scope === FULL
+    : snapshot?.scope === FULL && isOfItsTemplate(actor, snapshot);
+  if (hasMemory) return { memory: volumes, volumes };
+  return golden && resumesOntoGolden(actor) ? { memory: savedStateOf(golden), volumes } : { volumes };
+}
+
+const isOfItsTemplate = ({ template }: pb.ActorRecord, snapshot: pb.StoredSnapshot): boolean =>
+  snapshot.templateUid === template?.metadata?.uid;
+
+const savedStateOf = ({ id, store }: pb.StoredSnapshot): pb.SavedState =>
+  create(pb.SavedStateSchema, { snapshotId: id, store });

@@ -3,6 +3,7 @@ import * as pb from '#protocol';
 import { type ActorRecord, ActorState, SleepCause, SnapshotContentScope, WakeCause } from '#protocol';
 import { checkGuards, type Guards, preconditionFailed } from '../failures.js';
 import { present } from '../kind.js';
+import { isGoldenActor } from '../template/golden.js';
 import { type ActorEvent, actorKind } from './actor-kind.js';
 import { cannot, type Verb, wrongState } from './refusals.js';
 
@@ -77,6 +78,9 @@ export function sleep(
 export function pause(actor: ActorRecord, { operationId }: Command): ActorEvent[] {
   if (actor.state === ActorState.PAUSING || actor.state === ActorState.PAUSED) return [];
   if (actor.state !== ActorState.RUNNING) throw wrongState('pause', actor);
+  if (isGoldenActor(actor)) {
+    throw preconditionFailed('GOLDEN_ACTOR', `${cannot('pause', actor)}: it is building a golden snapshot.`);
+  }
   checkSomethingIsKept('pause', actor, present(actor.template?.snapshotConfig).onPause);
   return [create(pb.ActorPauseStartedSchema, { operationId })];
 }

@@ -6,14 +6,12 @@ import { checkGuards, checkNameIsFree, type Guards, preconditionFailed, recordFa
 import { present, refOf } from '../kind.js';
 import { type TemplateEvent, templateKind } from './template-kind.js';
 
-export const defaultSandboxConfig = 'gvisor-default';
-
 export function reserve(
   current: pb.TemplateRecord | undefined,
-  command: { template: pb.ActorTemplate; uid: string },
+  command: { template: pb.ActorTemplate; uid: string; sandboxConfigs: string[] },
 ): TemplateEvent[] {
   checkNameIsFree(templateKind, current);
-  checkSandboxConfig(present(command.template.sandboxConfig));
+  checkSandboxConfig(present(command.template.sandboxConfig), command.sandboxConfigs);
   const metadata = create(pb.ResourceMetadataSchema, {
     ...refOf(command.template.metadata),
     uid: command.uid,
@@ -42,17 +40,17 @@ export function deleteTemplate(template: pb.TemplateRecord, guards?: Guards): Te
   return [create(pb.TemplateDeletedSchema)];
 }
 
-function checkSandboxConfig({ sandboxClass, configName }: pb.SandboxConfig): void {
+function checkSandboxConfig({ sandboxClass, configName }: pb.SandboxConfig, known: string[]): void {
   if (sandboxClass !== pb.SandboxClass.GVISOR) {
     throw preconditionFailed(
       'SANDBOX_CONFIG_UNKNOWN',
       'sandbox_config.sandbox_class: no sandbox config of the microvm class exists. Use SANDBOX_CLASS_GVISOR.',
     );
   }
-  if (configName !== defaultSandboxConfig) {
+  if (!known.includes(configName)) {
     throw preconditionFailed(
       'SANDBOX_CONFIG_UNKNOWN',
-      `sandbox_config.config_name: there is no sandbox config "${configName}". Use ${defaultSandboxConfig}.`,
+      `sandbox_config.config_name: there is no sandbox config "${configName}". Use ${known.join(' or ')}.`,
     );
   }
 }

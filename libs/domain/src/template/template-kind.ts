@@ -8,6 +8,9 @@ const eventSchemas = [
   pb.TemplateCreationUndoneSchema,
   pb.TemplateSettingsAppliedSchema,
   pb.TemplateSettingsRemovedSchema,
+  pb.TemplateGoldenScheduledSchema,
+  pb.TemplateGoldenBuiltSchema,
+  pb.TemplateGoldenFailedSchema,
   pb.TemplateDeletedSchema,
 ] as const;
 
@@ -34,15 +37,39 @@ export const templateKind: Kind<pb.TemplateRecord, TemplateEvent> = {
         return { ...template, settings: event.settings };
       case 'torpor.v1.TemplateSettingsRemoved':
         return { ...template, settings: undefined };
+      case 'torpor.v1.TemplateGoldenScheduled':
+        return { ...withGolden(template, { takeGoldenSnapshotAt: event.takeAt }), warmUpEpoch: event.epoch };
+      case 'torpor.v1.TemplateGoldenBuilt':
+        return withGolden(template, { goldenTag: event.tag });
+      case 'torpor.v1.TemplateGoldenFailed':
+        return withGolden(template, { errorMessage: event.message });
       case 'torpor.v1.TemplateCreationUndone':
       case 'torpor.v1.TemplateDeleted':
         return undefined;
     }
   },
+
+  holds: ({ spec }) => imagesOf(present(spec)).map(pb.blobKeyOf),
 };
 
-export const templateView = ({ metadata, spec }: pb.TemplateRecord): pb.ActorTemplate => ({
+const withGolden = (
+  template: pb.TemplateRecord,
+  news: Partial<pb.GoldenSnapshotStatus>,
+): pb.TemplateRecord => ({
+  ...template,
+  golden: { ...(template.golden ?? create(pb.GoldenSnapshotStatusSchema)), ...news },
+});
+
+/** The references of the images that its containers and volumes use. */
+export const imagesOf = ({ containers, volumes }: pb.ActorTemplate): string[] => [
+  ...new Set([
+    ...containers.map(({ image }) => image),
+    ...volumes.flatMap(({ image }) => image?.reference ?? []),
+  ]),
+];
+
+export const templateView = ({ metadata, spec, golden }: pb.TemplateRecord): pb.ActorTemplate => ({
   ...present(spec),
   metadata,
-  status: create(pb.ActorTemplateStatusSchema),
+  status: create(pb.ActorTemplateStatusSchema, { goldenSnapshotStatus: golden }),
 });

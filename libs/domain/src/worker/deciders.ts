@@ -17,9 +17,15 @@ export function createWorker(
 /** An agent takes up its record, making it if need be. Labels that an operator added are kept. */
 export function join(
   current: pb.WorkerRecord | undefined,
-  command: { worker: pb.Worker; capacity: pb.WorkerResources; lease: pb.WorkerLease; uid: string },
+  command: {
+    worker: pb.Worker;
+    capacity: pb.WorkerResources;
+    lease: pb.WorkerLease;
+    runtimes?: string[];
+    uid: string;
+  },
 ): WorkerEvent[] {
-  const { worker, capacity, lease } = command;
+  const { worker, capacity, lease, runtimes } = command;
   if (current?.lease?.id === lease.id) return [];
   if (current?.lease && current.spec?.workerPodUid !== worker.workerPodUid) {
     throw new TorporError({
@@ -31,7 +37,7 @@ export function join(
   const labels = { ...current?.spec?.labels, ...worker.labels };
   return [
     ...(current ? endAnyLease(current, pb.WorkerLossCause.RESTARTED) : createWorker(current, command)),
-    create(pb.WorkerJoinedSchema, { worker: { ...worker, labels }, lease }),
+    create(pb.WorkerJoinedSchema, { worker: { ...worker, labels }, lease, runtimes }),
     create(pb.WorkerCapacitySetSchema, { capacity }),
   ];
 }

@@ -37,7 +37,7 @@ export const workerKind: Kind<pb.WorkerRecord, WorkerEvent> = {
       case 'torpor.v1.WorkerCreated':
         throw unexpectedEvent(event);
       case 'torpor.v1.WorkerJoined':
-        return { ...worker, spec: specOf(event.worker), lease: event.lease };
+        return { ...worker, spec: specOf(event.worker), lease: event.lease, runtimes: event.runtimes };
       case 'torpor.v1.WorkerCapacitySet':
         return { ...worker, capacity: event.capacity };
       case 'torpor.v1.WorkerRelabelled':
@@ -53,6 +53,8 @@ export const workerKind: Kind<pb.WorkerRecord, WorkerEvent> = {
         return undefined;
     }
   },
+
+  holds: ({ runtimes }) => runtimes.map(pb.blobKeyOf),
 };
 
 export const takesActors = (worker: pb.WorkerRecord): boolean =>

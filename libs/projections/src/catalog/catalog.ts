@@ -2,12 +2,12 @@ import { fromBinary } from '@bufbuild/protobuf';
 import { type FilterQuery, raw } from '@mikro-orm/core';
 import type { EntityManager } from '@mikro-orm/postgresql';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { actorKind, type Booking, describe, type Ref, type ResourceRecord } from '#domain';
-import type { ActorRecord } from '#protocol';
+import { actorKind, type Booking, describe, type Ref, type ResourceRecord, templateKind } from '#domain';
+import type { ActorRecord, TemplateRecord } from '#protocol';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
 import { allListings, type Listing } from './listings.js';
-import { ActorRow } from './rows.entity.js';
+import { ActorRow, TemplateRow } from './rows.entity.js';
 
 export type PageQuery = { atespace?: string; after?: Ref; limit: number };
 
@@ -80,6 +80,18 @@ export class Catalog implements OnApplicationBootstrap {
 
   placedActorsOf(templateUid: string): Promise<ActorRecord[]> {
     return this.actors({ templateUid, placed: true });
+  }
+
+  /** Templates whose golden build has yet to end. If there are too many, each call picks others. */
+  async unbuiltTemplates(limit: number): Promise<TemplateRecord[]> {
+    const rows = await this.read((em) =>
+      em.find(
+        TemplateRow,
+        { unbuilt: true, pending: false },
+        { orderBy: { [raw('random()')]: 'asc' }, limit },
+      ),
+    );
+    return rows.map(({ record }) => fromBinary(templateKind.stateSchema, record));
   }
 
   /** Gives what is booked on each of these workers. */

@@ -5,8 +5,10 @@ import {
   bookingOf,
   holderOf,
   imageKind,
+  isBuildOver,
   type Kind,
   type ResourceRecord,
+  tagKind,
   templateKind,
   uploadKind,
   workerKind,
@@ -15,6 +17,7 @@ import type {
   ActorRecord,
   AtespaceRecord,
   ImageRecord,
+  TagRecord,
   TemplateRecord,
   UploadRecord,
   WorkerRecord,
@@ -24,6 +27,7 @@ import {
   AtespaceRow,
   ImageRow,
   type ResourceRow,
+  TagRow,
   TemplateRow,
   UploadRow,
   WorkerRow,
@@ -49,7 +53,10 @@ export const templateListing: Listing<TemplateRecord> = {
   kind: templateKind,
   entity: TemplateRow,
   scoped: true,
+  columns: (template) => ({ unbuilt: !isBuildOver(template) }),
 };
+
+export const tagListing: Listing<TagRecord> = { kind: tagKind, entity: TagRow, scoped: true };
 
 export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow, scoped: false };
 
@@ -73,6 +80,7 @@ export const actorListing: Listing<ActorRecord> = {
 export const allListings: Listing[] = [
   atespaceListing,
   actorListing,
+  tagListing,
   templateListing,
   workerListing,
   imageListing,

@@ -21,7 +21,14 @@ export abstract class ResourceRow {
 export class AtespaceRow extends ResourceRow {}
 
 @Entity({ tableName: 'template' })
-export class TemplateRow extends ResourceRow {}
+export class TemplateRow extends ResourceRow {
+  /** Whether its golden build has yet to end. */
+  @Property({ type: 'boolean' })
+  unbuilt!: boolean;
+}
+
+@Entity({ tableName: 'tag' })
+export class TagRow extends ResourceRow {}
 
 @Entity({ tableName: 'worker' })
 export class WorkerRow extends ResourceRow {}

@@ -14,7 +14,9 @@ export class CreateTables extends Migration {
       'create table checkpoint (projection text primary key, log_id text not null, sequence bigint not null)',
     );
     this.addSql(`create table atespace (${resourceColumns})`);
-    this.addSql(`create table template (${resourceColumns})`);
+    this.addSql(`create table template (${resourceColumns}, unbuilt boolean not null)`);
+    this.addSql('create index template_unbuilt on template (atespace, name) where unbuilt');
+    this.addSql(`create table tag (${resourceColumns})`);
     this.addSql(`create table worker (${resourceColumns})`);
     this.addSql(`create table actor (${resourceColumns},
       uid text collate "C" not null,

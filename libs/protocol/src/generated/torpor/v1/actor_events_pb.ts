@@ -6,6 +6,8 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Actor, WorkerAssignment } from "../../ateapi/actor_pb.js";
 import { file_ateapi_actor } from "../../ateapi/actor_pb.js";
+import type { EgressRule } from "../../ateapi/egress_pb.js";
+import { file_ateapi_egress } from "../../ateapi/egress_pb.js";
 import type { Selector } from "../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
 import type { SnapshotContentScope } from "../../ateapi/snapshot_pb.js";
@@ -24,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/actor_events.proto.
  */
 export const file_torpor_v1_actor_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEijgEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIg4KDEFjdG9yQ3JlYXRlZCJDChNBY3RvckNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJBChRBY3RvclNlbGVjdG9yQ2hhbmdlZBIpCg93b3JrZXJfc2VsZWN0b3IYASABKAsyEC5hdGVhcGkuU2VsZWN0b3IidwoUQWN0b3JUZW1wbGF0ZUNoYW5nZWQSJwoIdGVtcGxhdGUYASABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgCIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIkIKFEFjdG9yU2V0dGluZ3NBcHBsaWVkEioKCHNldHRpbmdzGAEgASgLMhgudG9ycG9yLnYxLkFjdG9yU2V0dGluZ3MiFgoUQWN0b3JTZXR0aW5nc1JlbW92ZWQisAEKEkFjdG9yUmVzdW1lU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJwoJcGxhY2VtZW50GAIgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBIjCgVjYXVzZRgDIAEoDjIULnRvcnBvci52MS5XYWtlQ2F1c2USNgoRdGVtcGxhdGVfc2V0dGluZ3MYBCABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyIOCgxBY3RvclJlc3VtZWQiQgoSQWN0b3JSZXN1bWVBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIQCg5BY3RvcktlcHRBd2FrZSJRChNBY3RvclN1c3BlbmRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIkCgVjYXVzZRgCIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIj0KDkFjdG9yU3VzcGVuZGVkEisKCHNuYXBzaG90GAEgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90IkMKE0FjdG9yU3VzcGVuZEFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIikKEUFjdG9yUGF1c2VTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSI3CgtBY3RvclBhdXNlZBIoCgdjYXB0dXJlGAEgASgLMhcudG9ycG9yLnYxLkxvY2FsQ2FwdHVyZSJBChFBY3RvclBhdXNlQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiPQoSQWN0b3JSZXZlcnRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIRCglhdXRvbWF0aWMYAiABKAgiDwoNQWN0b3JSZXZlcnRlZCI1CgxBY3RvckNyYXNoZWQSJQoFY3Jhc2gYASABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiKgoSQWN0b3JEZWxldGVTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSIOCgxBY3RvckRlbGV0ZWQibwoJUGxhY2VtZW50Eg0KBWVwb2NoGAEgASgNEiwKCmFzc2lnbm1lbnQYAiABKAsyGC5hdGVhcGkuV29ya2VyQXNzaWdubWVudBIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZSKjAQoOU3RvcmVkU25hcHNob3QSCgoCaWQYASABKAkSKwoFc2NvcGUYAiABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSFAoMdGVtcGxhdGVfdWlkGAMgASgJEgsKA3VyaRgEIAEoCRIPCgdvYmplY3RzGAUgAygJEg0KBWJ5dGVzGAYgASgDEhUKDXdyaXR0ZW5fYnl0ZXMYByABKAMiZQoMTG9jYWxDYXB0dXJlEgoKAmlkGAEgASgJEisKBXNjb3BlGAIgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEg4KBndvcmtlchgDIAEoCRIMCgRub2RlGAQgASgJImkKC0NyYXNoUmVwb3J0Eg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEhYKCWV4aXRfY29kZRgDIAEoBUgAiAEBEhMKC2xhc3Rfb3V0cHV0GAQgASgJQgwKCl9leGl0X2NvZGUqVwoJV2FrZUNhdXNlEhoKFldBS0VfQ0FVU0VfVU5TUEVDSUZJRUQQABIWChJXQUtFX0NBVVNFX0NPTU1BTkQQARIWChJXQUtFX0NBVVNFX1JFUVVFU1QQAiqTAQoKU2xlZXBDYXVzZRIbChdTTEVFUF9DQVVTRV9VTlNQRUNJRklFRBAAEhcKE1NMRUVQX0NBVVNFX0NPTU1BTkQQARIUChBTTEVFUF9DQVVTRV9JRExFEAISGAoUU0xFRVBfQ0FVU0VfRVZJQ1RJT04QAxIfChtTTEVFUF9DQVVTRV9XT1JLRVJfU1RPUFBJTkcQBGIGcHJvdG8z", [file_ateapi_actor, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
+  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi5gEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCIOCgxBY3RvckNyZWF0ZWQiQwoTQWN0b3JDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiQQoUQWN0b3JTZWxlY3RvckNoYW5nZWQSKQoPd29ya2VyX3NlbGVjdG9yGAEgASgLMhAuYXRlYXBpLlNlbGVjdG9yIncKFEFjdG9yVGVtcGxhdGVDaGFuZ2VkEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSNgoRdGVtcGxhdGVfc2V0dGluZ3MYAiABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyJCChRBY3RvclNldHRpbmdzQXBwbGllZBIqCghzZXR0aW5ncxgBIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzIhYKFEFjdG9yU2V0dGluZ3NSZW1vdmVkIkYKFEFjdG9yRWdyZXNzUG9saWN5U2V0EgsKA3VpZBgBIAEoCRIhCgVydWxlcxgCIAMoCzISLmF0ZWFwaS5FZ3Jlc3NSdWxlIhoKGEFjdG9yRWdyZXNzUG9saWN5UmVtb3ZlZCI+ChFBY3RvckdvbGRlblBpbm5lZBIpCgZnb2xkZW4YASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QisAEKEkFjdG9yUmVzdW1lU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJwoJcGxhY2VtZW50GAIgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBIjCgVjYXVzZRgDIAEoDjIULnRvcnBvci52MS5XYWtlQ2F1c2USNgoRdGVtcGxhdGVfc2V0dGluZ3MYBCABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyIOCgxBY3RvclJlc3VtZWQiQgoSQWN0b3JSZXN1bWVBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIQCg5BY3RvcktlcHRBd2FrZSJRChNBY3RvclN1c3BlbmRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIkCgVjYXVzZRgCIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIj0KDkFjdG9yU3VzcGVuZGVkEisKCHNuYXBzaG90GAEgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90IkMKE0FjdG9yU3VzcGVuZEFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIikKEUFjdG9yUGF1c2VTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSI3CgtBY3RvclBhdXNlZBIoCgdjYXB0dXJlGAEgASgLMhcudG9ycG9yLnYxLkxvY2FsQ2FwdHVyZSJBChFBY3RvclBhdXNlQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiPQoSQWN0b3JSZXZlcnRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIRCglhdXRvbWF0aWMYAiABKAgiDwoNQWN0b3JSZXZlcnRlZCI1CgxBY3RvckNyYXNoZWQSJQoFY3Jhc2gYASABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiKgoSQWN0b3JEZWxldGVTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSIOCgxBY3RvckRlbGV0ZWQibwoJUGxhY2VtZW50Eg0KBWVwb2NoGAEgASgNEiwKCmFzc2lnbm1lbnQYAiABKAsyGC5hdGVhcGkuV29ya2VyQXNzaWdubWVudBIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZSKyAQoOU3RvcmVkU25hcHNob3QSCgoCaWQYASABKAkSKwoFc2NvcGUYAiABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSFAoMdGVtcGxhdGVfdWlkGAMgASgJEgsKA3VyaRgEIAEoCRIPCgdvYmplY3RzGAUgAygJEg0KBWJ5dGVzGAYgASgDEhUKDXdyaXR0ZW5fYnl0ZXMYByABKAMSDQoFc3RvcmUYCCABKAkiZQoMTG9jYWxDYXB0dXJlEgoKAmlkGAEgASgJEisKBXNjb3BlGAIgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEg4KBndvcmtlchgDIAEoCRIMCgRub2RlGAQgASgJImkKC0NyYXNoUmVwb3J0Eg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEhYKCWV4aXRfY29kZRgDIAEoBUgAiAEBEhMKC2xhc3Rfb3V0cHV0GAQgASgJQgwKCl9leGl0X2NvZGUqVwoJV2FrZUNhdXNlEhoKFldBS0VfQ0FVU0VfVU5TUEVDSUZJRUQQABIWChJXQUtFX0NBVVNFX0NPTU1BTkQQARIWChJXQUtFX0NBVVNFX1JFUVVFU1QQAiqTAQoKU2xlZXBDYXVzZRIbChdTTEVFUF9DQVVTRV9VTlNQRUNJRklFRBAAEhcKE1NMRUVQX0NBVVNFX0NPTU1BTkQQARIUChBTTEVFUF9DQVVTRV9JRExFEAISGAoUU0xFRVBfQ0FVU0VfRVZJQ1RJT04QAxIfChtTTEVFUF9DQVVTRV9XT1JLRVJfU1RPUFBJTkcQBGIGcHJvdG8z", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
 
 /**
  * The name is taken, but the actor cannot be seen yet. ActorCreated or ActorCreationUndone follows.
@@ -48,6 +50,20 @@ export type ActorReserved = Message<"torpor.v1.ActorReserved"> & {
    * @generated from field: torpor.v1.TemplateSettings template_settings = 3;
    */
   templateSettings?: TemplateSettings | undefined;
+
+  /**
+   * Borrowed from its source tag.
+   *
+   * @generated from field: torpor.v1.StoredSnapshot snapshot = 4;
+   */
+  snapshot?: StoredSnapshot | undefined;
+
+  /**
+   * Borrowed from its template, if that has one by now.
+   *
+   * @generated from field: torpor.v1.StoredSnapshot golden = 5;
+   */
+  golden?: StoredSnapshot | undefined;
 };
 
 /**
@@ -157,6 +173,62 @@ export const ActorSettingsRemovedSchema: GenMessage<ActorSettingsRemoved> = /*@_
   messageDesc(file_torpor_v1_actor_events, 6);
 
 /**
+ * @generated from message torpor.v1.ActorEgressPolicySet
+ */
+export type ActorEgressPolicySet = Message<"torpor.v1.ActorEgressPolicySet"> & {
+  /**
+   * The policy's own.
+   *
+   * @generated from field: string uid = 1;
+   */
+  uid: string;
+
+  /**
+   * @generated from field: repeated ateapi.EgressRule rules = 2;
+   */
+  rules: EgressRule[];
+};
+
+/**
+ * Describes the message torpor.v1.ActorEgressPolicySet.
+ * Use `create(ActorEgressPolicySetSchema)` to create a new message.
+ */
+export const ActorEgressPolicySetSchema: GenMessage<ActorEgressPolicySet> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 7);
+
+/**
+ * @generated from message torpor.v1.ActorEgressPolicyRemoved
+ */
+export type ActorEgressPolicyRemoved = Message<"torpor.v1.ActorEgressPolicyRemoved"> & {
+};
+
+/**
+ * Describes the message torpor.v1.ActorEgressPolicyRemoved.
+ * Use `create(ActorEgressPolicyRemovedSchema)` to create a new message.
+ */
+export const ActorEgressPolicyRemovedSchema: GenMessage<ActorEgressPolicyRemoved> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 8);
+
+/**
+ * The actor borrows a golden snapshot that was built after it was created, or gives it back.
+ *
+ * @generated from message torpor.v1.ActorGoldenPinned
+ */
+export type ActorGoldenPinned = Message<"torpor.v1.ActorGoldenPinned"> & {
+  /**
+   * @generated from field: torpor.v1.StoredSnapshot golden = 1;
+   */
+  golden?: StoredSnapshot | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ActorGoldenPinned.
+ * Use `create(ActorGoldenPinnedSchema)` to create a new message.
+ */
+export const ActorGoldenPinnedSchema: GenMessage<ActorGoldenPinned> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 9);
+
+/**
  * ActorResumed, ActorResumeAborted or ActorCrashed follows, unless the actor is deleted first.
  *
  * @generated from message torpor.v1.ActorResumeStarted
@@ -190,7 +262,7 @@ export type ActorResumeStarted = Message<"torpor.v1.ActorResumeStarted"> & {
  * Use `create(ActorResumeStartedSchema)` to create a new message.
  */
 export const ActorResumeStartedSchema: GenMessage<ActorResumeStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 7);
+  messageDesc(file_torpor_v1_actor_events, 10);
 
 /**
  * @generated from message torpor.v1.ActorResumed
@@ -203,7 +275,7 @@ export type ActorResumed = Message<"torpor.v1.ActorResumed"> & {
  * Use `create(ActorResumedSchema)` to create a new message.
  */
 export const ActorResumedSchema: GenMessage<ActorResumed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 8);
+  messageDesc(file_torpor_v1_actor_events, 11);
 
 /**
  * The actor never started, and sleeps as before.
@@ -222,7 +294,7 @@ export type ActorResumeAborted = Message<"torpor.v1.ActorResumeAborted"> & {
  * Use `create(ActorResumeAbortedSchema)` to create a new message.
  */
 export const ActorResumeAbortedSchema: GenMessage<ActorResumeAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 9);
+  messageDesc(file_torpor_v1_actor_events, 12);
 
 /**
  * ResumeActor was called on an actor that a request had woken: it now stays awake until told.
@@ -237,7 +309,7 @@ export type ActorKeptAwake = Message<"torpor.v1.ActorKeptAwake"> & {
  * Use `create(ActorKeptAwakeSchema)` to create a new message.
  */
 export const ActorKeptAwakeSchema: GenMessage<ActorKeptAwake> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 10);
+  messageDesc(file_torpor_v1_actor_events, 13);
 
 /**
  * The operation's id is also that of the snapshot to come.
@@ -261,7 +333,7 @@ export type ActorSuspendStarted = Message<"torpor.v1.ActorSuspendStarted"> & {
  * Use `create(ActorSuspendStartedSchema)` to create a new message.
  */
 export const ActorSuspendStartedSchema: GenMessage<ActorSuspendStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 11);
+  messageDesc(file_torpor_v1_actor_events, 14);
 
 /**
  * @generated from message torpor.v1.ActorSuspended
@@ -278,7 +350,7 @@ export type ActorSuspended = Message<"torpor.v1.ActorSuspended"> & {
  * Use `create(ActorSuspendedSchema)` to create a new message.
  */
 export const ActorSuspendedSchema: GenMessage<ActorSuspended> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 12);
+  messageDesc(file_torpor_v1_actor_events, 15);
 
 /**
  * The actor runs, or is paused, as before.
@@ -297,7 +369,7 @@ export type ActorSuspendAborted = Message<"torpor.v1.ActorSuspendAborted"> & {
  * Use `create(ActorSuspendAbortedSchema)` to create a new message.
  */
 export const ActorSuspendAbortedSchema: GenMessage<ActorSuspendAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 13);
+  messageDesc(file_torpor_v1_actor_events, 16);
 
 /**
  * @generated from message torpor.v1.ActorPauseStarted
@@ -314,7 +386,7 @@ export type ActorPauseStarted = Message<"torpor.v1.ActorPauseStarted"> & {
  * Use `create(ActorPauseStartedSchema)` to create a new message.
  */
 export const ActorPauseStartedSchema: GenMessage<ActorPauseStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 14);
+  messageDesc(file_torpor_v1_actor_events, 17);
 
 /**
  * @generated from message torpor.v1.ActorPaused
@@ -331,7 +403,7 @@ export type ActorPaused = Message<"torpor.v1.ActorPaused"> & {
  * Use `create(ActorPausedSchema)` to create a new message.
  */
 export const ActorPausedSchema: GenMessage<ActorPaused> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 15);
+  messageDesc(file_torpor_v1_actor_events, 18);
 
 /**
  * The actor runs as before.
@@ -350,7 +422,7 @@ export type ActorPauseAborted = Message<"torpor.v1.ActorPauseAborted"> & {
  * Use `create(ActorPauseAbortedSchema)` to create a new message.
  */
 export const ActorPauseAbortedSchema: GenMessage<ActorPauseAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 16);
+  messageDesc(file_torpor_v1_actor_events, 19);
 
 /**
  * @generated from message torpor.v1.ActorRevertStarted
@@ -374,7 +446,7 @@ export type ActorRevertStarted = Message<"torpor.v1.ActorRevertStarted"> & {
  * Use `create(ActorRevertStartedSchema)` to create a new message.
  */
 export const ActorRevertStartedSchema: GenMessage<ActorRevertStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 17);
+  messageDesc(file_torpor_v1_actor_events, 20);
 
 /**
  * All that happened after the actor's last snapshot is discarded.
@@ -389,7 +461,7 @@ export type ActorReverted = Message<"torpor.v1.ActorReverted"> & {
  * Use `create(ActorRevertedSchema)` to create a new message.
  */
 export const ActorRevertedSchema: GenMessage<ActorReverted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 18);
+  messageDesc(file_torpor_v1_actor_events, 21);
 
 /**
  * @generated from message torpor.v1.ActorCrashed
@@ -406,7 +478,7 @@ export type ActorCrashed = Message<"torpor.v1.ActorCrashed"> & {
  * Use `create(ActorCrashedSchema)` to create a new message.
  */
 export const ActorCrashedSchema: GenMessage<ActorCrashed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 19);
+  messageDesc(file_torpor_v1_actor_events, 22);
 
 /**
  * @generated from message torpor.v1.ActorDeleteStarted
@@ -423,7 +495,7 @@ export type ActorDeleteStarted = Message<"torpor.v1.ActorDeleteStarted"> & {
  * Use `create(ActorDeleteStartedSchema)` to create a new message.
  */
 export const ActorDeleteStartedSchema: GenMessage<ActorDeleteStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 20);
+  messageDesc(file_torpor_v1_actor_events, 23);
 
 /**
  * @generated from message torpor.v1.ActorDeleted
@@ -436,7 +508,7 @@ export type ActorDeleted = Message<"torpor.v1.ActorDeleted"> & {
  * Use `create(ActorDeletedSchema)` to create a new message.
  */
 export const ActorDeletedSchema: GenMessage<ActorDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 21);
+  messageDesc(file_torpor_v1_actor_events, 24);
 
 /**
  * One stay of an actor on a worker.
@@ -467,7 +539,7 @@ export type Placement = Message<"torpor.v1.Placement"> & {
  * Use `create(PlacementSchema)` to create a new message.
  */
 export const PlacementSchema: GenMessage<Placement> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 22);
+  messageDesc(file_torpor_v1_actor_events, 25);
 
 /**
  * A saved state in a store.
@@ -519,6 +591,13 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
    * @generated from field: int64 written_bytes = 7;
    */
   writtenBytes: bigint;
+
+  /**
+   * The location that names its store. Empty for the default one.
+   *
+   * @generated from field: string store = 8;
+   */
+  store: string;
 };
 
 /**
@@ -526,7 +605,7 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
  * Use `create(StoredSnapshotSchema)` to create a new message.
  */
 export const StoredSnapshotSchema: GenMessage<StoredSnapshot> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 23);
+  messageDesc(file_torpor_v1_actor_events, 26);
 
 /**
  * A saved state on one worker's disk.
@@ -560,7 +639,7 @@ export type LocalCapture = Message<"torpor.v1.LocalCapture"> & {
  * Use `create(LocalCaptureSchema)` to create a new message.
  */
 export const LocalCaptureSchema: GenMessage<LocalCapture> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 24);
+  messageDesc(file_torpor_v1_actor_events, 27);
 
 /**
  * @generated from message torpor.v1.CrashReport
@@ -596,7 +675,7 @@ export type CrashReport = Message<"torpor.v1.CrashReport"> & {
  * Use `create(CrashReportSchema)` to create a new message.
  */
 export const CrashReportSchema: GenMessage<CrashReport> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 25);
+  messageDesc(file_torpor_v1_actor_events, 28);
 
 /**
  * @generated from enum torpor.v1.WakeCause

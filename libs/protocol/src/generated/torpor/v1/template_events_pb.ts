@@ -4,8 +4,12 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ObjectRef } from "../../ateapi/resource_pb.js";
+import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
 import type { ActorTemplate } from "../../ateapi/template_pb.js";
 import { file_ateapi_template } from "../../ateapi/template_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { OperationFailure } from "./commit_pb.js";
 import { file_torpor_v1_commit } from "./commit_pb.js";
 import type { TemplateSettings } from "./settings_pb.js";
@@ -16,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/template_events.proto.
  */
 export const file_torpor_v1_template_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvdjEvdGVtcGxhdGVfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiOwoQVGVtcGxhdGVSZXNlcnZlZBInCgh0ZW1wbGF0ZRgBIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlIhEKD1RlbXBsYXRlQ3JlYXRlZCJGChZUZW1wbGF0ZUNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJIChdUZW1wbGF0ZVNldHRpbmdzQXBwbGllZBItCghzZXR0aW5ncxgBIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIhkKF1RlbXBsYXRlU2V0dGluZ3NSZW1vdmVkIhEKD1RlbXBsYXRlRGVsZXRlZGIGcHJvdG8z", [file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings]);
+  fileDesc("Ch90b3Jwb3IvdjEvdGVtcGxhdGVfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiOwoQVGVtcGxhdGVSZXNlcnZlZBInCgh0ZW1wbGF0ZRgBIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlIhEKD1RlbXBsYXRlQ3JlYXRlZCJGChZUZW1wbGF0ZUNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJIChdUZW1wbGF0ZVNldHRpbmdzQXBwbGllZBItCghzZXR0aW5ncxgBIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIhkKF1RlbXBsYXRlU2V0dGluZ3NSZW1vdmVkIhEKD1RlbXBsYXRlRGVsZXRlZCJVChdUZW1wbGF0ZUdvbGRlblNjaGVkdWxlZBIrCgd0YWtlX2F0GAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVlcG9jaBgCIAEoDSI1ChNUZW1wbGF0ZUdvbGRlbkJ1aWx0Eh4KA3RhZxgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYiJwoUVGVtcGxhdGVHb2xkZW5GYWlsZWQSDwoHbWVzc2FnZRgBIAEoCWIGcHJvdG8z", [file_ateapi_resource, file_ateapi_template, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_settings]);
 
 /**
  * The name is taken, but the template cannot be seen yet. TemplateCreated or TemplateCreationUndone follows.
@@ -109,4 +113,64 @@ export type TemplateDeleted = Message<"torpor.v1.TemplateDeleted"> & {
  */
 export const TemplateDeletedSchema: GenMessage<TemplateDeleted> = /*@__PURE__*/
   messageDesc(file_torpor_v1_template_events, 5);
+
+/**
+ * The golden actor runs, and is to be saved at this time.
+ *
+ * @generated from message torpor.v1.TemplateGoldenScheduled
+ */
+export type TemplateGoldenScheduled = Message<"torpor.v1.TemplateGoldenScheduled"> & {
+  /**
+   * @generated from field: google.protobuf.Timestamp take_at = 1;
+   */
+  takeAt?: Timestamp | undefined;
+
+  /**
+   * The golden actor's. If it has to start again, so does its warm-up.
+   *
+   * @generated from field: uint32 epoch = 2;
+   */
+  epoch: number;
+};
+
+/**
+ * Describes the message torpor.v1.TemplateGoldenScheduled.
+ * Use `create(TemplateGoldenScheduledSchema)` to create a new message.
+ */
+export const TemplateGoldenScheduledSchema: GenMessage<TemplateGoldenScheduled> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_template_events, 6);
+
+/**
+ * @generated from message torpor.v1.TemplateGoldenBuilt
+ */
+export type TemplateGoldenBuilt = Message<"torpor.v1.TemplateGoldenBuilt"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef tag = 1;
+   */
+  tag?: ObjectRef | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.TemplateGoldenBuilt.
+ * Use `create(TemplateGoldenBuiltSchema)` to create a new message.
+ */
+export const TemplateGoldenBuiltSchema: GenMessage<TemplateGoldenBuilt> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_template_events, 7);
+
+/**
+ * @generated from message torpor.v1.TemplateGoldenFailed
+ */
+export type TemplateGoldenFailed = Message<"torpor.v1.TemplateGoldenFailed"> & {
+  /**
+   * @generated from field: string message = 1;
+   */
+  message: string;
+};
+
+/**
+ * Describes the message torpor.v1.TemplateGoldenFailed.
+ * Use `create(TemplateGoldenFailedSchema)` to create a new message.
+ */
+export const TemplateGoldenFailedSchema: GenMessage<TemplateGoldenFailed> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_template_events, 8);
 

@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/agent.proto.
  */
 export const file_torpor_internal_v1_agent: GenFile = /*@__PURE__*/
-  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvYWdlbnQucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSKZAgoMU3RhcnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEAoIbGVhc2VfaWQYAyABKAkSJwoIdGVtcGxhdGUYBCABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIuCgZtZW1vcnkYBSABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuU2F2ZWRTdGF0ZRIvCgd2b2x1bWVzGAYgASgLMh4udG9ycG9yLmludGVybmFsLnYxLlNhdmVkU3RhdGUSLAoEaWRsZRgHIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5IkMKClNhdmVkU3RhdGUSFAoKY2FwdHVyZV9pZBgBIAEoCUgAEhUKC3NuYXBzaG90X2lkGAIgASgJSABCCAoGc291cmNlImQKDVN0YXJ0UmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IrYBCgpJZGxlUG9saWN5EhwKD2ZyZWV6ZV9hZnRlcl9tcxgBIAEoAUgAiAEBEh0KEHN1c3BlbmRfYWZ0ZXJfbXMYAiABKAFIAYgBARIRCglldmljdGFibGUYAyABKAgSFQoNYWN0b3JfdmVyc2lvbhgEIAEoAxIYChB0ZW1wbGF0ZV92ZXJzaW9uGAUgASgDQhIKEF9mcmVlemVfYWZ0ZXJfbXNCEwoRX3N1c3BlbmRfYWZ0ZXJfbXMiqgEKDkNhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEgoKY2FwdHVyZV9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIWCg5zcGFyZV9yZXF1ZXN0cxgFIAEoCCJmCg9DYXB0dXJlUmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IngKDVVwbG9hZFJlcXVlc3QSEgoKY2FwdHVyZV9pZBgBIAEoCRITCgtzbmFwc2hvdF9pZBgCIAEoCRIRCglwYXJlbnRfaWQYAyABKAkSKwoFc2NvcGUYBCABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUibgoOVXBsb2FkUmVzcG9uc2USDwoHb2JqZWN0cxgBIAMoCRINCgVieXRlcxgCIAEoAxIVCg13cml0dGVuX2J5dGVzGAMgASgDEiUKBWNyYXNoGAQgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IlMKEFRlcm1pbmF0ZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDSITChFUZXJtaW5hdGVSZXNwb25zZSKTAQoUU2V0SWRsZVBvbGljeVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIsCgRpZGxlGAMgASgLMh4udG9ycG9yLmludGVybmFsLnYxLklkbGVQb2xpY3kSDAoEdGhhdxgEIAEoCCIXChVTZXRJZGxlUG9saWN5UmVzcG9uc2UiFgoUTGlzdEV2aWN0YWJsZVJlcXVlc3QiVwoVTGlzdEV2aWN0YWJsZVJlc3BvbnNlEi0KBmFjdG9ycxgBIAMoCzIdLnRvcnBvci5pbnRlcm5hbC52MS5FdmljdGFibGUSDwoHc3RheWluZxgCIAEoBSJdCglFdmljdGFibGUSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIPCgdpZGxlX21zGAMgASgBIi4KFkZvcmdldFNuYXBzaG90c1JlcXVlc3QSFAoMc25hcHNob3RfaWRzGAEgAygJIhkKF0ZvcmdldFNuYXBzaG90c1Jlc3BvbnNlMpMFCgxBZ2VudFNlcnZpY2USTAoFU3RhcnQSIC50b3Jwb3IuaW50ZXJuYWwudjEuU3RhcnRSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlN0YXJ0UmVzcG9uc2USUgoHQ2FwdHVyZRIiLnRvcnBvci5pbnRlcm5hbC52MS5DYXB0dXJlUmVxdWVzdBojLnRvcnBvci5pbnRlcm5hbC52MS5DYXB0dXJlUmVzcG9uc2USTwoGVXBsb2FkEiEudG9ycG9yLmludGVybmFsLnYxLlVwbG9hZFJlcXVlc3QaIi50b3Jwb3IuaW50ZXJuYWwudjEuVXBsb2FkUmVzcG9uc2USWAoJVGVybWluYXRlEiQudG9ycG9yLmludGVybmFsLnYxLlRlcm1pbmF0ZVJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuVGVybWluYXRlUmVzcG9uc2USZAoNU2V0SWRsZVBvbGljeRIoLnRvcnBvci5pbnRlcm5hbC52MS5TZXRJZGxlUG9saWN5UmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5TZXRJZGxlUG9saWN5UmVzcG9uc2USZAoNTGlzdEV2aWN0YWJsZRIoLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0RXZpY3RhYmxlUmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0RXZpY3RhYmxlUmVzcG9uc2USagoPRm9yZ2V0U25hcHNob3RzEioudG9ycG9yLmludGVybmFsLnYxLkZvcmdldFNuYXBzaG90c1JlcXVlc3QaKy50b3Jwb3IuaW50ZXJuYWwudjEuRm9yZ2V0U25hcHNob3RzUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_snapshot, file_ateapi_template, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_commit]);
+  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvYWdlbnQucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSLKAgoMU3RhcnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEAoIbGVhc2VfaWQYAyABKAkSJwoIdGVtcGxhdGUYBCABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIuCgZtZW1vcnkYBSABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuU2F2ZWRTdGF0ZRIvCgd2b2x1bWVzGAYgASgLMh4udG9ycG9yLmludGVybmFsLnYxLlNhdmVkU3RhdGUSLAoEaWRsZRgHIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5Ei8KCXdha2VfaG9vaxgIIAEoCzIcLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlSG9vayJECgpTYXZlZFN0YXRlEhIKCmNhcHR1cmVfaWQYASABKAkSEwoLc25hcHNob3RfaWQYAiABKAkSDQoFc3RvcmUYAyABKAkiJgoIV2FrZUhvb2sSDAoEcG9ydBgBIAEoBRIMCgRwYXRoGAIgASgJImQKDVN0YXJ0UmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IrYBCgpJZGxlUG9saWN5EhwKD2ZyZWV6ZV9hZnRlcl9tcxgBIAEoAUgAiAEBEh0KEHN1c3BlbmRfYWZ0ZXJfbXMYAiABKAFIAYgBARIRCglldmljdGFibGUYAyABKAgSFQoNYWN0b3JfdmVyc2lvbhgEIAEoAxIYChB0ZW1wbGF0ZV92ZXJzaW9uGAUgASgDQhIKEF9mcmVlemVfYWZ0ZXJfbXNCEwoRX3N1c3BlbmRfYWZ0ZXJfbXMiqgEKDkNhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEgoKY2FwdHVyZV9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIWCg5zcGFyZV9yZXF1ZXN0cxgFIAEoCCJmCg9DYXB0dXJlUmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IpIBCg1VcGxvYWRSZXF1ZXN0EhIKCmNhcHR1cmVfaWQYASABKAkSEwoLc25hcHNob3RfaWQYAiABKAkSEQoJcGFyZW50X2lkGAMgASgJEisKBXNjb3BlGAQgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEhgKEHN0b3JhZ2VfbG9jYXRpb24YBSABKAkifQoOVXBsb2FkUmVzcG9uc2USDwoHb2JqZWN0cxgBIAMoCRINCgVieXRlcxgCIAEoAxIVCg13cml0dGVuX2J5dGVzGAMgASgDEiUKBWNyYXNoGAQgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0Eg0KBXN0b3JlGAUgASgJIlMKEFRlcm1pbmF0ZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDSITChFUZXJtaW5hdGVSZXNwb25zZSKTAQoUU2V0SWRsZVBvbGljeVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIsCgRpZGxlGAMgASgLMh4udG9ycG9yLmludGVybmFsLnYxLklkbGVQb2xpY3kSDAoEdGhhdxgEIAEoCCIXChVTZXRJZGxlUG9saWN5UmVzcG9uc2UiFgoUTGlzdEV2aWN0YWJsZVJlcXVlc3QiVwoVTGlzdEV2aWN0YWJsZVJlc3BvbnNlEi0KBmFjdG9ycxgBIAMoCzIdLnRvcnBvci5pbnRlcm5hbC52MS5FdmljdGFibGUSDwoHc3RheWluZxgCIAEoBSJdCglFdmljdGFibGUSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIPCgdpZGxlX21zGAMgASgBIi4KFkZvcmdldFNuYXBzaG90c1JlcXVlc3QSFAoMc25hcHNob3RfaWRzGAEgAygJIhkKF0ZvcmdldFNuYXBzaG90c1Jlc3BvbnNlMpMFCgxBZ2VudFNlcnZpY2USTAoFU3RhcnQSIC50b3Jwb3IuaW50ZXJuYWwudjEuU3RhcnRSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlN0YXJ0UmVzcG9uc2USUgoHQ2FwdHVyZRIiLnRvcnBvci5pbnRlcm5hbC52MS5DYXB0dXJlUmVxdWVzdBojLnRvcnBvci5pbnRlcm5hbC52MS5DYXB0dXJlUmVzcG9uc2USTwoGVXBsb2FkEiEudG9ycG9yLmludGVybmFsLnYxLlVwbG9hZFJlcXVlc3QaIi50b3Jwb3IuaW50ZXJuYWwudjEuVXBsb2FkUmVzcG9uc2USWAoJVGVybWluYXRlEiQudG9ycG9yLmludGVybmFsLnYxLlRlcm1pbmF0ZVJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuVGVybWluYXRlUmVzcG9uc2USZAoNU2V0SWRsZVBvbGljeRIoLnRvcnBvci5pbnRlcm5hbC52MS5TZXRJZGxlUG9saWN5UmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5TZXRJZGxlUG9saWN5UmVzcG9uc2USZAoNTGlzdEV2aWN0YWJsZRIoLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0RXZpY3RhYmxlUmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0RXZpY3RhYmxlUmVzcG9uc2USagoPRm9yZ2V0U25hcHNob3RzEioudG9ycG9yLmludGVybmFsLnYxLkZvcmdldFNuYXBzaG90c1JlcXVlc3QaKy50b3Jwb3IuaW50ZXJuYWwudjEuRm9yZ2V0U25hcHNob3RzUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_snapshot, file_ateapi_template, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_commit]);
 
 /**
  * @generated from message torpor.internal.v1.StartRequest
@@ -64,6 +64,13 @@ export type StartRequest = Message<"torpor.internal.v1.StartRequest"> & {
    * @generated from field: torpor.internal.v1.IdlePolicy idle = 7;
    */
   idle?: IdlePolicy | undefined;
+
+  /**
+   * Called if memory is restored.
+   *
+   * @generated from field: torpor.internal.v1.WakeHook wake_hook = 8;
+   */
+  wakeHook?: WakeHook | undefined;
 };
 
 /**
@@ -74,25 +81,25 @@ export const StartRequestSchema: GenMessage<StartRequest> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_agent, 0);
 
 /**
+ * A capture on the worker, or else a snapshot.
+ *
  * @generated from message torpor.internal.v1.SavedState
  */
 export type SavedState = Message<"torpor.internal.v1.SavedState"> & {
   /**
-   * @generated from oneof torpor.internal.v1.SavedState.source
+   * @generated from field: string capture_id = 1;
    */
-  source: {
-    /**
-     * @generated from field: string capture_id = 1;
-     */
-    value: string;
-    case: "captureId";
-  } | {
-    /**
-     * @generated from field: string snapshot_id = 2;
-     */
-    value: string;
-    case: "snapshotId";
-  } | { case: undefined; value?: undefined };
+  captureId: string;
+
+  /**
+   * @generated from field: string snapshot_id = 2;
+   */
+  snapshotId: string;
+
+  /**
+   * @generated from field: string store = 3;
+   */
+  store: string;
 };
 
 /**
@@ -101,6 +108,28 @@ export type SavedState = Message<"torpor.internal.v1.SavedState"> & {
  */
 export const SavedStateSchema: GenMessage<SavedState> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_agent, 1);
+
+/**
+ * @generated from message torpor.internal.v1.WakeHook
+ */
+export type WakeHook = Message<"torpor.internal.v1.WakeHook"> & {
+  /**
+   * @generated from field: int32 port = 1;
+   */
+  port: number;
+
+  /**
+   * @generated from field: string path = 2;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.WakeHook.
+ * Use `create(WakeHookSchema)` to create a new message.
+ */
+export const WakeHookSchema: GenMessage<WakeHook> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_agent, 2);
 
 /**
  * Empty when the actor runs. Otherwise the epoch has ended.
@@ -126,7 +155,7 @@ export type StartResponse = Message<"torpor.internal.v1.StartResponse"> & {
  * Use `create(StartResponseSchema)` to create a new message.
  */
 export const StartResponseSchema: GenMessage<StartResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 2);
+  messageDesc(file_torpor_internal_v1_agent, 3);
 
 /**
  * A time that is absent never comes.
@@ -169,7 +198,7 @@ export type IdlePolicy = Message<"torpor.internal.v1.IdlePolicy"> & {
  * Use `create(IdlePolicySchema)` to create a new message.
  */
 export const IdlePolicySchema: GenMessage<IdlePolicy> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 3);
+  messageDesc(file_torpor_internal_v1_agent, 4);
 
 /**
  * @generated from message torpor.internal.v1.CaptureRequest
@@ -208,7 +237,7 @@ export type CaptureRequest = Message<"torpor.internal.v1.CaptureRequest"> & {
  * Use `create(CaptureRequestSchema)` to create a new message.
  */
 export const CaptureRequestSchema: GenMessage<CaptureRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 4);
+  messageDesc(file_torpor_internal_v1_agent, 5);
 
 /**
  * Empty when the capture is synced and the sandbox gone.
@@ -234,7 +263,7 @@ export type CaptureResponse = Message<"torpor.internal.v1.CaptureResponse"> & {
  * Use `create(CaptureResponseSchema)` to create a new message.
  */
 export const CaptureResponseSchema: GenMessage<CaptureResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 5);
+  messageDesc(file_torpor_internal_v1_agent, 6);
 
 /**
  * @generated from message torpor.internal.v1.UploadRequest
@@ -261,6 +290,11 @@ export type UploadRequest = Message<"torpor.internal.v1.UploadRequest"> & {
    * @generated from field: ateapi.SnapshotContentScope scope = 4;
    */
   scope: SnapshotContentScope;
+
+  /**
+   * @generated from field: string storage_location = 5;
+   */
+  storageLocation: string;
 };
 
 /**
@@ -268,7 +302,7 @@ export type UploadRequest = Message<"torpor.internal.v1.UploadRequest"> & {
  * Use `create(UploadRequestSchema)` to create a new message.
  */
 export const UploadRequestSchema: GenMessage<UploadRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 6);
+  messageDesc(file_torpor_internal_v1_agent, 7);
 
 /**
  * @generated from message torpor.internal.v1.UploadResponse
@@ -295,6 +329,11 @@ export type UploadResponse = Message<"torpor.internal.v1.UploadResponse"> & {
    * @generated from field: torpor.v1.CrashReport crash = 4;
    */
   crash?: CrashReport | undefined;
+
+  /**
+   * @generated from field: string store = 5;
+   */
+  store: string;
 };
 
 /**
@@ -302,7 +341,7 @@ export type UploadResponse = Message<"torpor.internal.v1.UploadResponse"> & {
  * Use `create(UploadResponseSchema)` to create a new message.
  */
 export const UploadResponseSchema: GenMessage<UploadResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 7);
+  messageDesc(file_torpor_internal_v1_agent, 8);
 
 /**
  * @generated from message torpor.internal.v1.TerminateRequest
@@ -324,7 +363,7 @@ export type TerminateRequest = Message<"torpor.internal.v1.TerminateRequest"> & 
  * Use `create(TerminateRequestSchema)` to create a new message.
  */
 export const TerminateRequestSchema: GenMessage<TerminateRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 8);
+  messageDesc(file_torpor_internal_v1_agent, 9);
 
 /**
  * @generated from message torpor.internal.v1.TerminateResponse
@@ -337,7 +376,7 @@ export type TerminateResponse = Message<"torpor.internal.v1.TerminateResponse"> 
  * Use `create(TerminateResponseSchema)` to create a new message.
  */
 export const TerminateResponseSchema: GenMessage<TerminateResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 9);
+  messageDesc(file_torpor_internal_v1_agent, 10);
 
 /**
  * @generated from message torpor.internal.v1.SetIdlePolicyRequest
@@ -369,7 +408,7 @@ export type SetIdlePolicyRequest = Message<"torpor.internal.v1.SetIdlePolicyRequ
  * Use `create(SetIdlePolicyRequestSchema)` to create a new message.
  */
 export const SetIdlePolicyRequestSchema: GenMessage<SetIdlePolicyRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 10);
+  messageDesc(file_torpor_internal_v1_agent, 11);
 
 /**
  * @generated from message torpor.internal.v1.SetIdlePolicyResponse
@@ -382,7 +421,7 @@ export type SetIdlePolicyResponse = Message<"torpor.internal.v1.SetIdlePolicyRes
  * Use `create(SetIdlePolicyResponseSchema)` to create a new message.
  */
 export const SetIdlePolicyResponseSchema: GenMessage<SetIdlePolicyResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 11);
+  messageDesc(file_torpor_internal_v1_agent, 12);
 
 /**
  * @generated from message torpor.internal.v1.ListEvictableRequest
@@ -395,7 +434,7 @@ export type ListEvictableRequest = Message<"torpor.internal.v1.ListEvictableRequ
  * Use `create(ListEvictableRequestSchema)` to create a new message.
  */
 export const ListEvictableRequestSchema: GenMessage<ListEvictableRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 12);
+  messageDesc(file_torpor_internal_v1_agent, 13);
 
 /**
  * @generated from message torpor.internal.v1.ListEvictableResponse
@@ -419,7 +458,7 @@ export type ListEvictableResponse = Message<"torpor.internal.v1.ListEvictableRes
  * Use `create(ListEvictableResponseSchema)` to create a new message.
  */
 export const ListEvictableResponseSchema: GenMessage<ListEvictableResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 13);
+  messageDesc(file_torpor_internal_v1_agent, 14);
 
 /**
  * @generated from message torpor.internal.v1.Evictable
@@ -448,7 +487,7 @@ export type Evictable = Message<"torpor.internal.v1.Evictable"> & {
  * Use `create(EvictableSchema)` to create a new message.
  */
 export const EvictableSchema: GenMessage<Evictable> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 14);
+  messageDesc(file_torpor_internal_v1_agent, 15);
 
 /**
  * @generated from message torpor.internal.v1.ForgetSnapshotsRequest
@@ -465,7 +504,7 @@ export type ForgetSnapshotsRequest = Message<"torpor.internal.v1.ForgetSnapshots
  * Use `create(ForgetSnapshotsRequestSchema)` to create a new message.
  */
 export const ForgetSnapshotsRequestSchema: GenMessage<ForgetSnapshotsRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 15);
+  messageDesc(file_torpor_internal_v1_agent, 16);
 
 /**
  * @generated from message torpor.internal.v1.ForgetSnapshotsResponse
@@ -478,7 +517,7 @@ export type ForgetSnapshotsResponse = Message<"torpor.internal.v1.ForgetSnapshot
  * Use `create(ForgetSnapshotsResponseSchema)` to create a new message.
  */
 export const ForgetSnapshotsResponseSchema: GenMessage<ForgetSnapshotsResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 16);
+  messageDesc(file_torpor_internal_v1_agent, 17);
 
 /**
  * Served by each worker. Every call is safe to repeat. A response tells what is certain; after an error

@@ -6,9 +6,13 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ActorCrash, ActorState } from "../../../ateapi/actor_pb.js";
 import { file_ateapi_actor } from "../../../ateapi/actor_pb.js";
+import type { EgressPolicy } from "../../../ateapi/egress_pb.js";
+import { file_ateapi_egress } from "../../../ateapi/egress_pb.js";
 import type { ObjectRef, ResourceMetadata, Selector } from "../../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
-import type { ActorTemplate } from "../../../ateapi/template_pb.js";
+import type { TagScope } from "../../../ateapi/tag_pb.js";
+import { file_ateapi_tag } from "../../../ateapi/tag_pb.js";
+import type { ActorTemplate, GoldenSnapshotStatus } from "../../../ateapi/template_pb.js";
 import { file_ateapi_template } from "../../../ateapi/template_pb.js";
 import type { Worker, WorkerResources, WorkerState } from "../../../ateapi/worker_pb.js";
 import { file_ateapi_worker } from "../../../ateapi/worker_pb.js";
@@ -28,7 +32,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/records.proto.
  */
 export const file_torpor_internal_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("CiB0b3Jwb3IvaW50ZXJuYWwvdjEvcmVjb3Jkcy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIk8KDkF0ZXNwYWNlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJY2xvc2VkX2J5GAIgASgJIqEBCg5UZW1wbGF0ZVJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSIwoEc3BlYxgDIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEi0KCHNldHRpbmdzGAQgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3Mi4AEKDFdvcmtlclJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEhwKBHNwZWMYAiABKAsyDi5hdGVhcGkuV29ya2VyEiIKBXN0YXRlGAMgASgOMhMuYXRlYXBpLldvcmtlclN0YXRlEikKCGNhcGFjaXR5GAQgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgFIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghzdG9wcGluZxgGIAEoCCKHBQoLQWN0b3JSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIPCgdwZW5kaW5nGAIgASgIEicKCHRlbXBsYXRlGAMgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSKQoPd29ya2VyX3NlbGVjdG9yGAQgASgLMhAuYXRlYXBpLlNlbGVjdG9yEiUKCnNvdXJjZV90YWcYBSABKAsyES5hdGVhcGkuT2JqZWN0UmVmEioKCHNldHRpbmdzGAYgASgLMhgudG9ycG9yLnYxLkFjdG9yU2V0dGluZ3MSNgoRdGVtcGxhdGVfc2V0dGluZ3MYByABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncxIhCgVzdGF0ZRgIIAEoDjISLmF0ZWFwaS5BY3RvclN0YXRlEjAKCW9wZXJhdGlvbhgJIAEoCzIdLnRvcnBvci5pbnRlcm5hbC52MS5PcGVyYXRpb24SLAoHb3V0Y29tZRgKIAEoCzIbLnRvcnBvci5pbnRlcm5hbC52MS5PdXRjb21lEg0KBWVwb2NoGAsgASgNEicKCXBsYWNlbWVudBgMIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQSEgoKa2VwdF9hd2FrZRgNIAEoCBIrCghzbmFwc2hvdBgOIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdBIoCgdjYXB0dXJlGA8gASgLMhcudG9ycG9yLnYxLkxvY2FsQ2FwdHVyZRIhCgVjcmFzaBgQIAEoCzISLmF0ZWFwaS5BY3RvckNyYXNoEhMKC2xhc3Rfd29ya2VyGBEgASgJInMKCU9wZXJhdGlvbhIKCgJpZBgBIAEoCRIuCgpzdGFydF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIqCgtzbGVlcF9jYXVzZRgDIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIk0KB091dGNvbWUSFAoMb3BlcmF0aW9uX2lkGAEgASgJEiwKB2ZhaWx1cmUYAiABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSI8Cg1BY3RvcklkZW50aXR5EhAKCGF0ZXNwYWNlGAEgASgJEgwKBG5hbWUYAiABKAkSCwoDdWlkGAMgASgJYgZwcm90bzM", [file_ateapi_actor, file_ateapi_resource, file_ateapi_template, file_ateapi_worker, file_google_protobuf_timestamp, file_torpor_v1_actor_events, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
+  fileDesc("CiB0b3Jwb3IvaW50ZXJuYWwvdjEvcmVjb3Jkcy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIk8KDkF0ZXNwYWNlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJY2xvc2VkX2J5GAIgASgJIuYBCg5UZW1wbGF0ZVJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSIwoEc3BlYxgDIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEi0KCHNldHRpbmdzGAQgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3MSLAoGZ29sZGVuGAUgASgLMhwuYXRlYXBpLkdvbGRlblNuYXBzaG90U3RhdHVzEhUKDXdhcm1fdXBfZXBvY2gYBiABKA0i8gEKDFdvcmtlclJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEhwKBHNwZWMYAiABKAsyDi5hdGVhcGkuV29ya2VyEiIKBXN0YXRlGAMgASgOMhMuYXRlYXBpLldvcmtlclN0YXRlEikKCGNhcGFjaXR5GAQgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgFIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghzdG9wcGluZxgGIAEoCBIQCghydW50aW1lcxgHIAMoCSLZAQoJVGFnUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBIfCgVzY29wZRgDIAEoDjIQLmF0ZWFwaS5UYWdTY29wZRInCgxzb3VyY2VfYWN0b3IYBCABKAsyES5hdGVhcGkuT2JqZWN0UmVmEisKCHNuYXBzaG90GAUgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EhgKEHN0b3JhZ2VfbG9jYXRpb24YBiABKAki9QUKC0FjdG9yUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBInCgh0ZW1wbGF0ZRgDIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEikKD3dvcmtlcl9zZWxlY3RvchgEIAEoCzIQLmF0ZWFwaS5TZWxlY3RvchIlCgpzb3VyY2VfdGFnGAUgASgLMhEuYXRlYXBpLk9iamVjdFJlZhIqCghzZXR0aW5ncxgGIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzEjYKEXRlbXBsYXRlX3NldHRpbmdzGAcgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3MSIQoFc3RhdGUYCCABKA4yEi5hdGVhcGkuQWN0b3JTdGF0ZRIwCglvcGVyYXRpb24YCSABKAsyHS50b3Jwb3IuaW50ZXJuYWwudjEuT3BlcmF0aW9uEiwKB291dGNvbWUYCiABKAsyGy50b3Jwb3IuaW50ZXJuYWwudjEuT3V0Y29tZRINCgVlcG9jaBgLIAEoDRInCglwbGFjZW1lbnQYDCABKAsyFC50b3Jwb3IudjEuUGxhY2VtZW50EhIKCmtlcHRfYXdha2UYDSABKAgSKwoIc25hcHNob3QYDiABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QSKAoHY2FwdHVyZRgPIAEoCzIXLnRvcnBvci52MS5Mb2NhbENhcHR1cmUSIQoFY3Jhc2gYECABKAsyEi5hdGVhcGkuQWN0b3JDcmFzaBITCgtsYXN0X3dvcmtlchgRIAEoCRIUCgxjcmFzaF9yZWFzb24YEiABKAkSKQoGZ29sZGVuGBMgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EisKDWVncmVzc19wb2xpY3kYFCABKAsyFC5hdGVhcGkuRWdyZXNzUG9saWN5InMKCU9wZXJhdGlvbhIKCgJpZBgBIAEoCRIuCgpzdGFydF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIqCgtzbGVlcF9jYXVzZRgDIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIk0KB091dGNvbWUSFAoMb3BlcmF0aW9uX2lkGAEgASgJEiwKB2ZhaWx1cmUYAiABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSI8Cg1BY3RvcklkZW50aXR5EhAKCGF0ZXNwYWNlGAEgASgJEgwKBG5hbWUYAiABKAkSCwoDdWlkGAMgASgJYgZwcm90bzM", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_tag, file_ateapi_template, file_ateapi_worker, file_google_protobuf_timestamp, file_torpor_v1_actor_events, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.AtespaceRecord
@@ -81,6 +85,18 @@ export type TemplateRecord = Message<"torpor.internal.v1.TemplateRecord"> & {
    * @generated from field: torpor.v1.TemplateSettings settings = 4;
    */
   settings?: TemplateSettings | undefined;
+
+  /**
+   * @generated from field: ateapi.GoldenSnapshotStatus golden = 5;
+   */
+  golden?: GoldenSnapshotStatus | undefined;
+
+  /**
+   * The epoch of the golden actor whose warm-up is being timed.
+   *
+   * @generated from field: uint32 warm_up_epoch = 6;
+   */
+  warmUpEpoch: number;
 };
 
 /**
@@ -127,6 +143,11 @@ export type WorkerRecord = Message<"torpor.internal.v1.WorkerRecord"> & {
    * @generated from field: bool stopping = 6;
    */
   stopping: boolean;
+
+  /**
+   * @generated from field: repeated string runtimes = 7;
+   */
+  runtimes: string[];
 };
 
 /**
@@ -135,6 +156,50 @@ export type WorkerRecord = Message<"torpor.internal.v1.WorkerRecord"> & {
  */
 export const WorkerRecordSchema: GenMessage<WorkerRecord> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_records, 2);
+
+/**
+ * @generated from message torpor.internal.v1.TagRecord
+ */
+export type TagRecord = Message<"torpor.internal.v1.TagRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * Reserved, and not yet confirmed.
+   *
+   * @generated from field: bool pending = 2;
+   */
+  pending: boolean;
+
+  /**
+   * @generated from field: ateapi.TagScope scope = 3;
+   */
+  scope: TagScope;
+
+  /**
+   * @generated from field: ateapi.ObjectRef source_actor = 4;
+   */
+  sourceActor?: ObjectRef | undefined;
+
+  /**
+   * @generated from field: torpor.v1.StoredSnapshot snapshot = 5;
+   */
+  snapshot?: StoredSnapshot | undefined;
+
+  /**
+   * @generated from field: string storage_location = 6;
+   */
+  storageLocation: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.TagRecord.
+ * Use `create(TagRecordSchema)` to create a new message.
+ */
+export const TagRecordSchema: GenMessage<TagRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_records, 3);
 
 /**
  * @generated from message torpor.internal.v1.ActorRecord
@@ -240,6 +305,23 @@ export type ActorRecord = Message<"torpor.internal.v1.ActorRecord"> & {
    * @generated from field: string last_worker = 17;
    */
   lastWorker: string;
+
+  /**
+   * @generated from field: string crash_reason = 18;
+   */
+  crashReason: string;
+
+  /**
+   * Its template's golden snapshot, for as long as it may start from that.
+   *
+   * @generated from field: torpor.v1.StoredSnapshot golden = 19;
+   */
+  golden?: StoredSnapshot | undefined;
+
+  /**
+   * @generated from field: ateapi.EgressPolicy egress_policy = 20;
+   */
+  egressPolicy?: EgressPolicy | undefined;
 };
 
 /**
@@ -247,7 +329,7 @@ export type ActorRecord = Message<"torpor.internal.v1.ActorRecord"> & {
  * Use `create(ActorRecordSchema)` to create a new message.
  */
 export const ActorRecordSchema: GenMessage<ActorRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 3);
+  messageDesc(file_torpor_internal_v1_records, 4);
 
 /**
  * @generated from message torpor.internal.v1.Operation
@@ -276,7 +358,7 @@ export type Operation = Message<"torpor.internal.v1.Operation"> & {
  * Use `create(OperationSchema)` to create a new message.
  */
 export const OperationSchema: GenMessage<Operation> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 4);
+  messageDesc(file_torpor_internal_v1_records, 5);
 
 /**
  * @generated from message torpor.internal.v1.Outcome
@@ -300,7 +382,7 @@ export type Outcome = Message<"torpor.internal.v1.Outcome"> & {
  * Use `create(OutcomeSchema)` to create a new message.
  */
 export const OutcomeSchema: GenMessage<Outcome> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 5);
+  messageDesc(file_torpor_internal_v1_records, 6);
 
 /**
  * One incarnation of an actor's name.
@@ -329,5 +411,5 @@ export type ActorIdentity = Message<"torpor.internal.v1.ActorIdentity"> & {
  * Use `create(ActorIdentitySchema)` to create a new message.
  */
 export const ActorIdentitySchema: GenMessage<ActorIdentity> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 6);
+  messageDesc(file_torpor_internal_v1_records, 7);
 

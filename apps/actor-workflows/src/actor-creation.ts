@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import {
+  type ActorEvent,
+  actorKind,
+  actors,
+  goldenRef,
+  identityOf,
+  present,
+  refOf,
+  tagKind,
+  templateKind,
+} from '#domain';
+import type { TorporError } from '#errors';
+import { type Creator, Reservations, Resources } from '#event-store';
+import type { Actor, ActorRecord } from '#protocol';
+
+@Injectable()
+export class ActorCreation {
+  private readonly creator: Creator<ActorRecord, ActorEvent>;
+
+  constructor(
+    private readonly resources: Resources,
+    reservations: Reservations,
+  ) {
+    this.creator = reservations.creatorOf({
+      kind: actorKind,
+      settle: actors.settle,
+      refusalOfOtherParents: (actor) => this.refusalOfParents(actor),
+    });
+  }
+
+  async create(actor: Actor): Promise<ActorRecord> {
+    const [template, sourceTag] = await Promise.all([
+      this.resources.find(templateKind, refOf(actor.actorTemplate)),
+      actor.sourceTag && this.resources.find(tagKind, refOf(actor.sourceTag)),
+    ]);
+    const golden = !actor.sourceTag && template?.golden?.goldenTag;
+    const goldenTag = golden ? await this.resources.find(tagKind, refOf(golden)) : undefined;
+    const command = { actor, template, sourceTag, goldenTag, uid: randomUUID() };
+    return this.creator(refOf(actor.metadata), (current) => actors.reserve(current, command));
+  }
+
+  private async refusalOfParents(actor: ActorRecord): Promise<TorporError | undefined> {
+    const pinned = identityOf(present(actor.template));
+    const [template, tag] = await Promise.all([
+      this.resources.find(templateKind, pinned),
+      this.resources.find(tagKind, actor.sourceTag ?? goldenRef(pinned.uid)),
+    ]);
+    return actors.refusalOfParents(actor, { template, tag });
+  }
+}

@@ -1,0 +1,65 @@
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import pLimit from 'p-limit';
+import { SingleFlight } from '#concurrency';
+import { formatRef, type Identity, identityOf, templateKind } from '#domain';
+import { hasCode, messageOf } from '#errors';
+import { Reactions } from '#event-store';
+import { Background } from '#messaging';
+import { Catalog } from '#projections';
+import { loggerFor } from '#telemetry';
+import { GoldenBuilder } from './golden-builder.js';
+import { GoldenCleanup } from './golden-cleanup.js';
+
+const log = loggerFor('golden');
+
+const rescanIntervalMs = 5000;
+/** Each takes a slot from the actors for as long as it warms up. */
+const buildsAtOnce = 4;
+const queueLimit = 1000;
+
+/** Sets golden builds off: at once for a new template, and by a rescan for those that met an obstacle. */
+@Injectable()
+export class GoldenBuilds implements OnApplicationBootstrap {
+  private readonly flights = new SingleFlight<void>();
+  private readonly limit = pLimit(buildsAtOnce);
+
+  constructor(
+    private readonly builder: GoldenBuilder,
+    private readonly cleanup: GoldenCleanup,
+    private readonly catalog: Catalog,
+    private readonly reactions: Reactions,
+    private readonly background: Background,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.reactions.add({
+      name: 'build-golden-snapshots',
+      kind: templateKind,
+      when: () => true,
+      run: async ({ ref, uid, events }) => {
+        const types = events.map(({ $typeName }) => $typeName);
+        if (types.includes('torpor.v1.TemplateCreated')) this.start({ ...ref, uid });
+        if (types.includes('torpor.v1.TemplateGoldenFailed')) await this.cleanup.removeActor(uid);
+        if (types.includes('torpor.v1.TemplateDeleted')) await this.cleanup.removeAll(uid);
+      },
+    });
+    this.background.every('The rescan of golden builds', rescanIntervalMs, async () => {
+      for (const template of await this.catalog.unbuiltTemplates(queueLimit))
+        this.start(identityOf(template));
+    });
+  }
+
+  private start(template: Identity): void {
+    if (this.limit.pendingCount >= queueLimit || this.flights.has(template.uid)) return;
+    this.flights
+      .run(template.uid, () => this.limit(() => this.builder.build(template)))
+      .catch((err: unknown) => {
+        const level =
+          hasCode(err, 'RESOURCE_EXHAUSTED', 'ABORTED') || this.background.signal.aborted ? 'debug' : 'warn';
+        log[level](
+          { err },
+          `The golden build of ${formatRef(template)} will be tried again: ${messageOf(err)}`,
+        );
+      });
+  }
+}

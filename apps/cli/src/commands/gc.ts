@@ -1,0 +1,20 @@
+import { type JsonObject, toJson } from '@bufbuild/protobuf';
+import { CollectGarbageResponseSchema } from '#protocol';
+import { printDocument } from '../output/resources.js';
+import { say } from '../output/terminal.js';
+import { formatBytes } from '../output/units.js';
+import { run } from './run.js';
+import type { Flags } from './session.js';
+
+export const gc = run<Flags & { dryRun?: boolean }>(async ({ client, flags: { dryRun }, format }) => {
+  const collected = await client.storage.collectGarbage({ dryRun });
+  if (format) {
+    const json = toJson(CollectGarbageResponseSchema, collected, { alwaysEmitImplicit: true });
+    return printDocument(json as JsonObject, format);
+  }
+  const { objects, bytes } = collected;
+  const rounded = bytes >= 1024 ? ` (${formatBytes(Number(bytes))}B)` : '';
+  say(
+    `${dryRun ? 'Would delete' : 'Deleted'} ${objects} object${objects === 1n ? '' : 's'}, ${bytes} bytes${rounded}.`,
+  );
+});

@@ -1,0 +1,36 @@
+import { Controller, type OnApplicationBootstrap } from '@nestjs/common';
+import { Background, Handles, type Reply } from '#messaging';
+import { type CollectGarbageRequest, StorageService } from '#protocol';
+import { BlobCollector } from './images/blob-collector.js';
+import { SnapshotCollector, type Tally } from './snapshot-collector.js';
+
+const { collectGarbage } = StorageService.method;
+const sweepIntervalMs = 10 * 60_000;
+
+/** Sweeps the whole store, for what no event announces, such as the pieces that a lost worker uploaded. */
+@Controller()
+export class StorageController implements OnApplicationBootstrap {
+  constructor(
+    private readonly snapshots: SnapshotCollector,
+    private readonly blobs: BlobCollector,
+    private readonly background: Background,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.background.every('The sweep', sweepIntervalMs, async () => {
+      await this.sweep({ dryRun: false });
+    });
+  }
+
+  @Handles(collectGarbage)
+  async collectGarbage(request: CollectGarbageRequest): Promise<Reply<typeof collectGarbage>> {
+    const { objects, bytes } = await this.sweep(request);
+    return { objects: BigInt(objects), bytes: BigInt(bytes) };
+  }
+
+  private async sweep(options: { dryRun: boolean }): Promise<Tally> {
+    const snapshots = await this.snapshots.collect(options);
+    const blobs = await this.blobs.collect(options);
+    return { objects: snapshots.objects + blobs.objects, bytes: snapshots.bytes + blobs.bytes };
+  }
+}
