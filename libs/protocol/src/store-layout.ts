@@ -6,7 +6,3 @@ export const snapshotPrefix = (id: string): string => `${snapshotsRoot}${id}/`;
 /** The snapshot that wrote an object, if a snapshot did. */
 export const snapshotIdOf = (key: string): string | undefined =>
   key.startsWith(snapshotsRoot) ? key.split('/')[1] : undefined;
-
-/** The key of the blob with this digest, or with the digest that ends this image reference. */
-export const blobKeyOf = (digest: string): string =>
-  `blobs/sha256/${digest.slice(digest.lastIndexOf(':') + 1)}`;

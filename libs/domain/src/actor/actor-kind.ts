@@ -2,6 +2,7 @@ import { create, type MessageShape } from '@bufbuild/protobuf';
 import type { Timestamp } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState } from '#protocol';
+import { blobHold } from '../image/blob-keys.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
 import { imagesOf } from '../template/template-kind.js';
 import { egressPolicyAfter } from './egress.js';
@@ -163,7 +164,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       ...(snapshot?.objects ?? []),
       ...(golden?.objects ?? []),
       ...upload,
-      ...imagesOf(present(template)).map(pb.blobKeyOf),
+      ...imagesOf(present(template)).map(blobHold),
     ];
   },
 };

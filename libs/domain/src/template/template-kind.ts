@@ -1,5 +1,6 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
+import { blobHold } from '../image/blob-keys.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
 
 const eventSchemas = [
@@ -49,7 +50,7 @@ export const templateKind: Kind<pb.TemplateRecord, TemplateEvent> = {
     }
   },
 
-  holds: ({ spec }) => imagesOf(present(spec)).map(pb.blobKeyOf),
+  holds: ({ spec }) => imagesOf(present(spec)).map(blobHold),
 };
 
 const withGolden = (

@@ -1,6 +1,7 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type Booking, resourcesOf } from '../actor/placement.js';
+import { blobHold } from '../image/blob-keys.js';
 import { identityOf, type Kind, present, unexpectedEvent } from '../kind.js';
 
 const eventSchemas = [
@@ -54,7 +55,7 @@ export const workerKind: Kind<pb.WorkerRecord, WorkerEvent> = {
     }
   },
 
-  holds: ({ runtimes }) => runtimes.map(pb.blobKeyOf),
+  holds: ({ runtimes }) => runtimes.map(blobHold),
 };
 
 export const takesActors = (worker: pb.WorkerRecord): boolean =>
