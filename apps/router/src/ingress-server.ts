@@ -1,56 +1,72 @@
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { TorporError } from '#errors';
 import { explained } from '#messaging';
-import { listen } from '#service-host';
 import { tracedFrom } from '#telemetry';
-import { Connector } from './connector.js';
-import { proxy, tokenHeader } from './proxy.js';
-import { refuse } from './refusal.js';
+import type { Caller } from './callers/caller.js';
+import { Listener } from './callers/listener.js';
+import { forward } from './forwarding/forward.js';
 import { RouterConfig } from './router-config.js';
-import { Routes } from './routes.js';
-import { targetOf } from './target.js';
-
-const callerLeft = new TorporError({
-  code: 'CANCELLED',
-  reason: 'CALLER_LEFT',
-  message: 'The caller went away.',
-});
+import { RouterMetrics } from './router-metrics.js';
+import { type Route, Routes } from './routes.js';
+import { badConnect, connectTargetOf, type Target, targetOf } from './target.js';
+import { Connector } from './waking/connector.js';
+import { Wait } from './waking/wait.js';
 
 @Injectable()
 export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
-  // No limit on a whole request, since a body may stream for long. The proxy bounds silence instead.
-  private readonly server = createServer(
-    { requestTimeout: 0, headersTimeout: 60_000 },
-    (request, response) => {
-      tracedFrom(request.headers.traceparent?.toString(), 'ingress', () =>
-        this.serve(request, response),
-      ).catch((error: unknown) => refuse(response, explained(error)));
-    },
-  );
+  /** The requests inside a CONNECT come with its target. */
+  private readonly listener: Listener<Target>;
 
   constructor(
     private readonly routes: Routes,
     private readonly connector: Connector,
+    private readonly metrics: RouterMetrics,
     private readonly config: RouterConfig,
-  ) {}
+  ) {
+    // A caller hears nothing during the wake, nor while the actor is silent, and is then told why.
+    const callerSilenceMs = config.wakeTimeoutMs + config.silenceLimitMs + 10_000;
+    this.listener = new Listener(callerSilenceMs, (caller, connect) => {
+      tracedFrom(caller.headers.traceparent?.toString(), 'ingress', () =>
+        caller.method === 'CONNECT' ? this.serveConnect(caller, connect) : this.serve(caller, connect),
+      ).catch((error: unknown) => caller.refuse(explained(error)));
+    });
+  }
 
-  async onApplicationBootstrap(): Promise<void> {
-    await listen(this.server, this.config.port);
+  onApplicationBootstrap(): Promise<void> {
+    return this.listener.listen(this.config.port);
   }
 
   onModuleDestroy(): void {
-    this.server.close().closeAllConnections();
+    this.listener.close();
   }
 
-  private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const caller = new AbortController();
-    response.on('close', () => caller.abort(callerLeft));
-    const target = targetOf(request.headers, this.config.domain);
-    const route = await this.routes.find(target, request.headers[tokenHeader]?.toString());
-    const actor = await this.connector.connect(route, caller.signal);
-    response.on('close', () => actor.destroy());
-    if (caller.signal.aborted) actor.destroy();
-    else await proxy(request, response, actor);
+  private async serve(caller: Caller, connect: Target | undefined): Promise<void> {
+    await forward(caller, await this.reachActor(caller, connect), this.config.silenceLimitMs);
+  }
+
+  private async reachActor(caller: Caller, connect: Target | undefined): Promise<Socket> {
+    const since = performance.now();
+    let route: Route | undefined;
+    let wait: Wait | undefined;
+    try {
+      route = await this.routes.find(targetOf(caller, this.config.domain, connect));
+      wait = new Wait(route.actor, caller.stop);
+      const actor = await this.connector.connect(route, wait);
+      this.metrics.routed(since, { route, wait });
+      return actor;
+    } catch (error) {
+      this.metrics.routed(since, { route, wait, error });
+      throw error;
+    }
+  }
+
+  /** Wakes nothing and opens nothing: the router itself reads the requests that follow. */
+  private async serveConnect(caller: Caller, outer: Target | undefined): Promise<void> {
+    if (outer) throw badConnect('it is inside another');
+    if (!caller.takeOver) throw badConnect('it must be sent as HTTP/1.1');
+    const target = connectTargetOf(caller, this.config.domain);
+    await this.routes.find(target);
+    caller.stop.signal.throwIfAborted();
+    this.listener.read(caller.takeOver(200, []), target);
   }
 }

@@ -1,5 +1,5 @@
-import type { ServerResponse } from 'node:http';
-import type { StatusCode, TorporError } from '#errors';
+import { type StatusCode, statusNumber, type TorporError } from '#errors';
+import type { Fields } from './fields.js';
 
 const statusByCode: Partial<Record<StatusCode, number>> = {
   NOT_FOUND: 404,
@@ -12,19 +12,41 @@ const statusByCode: Partial<Record<StatusCode, number>> = {
   DEADLINE_EXCEEDED: 504,
 };
 
-const faultsOfTheActor = ['PORT_CLOSED', 'BROKEN_ANSWER'];
+const statusByReason: Record<string, number> = {
+  BAD_CONNECT: 400,
+  BAD_REQUEST: 400,
+  PORT_CLOSED: 502,
+  BROKEN_ANSWER: 502,
+};
 
-/** Answers in the actor's stead. The `torpor-reason` header tells such an answer from one of its own. */
-export function refuse(response: ServerResponse, { code, reason, message }: TorporError): void {
-  if (response.headersSent) return void response.destroy();
-  const status = faultsOfTheActor.includes(reason) ? 502 : (statusByCode[code] ?? 500);
-  response.writeHead(status, {
-    'content-type': 'text/plain; charset=utf-8',
-    'x-content-type-options': 'nosniff',
-    'torpor-reason': reason,
-    ...(status === 503 && { 'retry-after': '1' }),
-  });
-  // A crash report holds the program's output, which is not for everyone who may call it.
-  const text = reason === 'ACTOR_CRASHED' ? 'The actor has crashed. `torpor get actor` shows why.' : message;
-  response.end(`${text}\n`);
+const statusOf = ({ code, reason }: TorporError): number =>
+  statusByReason[reason] ?? statusByCode[code] ?? 500;
+
+/** A crash report holds the program's output, which is not for everyone who may call it. */
+const textOf = ({ reason, message }: TorporError): string =>
+  reason === 'ACTOR_CRASHED' ? 'The actor has crashed. `torpor get actor` shows why.' : message;
+
+/** `torpor-reason` tells an answer in the actor's stead from one of its own. */
+function marksOf(error: TorporError): Fields {
+  const marks: Fields = [['torpor-reason', error.reason]];
+  return statusOf(error) === 503 ? [...marks, ['retry-after', '1']] : marks;
 }
+
+export function httpRefusal(error: TorporError): { status: number; fields: Fields; body: Buffer } {
+  const body = Buffer.from(`${textOf(error)}\n`);
+  const fields: Fields = [
+    ['content-type', 'text/plain; charset=utf-8'],
+    ['content-length', String(body.length)],
+    ['x-content-type-options', 'nosniff'],
+    ...marksOf(error),
+  ];
+  return { status: statusOf(error), fields, body };
+}
+
+/** The trailers of a refused call. What HTTP calls 503 is UNAVAILABLE, the code that gRPC clients retry. */
+export const grpcRefusal = (error: TorporError): Fields => [
+  ['grpc-status', String(statusNumber(statusOf(error) === 503 ? 'UNAVAILABLE' : error.code))],
+  // The detour through bytes replaces half a surrogate pair, which cannot be encoded.
+  ['grpc-message', encodeURI(Buffer.from(textOf(error)).toString())],
+  ...marksOf(error),
+];

@@ -15,9 +15,11 @@ import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { ActorState, type Placement } from '#protocol';
 import { RouterConfig } from './router-config.js';
+import type { Target } from './target.js';
 
 export type Route = {
   actor: Identity;
+  template: Ref;
   port: number;
   /** Absent unless the actor is running. */
   placement: Placement | undefined;
@@ -35,16 +37,20 @@ export class Routes {
     private readonly config: RouterConfig,
   ) {}
 
-  async find(ref: Ref, token: string | undefined): Promise<Route> {
+  async find({ actor: ref, token, port }: Target): Promise<Route> {
     const found = await this.resources.find(actorKind, ref);
     const template = found && (await this.resources.find(templateKind, refOf(found.template?.metadata)));
-    const isOpen = !this.config.needsToken || (isVisible(found) && effectiveSettings(found, template).public);
+    const settings = isVisible(found) ? effectiveSettings(found, template) : undefined;
+    // Other ports often serve a debugger or an admin page, which `public` was not meant to open.
+    const isPublic = settings?.public && (port === undefined || port === settings.port);
+    const isOpen = !this.config.needsToken || isPublic;
     // Before NOT_FOUND, so that a stranger cannot learn which actors exist.
     const principal = isOpen ? anonymous : await this.authenticate(token);
     const actor = existing(actorKind, ref, found);
     return {
       actor: identityOf(actor),
-      port: effectiveSettings(actor, template).port,
+      template: refOf(actor.template?.metadata),
+      port: port ?? effectiveSettings(actor, template).port,
       placement: actor.state === ActorState.RUNNING ? actor.placement : undefined,
       principal,
     };

@@ -3,14 +3,16 @@ import { Authenticator } from '#authentication';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
-import { Connector } from './connector.js';
 import { IngressServer } from './ingress-server.js';
 import { RouterConfig } from './router-config.js';
+import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
+import { Connector } from './waking/connector.js';
+import { Wakes } from './waking/wakes.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule],
-  providers: [Authenticator, Connector, IngressServer, RouterConfig, Routes],
+  providers: [Authenticator, Connector, IngressServer, RouterConfig, RouterMetrics, Routes, Wakes],
 })
 class RouterModule {}
 

@@ -1,12 +1,44 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Ref } from '#domain';
 import { TorporError } from '#errors';
+import type { Caller } from './callers/caller.js';
+import { tokenHeader } from './fields.js';
 
+/** Where a request asks to go, and by what right. Without a port, the actor's settings name it. */
+export type Target = { actor: Ref; token: string | undefined; port?: number };
+
+const actorHeader = 'ate-target-actor';
 const shortName = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
+/** Inside a CONNECT, a request has that one's port, and its actor and token unless its headers name others. */
+export function targetOf({ headers }: Caller, domain: string, connect: Target | undefined): Target {
+  return {
+    actor: connect && headers[actorHeader] === undefined ? connect.actor : actorOf(headers, domain),
+    token: headers[tokenHeader]?.toString() ?? connect?.token,
+    port: connect?.port,
+  };
+}
+
+export function connectTargetOf({ path, headers }: Caller, domain: string): Target {
+  const port = Number(/:(\d{1,5})$/.exec(path)?.[1]);
+  if (!(port >= 1 && port <= 65535)) throw badConnect('it must name HOST:PORT, with a port from 1 to 65535');
+  return {
+    actor: actorOf({ ...headers, host: path }, domain),
+    token: headers[tokenHeader]?.toString(),
+    port,
+  };
+}
+
+export const badConnect = (why: string): TorporError =>
+  new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'BAD_CONNECT',
+    message: `This CONNECT cannot be served: ${why}.`,
+  });
+
 /** The actor that a request names, by its header or else by its host. */
-export function targetOf(headers: IncomingHttpHeaders, domain: string): Ref {
-  const named = headers['ate-target-actor'];
+function actorOf(headers: IncomingHttpHeaders, domain: string): Ref {
+  const named = headers[actorHeader];
   const parts =
     named === undefined ? labelsBefore(domain, headers.host ?? '').reverse() : String(named).split('/');
   const [atespace = '', name = ''] = parts;
@@ -14,7 +46,7 @@ export function targetOf(headers: IncomingHttpHeaders, domain: string): Ref {
   throw new TorporError({
     code: 'NOT_FOUND',
     reason: 'NO_TARGET',
-    message: `Name an actor by the header "ate-target-actor: ATESPACE/NAME", or by the host NAME.ATESPACE.${domain}.`,
+    message: `Name an actor by the header "${actorHeader}: ATESPACE/NAME", or by the host NAME.ATESPACE.${domain}.`,
   });
 }
 

@@ -23,10 +23,7 @@ export function openTunnel({ address, key, uid, epoch, port, signal }: TunnelReq
     connecting.on('connect', ({ statusCode, headers }, socket, head) => {
       if (statusCode !== 200) {
         socket.destroy();
-        const failure = headers[failureHeader];
-        return reject(
-          failure ? new TorporError(JSON.parse(decodeURIComponent(`${failure}`))) : unreachable(statusCode),
-        );
+        return reject(refusalIn(headers[failureHeader]) ?? unreachable(`status ${statusCode}`));
       }
       // Whoever uses the socket hears of its errors too; this covers the moments when nobody does.
       socket.on('error', () => {});
@@ -36,6 +33,21 @@ export function openTunnel({ address, key, uid, epoch, port, signal }: TunnelReq
     connecting.on('error', (error) => reject(signal.aborted ? signal.reason : unreachable(error)));
     connecting.end();
   }).finally(() => signal.removeEventListener('abort', abort));
+}
+
+/** Closes a tunnel that may hold unread bytes, behind which an ordinary close would wait unnoticed. */
+export function abandonTunnel(tunnel: Socket): void {
+  if (tunnel.writable) tunnel.resetAndDestroy();
+  else tunnel.destroy();
+}
+
+function refusalIn(header: unknown): TorporError | undefined {
+  try {
+    return new TorporError(JSON.parse(decodeURIComponent(String(header))));
+  } catch {
+    // Another program has the port of a worker that is gone.
+    return undefined;
+  }
 }
 
 const unreachable = (cause: unknown): TorporError =>

@@ -3,20 +3,18 @@ import type { Duplex } from 'node:stream';
 import { isSameSecret } from '#authentication';
 import { TorporError } from '#errors';
 import { explained } from '#messaging';
+import { Tunnel } from './tunnel.js';
 import { epochHeader, failureHeader, keyHeader, type TunnelTarget } from './wire.js';
 
 /** Gives a connection to the actor for a router's connection, or throws to refuse it. */
-export type TunnelDialler = (target: TunnelTarget, router: Duplex) => Promise<Duplex>;
-
-/** How long the actor may take to close its side once the router has closed its own. */
-const lingerMs = 1000;
+export type TunnelDialler = (target: TunnelTarget, tunnel: Tunnel) => Promise<Duplex>;
 
 export function createTunnelServer(key: string, dial: TunnelDialler): Server {
   const server = createServer((_request, response) => response.writeHead(405).end());
   return server.on('connect', async (request: IncomingMessage, router: Duplex) => {
-    router.on('error', () => router.destroy());
+    const tunnel = new Tunnel(router);
     try {
-      join(router, await dial(targetOf(request, key), router));
+      tunnel.join(await dial(targetOf(request, key), tunnel));
     } catch (error) {
       const { code, reason, message } = explained(error);
       const failure = encodeURIComponent(JSON.stringify({ code, reason, message }));
@@ -35,17 +33,4 @@ function targetOf({ url = '', headers }: IncomingMessage, key: string): TunnelTa
   }
   const [uid = '', port] = url.split(':');
   return { uid, port: Number(port), epoch: Number(headers[epochHeader]) };
-}
-
-function join(router: Duplex, actor: Duplex): void {
-  // What the actor sent before it failed is still delivered: it may be a whole answer.
-  actor.on('error', () => {}).on('close', () => router.end().unpipe(actor).resume());
-  if (router.destroyed) return void actor.destroy();
-  router.on('close', () => actor.destroy());
-  router.on('end', () => {
-    const linger = setTimeout(() => router.destroy(), lingerMs);
-    router.on('close', () => clearTimeout(linger));
-  });
-  router.write('HTTP/1.1 200 OK\r\n\r\n');
-  router.pipe(actor).pipe(router);
 }

@@ -1,5 +1,3 @@
-import { EventEmitter, once } from 'node:events';
-import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
 
 /** Up to this share of one core, an actor counts as idle. It lets a timer tick now and then. */
@@ -11,10 +9,15 @@ const firstRequestMs = 1000;
 /** A request older than this is unlikely to end while others are held back for it. */
 export const shortRequestMs = 1000;
 
+type Request = {
+  ended: Promise<void>;
+  /** Ends it early, in bounded time. */
+  dismiss(): Promise<void>;
+};
+
 /** What a running actor is doing: its requests in flight and its use of the CPU. */
 export class Activity {
-  private readonly requests = new Map<Duplex, number>();
-  private readonly events = new EventEmitter();
+  private readonly requests = new Map<Request, number>();
   private lastActiveAt = performance.now();
   private awaitsFirstRequestUntil = 0;
   private cpuSample: { at: number; millis: number } | undefined;
@@ -43,16 +46,13 @@ export class Activity {
     this.lastActiveAt = performance.now();
   }
 
-  /** A request is in flight until its router closes the connection. */
-  track(router: Duplex): void {
-    this.requests.set(router, performance.now());
+  track(request: Request): void {
+    this.requests.set(request, performance.now());
     this.awaitsFirstRequestUntil = 0;
-    const ended = (): void => {
-      if (!this.requests.delete(router)) return;
+    void request.ended.then(() => {
+      this.requests.delete(request);
       this.touch();
-      if (this.requests.size === 0) this.events.emit('drained');
-    };
-    router.once('end', ended).once('close', ended);
+    });
   }
 
   recordCpu(millis: number): void {
@@ -61,9 +61,14 @@ export class Activity {
     if (!earlier || millis - earlier.millis > (this.cpuSample.at - earlier.at) * idleCpuShare) this.touch();
   }
 
-  /** Whether the requests in flight end within the time. */
+  /**
+   * Whether the requests in flight end within the time. Whoever waits longer than for a short request insists:
+   * those that are left are dismissed, so that the program is saved knowing that they are over.
+   */
   async drain(limitMs: number): Promise<boolean> {
-    if (this.requests.size === 0) return true;
-    return endsWithin(once(this.events, 'drained'), limitMs).finally(() => this.events.removeAllListeners());
+    const requests = (): Request[] => [...this.requests.keys()];
+    const drained = await endsWithin(Promise.all(requests().map(({ ended }) => ended)), limitMs);
+    if (!drained && limitMs > shortRequestMs) await Promise.all(requests().map((left) => left.dismiss()));
+    return drained;
   }
 }

@@ -4,7 +4,7 @@ import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
 import { hasReason, TorporError } from '#errors';
 import { listen, listenHost } from '#service-host';
-import { createTunnelServer, type TunnelTarget, tunnelKey } from '#tunnel';
+import { createTunnelServer, type Tunnel, type TunnelTarget, tunnelKey } from '#tunnel';
 import { Lease } from '../lease.js';
 import type { Instance } from './instance.js';
 import { Instances } from './instances.js';
@@ -17,7 +17,7 @@ const listeningGraceMs = 10_000;
 export class Tunnels implements OnModuleInit, OnModuleDestroy {
   address = '';
 
-  private readonly server = createTunnelServer(tunnelKey(), (target, router) => this.admit(target, router));
+  private readonly server = createTunnelServer(tunnelKey(), (target, tunnel) => this.admit(target, tunnel));
 
   constructor(
     private readonly instances: Instances,
@@ -32,7 +32,7 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     this.server.close();
   }
 
-  private async admit({ uid, epoch, port }: TunnelTarget, router: Duplex): Promise<Duplex> {
+  private async admit({ uid, epoch, port }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
     const instance = this.instances.find(uid, epoch);
     if (instance?.phase !== 'running') throw notHere();
     if (!this.lease.isTrusted) {
@@ -42,23 +42,23 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
         message: "The actor's worker has lost touch with the cluster. Try again.",
       });
     }
-    instance.activity.track(router);
+    instance.activity.track(tunnel);
     try {
       await instance.rouse();
-      return await this.dial(instance, port, router);
+      return await this.dial(instance, port, tunnel);
     } catch (error) {
       throw instance.phase === 'running' ? error : notHere();
     }
   }
 
-  private async dial(instance: Instance, port: number, router: Duplex): Promise<Duplex> {
+  private async dial(instance: Instance, port: number, tunnel: Tunnel): Promise<Duplex> {
     for (let attempt = 0; ; attempt++) {
       try {
         return await present(instance.sandbox).connect(port);
       } catch (error) {
         if (!hasReason(error, 'PORT_CLOSED')) throw error;
         const isStartingUp = performance.now() - instance.runningSince < listeningGraceMs;
-        if (!isStartingUp || instance.phase !== 'running' || router.destroyed)
+        if (!isStartingUp || instance.phase !== 'running' || !tunnel.isWanted)
           throw portClosed(instance, port);
         await pause(backoff(attempt, 10, 100));
       }

@@ -1,0 +1,99 @@
+import type { Socket } from 'node:net';
+import { Injectable } from '@nestjs/common';
+import { backoff, pause } from '#concurrency';
+import { formatRef, present } from '#domain';
+import { hasReason, TorporError } from '#errors';
+import type { Placement } from '#protocol';
+import { openTunnel } from '#tunnel';
+import { RouterConfig } from '../router-config.js';
+import { RouterMetrics } from '../router-metrics.js';
+import type { Route } from '../routes.js';
+import { FairQueue } from './fair-queue.js';
+import { retryDelayMs } from './retry-policy.js';
+import type { Wait } from './wait.js';
+import { Wakes } from './wakes.js';
+
+/** Gets a request a connection to its actor, waking that if need be. No byte is sent until this is done. */
+@Injectable()
+export class Connector {
+  /** Every request that waits for a wake. */
+  private readonly queue: FairQueue;
+  /** Every request that is being tried again. */
+  private readonly parking: FairQueue;
+
+  constructor(
+    private readonly wakes: Wakes,
+    private readonly metrics: RouterMetrics,
+    private readonly config: RouterConfig,
+  ) {
+    this.queue = new FairQueue(config.wakeQueueLimit);
+    this.parking = new FairQueue(config.parkingLimit);
+  }
+
+  async connect(route: Route, wait: Wait): Promise<Socket> {
+    const timer = setTimeout(() => wait.stop.abort(this.tookTooLong(route)), this.config.wakeTimeoutMs);
+    try {
+      const socket = await this.keepTrying(route, wait);
+      this.metrics.waitEnded(wait);
+      return socket;
+    } catch (error) {
+      this.metrics.waitEnded(wait, error);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      wait.leave(this.queue);
+      wait.leave(this.parking);
+    }
+  }
+
+  private async keepTrying(route: Route, wait: Wait): Promise<Socket> {
+    const { retry } = this.config;
+    let lastTryAt = performance.now() + retry.windowMs;
+    let retries = 0;
+    for (let attempt = 0; ; attempt++) {
+      wait.signal.throwIfAborted();
+      try {
+        const placement = (attempt === 0 && route.placement) || (await this.wake(route, wait));
+        if (placement) return await this.open(route, placement, wait.signal);
+      } catch (error) {
+        wait.signal.throwIfAborted();
+        if (hasReason(error, 'ACTOR_NOT_HERE')) {
+          // An actor that went to sleep just ahead of the request has not failed, and can be woken again.
+          lastTryAt = performance.now() + retry.windowMs;
+          await pause(backoff(attempt, 10, 250), wait.signal);
+          continue;
+        }
+        const delayMs = retryDelayMs(retries++);
+        if (!retry.retries(error) || performance.now() + delayMs > lastTryAt) throw error;
+        if (retry.parks) this.park(wait);
+        await pause(delayMs, wait.signal);
+      }
+    }
+  }
+
+  private wake(route: Route, wait: Wait): Promise<Placement | undefined> {
+    wait.enter(this.queue);
+    if (wait.resume === 'none') wait.resume = this.wakes.has(route) ? 'joined' : 'triggered';
+    return this.wakes.wake(route, wait.signal);
+  }
+
+  private park(wait: Wait): void {
+    if (wait.parkedSince !== undefined) return;
+    wait.enter(this.parking);
+    wait.parkedSince = performance.now();
+    this.metrics.parked();
+  }
+
+  private open({ actor, port }: Route, { lease, epoch }: Placement, signal: AbortSignal): Promise<Socket> {
+    const { address } = present(lease);
+    return openTunnel({ address, key: this.config.tunnelKey, uid: actor.uid, epoch, port, signal });
+  }
+
+  private tookTooLong({ actor }: Route): TorporError {
+    return new TorporError({
+      code: 'DEADLINE_EXCEEDED',
+      reason: 'WAKE_TIMED_OUT',
+      message: `The actor "${formatRef(actor)}" was not ready within ${this.config.wakeTimeoutMs / 1000} s. Try again.`,
+    });
+  }
+}

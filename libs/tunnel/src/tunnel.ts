@@ -1,0 +1,57 @@
+import type { Duplex } from 'node:stream';
+import { endsWithin } from '#concurrency';
+
+/** How long one side may take to close once the other has. */
+const lingerMs = 1000;
+const probeIntervalMs = 1000;
+
+/** The worker's end of a router's connection, which carries one request. */
+export class Tunnel {
+  /** Settles when the router is done with it. */
+  readonly ended: Promise<void>;
+  private actor: Duplex | undefined;
+
+  constructor(private readonly router: Duplex) {
+    router.on('error', () => router.destroy());
+    this.ended = new Promise((resolve) => router.once('end', resolve).once('close', () => resolve()));
+    void this.ended.then(() => {
+      if (router.readableEnded) setTimeout(() => this.destroy(), lingerMs).unref();
+      else this.destroy();
+    });
+  }
+
+  get isWanted(): boolean {
+    return this.router.readable;
+  }
+
+  join(actor: Duplex): void {
+    const { router } = this;
+    this.actor = actor;
+    // What the actor sent before it failed is still delivered: it may be a whole answer.
+    actor.on('error', () => {}).on('close', () => router.end().unpipe(actor).resume());
+    if (!this.isWanted) return void this.destroy();
+    router.write('HTTP/1.1 200 OK\r\n\r\n');
+    router.pipe(actor).pipe(router);
+    // While the actor reads nothing, neither does this side, and only a write shows that the router has left.
+    const probe = setInterval(() => {
+      if (router.isPaused() && router.writable && router.writableLength === 0) router.write('');
+    }, probeIntervalMs);
+    router.once('close', () => clearInterval(probe));
+  }
+
+  /** Ends what the router reads. Its last words, such as a WebSocket's Close frame, still reach the actor. */
+  async dismiss(): Promise<void> {
+    const { actor, router } = this;
+    if (actor && !actor.destroyed) {
+      actor.unpipe(router).resume();
+      router.end();
+      await endsWithin(new Promise((resolve) => actor.once('close', resolve)), 2 * lingerMs);
+    }
+    this.destroy();
+  }
+
+  private destroy(): void {
+    this.router.destroy();
+    this.actor?.destroy();
+  }
+}
