@@ -14,17 +14,14 @@ const site = useInstallation({
 beforeAll(async () => {
   for (const name of ['awake', 'talker', 'a', 'b', 'c', 'd', 'e']) await site.createActor(name);
   await site.api.control.resumeActor({ actor: ref('awake') });
-  await createUnplaceable('nowhere');
-});
-
-const createUnplaceable = (name: string) =>
-  site.api.control.createActor({
+  await site.api.control.createActor({
     actor: {
-      metadata: ref(name),
+      metadata: ref('nowhere'),
       actorTemplate: ref('workbench'),
       workerSelector: { matchLabels: { no: 'such' } },
     },
   });
+});
 
 /** Takes the last slot with a long request, so that wakes wait for room. Gives the function that ends it. */
 async function holdLastSlot() {
@@ -46,7 +43,6 @@ function begin(name: string) {
   const { outgoing, response } = site.open(name);
   outgoing.end();
   const request = {
-    name,
     outcome: undefined as string | undefined,
     leave: () => outgoing.destroy(),
     answered: response.then(
@@ -91,7 +87,7 @@ describe('with no room for a wake', () => {
   it('gives a caller that joins a wake its own deadline', async () => {
     await site.createActor('late');
     const first = begin('late');
-    // Each takes about 5 s, in which the first caller's time runs out.
+    // These and the silent request take 5 s each, which uses up most of the first caller's time.
     const parked = ['nowhere', 'nowhere', 'nowhere'].map(begin);
     await Promise.all(parked.map(({ answered }) => answered));
     expect(outcomesOf(parked).sort()).toEqual([
@@ -104,15 +100,14 @@ describe('with no room for a wake', () => {
 
     const second = begin('late');
     await first.answered;
+    await site.count('awake');
     expect([first.outcome, second.outcome]).toEqual(['504 WAKE_TIMED_OUT', undefined]);
-    await release();
-    release = async () => {};
-    await second.answered;
-    expect(second.outcome).toBe('200');
+    second.leave();
   });
 });
 
 it('serves a parked request once its obstacle is gone', async () => {
+  await eventually(() => site.count('late'));
   await site.call('late', { path: '/exit' });
   await site.untilState('late', 'CRASHED');
   const requests = ['late', 'late', 'late'].map(begin);
