@@ -6,7 +6,7 @@ import { actorKind, assignmentTo, bookingOf, holderOf, present, takesActors, wor
 import { messageOf, TorporError } from '#errors';
 import { decodeCommit, EventLog, type LogEntry, parseSubject } from '#event-store';
 import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
-import { readEnvironment } from '#service-host';
+import { type Dependency, readEnvironment } from '#service-host';
 import { applyScript, claimScript, keyNames } from './cache-scripts.js';
 
 /** The workers that would suit if they had room, with the slots in use on each. */
@@ -29,9 +29,11 @@ const unconfirmedClaimMs = 5000;
 
 /** Who has room, in Redis. It is derived from the log, and may be emptied at any time. */
 @Injectable()
-export class WorkerCache implements OnApplicationShutdown {
+export class WorkerCache implements Dependency, OnApplicationShutdown {
+  readonly dependencyName = 'redis';
   private readonly redis: Scripted;
   private readonly keys: string[];
+  private lastFailure?: Error;
 
   constructor(log: EventLog) {
     this.keys = keyNames.map((name) => `torpor:{${log.id}}:${name}`);
@@ -44,8 +46,14 @@ export class WorkerCache implements OnApplicationShutdown {
         claimRoom: { lua: claimScript, numberOfKeys },
       },
     }) as Scripted;
-    // A lost connection also fails the commands that need it, which is where it is reported.
-    this.redis.on('error', () => {});
+    this.redis.on('error', (error) => {
+      this.lastFailure = error;
+    });
+  }
+
+  async checkHealth(): Promise<void> {
+    if (this.redis.status !== 'ready') throw this.lastFailure ?? new Error('the connection is lost');
+    await this.redis.ping();
   }
 
   async checkpoint(): Promise<number> {

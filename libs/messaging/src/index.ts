@@ -6,4 +6,5 @@ export * from './messaging.module.js';
 export * from './method-transport.js';
 export * from './nats.js';
 export * from './nats-transport.js';
+export * from './surveys.js';
 export { type Address, everyReplica, workerAddress } from './wire.js';

@@ -7,6 +7,7 @@ import { Bus } from './bus.js';
 import { ExplainErrors } from './method-transport.js';
 import { Nats } from './nats.js';
 import { NatsTransport, ownAddress } from './nats-transport.js';
+import { Surveys } from './surveys.js';
 import { type Address, methodOwner } from './wire.js';
 
 @Module({})
@@ -26,8 +27,9 @@ export class MessagingModule {
         Background,
         Bus,
         NatsTransport,
+        Surveys,
       ],
-      exports: [Nats, Background, Bus, NatsTransport],
+      exports: [Nats, Background, Bus, NatsTransport, Surveys],
     };
   }
 }

@@ -2,11 +2,14 @@ import type { OnApplicationShutdown } from '@nestjs/common';
 import { connect, Events, type NatsConnection } from 'nats';
 import { endsWithin } from '#concurrency';
 import { messageOf, TorporError } from '#errors';
+import type { Dependency } from '#service-host';
 
 const flushTimeoutMs = 1000;
 
 /** A service's connection to NATS. It reconnects for as long as the service runs. */
-export class Nats implements OnApplicationShutdown {
+export class Nats implements Dependency, OnApplicationShutdown {
+  readonly dependencyName = 'nats';
+
   /** When the present unbroken connection began, on the monotonic clock; undefined while there is none. */
   connectedSince: number | undefined = performance.now();
 
@@ -40,6 +43,11 @@ export class Nats implements OnApplicationShutdown {
         cause,
       });
     }
+  }
+
+  async checkHealth(): Promise<void> {
+    if (this.connectedSince === undefined) throw new Error('the connection is lost, and reconnecting fails');
+    await this.connection.flush();
   }
 
   async onApplicationShutdown(): Promise<void> {

@@ -3,6 +3,7 @@ import { MikroORM } from '@mikro-orm/postgresql';
 import type { OnApplicationShutdown } from '@nestjs/common';
 import { Client, type ClientConfig, escapeIdentifier } from 'pg';
 import { isSystemError } from '#errors';
+import type { Dependency } from '#service-host';
 import { catalogProjection } from './catalog/catalog-projection.js';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { holdsProjection } from './holds/holds-projection.js';
@@ -13,7 +14,8 @@ const connectTimeoutMs = 5000;
 const statementTimeoutMs = 60_000;
 
 /** The projections' Postgres database. It may be down, or dropped, at any time. */
-export class Database implements OnApplicationShutdown {
+export class Database implements Dependency, OnApplicationShutdown {
+  readonly dependencyName = 'postgres';
   readonly orm: MikroORM;
 
   constructor(private readonly url: string) {
@@ -49,6 +51,11 @@ export class Database implements OnApplicationShutdown {
     await session.query("select pg_advisory_lock(hashtext('torpor.migrations'))");
     await this.orm.migrator.up();
     await session.query("select pg_advisory_unlock(hashtext('torpor.migrations'))");
+  }
+
+  /** On a connection of its own, since the pool would hide the cause behind a timeout. */
+  async checkHealth(): Promise<void> {
+    await (await this.openSession()).end();
   }
 
   async onApplicationShutdown(): Promise<void> {

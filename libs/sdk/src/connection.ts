@@ -16,6 +16,8 @@ export type Connection = {
   redis: string;
   /** The path of the runsc program. */
   runsc: string;
+  /** The URL of each process's /healthz, /readyz and /metrics, by its name, such as "services" or "worker-0". */
+  operations: Record<string, string>;
   /** Process ids by component, such as "worker" or "nats". */
   pids: Record<string, number[]>;
 };

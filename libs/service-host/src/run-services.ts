@@ -3,6 +3,9 @@ import type { AsyncMicroserviceOptions, CustomTransportStrategy } from '@nestjs/
 import { endsWithin } from '#concurrency';
 import { messageOf } from '#errors';
 import { loggerFor, startTelemetry } from '#telemetry';
+import { dependenciesOf } from './dependencies.js';
+import { serveOperations } from './operations-pages.js';
+import { thisProcess } from './this-process.js';
 
 export type ServiceDefinition = {
   name: string;
@@ -41,14 +44,20 @@ async function serve(loaders: ServiceLoader[], processName: string): Promise<voi
   const stopRequested = new Promise<void>((resolve) => {
     for (const event of ['SIGTERM', 'SIGINT', 'disconnect']) process.on(event, () => resolve());
   });
-  const stopTelemetry = await startTelemetry(processName);
+  const instance =
+    (processName === 'worker' && process.env.TORPOR_WORKER_NAME) || thisProcess.origin.instance;
+  thisProcess.origin = { name: processName, instance };
+  const operationsPort = await serveOperations();
+  const stopTelemetry = await startTelemetry(thisProcess.origin);
   const starting = Promise.all(loaders.map(start));
   const running = await Promise.race([starting, stopRequested]);
   if (!running) return;
-  log.info({ services: running.map(({ service }) => service.name) }, 'Ready');
+  thisProcess.phase = 'serving';
+  log.info({ services: running.map(({ service }) => service.name), operationsPort }, 'Ready');
   if (process.connected) process.send?.('ready');
 
   await stopRequested;
+  thisProcess.phase = 'stopping';
   await Promise.all(running.map(({ service, app }) => service.beforeStop?.(app)));
   const closing = Promise.all(running.map(({ app }) => app.close())).then(stopTelemetry);
   await endsWithin(
@@ -66,6 +75,7 @@ async function start(load: ServiceLoader): Promise<RunningService> {
     inject: [service.transport],
     useFactory: (strategy: CustomTransportStrategy) => ({ strategy }),
   });
+  thisProcess.services.set(service.name, await dependenciesOf(app));
   await app.listen();
   await service.afterStart?.(app);
   return { service, app };

@@ -1,4 +1,6 @@
 export * from './logger.js';
-export * from './metrics.js';
+export { meter } from './metrics.js';
+export type { Origin } from './origin.js';
+export * from './prometheus.js';
 export * from './sdk.js';
 export * from './tracing.js';

@@ -1,4 +1,4 @@
-import { context, propagation, ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, propagation, ROOT_CONTEXT, SpanStatusCode, TraceFlags, trace } from '@opentelemetry/api';
 import { messageOf } from '#errors';
 
 const tracer = trace.getTracer('torpor');
@@ -31,4 +31,10 @@ export function currentTraceparent(): string {
   const carrier: { traceparent?: string } = {};
   propagation.inject(context.active(), carrier);
   return carrier.traceparent ?? '';
+}
+
+/** Runs work of which no span is kept, such as a health check that would make a trace every few seconds. */
+export function untraced<Result>(work: () => Result): Result {
+  const unsampled = { traceId: '1'.repeat(32), spanId: '1'.repeat(16), traceFlags: TraceFlags.NONE };
+  return context.with(trace.setSpanContext(ROOT_CONTEXT, unsampled), work);
 }

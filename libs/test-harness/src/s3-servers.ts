@@ -72,6 +72,7 @@ export class S3Server {
   }
 
   private async createBucket() {
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     const { S3 } = await import('@aws-sdk/client-s3');
     const credentials = { accessKeyId: user, secretAccessKey: this.secret };
     const client = new S3({

@@ -1,4 +1,6 @@
 import { Module } from '@nestjs/common';
+import { Processes } from './processes.js';
+import { StatusController } from './status.controller.js';
 
-@Module({})
+@Module({ controllers: [StatusController], providers: [Processes] })
 export class OperationsModule {}

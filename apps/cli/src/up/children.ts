@@ -1,32 +1,28 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { serviceNames } from '#health';
 import { keptSecret, type ServerName, type Startable } from '#servers';
 import type { UpOptions } from './options.js';
 import type { PublicPorts } from './public-ports.js';
+import type { Stores } from './stores.js';
 
 /** `roles` are its keys under `pids` in connection.json. */
 export type Child = Startable & { roles: string[] };
+
+type Shape = { name: string; roles: string[]; entry: string };
 
 export type Installation = {
   directory: string;
   options: UpOptions;
   ports: PublicPorts;
+  /** Where each service or worker process serves its health and metrics. */
+  operationsPorts: Record<string, number>;
+  stores: Stores;
   urls: Record<ServerName, string>;
   token: string;
   runsc: string;
   relay: string;
 };
-
-const services = [
-  'api-gateway',
-  'actor-workflows',
-  'scheduler',
-  'worker-registry',
-  'tag-gc',
-  'identity',
-  'router',
-];
 
 /** Each reaches only the children that need it, even if the caller has it set. */
 const withheld = /^TORPOR_(MASTER_KEY|POSTGRES_URL|REDIS_URL|ROOT_TOKEN|TOKEN|TUNNEL_KEY)$/;
@@ -41,15 +37,39 @@ function privateDirectory(...parts: string[]): string {
 
 const tunnelKey = ({ directory }: Installation): string => keptSecret(join(directory, 'tunnel-key'));
 
+/** A flag that was not given leaves the caller's own variable as it is. */
+const listed = (variable: string, values?: string[]): NodeJS.ProcessEnv =>
+  values ? { [variable]: values.join(',') } : {};
+
+const serviceShapes = ({ split }: UpOptions): Shape[] =>
+  split
+    ? serviceNames.map((name) => ({ name, roles: [name], entry: entryOf(name) }))
+    : [{ name: 'services', roles: serviceNames, entry: join(__dirname, 'all-services.js') }];
+
+const workerShapes = ({ workers }: UpOptions): Shape[] =>
+  Array.from({ length: workers }, (_, index) => ({
+    name: `worker-${index}`,
+    roles: ['worker'],
+    entry: entryOf('worker'),
+  }));
+
+export const nodeChildNames = (options: UpOptions): string[] =>
+  [...serviceShapes(options), ...workerShapes(options)].map(({ name }) => name);
+
 function nodeChild(
-  { directory, urls }: Installation,
-  { name, roles, entry }: { name: string; roles: string[]; entry: string },
+  { options, ports, operationsPorts, stores, urls }: Installation,
+  { name, roles, entry }: Shape,
   variables: NodeJS.ProcessEnv,
 ): Child {
   const env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([key]) => !withheld.test(key))),
     TORPOR_NATS_URL: urls.nats,
-    TORPOR_STORE_URL: pathToFileURL(privateDirectory(directory, 'store')).href,
+    TORPOR_STORE_URL: stores.main,
+    TORPOR_EXTRA_STORES: stores.extra,
+    TORPOR_OPERATIONS_PORT: String(operationsPorts[name]),
+    TORPOR_ISSUER: options.issuer || `http://127.0.0.1:${ports.http}`,
+    ...listed('TORPOR_SANDBOX_CONFIGS', options.sandboxConfig),
+    ...listed('TORPOR_REGISTRIES', options.registry),
     ...variables,
   };
   return {
@@ -61,10 +81,7 @@ function nodeChild(
 
 export function serviceChildren(installation: Installation): Child[] {
   const { options, ports, urls, token } = installation;
-  const processes = options.split
-    ? services.map((name) => ({ name, roles: [name], entry: entryOf(name) }))
-    : [{ name: 'services', roles: services, entry: join(__dirname, 'all-services.js') }];
-  return processes.map((shape) =>
+  return serviceShapes(options).map((shape) =>
     nodeChild(installation, shape, {
       TORPOR_POSTGRES_URL: urls.postgres,
       TORPOR_REDIS_URL: urls.redis,
@@ -84,15 +101,16 @@ export function serviceChildren(installation: Installation): Child[] {
 
 export function workerChildren(installation: Installation): Child[] {
   const { directory, options, runsc, relay } = installation;
-  return Array.from({ length: options.workers }, (_, index) => {
-    const shape = { name: `worker-${index}`, roles: ['worker'], entry: entryOf('worker') };
-    return nodeChild(installation, shape, {
+  return workerShapes(options).map((shape) =>
+    nodeChild(installation, shape, {
       TORPOR_TUNNEL_KEY: tunnelKey(installation),
       TORPOR_WORKER_NAME: shape.name,
       TORPOR_WORKER_DIRECTORY: privateDirectory(directory, 'workers', shape.name),
       TORPOR_WORKER_SLOTS: String(options.slots),
+      ...(options.pool && { TORPOR_WORKER_POOL: options.pool }),
+      ...listed('TORPOR_WORKER_LABELS', options.label),
       TORPOR_RUNSC: runsc,
       TORPOR_RELAY: relay,
-    });
-  });
+    }),
+  );
 }

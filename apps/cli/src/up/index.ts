@@ -1,17 +1,15 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
+import {
+  domainName,
+  issuerUrl,
+  label,
+  poolName,
+  registryHost,
+  repeated,
+  sandboxConfig,
+  wholeNumber,
+} from './flag-values.js';
 import type { UpOptions } from './options.js';
-
-const wholeNumber =
-  (lowest: number, highest: number) =>
-  (text: string): number => {
-    if (/^\d+$/.test(text) && Number(text) >= lowest && Number(text) <= highest) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number from ${lowest} to ${highest}.`);
-  };
-
-function domainName(text: string): string {
-  if (/^[a-z0-9-]+(\.[a-z0-9-]+)*$/i.test(text)) return text.toLowerCase();
-  throw new InvalidArgumentError('Give a domain name, such as actors.example.com.');
-}
 
 const serverUrl = (name: string, title: string): Option =>
   new Option(`--${name}-url <url>`, `use this ${title} instead of a private one`).env(
@@ -42,6 +40,38 @@ export function registerUp(program: Command): void {
         .default('token'),
     )
     .option('--ingress-domain <domain>', 'actors answer at NAME.ATESPACE.<domain>', domainName, 'localhost')
+    .addOption(
+      new Option(
+        '--store <url>',
+        'keep snapshots and images in s3://BUCKET/PREFIX or file:///PATH (default: store/ in the data directory)',
+      ).env('TORPOR_STORE_URL'),
+    )
+    .option(
+      '--extra-store <location=url>',
+      'keep in this store the snapshots of templates whose storage location is at or below that one (repeatable)',
+      (text: string, earlier: string[] = []) => [...earlier, text],
+    )
+    .option('--pool <name>', 'the pool of the workers (default: "default")', poolName)
+    .option(
+      '--label <key=value>',
+      'a label of the workers, for worker selectors (repeatable)',
+      repeated(label),
+    )
+    .option(
+      '--sandbox-config <name[=runsc]>',
+      'a further sandbox config, optionally with its own runsc (repeatable)',
+      repeated(sandboxConfig),
+    )
+    .option(
+      '--registry <host>',
+      'a registry that images may be pulled from (repeatable)',
+      repeated(registryHost),
+    )
+    .addOption(
+      new Option('--issuer <url>', "the issuer of actors' tokens (default: the HTTP URL)")
+        .env('TORPOR_ISSUER')
+        .argParser((text) => text && issuerUrl(text)),
+    )
     .action(async (options: UpOptions) => {
       const { up } = await import('./up.js');
       await up(options);

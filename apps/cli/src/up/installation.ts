@@ -9,9 +9,10 @@ import {
 } from '#servers';
 import { ensureToolchain } from '#toolchain';
 import { remark } from '../output/terminal.js';
-import type { Child, Installation } from './children.js';
+import { type Child, type Installation, nodeChildNames } from './children.js';
 import type { UpOptions } from './options.js';
 import { reservePublicPorts } from './public-ports.js';
+import { settleStores } from './stores.js';
 
 /** Settles ports, programs and secrets, and starts nothing: most mistakes end here. */
 export async function planInstallation(
@@ -27,6 +28,7 @@ export async function planInstallation(
   for (const name of serverNames) {
     if (urls[name]) await checkExistingServer(name, urls[name]);
   }
+  const stores = await settleStores(directory, options);
   const needed = serverNames.filter((name) => !urls[name]);
   const tools = await ensureToolchain({
     only: [...needed.map((name) => serverPrograms[name]), 'runsc', 'relay'],
@@ -40,7 +42,12 @@ export async function planInstallation(
     urls[name] = server.url;
     servers.push({ ...server, roles: [name] });
   }
+  const operationsPorts: Record<string, number> = {};
+  for (const name of nodeChildNames(options)) operationsPorts[name] = (await reserveFreePort()).port;
   const token = keptSecret(join(directory, 'root-token'));
   const { runsc, relay } = tools;
-  return { installation: { directory, options, ports, urls, token, runsc, relay }, servers };
+  return {
+    installation: { directory, options, ports, operationsPorts, stores, urls, token, runsc, relay },
+    servers,
+  };
 }

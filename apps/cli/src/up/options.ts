@@ -10,4 +10,11 @@ export type UpOptions = {
   redisUrl?: string;
   ingressAuth: 'token' | 'none';
   ingressDomain: string;
+  store?: string;
+  extraStore?: string[];
+  pool?: string;
+  label?: string[];
+  sandboxConfig?: string[];
+  registry?: string[];
+  issuer?: string;
 };

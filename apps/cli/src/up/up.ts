@@ -20,13 +20,19 @@ const graceMs = 20_000;
 /** Workers suspend their actors as they stop. */
 const workerGraceMs = 120_000;
 
-const connectionOf = ({ ports, token, urls, runsc }: Installation, pids: Pids): Connection => ({
+const connectionOf = (
+  { ports, operationsPorts, token, urls, runsc }: Installation,
+  pids: Pids,
+): Connection => ({
   grpc: `127.0.0.1:${ports.grpc}`,
   http: `http://127.0.0.1:${ports.http}`,
   ingress: `http://127.0.0.1:${ports.ingress}`,
   token,
   ...urls,
   runsc,
+  operations: Object.fromEntries(
+    Object.entries(operationsPorts).map(([name, port]) => [name, `http://127.0.0.1:${port}`]),
+  ),
   pids,
 });
 

@@ -2,15 +2,15 @@
 // @generated from file torpor/v1/status.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/status.proto.
  */
 export const file_torpor_v1_status: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0b3Jwb3IvdjEvc3RhdHVzLnByb3RvEgl0b3Jwb3IudjEiEgoQR2V0U3RhdHVzUmVxdWVzdCITChFHZXRTdGF0dXNSZXNwb25zZTJXCg1TdGF0dXNTZXJ2aWNlEkYKCUdldFN0YXR1cxIbLnRvcnBvci52MS5HZXRTdGF0dXNSZXF1ZXN0GhwudG9ycG9yLnYxLkdldFN0YXR1c1Jlc3BvbnNlYgZwcm90bzM");
+  fileDesc("ChZ0b3Jwb3IvdjEvc3RhdHVzLnByb3RvEgl0b3Jwb3IudjEiEgoQR2V0U3RhdHVzUmVxdWVzdCJOChFHZXRTdGF0dXNSZXNwb25zZRIPCgdoZWFsdGh5GAEgASgIEigKCmNvbXBvbmVudHMYAiADKAsyFC50b3Jwb3IudjEuQ29tcG9uZW50IqIBCglDb21wb25lbnQSJgoEa2luZBgBIAEoDjIYLnRvcnBvci52MS5Db21wb25lbnRLaW5kEgwKBG5hbWUYAiABKAkSKgoGaGVhbHRoGAMgASgOMhoudG9ycG9yLnYxLkNvbXBvbmVudEhlYWx0aBINCgVjYXVzZRgEIAEoCRIkCghyZXBsaWNhcxgFIAMoCzISLnRvcnBvci52MS5SZXBsaWNhIjkKB1JlcGxpY2ESEAoIaW5zdGFuY2UYASABKAkSDQoFcmVhZHkYAiABKAgSDQoFY2F1c2UYAyABKAkqgQEKDUNvbXBvbmVudEtpbmQSHgoaQ09NUE9ORU5UX0tJTkRfVU5TUEVDSUZJRUQQABIZChVDT01QT05FTlRfS0lORF9TRVJWRVIQARIaChZDT01QT05FTlRfS0lORF9TRVJWSUNFEAISGQoVQ09NUE9ORU5UX0tJTkRfV09SS0VSEAMqwQEKD0NvbXBvbmVudEhlYWx0aBIgChxDT01QT05FTlRfSEVBTFRIX1VOU1BFQ0lGSUVEEAASFwoTQ09NUE9ORU5UX0hFQUxUSF9VUBABEh0KGUNPTVBPTkVOVF9IRUFMVEhfREVHUkFERUQQAhIZChVDT01QT05FTlRfSEVBTFRIX0RPV04QAxIcChhDT01QT05FTlRfSEVBTFRIX1VOS05PV04QBBIbChdDT01QT05FTlRfSEVBTFRIX0FCU0VOVBAFMlcKDVN0YXR1c1NlcnZpY2USRgoJR2V0U3RhdHVzEhsudG9ycG9yLnYxLkdldFN0YXR1c1JlcXVlc3QaHC50b3Jwb3IudjEuR2V0U3RhdHVzUmVzcG9uc2ViBnByb3RvMw");
 
 /**
  * @generated from message torpor.v1.GetStatusRequest
@@ -29,6 +29,17 @@ export const GetStatusRequestSchema: GenMessage<GetStatusRequest> = /*@__PURE__*
  * @generated from message torpor.v1.GetStatusResponse
  */
 export type GetStatusResponse = Message<"torpor.v1.GetStatusResponse"> & {
+  /**
+   * Whether every component is UP or ABSENT.
+   *
+   * @generated from field: bool healthy = 1;
+   */
+  healthy: boolean;
+
+  /**
+   * @generated from field: repeated torpor.v1.Component components = 2;
+   */
+  components: Component[];
 };
 
 /**
@@ -39,10 +50,164 @@ export const GetStatusResponseSchema: GenMessage<GetStatusResponse> = /*@__PURE_
   messageDesc(file_torpor_v1_status, 1);
 
 /**
+ * @generated from message torpor.v1.Component
+ */
+export type Component = Message<"torpor.v1.Component"> & {
+  /**
+   * @generated from field: torpor.v1.ComponentKind kind = 1;
+   */
+  kind: ComponentKind;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * @generated from field: torpor.v1.ComponentHealth health = 3;
+   */
+  health: ComponentHealth;
+
+  /**
+   * Why it is not UP.
+   *
+   * @generated from field: string cause = 4;
+   */
+  cause: string;
+
+  /**
+   * The processes that answered for a service or a worker.
+   *
+   * @generated from field: repeated torpor.v1.Replica replicas = 5;
+   */
+  replicas: Replica[];
+};
+
+/**
+ * Describes the message torpor.v1.Component.
+ * Use `create(ComponentSchema)` to create a new message.
+ */
+export const ComponentSchema: GenMessage<Component> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_status, 2);
+
+/**
+ * @generated from message torpor.v1.Replica
+ */
+export type Replica = Message<"torpor.v1.Replica"> & {
+  /**
+   * The `service.instance.id` of its traces and metrics.
+   *
+   * @generated from field: string instance = 1;
+   */
+  instance: string;
+
+  /**
+   * @generated from field: bool ready = 2;
+   */
+  ready: boolean;
+
+  /**
+   * Why it is not ready.
+   *
+   * @generated from field: string cause = 3;
+   */
+  cause: string;
+};
+
+/**
+ * Describes the message torpor.v1.Replica.
+ * Use `create(ReplicaSchema)` to create a new message.
+ */
+export const ReplicaSchema: GenMessage<Replica> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_status, 3);
+
+/**
+ * @generated from enum torpor.v1.ComponentKind
+ */
+export enum ComponentKind {
+  /**
+   * @generated from enum value: COMPONENT_KIND_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * NATS, Postgres, Redis or a store.
+   *
+   * @generated from enum value: COMPONENT_KIND_SERVER = 1;
+   */
+  SERVER = 1,
+
+  /**
+   * @generated from enum value: COMPONENT_KIND_SERVICE = 2;
+   */
+  SERVICE = 2,
+
+  /**
+   * @generated from enum value: COMPONENT_KIND_WORKER = 3;
+   */
+  WORKER = 3,
+}
+
+/**
+ * Describes the enum torpor.v1.ComponentKind.
+ */
+export const ComponentKindSchema: GenEnum<ComponentKind> = /*@__PURE__*/
+  enumDesc(file_torpor_v1_status, 0);
+
+/**
+ * @generated from enum torpor.v1.ComponentHealth
+ */
+export enum ComponentHealth {
+  /**
+   * @generated from enum value: COMPONENT_HEALTH_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: COMPONENT_HEALTH_UP = 1;
+   */
+  UP = 1,
+
+  /**
+   * It runs, but a replica is not ready; or only some of a server's users reach it.
+   *
+   * @generated from enum value: COMPONENT_HEALTH_DEGRADED = 2;
+   */
+  DEGRADED = 2,
+
+  /**
+   * @generated from enum value: COMPONENT_HEALTH_DOWN = 3;
+   */
+  DOWN = 3,
+
+  /**
+   * A server that nothing which answered uses.
+   *
+   * @generated from enum value: COMPONENT_HEALTH_UNKNOWN = 4;
+   */
+  UNKNOWN = 4,
+
+  /**
+   * A worker that stopped in good order, or a record that never had an agent.
+   *
+   * @generated from enum value: COMPONENT_HEALTH_ABSENT = 5;
+   */
+  ABSENT = 5,
+}
+
+/**
+ * Describes the enum torpor.v1.ComponentHealth.
+ */
+export const ComponentHealthSchema: GenEnum<ComponentHealth> = /*@__PURE__*/
+  enumDesc(file_torpor_v1_status, 1);
+
+/**
  * @generated from service torpor.v1.StatusService
  */
 export const StatusService: GenService<{
   /**
+   * Asks every process now. It answers within a few seconds, whatever is down.
+   *
    * @generated from rpc torpor.v1.StatusService.GetStatus
    */
   getStatus: {

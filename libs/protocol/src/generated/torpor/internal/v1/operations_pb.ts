@@ -2,12 +2,189 @@
 // @generated from file torpor/internal/v1/operations.proto (package torpor.internal.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/operations.proto.
  */
 export const file_torpor_internal_v1_operations: GenFile = /*@__PURE__*/
-  fileDesc("CiN0b3Jwb3IvaW50ZXJuYWwvdjEvb3BlcmF0aW9ucy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxYgZwcm90bzM");
+  fileDesc("CiN0b3Jwb3IvaW50ZXJuYWwvdjEvb3BlcmF0aW9ucy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIhUKE1JlcG9ydEhlYWx0aFJlcXVlc3QigQEKFFJlcG9ydEhlYWx0aFJlc3BvbnNlEjQKB3Byb2Nlc3MYASABKAsyIy50b3Jwb3IuaW50ZXJuYWwudjEuUHJvY2Vzc0lkZW50aXR5EjMKCHNlcnZpY2VzGAIgAygLMiEudG9ycG9yLmludGVybmFsLnYxLlNlcnZpY2VIZWFsdGgiNQoPUHJvY2Vzc0lkZW50aXR5EhAKCGluc3RhbmNlGAEgASgJEhAKCHNlcnZpY2VzGAIgAygJImgKDVNlcnZpY2VIZWFsdGgSDAoEbmFtZRgBIAEoCRINCgVjYXVzZRgCIAEoCRI6CgxkZXBlbmRlbmNpZXMYAyADKAsyJC50b3Jwb3IuaW50ZXJuYWwudjEuRGVwZW5kZW5jeUhlYWx0aCIvChBEZXBlbmRlbmN5SGVhbHRoEgwKBG5hbWUYASABKAkSDQoFY2F1c2UYAiABKAkiFgoUUmVwb3J0TWV0cmljc1JlcXVlc3QiWwoVUmVwb3J0TWV0cmljc1Jlc3BvbnNlEjQKB3Byb2Nlc3MYASABKAsyIy50b3Jwb3IuaW50ZXJuYWwudjEuUHJvY2Vzc0lkZW50aXR5EgwKBHRleHQYAiABKAky2QEKDlByb2Nlc3NTZXJ2aWNlEmEKDFJlcG9ydEhlYWx0aBInLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRIZWFsdGhSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydEhlYWx0aFJlc3BvbnNlEmQKDVJlcG9ydE1ldHJpY3MSKC50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0TWV0cmljc1JlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0TWV0cmljc1Jlc3BvbnNlYgZwcm90bzM");
+
+/**
+ * @generated from message torpor.internal.v1.ReportHealthRequest
+ */
+export type ReportHealthRequest = Message<"torpor.internal.v1.ReportHealthRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.ReportHealthRequest.
+ * Use `create(ReportHealthRequestSchema)` to create a new message.
+ */
+export const ReportHealthRequestSchema: GenMessage<ReportHealthRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 0);
+
+/**
+ * Also the body of /readyz.
+ *
+ * @generated from message torpor.internal.v1.ReportHealthResponse
+ */
+export type ReportHealthResponse = Message<"torpor.internal.v1.ReportHealthResponse"> & {
+  /**
+   * @generated from field: torpor.internal.v1.ProcessIdentity process = 1;
+   */
+  process?: ProcessIdentity | undefined;
+
+  /**
+   * @generated from field: repeated torpor.internal.v1.ServiceHealth services = 2;
+   */
+  services: ServiceHealth[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.ReportHealthResponse.
+ * Use `create(ReportHealthResponseSchema)` to create a new message.
+ */
+export const ReportHealthResponseSchema: GenMessage<ReportHealthResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 1);
+
+/**
+ * @generated from message torpor.internal.v1.ProcessIdentity
+ */
+export type ProcessIdentity = Message<"torpor.internal.v1.ProcessIdentity"> & {
+  /**
+   * A worker's is its name.
+   *
+   * @generated from field: string instance = 1;
+   */
+  instance: string;
+
+  /**
+   * @generated from field: repeated string services = 2;
+   */
+  services: string[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.ProcessIdentity.
+ * Use `create(ProcessIdentitySchema)` to create a new message.
+ */
+export const ProcessIdentitySchema: GenMessage<ProcessIdentity> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 2);
+
+/**
+ * @generated from message torpor.internal.v1.ServiceHealth
+ */
+export type ServiceHealth = Message<"torpor.internal.v1.ServiceHealth"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Why it is not ready. Empty when it is.
+   *
+   * @generated from field: string cause = 2;
+   */
+  cause: string;
+
+  /**
+   * @generated from field: repeated torpor.internal.v1.DependencyHealth dependencies = 3;
+   */
+  dependencies: DependencyHealth[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.ServiceHealth.
+ * Use `create(ServiceHealthSchema)` to create a new message.
+ */
+export const ServiceHealthSchema: GenMessage<ServiceHealth> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 3);
+
+/**
+ * @generated from message torpor.internal.v1.DependencyHealth
+ */
+export type DependencyHealth = Message<"torpor.internal.v1.DependencyHealth"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Why the check failed. Empty when it passed.
+   *
+   * @generated from field: string cause = 2;
+   */
+  cause: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.DependencyHealth.
+ * Use `create(DependencyHealthSchema)` to create a new message.
+ */
+export const DependencyHealthSchema: GenMessage<DependencyHealth> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 4);
+
+/**
+ * @generated from message torpor.internal.v1.ReportMetricsRequest
+ */
+export type ReportMetricsRequest = Message<"torpor.internal.v1.ReportMetricsRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.ReportMetricsRequest.
+ * Use `create(ReportMetricsRequestSchema)` to create a new message.
+ */
+export const ReportMetricsRequestSchema: GenMessage<ReportMetricsRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 5);
+
+/**
+ * @generated from message torpor.internal.v1.ReportMetricsResponse
+ */
+export type ReportMetricsResponse = Message<"torpor.internal.v1.ReportMetricsResponse"> & {
+  /**
+   * @generated from field: torpor.internal.v1.ProcessIdentity process = 1;
+   */
+  process?: ProcessIdentity | undefined;
+
+  /**
+   * In Prometheus's text format.
+   *
+   * @generated from field: string text = 2;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.ReportMetricsResponse.
+ * Use `create(ReportMetricsResponseSchema)` to create a new message.
+ */
+export const ReportMetricsResponseSchema: GenMessage<ReportMetricsResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_operations, 6);
+
+/**
+ * Served once by every process, be it a worker, one service or all of them.
+ *
+ * @generated from service torpor.internal.v1.ProcessService
+ */
+export const ProcessService: GenService<{
+  /**
+   * @generated from rpc torpor.internal.v1.ProcessService.ReportHealth
+   */
+  reportHealth: {
+    methodKind: "unary";
+    input: typeof ReportHealthRequestSchema;
+    output: typeof ReportHealthResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.internal.v1.ProcessService.ReportMetrics
+   */
+  reportMetrics: {
+    methodKind: "unary";
+    input: typeof ReportMetricsRequestSchema;
+    output: typeof ReportMetricsResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_operations, 0);
 

@@ -1,0 +1,13 @@
+/** The services that an installation needs at least one replica of. */
+export const serviceNames = [
+  'api-gateway',
+  'actor-workflows',
+  'scheduler',
+  'worker-registry',
+  'tag-gc',
+  'identity',
+  'router',
+];
+
+/** The name under which every worker reports. Its instance is the worker's own name. */
+export const workerService = 'worker';
