@@ -155,6 +155,7 @@ describe('tokens', () => {
   test('carry the claims of the API, under the issuer that discovery names', async () => {
     const discovery = JSON.parse(await page('openid-configuration'));
     expect(discovery).toMatchObject({
+      issuer: installation.torpor.connection().http,
       jwks_uri: `${discovery.issuer}/.well-known/jwks.json`,
       id_token_signing_alg_values_supported: ['ES256'],
     });
@@ -455,6 +456,16 @@ describe('an unknown field', () => {
       message: expect.stringMatching(message),
     });
   });
+});
+
+test('the duration of every call is recorded, by method and status', async () => {
+  await mintToken();
+  await refusalOf(mintToken({ actor: ref('nobody') }));
+  const metrics = await (await fetch(`${installation.torpor.connection().http}/metrics`)).text();
+  for (const status of ['OK', 'NOT_FOUND']) {
+    const labels = `rpc_method="ateapi.Control/MintActorJWT",rpc_response_status_code="${status}"`;
+    expect(metrics).toMatch(new RegExp(`^rpc_server_call_duration\\w*_count\\{.*${labels}.* [1-9]`, 'm'));
+  }
 });
 
 test('no private key is in the data of NATS, in Postgres, in a trace or in a log', async () => {
