@@ -117,3 +117,34 @@ it('serves a parked request once its obstacle is gone', async () => {
   await Promise.all(requests.map(({ answered }) => answered));
   expect(outcomesOf(requests).sort()).toEqual(['200', '200', overflow]);
 });
+
+it('measures routing and parking, and names no actor', async () => {
+  const lines = async () =>
+    (await (await fetch(`${site.torpor.connection().operations.services}/metrics`)).text())
+      .split('\n')
+      .filter((line) => line.startsWith('atenet_router_'));
+  const total = async (name: string, ...labels: string[]) =>
+    (await lines())
+      .filter((line) => new RegExp(`^atenet_router_${name}[{ ]`).test(line))
+      .filter((line) => labels.every((label) => line.includes(label)))
+      .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  const routed = (...labels: string[]) => total('route_duration(_seconds)?_count', ...labels);
+  const counts = async () => [
+    await routed('outcome="not_found"', 'resume="none"'),
+    await routed('outcome="ok"', 'resume="triggered"', 'ate_template_name="workbench"'),
+    await total('parking_wait_duration(_seconds)?_count', 'outcome="budget_exhausted"'),
+    await total('parking_rejected_total'),
+    await total('parking_active'),
+  ];
+  await site.createActor('measured');
+  const before = await counts();
+
+  await site.call('nobody');
+  await site.count('measured');
+  const requests = ['nowhere', 'nowhere', 'nowhere'].map(begin);
+  await eventually(async () => expect(await total('parking_active')).toBe(2));
+  await Promise.all(requests.map(({ answered }) => answered));
+
+  expect((await counts()).map((count, index) => count - Number(before[index]))).toEqual([1, 1, 2, 1, 0]);
+  expect((await lines()).join()).not.toMatch(/measured|nowhere/);
+});
