@@ -28,7 +28,7 @@ it.each([
   [['--label', 'a=b,c=d'], 'Give KEY=VALUE'],
   [['--label', 'a=b', '--label', 'a=c'], 'only once'],
   [['--sandbox-config', `fast=${__filename}`], 'is not a program'],
-  [['--registry', 'https://registry.example.com'], 'no scheme'],
+  [['--registry', 'registry.example.com,other.example.com'], 'HOST[:PORT]'],
   [['--issuer', 'example.com'], 'http(s) URL'],
 ])('torpor up refuses %j in one line', async (args, advice) => {
   const line = await refusal(args);
@@ -62,7 +62,7 @@ describeWithS3('with the store in S3', () => {
       '--sandbox-config',
       'other',
       '--registry',
-      '127.0.0.1:1',
+      'http://127.0.0.1:1/team',
       '--extra-store',
       extra,
     ];
@@ -82,7 +82,7 @@ describeWithS3('with the store in S3', () => {
         'TORPOR_WORKER_POOL=big',
         'TORPOR_WORKER_LABELS=a=b,example.com/c=',
         'TORPOR_SANDBOX_CONFIGS=other',
-        'TORPOR_REGISTRIES=127.0.0.1:1',
+        'TORPOR_REGISTRIES=http://127.0.0.1:1/team',
         `TORPOR_EXTRA_STORES=${extra}`,
         `TORPOR_ISSUER=${http}`,
       ]),
@@ -108,6 +108,13 @@ describeWithS3('with the store in S3', () => {
     await eventually(async () => expect(await snapshots()).not.toEqual(expect.arrayContaining(own)));
   });
 
+  it("covers the one process of the services and both workers at the gateway's /metrics", async () => {
+    const page = await (await fetch(`${site.torpor.connection().http}/metrics`)).text();
+    const origins = [...page.matchAll(/^process_uptime\{service_name="(.*?)"/gm)].map(([, name]) => name);
+    expect(origins.sort()).toEqual(['torpor', 'worker', 'worker']);
+    expect(page).toMatch(/^rpc_server_call_duration_count\{.*SuspendActor/m);
+  });
+
   it('refuses a wrong secret, and the store of another data directory', async () => {
     const line = await refusal(['--store', s3.url('other').replace('@', 'wrong@')]);
     expect(line).toContain('SignatureDoesNotMatch');
@@ -121,6 +128,7 @@ describeWithS3('with the store in S3', () => {
       const { code, stdout } = await site.torpor.cli('status');
       expect(stdout).toMatch(/^server +store +DOWN .*ECONNREFUSED/m);
       expect(stdout).toMatch(/^worker +worker-0 +DEGRADED +0\/1 +needs store/m);
+      expect(stdout).toMatch(/^server +extra-store-1 +UP/m);
       expect(code).toBe(1);
     });
     await s3.start();

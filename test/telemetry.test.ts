@@ -179,6 +179,9 @@ describe('torpor status', () => {
       expect(pages.map(({ status }) => status)).toEqual([503, 200, 200]);
     }));
 
+  it('answers without Postgres', () =>
+    whileFrozen('postgres', () => expectTrouble([], /^server +postgres +DOWN/m, /^worker +worker-0 +UP/m)));
+
   it('names a worker that does not answer', () =>
     whileFrozen('worker', () =>
       expectTrouble(['--endpoint', connection().grpc], /^worker +worker-0 +DOWN/m),

@@ -3,7 +3,7 @@ import { endsWithin } from '#concurrency';
 import { messageOf } from '#errors';
 import { type ObjectStore, probeStore } from '#object-store';
 import { untraced } from '#telemetry';
-import { theStore } from './store.js';
+import { SnapshotStores, theStore } from './store.js';
 
 /** A provider with these members is checked for the readiness of its service. */
 export interface Dependency {
@@ -43,13 +43,24 @@ export class DependencyWatch {
 const isDependency = (provider: unknown): provider is Dependency =>
   typeof (provider as Partial<Dependency> | undefined)?.checkHealth === 'function';
 
+const storeDependency = (dependencyName: string, store: ObjectStore): Dependency => ({
+  dependencyName,
+  checkHealth: () => probeStore(store),
+});
+
 export async function dependenciesOf(app: INestMicroservice): Promise<DependencyWatch[]> {
   const { ModulesContainer } = await import('@nestjs/core');
   const providers = [...app.get(ModulesContainer).values()].flatMap((module) => [
     ...module.providers.values(),
   ]);
-  const found = new Set(providers.map(({ instance }) => instance).filter(isDependency));
+  const instances = providers.map(({ instance }) => instance);
+  const found = new Set(instances.filter(isDependency));
   const store = providers.find(({ token }) => token === theStore)?.instance as ObjectStore | undefined;
-  if (store) found.add({ dependencyName: 'store', checkHealth: () => probeStore(store) });
+  const extraStores = instances
+    .flatMap((instance) => (instance instanceof SnapshotStores ? instance.all() : []))
+    .filter((other) => other !== store);
+  if (store) found.add(storeDependency('store', store));
+  for (const [index, extra] of extraStores.entries())
+    found.add(storeDependency(`extra-store-${index + 1}`, extra));
   return [...found].map((dependency) => new DependencyWatch(dependency));
 }

@@ -5,12 +5,16 @@ import { OTLPMetricExporter as JsonExporter } from '@opentelemetry/exporter-metr
 import { OTLPMetricExporter as ProtobufExporter } from '@opentelemetry/exporter-metrics-otlp-proto';
 import { type MetricReader, PeriodicExportingMetricReader } from '@opentelemetry/sdk-metrics';
 import { NodeSDK, resources, tracing } from '@opentelemetry/sdk-node';
+import { endsWithin } from '#concurrency';
 import { loggerFor } from './logger.js';
 import { recordedMetrics } from './metrics.js';
 import { attributesOf, type Origin } from './origin.js';
 
 /** Of the automatic instrumentations, those for what Torpor uses. NATS has none. */
 const instrumented = 'pg,ioredis,aws-sdk,runtime-node';
+
+/** A collector that is down must not hold up a shutdown for all of the exporters' retries. */
+const flushLimitMs = 3000;
 
 const log = loggerFor('telemetry');
 
@@ -56,5 +60,7 @@ export function startExporting(
     logRecordProcessors: [],
   });
   sdk.start();
-  return () => sdk.shutdown();
+  return async () => {
+    await endsWithin(sdk.shutdown(), flushLimitMs);
+  };
 }

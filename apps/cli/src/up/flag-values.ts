@@ -46,11 +46,10 @@ export const label = matching(
   'Give KEY=VALUE, each of up to 63 letters, digits, and inner ".", "_" or "-", such as disk=ssd.',
 );
 
-export const registryHost = (text: string): string =>
-  matching(
-    `(${dnsName}|\\[[0-9a-f:]+\\])(:\\d{1,5})?`,
-    'Give a host with no scheme or path, such as registry.example.com or 127.0.0.1:5000.',
-  )(text.toLowerCase());
+export const registry = matching(
+  '(https?://)?(?=[^/]*[.:]|localhost(/|$))([A-Za-z0-9][-A-Za-z0-9.]*|\\[[0-9A-Fa-f:]+\\])(:\\d{1,5})?(/[-\\w.]+)*/?',
+  'Give [http://]HOST[:PORT][/PATH] with no password, such as ghcr.io/acme or http://127.0.0.1:5000.',
+);
 
 export function issuerUrl(text: string): string {
   if (/^https?:\/\/[^\s@?#]+$/.test(text) && URL.canParse(text)) return text;

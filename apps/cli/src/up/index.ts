@@ -4,7 +4,7 @@ import {
   issuerUrl,
   label,
   poolName,
-  registryHost,
+  registry,
   repeated,
   sandboxConfig,
   wholeNumber,
@@ -64,8 +64,8 @@ export function registerUp(program: Command): void {
     )
     .option(
       '--registry <host>',
-      'a registry that images may be pulled from (repeatable)',
-      repeated(registryHost),
+      'a registry that images may be pulled from, as [http://]HOST[:PORT][/PATH] (repeatable)',
+      repeated(registry),
     )
     .addOption(
       new Option('--issuer <url>', "the issuer of actors' tokens (default: the HTTP URL)")

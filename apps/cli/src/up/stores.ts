@@ -33,8 +33,9 @@ function openedExtras(entries: string[]): Given[] {
         '--extra-store: Give LOCATION=URL without spaces, such as gs://archive=file:///mnt/archive.',
       );
     }
-    if (locations.has(location)) throw badInput(`--extra-store: Give "${location}" only once.`);
-    locations.add(location);
+    const name = location.replace(/\/+$/, '');
+    if (locations.has(name)) throw badInput(`--extra-store: Give "${location}" only once.`);
+    locations.add(name);
     return opened(`--extra-store ${location}`, url);
   });
 }
