@@ -15,7 +15,7 @@ export const unusableProgram = (program: string, problem: string, cause?: unknow
     cause,
   });
 
-function isExecutable(path: string): boolean {
+export function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile();
@@ -24,10 +24,16 @@ function isExecutable(path: string): boolean {
   }
 }
 
+export function locateProgram(program: string): string | undefined {
+  const directories = program.includes('/')
+    ? ['.']
+    : (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+  return directories.map((directory) => resolve(directory, program)).find(isExecutable);
+}
+
 export function findProgram(program: string): string {
   const isPath = program.includes('/');
-  const directories = isPath ? ['.'] : (process.env.PATH ?? '').split(delimiter).filter(Boolean);
-  const found = directories.map((directory) => resolve(directory, program)).find(isExecutable);
+  const found = locateProgram(program);
   if (found) return found;
   throw unusableProgram(
     program,

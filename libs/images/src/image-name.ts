@@ -17,23 +17,29 @@ const maxNameLength = 440;
 export const isRegistry = (text: string): boolean =>
   hostPattern.test(text) && (/[.:]/.test(text) || text === 'localhost');
 
-/** Reads `[REGISTRY/]REPOSITORY[:TAG]`, with Docker's defaults. A digest at its end is ignored. */
-export function parseImageName(text: string): ImageName {
-  const name = text.replace(/@sha256:[0-9a-f]{64}$/, '');
+function read(name: string): ImageName | undefined {
+  if (name.length > maxNameLength) return undefined;
   const [first = '', ...rest] = name.split('/');
   const hasRegistry = rest.length > 0 && isRegistry(first);
-  const path = hasRegistry ? rest.join('/') : name;
-  const [, repository, tag = 'latest'] = (name.length <= maxNameLength && pathPattern.exec(path)) || [];
-  if (!repository) {
-    throw new TorporError({
-      code: 'INVALID_ARGUMENT',
-      reason: 'INVALID_IMAGE_NAME',
-      message: `${JSON.stringify(text.slice(0, 300))} is not the name of an image. Write [REGISTRY/]NAME[:TAG], with NAME in lower case.`,
-    });
-  }
+  const [, repository, tag = 'latest'] = pathPattern.exec(hasRegistry ? rest.join('/') : name) ?? [];
+  if (!repository) return undefined;
   const registry = hasRegistry ? first.toLowerCase() : defaultRegistry;
   const isOfficial = registry === defaultRegistry && !repository.includes('/');
   return { registry, repository: isOfficial ? `library/${repository}` : repository, tag };
+}
+
+/** Whether this is `[REGISTRY/]REPOSITORY[:TAG]`, with no digest. */
+export const isImageName = (text: string): boolean => read(text) !== undefined;
+
+/** Reads a name or a pinned reference, with Docker's defaults. */
+export function parseImageName(text: string): ImageName {
+  const name = read(text.replace(/@sha256:[0-9a-f]{64}$/, ''));
+  if (name) return name;
+  throw new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'INVALID_IMAGE_NAME',
+    message: `${JSON.stringify(text.slice(0, 300))} is not the name of an image. Write [REGISTRY/]NAME[:TAG], with NAME in lower case.`,
+  });
 }
 
 /** Whether a name that a user wrote means this stored image. `shop` also means `torpor.local/shop`. */

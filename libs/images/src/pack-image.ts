@@ -2,9 +2,10 @@ import { mkdir, realpath, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { TorporError } from '#errors';
 import { appDirectory, appEntries } from './app-layer.js';
+import { localRegistry, plainName } from './image-name.js';
 import { defaultPath, hostPlatform, mediaTypes } from './oci.js';
 import { ProgramLayer } from './program-layer.js';
-import { type PackedBlob, writeBlob, writeLayer } from './write-layer.js';
+import { type LayerEntry, type PackedBlob, writeBlob, writeLayer } from './write-layer.js';
 
 export type PackRequest = {
   /** Becomes /app, the working directory. */
@@ -15,40 +16,58 @@ export type PackRequest = {
   scratch: string;
 };
 
-export type PackedImage = {
-  reference: string;
-  digest: string;
-  /** The layers, the config, and the manifest last: stored in this order, an image is never seen in part. */
-  blobs: PackedBlob[];
+export type PackedImage = { reference: string; digest: string; blobs: PackedBlob[] };
+
+export type ImageParts = {
+  name: string;
+  programLayer: ProgramLayer;
+  app: AsyncIterable<LayerEntry>;
+  env: string[];
 };
 
 /** Makes an OCI image from a folder and programs of this machine. The same input gives the same digest. */
 export async function packImage({ directory, programs, scratch }: PackRequest): Promise<PackedImage> {
-  const folder = await checkedFolder(directory, scratch);
-  const programLayer = await ProgramLayer.of(programs);
-  const layers = [
-    await writeLayer(scratch, programLayer.files.entries()),
-    await writeLayer(scratch, appEntries(folder)),
-  ];
+  const app = appEntries(await checkedFolder(directory, scratch));
+  const name = plainName(basename(resolve(directory)));
+  return writeImage(scratch, {
+    name,
+    programLayer: await ProgramLayer.of(programs),
+    app,
+    env: [defaultPath],
+  });
+}
+
+export async function writeImage(
+  scratch: string,
+  { name, programLayer, app, env }: ImageParts,
+): Promise<PackedImage> {
+  const layers = [await writeLayer(scratch, programLayer.files.entries()), await writeLayer(scratch, app)];
   const { libraryPath } = programLayer;
   const libraryEnv = libraryPath.length > 0 ? [`LD_LIBRARY_PATH=${libraryPath.join(':')}`] : [];
   const config = await writeJson(scratch, {
     ...hostPlatform,
-    config: { Env: [defaultPath, ...libraryEnv], WorkingDir: `/${appDirectory}` },
+    config: { Env: [...env, ...libraryEnv], WorkingDir: `/${appDirectory}` },
     rootfs: { type: 'layers', diff_ids: layers.map(({ digest }) => digest) },
   });
-  const manifest = await writeJson(scratch, {
+  const manifest = await writeManifest(scratch, config, layers);
+  return {
+    reference: `${localRegistry}/${name}@${manifest.digest}`,
+    digest: manifest.digest,
+    blobs: [...layers, config, manifest],
+  };
+}
+
+export const writeManifest = (
+  scratch: string,
+  config: PackedBlob,
+  layers: PackedBlob[],
+): Promise<PackedBlob> =>
+  writeJson(scratch, {
     schemaVersion: 2,
     mediaType: mediaTypes.manifest,
     config: descriptorOf(mediaTypes.config, config),
     layers: layers.map((layer) => descriptorOf(mediaTypes.layer, layer)),
   });
-  return {
-    reference: `torpor.local/${imageName(directory)}@${manifest.digest}`,
-    digest: manifest.digest,
-    blobs: [...layers, config, manifest],
-  };
-}
 
 const writeJson = (scratch: string, value: object): Promise<PackedBlob> =>
   writeBlob(scratch, [Buffer.from(JSON.stringify(value))]);
@@ -59,14 +78,7 @@ const descriptorOf = (mediaType: string, { digest, size }: PackedBlob): object =
   size,
 });
 
-const imageName = (directory: string): string =>
-  basename(resolve(directory))
-    .toLowerCase()
-    .slice(0, 64)
-    .match(/[a-z0-9]+/g)
-    ?.join('-') ?? 'app';
-
-async function checkedFolder(directory: string, scratch: string): Promise<string> {
+export async function checkedFolder(directory: string, scratch: string): Promise<string> {
   const refusal = (problem: string): TorporError =>
     new TorporError({
       code: 'INVALID_ARGUMENT',

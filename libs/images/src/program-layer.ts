@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { HostFiles } from './host-files.js';
 import { ask, findProgram, interpreterOf, librariesOf, unusableProgram } from './host-programs.js';
 
@@ -19,6 +19,9 @@ const libcCompanions = ['libgcc_s.so.1', 'libnss_files.so.2', 'libnss_dns.so.2']
 
 /** Debian builds Node with these parts of it outside the program. */
 const debianNodeParts = ['acorn', 'acorn-walk', 'cjs-module-lexer', 'minimatch', 'undici'];
+
+/** A script such as npm needs the rest of its package. Debian's packages all need one another. */
+const nodePackage = /^(\/usr\/share\/nodejs|.*?\/node_modules\/(@[^/]+\/)?[^/]+)(?=\/)/;
 
 const pythonProbe = 'import os, sys; print(sys.executable); print(os.path.dirname(os.__file__))';
 const pythonExtras = /^(test|idlelib|(site|dist)-packages|config-\d.*|.*\.opt-\d\.pyc)$/;
@@ -52,6 +55,7 @@ export class ProgramLayer {
     const target = await this.addProgram(findProgram(program));
     for (const directory of programDirectories)
       this.links.push({ path: join(directory, basename(program)), target });
+    if (isAbsolute(program)) this.links.push({ path: program, target });
   }
 
   /** Returns where the program lies in the image. */
@@ -67,6 +71,8 @@ export class ProgramLayer {
         throw unusableProgram(path, `it needs ${missing.join(', ')}. Install that first`);
       return real;
     }
+    const installed = nodePackage.exec(real)?.[0];
+    if (installed) this.files.addTree(installed);
     const found = findProgram(interpreter);
     this.links.push({ path: found, target: await this.addProgram(found) });
     const command = args.find((word) => !word.startsWith('-') && !word.includes('='));
@@ -87,10 +93,11 @@ export class ProgramLayer {
     return executable;
   }
 
-  /** Returns the names of those that this machine lacks. */
-  private async addLibraries(paths: string[]): Promise<string[]> {
+  /** Returns the names of those that this machine lacks. Those inside `folder` are left to its own layer. */
+  async addLibraries(paths: string[], folder?: string): Promise<string[]> {
     const { found, missing } = await librariesOf(paths);
     for (const library of found) {
+      if (folder && library.startsWith(`${folder}/`)) continue;
       this.files.addFile(library);
       this.libraryDirectories.add(dirname(library));
       if (basename(library) === 'libc.so.6') {

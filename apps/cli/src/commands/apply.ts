@@ -3,7 +3,7 @@ import { hasCode, TorporError } from '#errors';
 import type { TorporClient } from '#sdk';
 import { writableKinds } from '../kinds/index.js';
 import { nameOf, type Resource } from '../kinds/kind.js';
-import { readManifest, type ValidDocument, validate } from '../manifest/index.js';
+import { pinImages, readManifest, type ValidDocument, validate } from '../manifest/index.js';
 import { documentOf } from '../output/resources.js';
 import { inDependencyOrder } from './apply-order.js';
 import { refOf } from './names.js';
@@ -53,7 +53,9 @@ async function converge(
 
 export const apply = run(async (session) => {
   const { file = '', atespace } = session.flags;
-  const documents = inDependencyOrder(validate(await readManifest(file, writableKinds, atespace)));
+  const written = await readManifest(file, writableKinds, atespace);
+  await pinImages(session, written);
+  const documents = inDependencyOrder(validate(written));
   // A change that is bound to be refused is found before anything is written.
   for (const document of documents) await compare(session.client, document);
 

@@ -19,7 +19,7 @@ function goldenPhase({ status }: ActorTemplate): 'READY' | 'FAILED' | 'WARMING' 
 const goldenError = ({ status }: ActorTemplate): string | undefined =>
   status?.goldenSnapshotStatus?.errorMessage;
 
-async function waitForGolden(session: Session, ref: Ref): Promise<ActorTemplate> {
+export async function waitForGolden(session: Session, ref: Ref): Promise<ActorTemplate> {
   const subject = `the golden snapshot of ${nameOf(ref)}`;
   return poll<ActorTemplate>(session, subject, async () => {
     const template = await session.client.control.getActorTemplate({ actorTemplate: ref });
@@ -34,8 +34,10 @@ async function waitForGolden(session: Session, ref: Ref): Promise<ActorTemplate>
 
 async function createFromFile(session: Session): Promise<void> {
   const { file = '', atespace } = session.flags;
-  const { readManifest, validate } = await import('../manifest/index.js');
-  for (const { kind, resource } of validate(await readManifest<Writable>(file, [actorTemplate], atespace))) {
+  const { pinImages, readManifest, validate } = await import('../manifest/index.js');
+  const written = await readManifest<Writable>(file, [actorTemplate], atespace);
+  await pinImages(session, written);
+  for (const { kind, resource } of validate(written)) {
     await session.report(
       kind,
       refOf(resource),

@@ -4,6 +4,7 @@ import { type ManifestDocument, parseManifest } from './documents.js';
 import { limits } from './limits.js';
 import { problemAt } from './place.js';
 
+export { pinImages } from './pin-images.js';
 export { type ValidDocument, validate } from './validate.js';
 
 /** `atespace` is given to the documents that name none. */

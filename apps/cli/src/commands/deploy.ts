@@ -1,0 +1,106 @@
+import { basename, join, resolve } from 'node:path';
+import { create } from '@bufbuild/protobuf';
+import { hasCode, hasReason, TorporError } from '#errors';
+import { localRegistry, packProject, plainName } from '#images';
+import { TemplateSettingsSchema } from '#protocol';
+import { defaultDataDirectory, readConnection } from '#sdk';
+import { actorTemplate, waitForGolden } from '../kinds/actor-template.js';
+import { nameOf, type Ref } from '../kinds/kind.js';
+import { remark } from '../output/terminal.js';
+import { ensureVersion, templateOf, type Version } from './deploy-template.js';
+import { upload, withScratch } from './image-upload.js';
+import { parseRef, targetOf } from './names.js';
+import { run } from './run.js';
+import type { Flags, Session } from './session.js';
+
+type DeployFlags = Flags & {
+  port: number;
+  name?: string;
+  probe?: string;
+  env?: string[];
+  with?: string[];
+  public?: boolean;
+};
+
+export const deploy = run<DeployFlags>(async (session, [directory = '', ...command]) => {
+  const { flags } = session;
+  const name = flags.name ?? plainName(basename(resolve(directory)));
+  const target = targetOf(actorTemplate, name, flags.atespace ?? parseRef(name, 'default').atespace);
+  // A mistake in the options is found before the packing, which takes a while.
+  templateOf(target, { ...flags, command, image: `${localRegistry}/app@sha256:${'0'.repeat(64)}` });
+
+  const { client } = session;
+  const template = await withScratch(async (scratch) => {
+    remark(`Packing ${directory}`);
+    const packed = await packProject({
+      directory,
+      name: target.name,
+      command,
+      programs: flags.with ?? [],
+      scratch,
+    });
+    for (const warning of packed.warnings) remark(`warning: ${warning}`);
+    return templateOf(target, {
+      ...flags,
+      command: packed.command,
+      image: await upload(client, packed.image),
+    });
+  });
+  const version = await ensureVersion(client, template);
+  await applySettings(session, version.ref);
+  if (version.created && flags.probe === undefined)
+    remark('The program gets 20 s to start. With --probe PATH, it is ready as soon as that answers 200.');
+  const ready = await waitForGolden(session, version.ref).catch((cause: unknown) => {
+    if (!hasReason(cause, 'GOLDEN_BUILD_FAILED')) throw cause;
+    const message = `${cause.message} Here: run "torpor delete template ${nameOf(version.ref)}", then deploy again.`;
+    throw new TorporError({ ...cause, message, cause });
+  });
+  await session.report(actorTemplate, version.ref, version.created ? 'created' : 'unchanged', ready);
+  process.stderr.write(nextSteps(version, flags));
+});
+
+/** What deploy has no option for stays as the user has set it. */
+async function applySettings({ client, flags }: Session<DeployFlags>, ref: Ref): Promise<void> {
+  const earlier = await client.settings
+    .getTemplateSettings({ actorTemplate: ref })
+    .catch((error: unknown) => {
+      if (!hasCode(error, 'NOT_FOUND')) throw error;
+    });
+  const own = create(TemplateSettingsSchema, { metadata: ref });
+  const settings = {
+    ...(earlier?.settings ?? own),
+    metadata: own.metadata,
+    port: flags.port,
+    public: flags.public,
+  };
+  await client.settings.applyTemplateSettings({ settings });
+}
+
+function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
+  const isLocal = !flags.endpoint && !process.env.TORPOR_ENDPOINT;
+  const data = flags.data ?? defaultDataDirectory();
+  const ingress = (isLocal && readConnection(data)?.ingress) || 'INGRESS_URL';
+  const token = flags.public ? '' : ' -H "torpor-token: $TORPOR_TOKEN"';
+  const actor = `${ref.atespace}/first`;
+  const lines = [
+    '',
+    'Create an actor and call it:',
+    '',
+    `  torpor create actor ${actor} --template ${ref.name}`,
+    `  curl -H 'ate-target-actor: ${actor}'${token} ${ingress}/`,
+  ];
+  if (token && isLocal && !process.env.TORPOR_TOKEN)
+    lines.splice(-1, 0, `  TORPOR_TOKEN=$(cat ${shellWord(join(data, 'root-token'))})`);
+  if (hasOthers) {
+    lines.push(
+      '',
+      'Actors of other versions stay as they are. To move one, which restarts its program and keeps /data:',
+      '',
+      `  torpor suspend actor ${ref.atespace}/NAME`,
+      `  torpor update actor ${ref.atespace}/NAME --template ${ref.name}`,
+    );
+  }
+  return `${lines.join('\n')}\n`;
+}
+
+const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;

@@ -1,0 +1,42 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { importImages, type PackedImage, packImage } from '#images';
+import { type TorporClient, uploadImage } from '#sdk';
+import { remark, say } from '../output/terminal.js';
+import { formatBytes } from '../output/units.js';
+import { run } from './run.js';
+import type { Flags } from './session.js';
+
+/** An image can be gigabytes, so its scratch files go even when the command is interrupted. */
+export function withScratch<Result>(work: (scratch: string) => Promise<Result>): Promise<Result> {
+  const scratch = mkdtempSync(join(tmpdir(), 'torpor-pack-'));
+  const remove = (): void => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+    process.once(signal, () => {
+      remove();
+      process.kill(process.pid, signal);
+    });
+  }
+  return work(scratch).finally(remove);
+}
+
+export async function upload(client: TorporClient, image: PackedImage): Promise<string> {
+  const sent = await uploadImage(client, image);
+  const bytes = sent.reduce((total, { size }) => total + size, 0);
+  remark(sent.length > 0 ? `Uploaded ${formatBytes(bytes)}B.` : 'The server has this image already.');
+  return image.reference;
+}
+
+export const imagePack = run<Flags & { with?: string[] }>(({ client, flags }, [directory = '']) =>
+  withScratch(async (scratch) => {
+    say(await upload(client, await packImage({ directory, programs: flags.with ?? [], scratch })));
+  }),
+);
+
+export const imageImport = run<Flags & { name?: string }>(({ client, flags }, [path = '']) =>
+  withScratch(async (scratch) => {
+    for (const image of await importImages({ path, name: flags.name, scratch }))
+      say(await upload(client, image));
+  }),
+);
