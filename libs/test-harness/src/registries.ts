@@ -1,1 +1,96 @@
-export {};
+import { execFile, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { ManagedProcess, reserveFreePort } from '#servers';
+import { temporaryDirectory } from './temporary-directory.js';
+
+/** Tests that need these commands to succeed. Otherwise they are skipped, and say so; with CI=true they fail. */
+export function describeWithTools(name: string, checks: string[], tests: () => void) {
+  const failed = checks.filter((check) => spawnSync('sh', ['-c', check]).status !== 0).join(', ');
+  if (!failed) return describe(name, tests);
+  if (process.env.CI === 'true') {
+    return it(name, () => {
+      throw new Error(`This fails here: ${failed}. With CI=true no test may be skipped.`);
+    });
+  }
+  process.stderr.write(
+    `Skipped the tests "${name}", since this fails here: ${failed}. See docs/images.md.\n`,
+  );
+  return describe.skip(name, tests);
+}
+
+export const skopeo = async (...args: string[]) => (await promisify(execFile)('skopeo', args)).stdout;
+
+/** An OCI layout that a test fills by hand. */
+export class Layout {
+  readonly directory = join(temporaryDirectory(), 'layout');
+
+  constructor() {
+    mkdirSync(join(this.directory, 'blobs/sha256'), { recursive: true });
+    writeFileSync(join(this.directory, 'oci-layout'), '{"imageLayoutVersion":"1.0.0"}');
+  }
+
+  /** `type` ends the media type, as in `manifest.v1+json`. */
+  blob(type: string, content: Buffer | object) {
+    const bytes = Buffer.isBuffer(content) ? content : Buffer.from(JSON.stringify(content));
+    const hex = createHash('sha256').update(bytes).digest('hex');
+    writeFileSync(join(this.directory, 'blobs/sha256', hex), bytes);
+    return { mediaType: `application/vnd.oci.image.${type}`, digest: `sha256:${hex}`, size: bytes.length };
+  }
+
+  /** Adds a manifest or index. */
+  document(type: 'manifest' | 'index', fields: object) {
+    const mediaType = `application/vnd.oci.image.${type}.v1+json`;
+    return this.blob(`${type}.v1+json`, { schemaVersion: 2, mediaType, ...fields });
+  }
+
+  /** Makes this the layout's one image. */
+  publish(descriptor: object, tag = 'v1') {
+    const manifests = [{ ...descriptor, annotations: { 'org.opencontainers.image.ref.name': tag } }];
+    writeFileSync(join(this.directory, 'index.json'), JSON.stringify({ schemaVersion: 2, manifests }));
+    return this.directory;
+  }
+}
+
+/** Debian's docker-registry, on loopback over plain HTTP. Its address is fixed before it starts. */
+export async function placeRegistry() {
+  const { port, release } = await reserveFreePort();
+  const host = `127.0.0.1:${port}`;
+  const directory = temporaryDirectory();
+  const config = join(directory, 'config.yml');
+  const storage = { filesystem: { rootdirectory: join(directory, 'data') } };
+  writeFileSync(config, JSON.stringify({ version: '0.1', storage, http: { addr: host } }));
+  const requests: string[] = [];
+  let running: ManagedProcess | undefined;
+  return {
+    host,
+    /** Each as `GET /v2/...`. */
+    requests,
+    async start() {
+      running = new ManagedProcess(
+        'docker-registry',
+        {
+          argv: ['setpriv', '--pdeathsig', 'TERM', 'docker-registry', 'serve', config],
+          env: { PATH: process.env.PATH },
+          readyLine: /listening on/,
+          stopSignal: 'SIGTERM',
+        },
+        (line) => requests.push(...(/"([A-Z]+ \/\S*) HTTP/.exec(line)?.slice(1) ?? [])),
+      );
+      await running.untilReady();
+    },
+    stop: async () => running?.stop(),
+    release,
+    push: (layout: string, name: string) =>
+      skopeo(
+        'copy',
+        '--all',
+        '--preserve-digests',
+        '--dest-tls-verify=false',
+        `oci:${layout}`,
+        `docker://${host}/${name}`,
+      ),
+  };
+}

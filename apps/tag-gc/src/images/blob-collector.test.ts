@@ -1,0 +1,136 @@
+import 'reflect-metadata';
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { type INestApplicationContext, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { EventStoreModule } from '#event-store';
+import { MessagingModule } from '#messaging';
+import { blobKey, hasBlob, type ObjectStore } from '#object-store';
+import { theStore } from '#service-host';
+import { eventually, startServers, temporaryDirectory } from '#test-harness';
+import { BlobCollector } from './blob-collector.js';
+import { ImagesModule } from './images.module.js';
+import { LiveBlobs } from './live-blobs.js';
+import { SweepGate } from './sweep-gate.js';
+import { Uploads } from './uploads.js';
+
+const directory = temporaryDirectory();
+let servers;
+let app: INestApplicationContext;
+let store: ObjectStore;
+let uploads: Uploads;
+const started: string[] = [];
+
+beforeAll(async () => {
+  servers = await startServers(['nats', 'postgres']);
+  Object.assign(process.env, {
+    TORPOR_NATS_URL: servers.nats,
+    TORPOR_POSTGRES_URL: servers.postgres,
+    TORPOR_STORE_URL: pathToFileURL(directory).href,
+  });
+  @Module({ imports: [MessagingModule.register(), EventStoreModule, ImagesModule] })
+  class TestModule {}
+  app = await NestFactory.createApplicationContext(TestModule, { logger: false, abortOnError: false });
+  [store, uploads] = [app.get(theStore), app.get(Uploads)];
+});
+
+afterEach(async () => {
+  jest.restoreAllMocks();
+  for (const id of started.splice(0)) await uploads.abandon(id);
+  await collect();
+});
+
+afterAll(async () => {
+  await app?.close();
+  await servers?.stop();
+});
+
+const collect = (dryRun = false) => app.get(BlobCollector).collect({ dryRun });
+
+async function blob(content: object | string = randomUUID()) {
+  const bytes = Buffer.from(typeof content === 'string' ? content : JSON.stringify(content));
+  const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
+  await store.put(blobKey(digest), bytes);
+  return { digest };
+}
+
+async function hold({ digest }, seconds?: number) {
+  const upload = await uploads.start(`shop@${digest}`, [], seconds);
+  started.push(upload.uploadId);
+  return upload;
+}
+
+it('counts in a dry run what it then deletes', async () => {
+  const [dead, held] = [await blob('dead'), await blob('held')];
+  await hold(held);
+  expect(await collect(true)).toEqual({ objects: 1, bytes: 4 });
+  expect(await hasBlob(store, dead.digest)).toBe(true);
+  expect(await collect()).toEqual({ objects: 1, bytes: 4 });
+  expect([await hasBlob(store, dead.digest), await hasBlob(store, held.digest)]).toEqual([false, true]);
+});
+
+it('keeps all that a held index leads to', async () => {
+  const manifest = await blob({ schemaVersion: 2, config: await blob(), layers: [await blob()] });
+  const absent = { digest: `sha256:${'0'.repeat(64)}` };
+  const { uploadId } = await hold(await blob({ schemaVersion: 2, manifests: [absent, manifest] }));
+  expect(await collect()).toMatchObject({ objects: 0 });
+  await uploads.abandon(uploadId);
+  expect(await collect()).toMatchObject({ objects: 4 });
+});
+
+it('spares a blob that is wanted again after the sweep took it for dead', async () => {
+  const wanted = await blob();
+  const live = app.get(LiveBlobs);
+  let upload;
+  jest.spyOn(live, 'keys').mockImplementationOnce(async () => {
+    const before = await live.keys();
+    upload = await hold(wanted);
+    return before;
+  });
+  expect(await collect()).toMatchObject({ objects: 0 });
+  expect(upload.missingDigests).toEqual([]);
+  expect(await hasBlob(store, wanted.digest)).toBe(true);
+});
+
+it('tells an upload that comes too late for the sweep to send the blob again', async () => {
+  const wanted = await blob();
+  const passing = jest.spyOn(app.get(SweepGate), 'pass');
+  const remove = store.delete.bind(store);
+  let upload;
+  jest.spyOn(store, 'delete').mockImplementation(async (keys) => {
+    if (keys.includes(blobKey(wanted.digest))) {
+      upload = hold(wanted);
+      await eventually(() => expect(passing).toHaveBeenCalledWith([wanted.digest]));
+      // An upload that began later has no reason to wait, and overtakes it.
+      await hold(await blob());
+    }
+    await remove(keys);
+  });
+  expect(await collect()).toMatchObject({ objects: 1 });
+  expect((await upload).missingDigests).toEqual([wanted.digest]);
+});
+
+it('keeps the pieces of an upload until its time is up', async () => {
+  const { uploadId } = await hold(await blob('whole'));
+  writeFileSync(join(directory, 'blobs/sha256/.partial-cut'), 'cut');
+  expect(await collect()).toMatchObject({ objects: 0 });
+  const brief = await hold(await blob('whole'), 1);
+  await uploads.abandon(uploadId);
+  await eventually(async () => expect(await collect()).toEqual({ objects: 2, bytes: 8 }));
+  await expect(uploads.finish(brief.uploadId, { pulled: false })).rejects.toMatchObject({
+    reason: 'UPLOAD_NOT_OPEN',
+  });
+});
+
+it('spares a partial object that still grows', async () => {
+  const partial = join(directory, 'blobs/sha256/.partial-runtime');
+  mkdirSync(join(partial, '..'), { recursive: true });
+  const list = store.list.bind(store);
+  jest.spyOn(store, 'list').mockImplementation((prefix) => {
+    appendFileSync(partial, 'more');
+    return list(prefix);
+  });
+  expect(await collect()).toMatchObject({ objects: 0 });
+});
