@@ -20,7 +20,7 @@ import {
 
 const site = new Installation();
 const platform = { os: 'linux', architecture: process.arch === 'x64' ? 'amd64' : process.arch };
-let registry;
+let registry: Awaited<ReturnType<typeof placeRegistry>>;
 /** The same server, but without the operator's leave to use plain HTTP. */
 let overTls: string;
 
@@ -324,6 +324,24 @@ describeWithTools('a registry', ['command -v skopeo', 'command -v docker-registr
     expect((await resolve(`${overTls}/shop:v1`)).message).toMatch(/HTTP response to HTTPS client/);
     expect(await resolve(`${registry.host}/team/none:v1`)).toMatchObject({ reason: 'IMAGE_NOT_FOUND' });
     expect(registry.requests.filter((request) => /other|tls/.test(request))).toEqual([]);
+  });
+
+  it('cannot send the server elsewhere for a layer', async () => {
+    const layout = new Layout();
+    const layer = layout.blob('layer.nondistributable.v1.tar', await tar([{ name: 'foreign' }]));
+    const image = layout.document('manifest', {
+      config: layout.blob('config.v1+json', {
+        ...platform,
+        rootfs: { type: 'layers', diff_ids: [layer.digest] },
+      }),
+      layers: [{ ...layer, urls: [`http://${registry.host}/elsewhere`] }],
+    });
+    await registry.push(layout.publish(image), 'team/foreign:v1');
+    await site.createTemplate('foreign', {}, { image: `${registry.host}/team/foreign@${image.digest}` });
+    await site.createActor('foreign', 'foreign');
+    const { message } = await refusalOf(site.api.control.resumeActor({ actor: ref('foreign') }));
+    expect(message).toMatch(/lies outside its registry/);
+    expect(registry.requests).not.toContain('GET /elsewhere');
   });
 
   it('gives archives that can be imported', async () => {

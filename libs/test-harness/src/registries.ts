@@ -61,7 +61,15 @@ export async function placeRegistry() {
   const directory = temporaryDirectory();
   const config = join(directory, 'config.yml');
   const storage = { filesystem: { rootdirectory: join(directory, 'data') } };
-  writeFileSync(config, JSON.stringify({ version: '0.1', storage, http: { addr: host } }));
+  writeFileSync(
+    config,
+    JSON.stringify({
+      version: '0.1',
+      storage,
+      validation: { manifests: { urls: { allow: ['^http://127'] } } },
+      http: { addr: host },
+    }),
+  );
   const requests: string[] = [];
   let running: ManagedProcess | undefined;
   return {

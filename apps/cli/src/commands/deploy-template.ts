@@ -1,6 +1,6 @@
 import { create, equals } from '@bufbuild/protobuf';
 import { admit } from '#admission';
-import { present, templates } from '#domain';
+import { present } from '#domain';
 import { hasCode } from '#errors';
 import {
   type ActorTemplate,
@@ -38,7 +38,7 @@ export function templateOf(metadata: Ref, { image, command, port, probe, env = [
     containers: [container],
     volumes: [{ name: 'data', durableDir: {} }],
     snapshotConfig: { storageLocation: 'torpor://default' },
-    sandboxConfig: { sandboxClass: SandboxClass.GVISOR, configName: templates.defaultSandboxConfig },
+    sandboxConfig: { sandboxClass: SandboxClass.GVISOR, configName: 'gvisor-default' },
   });
   const request = create(CreateActorTemplateRequestSchema, { actorTemplate });
   return present(admit(CreateActorTemplateRequestSchema, request).actorTemplate);

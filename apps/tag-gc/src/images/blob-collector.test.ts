@@ -9,15 +9,15 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule } from '#messaging';
 import { blobKey, hasBlob, type ObjectStore } from '#object-store';
 import { theStore } from '#service-host';
-import { eventually, startServers, temporaryDirectory } from '#test-harness';
+import { eventually, startServers, type TestServers, temporaryDirectory } from '#test-harness';
 import { BlobCollector } from './blob-collector.js';
 import { ImagesModule } from './images.module.js';
 import { LiveBlobs } from './live-blobs.js';
 import { SweepGate } from './sweep-gate.js';
-import { Uploads } from './uploads.js';
+import { type StartedUpload, Uploads } from './uploads.js';
 
 const directory = temporaryDirectory();
-let servers;
+let servers: TestServers<'nats' | 'postgres'>;
 let app: INestApplicationContext;
 let store: ObjectStore;
 let uploads: Uploads;
@@ -83,7 +83,7 @@ it('keeps all that a held index leads to', async () => {
 it('spares a blob that is wanted again after the sweep took it for dead', async () => {
   const wanted = await blob();
   const live = app.get(LiveBlobs);
-  let upload;
+  let upload: StartedUpload;
   jest.spyOn(live, 'keys').mockImplementationOnce(async () => {
     const before = await live.keys();
     upload = await hold(wanted);
@@ -98,7 +98,7 @@ it('tells an upload that comes too late for the sweep to send the blob again', a
   const wanted = await blob();
   const passing = jest.spyOn(app.get(SweepGate), 'pass');
   const remove = store.delete.bind(store);
-  let upload;
+  let upload: Promise<StartedUpload>;
   jest.spyOn(store, 'delete').mockImplementation(async (keys) => {
     if (keys.includes(blobKey(wanted.digest))) {
       upload = hold(wanted);
