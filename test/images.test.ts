@@ -226,12 +226,14 @@ describe('image import', () => {
 });
 
 describe('image delete', () => {
-  /** Returns once a sweep has run, which the end of an unused image proves. */
-  async function sweep() {
-    const unused = await site.pack(folder({ unused: String(Math.random()) }), []);
+  const sweep = () => ok('gc');
+
+  it('removes at once what nothing else uses', async () => {
+    const unused = await site.pack(folder({ unused: '' }), []);
+    expect(isStored(unused)).toBe(true);
     await site.api.images.deleteImage({ reference: unused });
     await eventually(() => expect(isStored(unused)).toBe(false));
-  }
+  });
 
   it('breaks no template or sleeper, and the blobs go with the last of them', async () => {
     const layout = new Layout();
@@ -372,7 +374,7 @@ describe('deploy', () => {
         'node_modules/greet/index.js': 'module.exports = (name) => "hello " + name;',
         'node_modules/greet/cli.js': '#!/usr/bin/env node\nrequire(process.cwd() + "/server.js");',
         '.git/config': '',
-        'server.js': `const look = 'grep -m1 -c "BEGIN CERTIFICATE" $SSL_CERT_FILE; ls -A | xargs; echo x >> /data/calls';
+        'server.js': `const look = 'grep -m1 -c "BEGIN CERTIFICATE" $SSL_CERT_FILE; ls -A | xargs; echo $WHO >> /data/calls; sort -u /data/calls';
           require('http').createServer((_, response) =>
             response.end(require('greet')(process.env.WHO) + ' ' + require('child_process').execSync(look))).listen(process.env.PORT);`,
       },
@@ -387,7 +389,7 @@ describe('deploy', () => {
     await site.createActor('first', 'my-shop');
     const printed = first.stderr.match(/^ {2}(TORPOR_TOKEN=|curl ).*/gm).join('\n');
     expect(String(execFileSync('sh', ['-c', printed], { stdio: 'pipe' }))).toBe(
-      'hello a=b 1\nnode_modules package.json server.js\n',
+      'hello a=b 1\nnode_modules package.json server.js\na=b\n',
     );
     expect((await deploy(project, '-a', 'test', '-e', 'WHO=a=b', '--', 'npm', 'start')).stdout).toBe(
       'actor-template test/my-shop unchanged\n',
@@ -398,7 +400,17 @@ describe('deploy', () => {
     expect(second.stdout).toBe('actor-template test/my-shop-v2 created\n');
     for (const [, line] of second.stderr.matchAll(/torpor (.*\/NAME.*)/g))
       await ok(...line.replace('NAME', 'first').split(' '));
-    expect((await site.call('first')).body).toMatch(/^bye /);
+    expect((await site.call('first')).body).toMatch(/^bye .*\na=b\n/s);
+  });
+
+  it('shows the last words of a program that does not start, and keeps no template of it', async () => {
+    const project = folder({ run: '#!/bin/sh\necho no config; exit 3' }, 'broken');
+    expect(await failure('deploy', project, '-a', 'test', '--port', '80', '--', './run')).toMatch(
+      /code 3.*no config/,
+    );
+    expect(
+      await refusalOf(site.api.control.getActorTemplate({ actorTemplate: ref('broken') })),
+    ).toMatchObject({ code: 'NOT_FOUND' });
   });
 
   it.each([

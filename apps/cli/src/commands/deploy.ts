@@ -2,7 +2,7 @@ import { basename, join, resolve } from 'node:path';
 import { create } from '@bufbuild/protobuf';
 import { hasCode, hasReason, TorporError } from '#errors';
 import { localRegistry, packProject, plainName } from '#images';
-import { TemplateSettingsSchema } from '#protocol';
+import { type ActorTemplate, TemplateSettingsSchema } from '#protocol';
 import { defaultDataDirectory, readConnection } from '#sdk';
 import { actorTemplate, waitForGolden } from '../kinds/actor-template.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
@@ -47,20 +47,31 @@ export const deploy = run<DeployFlags>(async (session, [directory = '', ...comma
     });
   });
   const version = await ensureVersion(client, template);
-  await applySettings(session, version.ref);
+  const settingsChanged = await applySettings(session, version.ref);
   if (version.created && flags.probe === undefined)
     remark('The program gets 20 s to start. With --probe PATH, it is ready as soon as that answers 200.');
-  const ready = await waitForGolden(session, version.ref).catch((cause: unknown) => {
-    if (!hasReason(cause, 'GOLDEN_BUILD_FAILED')) throw cause;
-    const message = `${cause.message} Here: run "torpor delete template ${nameOf(version.ref)}", then deploy again.`;
-    throw new TorporError({ ...cause, message, cause });
-  });
-  await session.report(actorTemplate, version.ref, version.created ? 'created' : 'unchanged', ready);
+  const ready = await untilReady(session, version);
+  const outcome = version.created ? 'created' : settingsChanged ? 'updated' : 'unchanged';
+  await session.report(actorTemplate, version.ref, outcome, ready);
   process.stderr.write(nextSteps(version, flags));
 });
 
+/** A new version that does not start is taken back, so that the mended one gets its name. */
+async function untilReady(session: Session, { ref, created }: Version): Promise<ActorTemplate> {
+  try {
+    return await waitForGolden(session, ref);
+  } catch (cause) {
+    if (!created || !hasReason(cause, 'GOLDEN_BUILD_FAILED')) throw cause;
+    const { control } = session.client;
+    const failure = actorTemplate.trouble?.(await control.getActorTemplate({ actorTemplate: ref }));
+    await control.deleteActorTemplate({ actorTemplate: ref });
+    const message = `The program did not start, so ${nameOf(ref)} was not deployed. Mend it, then deploy again. ${failure}`;
+    throw new TorporError({ ...cause, message, cause });
+  }
+}
+
 /** What deploy has no option for stays as the user has set it. */
-async function applySettings({ client, flags }: Session<DeployFlags>, ref: Ref): Promise<void> {
+async function applySettings({ client, flags }: Session<DeployFlags>, ref: Ref): Promise<boolean> {
   const earlier = await client.settings
     .getTemplateSettings({ actorTemplate: ref })
     .catch((error: unknown) => {
@@ -73,7 +84,7 @@ async function applySettings({ client, flags }: Session<DeployFlags>, ref: Ref):
     port: flags.port,
     public: flags.public,
   };
-  await client.settings.applyTemplateSettings({ settings });
+  return (await client.settings.applyTemplateSettings({ settings })).changed;
 }
 
 function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
