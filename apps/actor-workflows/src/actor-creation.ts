@@ -14,6 +14,7 @@ import {
 import type { TorporError } from '#errors';
 import { type Creator, Reservations, Resources } from '#event-store';
 import type { Actor, ActorRecord } from '#protocol';
+import { measured } from './lifecycle/metrics.js';
 
 @Injectable()
 export class ActorCreation {
@@ -30,7 +31,14 @@ export class ActorCreation {
     });
   }
 
-  async create(actor: Actor): Promise<ActorRecord> {
+  create(actor: Actor): Promise<ActorRecord> {
+    return measured('create', async (measurement) => {
+      measurement.actor = await this.reserveAndSettle(actor);
+      return measurement.actor;
+    });
+  }
+
+  private async reserveAndSettle(actor: Actor): Promise<ActorRecord> {
     const [template, sourceTag] = await Promise.all([
       this.resources.find(templateKind, refOf(actor.actorTemplate)),
       actor.sourceTag && this.resources.find(tagKind, refOf(actor.sourceTag)),

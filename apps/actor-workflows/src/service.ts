@@ -15,6 +15,7 @@ import { GoldenPins } from './golden/golden-pins.js';
 import { Agents } from './lifecycle/agents.js';
 import { IdlePolicies } from './lifecycle/idle-policies.js';
 import { LifecycleController } from './lifecycle/lifecycle.controller.js';
+import { Outcomes } from './lifecycle/outcomes.js';
 import { Steps } from './lifecycle/steps.js';
 import { Verbs } from './lifecycle/verbs.js';
 import { WorkerLosses } from './lifecycle/worker-losses.js';
@@ -39,6 +40,7 @@ import { TemplatesController } from './templates.controller.js';
     GoldenCleanup,
     GoldenPins,
     IdlePolicies,
+    Outcomes,
     Steps,
     Verbs,
     WorkerLosses,

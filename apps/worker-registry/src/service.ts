@@ -6,12 +6,13 @@ import type { ServiceDefinition } from '#service-host';
 import { LeaseWatch } from './lease-watch.js';
 import { MembershipController } from './membership.controller.js';
 import { NodeAgentsController } from './node-agents.controller.js';
+import { PoolMetrics } from './pool-metrics.js';
 import { WorkersController } from './workers.controller.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
   controllers: [MembershipController, NodeAgentsController, WorkersController],
-  providers: [LeaseWatch],
+  providers: [LeaseWatch, PoolMetrics],
 })
 class WorkerRegistryModule {}
 

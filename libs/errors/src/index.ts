@@ -57,3 +57,9 @@ export const isSystemError = (error: unknown, ...codes: string[]): boolean =>
 
 export const messageOf = (error: unknown): string =>
   String((error as { message?: unknown } | null)?.message || error);
+
+/** Its status as gRPC's libraries spell it, such as ResourceExhausted: the `error.type` of metrics. */
+export const errorTypeOf = (error: unknown): string =>
+  (error instanceof TorporError ? error.code : 'INTERNAL')
+    .toLowerCase()
+    .replace(/(?:^|_)(.)/g, (_, initial: string) => initial.toUpperCase());

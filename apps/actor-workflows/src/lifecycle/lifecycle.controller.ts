@@ -3,6 +3,7 @@ import { actorKind, actors, actorView, present, refOf } from '#domain';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { Outcomes } from './outcomes.js';
 import { Verbs } from './verbs.js';
 import { WorkerLosses } from './worker-losses.js';
 
@@ -15,6 +16,7 @@ export class LifecycleController {
     private readonly verbs: Verbs,
     private readonly losses: WorkerLosses,
     private readonly resources: Resources,
+    private readonly outcomes: Outcomes,
   ) {}
 
   @Handles(control.resumeActor)
@@ -55,7 +57,7 @@ export class LifecycleController {
 
   @Handles(internal.reportCrash)
   async reportCrash({ actor, epoch, crash }: pb.ReportCrashRequest): Promise<void> {
-    await this.resources.changeIfPresent(actorKind, present(actor), (current) =>
+    await this.outcomes.record(present(actor), (current) =>
       actors.crash(current, { epoch, crash: present(crash) }),
     );
   }

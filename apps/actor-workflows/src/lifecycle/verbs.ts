@@ -29,9 +29,11 @@ import {
 } from '#protocol';
 import { GoldenPins } from '../golden/golden-pins.js';
 import { IdlePolicies } from './idle-policies.js';
+import { type Measurement, measured, type OperationName } from './metrics.js';
 import { Workflows } from './workflows.js';
 
-type Goal = { verb: actors.Verb; via: ActorState; end: ActorState };
+type Beginning = (target: Target, measurement: Measurement) => Promise<ActorRecord>;
+type Goal = { verb: actors.Verb & OperationName; via: ActorState; end: ActorState };
 type Reached = { actor: ActorRecord; changed: boolean };
 
 const goals = {
@@ -59,12 +61,16 @@ export class Verbs {
   ) {}
 
   async resume(ref: Ref): Promise<Reached> {
-    return this.pursue(goals.resume, ref, (target) => this.beginResume(target, WakeCause.COMMAND));
+    return this.pursue(goals.resume, ref, (target, measurement) =>
+      this.beginResume(target, WakeCause.COMMAND, measurement),
+    );
   }
 
   async wake(identity: Identity): Promise<ActorRecord> {
     return (
-      await this.pursue(goals.resume, identity, (target) => this.beginResume(target, WakeCause.REQUEST))
+      await this.pursue(goals.resume, identity, (target, measurement) =>
+        this.beginResume(target, WakeCause.REQUEST, measurement),
+      )
     ).actor;
   }
 
@@ -80,12 +86,14 @@ export class Verbs {
     return (await this.pursue(goals.revert, ref, (target) => this.begin(target, actors.revert))).actor;
   }
 
-  async delete(ref: Ref, options: { anyState: boolean; guards?: Guards }): Promise<ActorRecord> {
-    const deleting = await this.begin(ref, (actor, command) =>
-      actors.deleteActor(actor, { ...command, ...options }),
-    );
-    await this.workflows.finish(deleting);
-    return deleting;
+  delete(ref: Ref, options: { anyState: boolean; guards?: Guards }): Promise<ActorRecord> {
+    return measured('delete', async (measurement) => {
+      measurement.actor = await this.begin(ref, (actor, command) =>
+        actors.deleteActor(actor, { ...command, ...options }),
+      );
+      await this.workflows.finish(measurement.actor);
+      return measurement.actor;
+    });
   }
 
   /** Also waits out an operation that is in the way, so that a caller that asks again makes progress. */
@@ -93,29 +101,40 @@ export class Verbs {
     const known = await this.resources.find(actorKind, identity);
     if (!known) return;
     const template = await this.policies.templateOf(known);
+    const operationId = randomUUID();
     const actor = await this.resources.changeIfPresent(actorKind, identity, (current) =>
       actors.sleep(current, {
         ...request,
-        operationId: randomUUID(),
+        operationId,
         policy: idlePolicyOf(current, template),
       }),
     );
-    if (actor?.operation) await this.workflows.finish(actor);
+    if (!actor?.operation) return;
+    await measured('suspend', (measurement) => {
+      if (actor.operation?.id === operationId) measurement.actor = actor;
+      return this.workflows.finish(actor);
+    });
   }
 
-  private async pursue(
+  private pursue(goal: Goal, target: Target, begin: Beginning): Promise<Reached> {
+    return measured(goal.verb, (measurement) => this.keepTrying(goal, target, begin, measurement));
+  }
+
+  private async keepTrying(
     goal: Goal,
     first: Target,
-    begin: (target: Target) => Promise<ActorRecord>,
+    begin: Beginning,
+    measurement: Measurement,
   ): Promise<Reached> {
     let target = first;
     let obstacle: TorporError | undefined;
     for (let attempt = 0; attempt < attemptLimit; attempt++) {
-      const actor = await begin(target);
+      const actor = await begin(target, measurement);
       // From here on, an actor that takes over the name is not the one that the caller meant.
       target = identityOf(actor);
       if (actor.state === goal.end) return { actor, changed: attempt > 0 };
       if (!actor.operation) continue;
+      measurement.actor = actor;
 
       const after = await this.workflows.finish(actor);
       if (!after || after.state === ActorState.DELETING)
@@ -143,15 +162,23 @@ export class Verbs {
     return present((await this.resources.change(actorKind, target, (actor) => decide(actor, command))).after);
   }
 
-  private async beginResume(target: Target, cause: WakeCause): Promise<ActorRecord> {
+  private async beginResume(
+    target: Target,
+    cause: WakeCause,
+    measurement: Measurement,
+  ): Promise<ActorRecord> {
     const known = await this.resources.get(actorKind, target);
     const identity = identityOf(known);
     const template = await this.policies.templateOf(known);
     const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
     if (recovers && known.state === ActorState.CRASHED) return this.begin(identity, actors.recover);
 
-    if (actors.isAsleep(known)) await this.goldenPins.ensure(known, template);
-    const placement = actors.isAsleep(known) ? await this.place(known) : undefined;
+    let placement: Placement | undefined;
+    if (actors.isAsleep(known)) {
+      measurement.actor = known;
+      await this.goldenPins.ensure(known, template);
+      placement = await this.place(known);
+    }
     const actor = await this.begin(identity, (current, command) =>
       actors.resume(current, {
         ...command,

@@ -13,12 +13,14 @@ import {
 import { Reactions, Resources } from '#event-store';
 import { Catalog } from '#projections';
 import { type ActorRecord, type WorkerLost, WorkerLostSchema } from '#protocol';
+import { Outcomes } from './outcomes.js';
 
 /** Crashes the actors whose worker is lost. */
 @Injectable()
 export class WorkerLosses implements OnApplicationBootstrap {
   constructor(
     private readonly resources: Resources,
+    private readonly outcomes: Outcomes,
     private readonly catalog: Catalog,
     private readonly reactions: Reactions,
   ) {}
@@ -59,8 +61,6 @@ export class WorkerLosses implements OnApplicationBootstrap {
   }
 
   private lose(identity: Identity, worker: string, loss: WorkerLost): Promise<ActorRecord | undefined> {
-    return this.resources.changeIfPresent(actorKind, identity, (actor) =>
-      actors.loseWorker(actor, worker, loss),
-    );
+    return this.outcomes.record(identity, (actor) => actors.loseWorker(actor, worker, loss));
   }
 }

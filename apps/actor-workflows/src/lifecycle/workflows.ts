@@ -7,6 +7,7 @@ import { Background } from '#messaging';
 import { type ActorRecord, ActorState } from '#protocol';
 import { traced } from '#telemetry';
 import { IdlePolicies } from './idle-policies.js';
+import { Outcomes } from './outcomes.js';
 import { Steps } from './steps.js';
 import { WorkerLosses } from './worker-losses.js';
 
@@ -20,6 +21,7 @@ export class Workflows implements OnApplicationBootstrap {
 
   constructor(
     private readonly resources: Resources,
+    private readonly outcomes: Outcomes,
     private readonly reactions: Reactions,
     private readonly background: Background,
     private readonly steps: Steps,
@@ -57,7 +59,7 @@ export class Workflows implements OnApplicationBootstrap {
     for (let attempt = 0; actor?.operation?.id === operationId; attempt++) {
       try {
         const outcome = await this.steps.run(actor);
-        return await this.resources.changeIfPresent(actorKind, identity, (current) =>
+        return await this.outcomes.record(identity, (current) =>
           actors.conclude(current, operationId, outcome),
         );
       } catch (error) {

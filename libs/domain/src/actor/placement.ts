@@ -20,11 +20,15 @@ export function resourcesOf({ cpuMillis, memoryBytes }: Booking): pb.Resources |
   return limits.length > 0 ? create(pb.ResourcesSchema, { limits }) : undefined;
 }
 
+/** As workers spell it. */
+export const sandboxClassOf = ({ sandboxConfig }: pb.ActorTemplate): string =>
+  pb.SandboxClass[present(sandboxConfig).sandboxClass].toLowerCase();
+
 /** What a worker must offer to run the actor. */
 export function requirementsOf(actor: pb.ActorRecord): pb.Requirements {
   const template = present(actor.template);
   return create(pb.RequirementsSchema, {
-    sandboxClass: pb.SandboxClass[present(template.sandboxConfig).sandboxClass].toLowerCase(),
+    sandboxClass: sandboxClassOf(template),
     selectors: [template.workerSelector, actor.workerSelector].filter((selector) => selector !== undefined),
     ...bookingOf(template.resources),
     worker: actor.capture?.worker,
