@@ -1,4 +1,5 @@
-import { ActorState, ResumeSource, SnapshotContentScope, TagScope } from '#protocol';
+import { create } from '@bufbuild/protobuf';
+import { ActorState, ObjectRefSchema, ResumeSource, SnapshotContentScope, TagScope } from '#protocol';
 import { eventually, ref, refusalOf, sandboxProcesses, useInstallation } from '#test-harness';
 
 const site = useInstallation({ args: ['--workers', '1'], env: { TORPOR_GOLDEN_WARMUP_SECONDS: '4' } });
@@ -99,7 +100,7 @@ describe('a golden build', () => {
       });
       await site.restart(signal);
 
-      expect((await site.untilGolden(name)).goldenTag).toBeDefined();
+      expect(await site.untilGolden(name)).toMatchObject({ errorMessage: '' });
       await site.createActor('a', name);
       expect(await site.count('a')).toEqual({ memory: 1, file: 1 });
     },
@@ -184,7 +185,9 @@ it('keeps the durable directories of an actor that is pointed at a new template'
   await site.createActor('a');
   await site.count('a');
   const pointAt = async (name: string) =>
-    control.updateActor({ actor: { ...(await site.getActor('a')), actorTemplate: ref(name) } });
+    control.updateActor({
+      actor: { ...(await site.getActor('a')), actorTemplate: create(ObjectRefSchema, ref(name)) },
+    });
   expect(await refusalOf(pointAt('next'))).toMatchObject({
     code: 'FAILED_PRECONDITION',
     reason: 'ACTOR_RUNNING',

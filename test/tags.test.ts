@@ -1,7 +1,8 @@
 import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { TagScope } from '#protocol';
+import { create } from '@bufbuild/protobuf';
+import { ObjectRefSchema, TagScope } from '#protocol';
 import { atespace, eventually, ref, refusalOf, temporaryDirectory, useInstallation } from '#test-harness';
 
 const extraStore = temporaryDirectory();
@@ -129,9 +130,9 @@ it('follows the rules of tags', async () => {
   expect(await reasonOf(clone('b', 't', ref('b'), 'second'))).toBe('TAG_OF_OTHER_TEMPLATE');
   expect(await reasonOf(clone('b', 't', abroad))).toBe('TAG_NOT_PUBLISHED');
 
-  expect(await reasonOf(control.updateTag({ tag: { ...tag, sourceActor: ref('b') } }))).toBe(
-    'IMMUTABLE_FIELD',
-  );
+  expect(
+    await reasonOf(control.updateTag({ tag: { ...tag, sourceActor: create(ObjectRefSchema, ref('b')) } })),
+  ).toBe('IMMUTABLE_FIELD');
   const published = await control.updateTag({ tag: { ...tag, scope: TagScope.PUBLISHED } });
   expect(published).toMatchObject({
     scope: TagScope.PUBLISHED,
@@ -167,8 +168,12 @@ it("keeps a long-lived actor's storage within twice its snapshot, and the worker
   await site.createActor('a');
   await site.api.settings.applyActorSettings({ settings: { metadata: ref('a'), start: 'boot' } });
   const ownBytes = () => totalOf(stored()) - totalOf(goldenObjects);
+  // Always the same buffer, so that the snapshot itself does not grow.
   const scribble = (file: number) =>
-    site.run('a', `fs.writeFileSync("/data/${file}", require("crypto").randomBytes(2 ** 21))`);
+    site.run(
+      'a',
+      `fs.writeFileSync("/data/${file}", require("crypto").randomFillSync(globalThis.scrap ??= Buffer.alloc(2 ** 21)))`,
+    );
   for (const file of [0, 1, 2, 3]) await scribble(file);
   await suspend('a');
   const whole = ownBytes();

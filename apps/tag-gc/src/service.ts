@@ -2,16 +2,17 @@ import { Module } from '@nestjs/common';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { HoldsModule } from '#projections';
-import { type ServiceDefinition, SnapshotStores, storeProvider } from '#service-host';
+import type { ServiceDefinition } from '#service-host';
 import { ImagesModule } from './images/images.module.js';
 import { SnapshotCollector } from './snapshot-collector.js';
 import { StorageController } from './storage.controller.js';
+import { StoresModule } from './store-claims.js';
 import { TagsController } from './tags.controller.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, HoldsModule, ImagesModule],
+  imports: [MessagingModule.register(), EventStoreModule, HoldsModule, ImagesModule, StoresModule],
   controllers: [StorageController, TagsController],
-  providers: [SnapshotCollector, SnapshotStores, storeProvider],
+  providers: [SnapshotCollector],
 })
 class TagGcModule {}
 

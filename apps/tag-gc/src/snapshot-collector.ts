@@ -6,6 +6,7 @@ import type { ObjectStore, StoredObject } from '#object-store';
 import { Holds } from '#projections';
 import { AgentService, snapshotIdOf, snapshotPrefix, snapshotsRoot } from '#protocol';
 import { SnapshotStores } from '#service-host';
+import { StoreClaims } from './store-claims.js';
 
 export type Tally = { objects: number; bytes: number };
 
@@ -23,6 +24,7 @@ const snapshotIdsOf = (keys: string[]): string[] => [
 export class SnapshotCollector implements OnApplicationBootstrap {
   constructor(
     private readonly stores: SnapshotStores,
+    private readonly claims: StoreClaims,
     private readonly holds: Holds,
     private readonly reactions: Reactions,
     private readonly bus: Bus,
@@ -40,6 +42,7 @@ export class SnapshotCollector implements OnApplicationBootstrap {
   }
 
   async collect({ dryRun }: { dryRun: boolean }, prefixes = [snapshotsRoot]): Promise<Tally> {
+    await this.claims.verify();
     const tally = { objects: 0, bytes: 0 };
     for (const store of this.stores.all()) {
       for await (const listed of batchesOf(store, prefixes)) {

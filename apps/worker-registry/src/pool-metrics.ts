@@ -45,7 +45,7 @@ export class PoolMetrics implements OnApplicationBootstrap {
       const spec = present(worker.spec);
       const attributes = { ...poolAttributes(spec), 'ate.sandbox.class': spec.sandboxClass };
       const key = JSON.stringify(attributes);
-      const pool = pools.get(key) ?? { attributes, states: [] };
+      const pool = pools.get(key) ?? { attributes, states: [] as string[] };
       pool.states.push(stateOf(worker, allocationOf(identityOf(worker).name).actors));
       pools.set(key, pool);
     }

@@ -37,7 +37,10 @@ export class Agent {
     await this.lease.begin(this.tunnels.address);
     this.background.keep('The heartbeat', async (signal) => {
       for (;;) {
+        const wasTrusted = this.lease.isTrusted;
         if (!(await this.lease.renew()) && !this.lease.ending) await this.rejoin();
+        // They were frozen meanwhile, which is not the same as idle.
+        if (!wasTrusted) for (const { activity } of this.instances.all()) activity.touch();
         await pause(this.lease.heartbeatIntervalMs, signal);
       }
     });

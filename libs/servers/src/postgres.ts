@@ -1,4 +1,5 @@
 import { chmod, chown, mkdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Client } from 'pg';
 import { isSystemError } from '#errors';
@@ -34,6 +35,14 @@ async function isUsable(directory: string, program: Program, password: string): 
   );
 }
 
+function hasUserName(): boolean {
+  try {
+    return Boolean(userInfo().username);
+  } catch {
+    return false;
+  }
+}
+
 /** The cluster holds only projections, so one that cannot be used as it is gets replaced. */
 async function initialize(directory: string, program: Program, password: string): Promise<void> {
   const staging = join(directory, 'cluster.partial');
@@ -46,6 +55,8 @@ async function initialize(directory: string, program: Program, password: string)
   for (const path of [staging, passwordFile]) await chown(path, uid, gid);
 
   const [wrapper, ...args] = unprivileged([directory, program.prefix]);
+  // initdb insists on a name for its user, which a uid given to a container often lacks.
+  if (!hasUserName()) args.push('unshare', '--map-user=nobody');
   args.push(join(dirname(program.path), 'initdb'), '--pgdata', staging, '--pwfile', passwordFile);
   args.push('--username=torpor', '--auth=scram-sha-256', '--encoding=UTF8', '--no-locale');
   await run(wrapper, args, { cwd: '/', env: { ...program.env, TZ: 'UTC' } }, 'initdb');

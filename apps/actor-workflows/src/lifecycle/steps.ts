@@ -7,6 +7,7 @@ import {
   effectiveSettings,
   identityOf,
   idlePolicyOf,
+  isGoldenActor,
   present,
   recordFailure,
   snapshotUri,
@@ -75,43 +76,53 @@ export class Steps {
     ];
   }
 
-  private async pause(actor: ActorRecord): Promise<ActorEvent[]> {
-    const capture = newCapture(actor, present(actor.template?.snapshotConfig).onPause);
-    const { refusal, crash } = await this.capture(actor, capture);
-    if (crash) return crashed(crash);
-    return [
-      refusal
-        ? create(pb.ActorPauseAbortedSchema, { failure: refusal })
-        : create(pb.ActorPausedSchema, { capture }),
-    ];
+  private pause(actor: ActorRecord): Promise<ActorEvent[]> {
+    return this.capture(actor, present(actor.template?.snapshotConfig).onPause, {
+      refused: (failure) => create(pb.ActorPauseAbortedSchema, { failure }),
+      saved: (capture) => create(pb.ActorPausedSchema, { capture }),
+    });
   }
 
+  /** The capture is recorded before the upload, so that it outlives a worker that restarts meanwhile. */
   private async suspend(actor: ActorRecord): Promise<ActorEvent[]> {
-    const capture = actor.capture ?? newCapture(actor, present(actor.template?.snapshotConfig).onCommit);
     if (!actor.capture) {
-      const { refusal, crash } = await this.capture(actor, capture);
-      if (crash) return crashed(crash);
-      if (refusal) return [create(pb.ActorSuspendAbortedSchema, { failure: refusal })];
+      return this.capture(actor, present(actor.template?.snapshotConfig).onCommit, {
+        refused: (failure) => create(pb.ActorSuspendAbortedSchema, { failure }),
+        saved: (capture) => create(pb.ActorCapturedSchema, { capture }),
+      });
     }
     try {
-      return await this.upload(actor, capture);
+      return await this.upload(actor, actor.capture);
     } catch (error) {
       if (Date.now() - timestampMs(present(actor.operation?.startTime)) < uploadLimitMs) throw error;
       const message = `The snapshot could not be stored, so the actor is paused on its worker: ${messageOf(error)}`;
       const failure = recordFailure({ code: 'UNAVAILABLE', reason: 'UPLOAD_FAILED', message });
-      return [create(pb.ActorSuspendAbortedSchema, { failure }), create(pb.ActorPausedSchema, { capture })];
+      return [create(pb.ActorSuspendAbortedSchema, { failure })];
     }
   }
 
-  private capture(actor: ActorRecord, { id, scope }: pb.LocalCapture): Promise<pb.CaptureResponse> {
-    const cause = actor.operation?.sleepCause;
-    return this.agents.call(actor, agent.capture, {
+  private async capture(
+    actor: ActorRecord,
+    wanted: SnapshotContentScope,
+    events: {
+      refused(failure: pb.OperationFailure): ActorEvent;
+      saved(capture: pb.LocalCapture): ActorEvent;
+    },
+  ): Promise<ActorEvent[]> {
+    const { id, sleepCause } = present(actor.operation);
+    const hasDurableDirectory = actor.template?.volumes.some(({ durableDir }) => durableDir);
+    const { refusal, crash, scope } = await this.agents.call(actor, agent.capture, {
       actor: identityOf(actor),
       epoch: actor.epoch,
       captureId: id,
-      scope,
-      spareRequests: cause === SleepCause.IDLE || cause === SleepCause.EVICTION,
+      scope: wanted,
+      spareRequests: sleepCause === SleepCause.IDLE || sleepCause === SleepCause.EVICTION,
+      lastChance: sleepCause === SleepCause.WORKER_STOPPING && hasDurableDirectory && !isGoldenActor(actor),
     });
+    if (crash) return crashed(crash);
+    if (refusal) return [events.refused(refusal)];
+    const { worker, nodeName } = present(actor.placement?.assignment);
+    return [events.saved(create(pb.LocalCaptureSchema, { id, scope, worker: worker?.name, node: nodeName }))];
   }
 
   private async upload(actor: ActorRecord, capture: pb.LocalCapture): Promise<ActorEvent[]> {
@@ -154,9 +165,4 @@ export class Steps {
       if (actor.placement && !(await this.losses.hasLostLease(actor))) throw error;
     }
   }
-}
-
-function newCapture({ operation, placement }: ActorRecord, scope: SnapshotContentScope): pb.LocalCapture {
-  const { worker, nodeName } = present(placement?.assignment);
-  return create(pb.LocalCaptureSchema, { id: operation?.id, scope, worker: worker?.name, node: nodeName });
 }

@@ -59,11 +59,11 @@ export class Workflows implements OnApplicationBootstrap {
     for (let attempt = 0; actor?.operation?.id === operationId; attempt++) {
       try {
         const outcome = await this.steps.run(actor);
-        return await this.outcomes.record(identity, (current) =>
+        actor = await this.outcomes.record(identity, (current) =>
           actors.conclude(current, operationId, outcome),
         );
       } catch (error) {
-        if (attempt + 1 === attemptLimit) throw stillUnderWay(first, error);
+        if (attempt + 1 >= attemptLimit) throw stillUnderWay(first, error);
         await pause(backoff(attempt, 100, 2000), this.background.signal);
         actor = await this.losses.reloadAndCheckLease(identity);
       }

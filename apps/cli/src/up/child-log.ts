@@ -11,7 +11,7 @@ function warningIn(line: string): string | undefined {
   if (!/"level":"(warn|error)"/.test(line)) return undefined;
   try {
     const { level, msg } = JSON.parse(line);
-    return level === 'warn' || level === 'error' ? `${level}: ${String(msg).slice(0, 300)}` : undefined;
+    return level === 'warn' || level === 'error' ? `${level}: ${String(msg).slice(0, 600)}` : undefined;
   } catch {
     return undefined;
   }

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
-import { join } from 'node:path';
-import { messageOf, TorporError } from '#errors';
+import { existsSync, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { isSystemError, messageOf, TorporError } from '#errors';
 
 const heldByAnother = 75;
 
@@ -13,12 +13,23 @@ const unusable = (directory: string, cause: unknown): TorporError =>
     cause,
   });
 
+/** Not `recursive`, with which Node spins for ever below /proc. */
+function makeDirectory(directory: string): void {
+  if (existsSync(directory)) return;
+  makeDirectory(dirname(directory));
+  try {
+    mkdirSync(directory, { mode: 0o700 });
+  } catch (error) {
+    if (!isSystemError(error, 'EEXIST')) throw error;
+  }
+}
+
 /** Creates the directory if need be, and holds it until this process ends, however it ends. */
 export function lockDirectory(directory: string): void {
   const path = join(directory, 'lock');
   let descriptor: number;
   try {
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    makeDirectory(directory);
     descriptor = openSync(path, 'a', 0o600);
   } catch (cause) {
     throw unusable(directory, cause);

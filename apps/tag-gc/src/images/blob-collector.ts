@@ -4,6 +4,7 @@ import { blobsRoot, digestOfBlobKey, imageKind, partialBlobsHold } from '#domain
 import { Reactions } from '#event-store';
 import type { ObjectStore, StoredObject } from '#object-store';
 import { theStore } from '#service-host';
+import { StoreClaims } from '../store-claims.js';
 import { LiveBlobs } from './live-blobs.js';
 import { SweepGate } from './sweep-gate.js';
 import { Uploads } from './uploads.js';
@@ -21,6 +22,7 @@ export class BlobCollector implements OnApplicationBootstrap {
 
   constructor(
     @Inject(theStore) private readonly store: ObjectStore,
+    private readonly claims: StoreClaims,
     private readonly live: LiveBlobs,
     private readonly gate: SweepGate,
     private readonly uploads: Uploads,
@@ -43,6 +45,7 @@ export class BlobCollector implements OnApplicationBootstrap {
   }
 
   private async sweep(dryRun: boolean): Promise<CollectedBlobs> {
+    await this.claims.verify();
     // Also in a dry run, which would otherwise count less than the real one. It deletes no data.
     await this.uploads.abandonExpired();
     const listed = await this.list();

@@ -18,7 +18,7 @@ const log = loggerFor('worker');
 const drainLimitMs = 10_000;
 
 const sandboxGone: Verdict = {
-  crash: { reason: 'SANDBOX_DIED', message: 'Its worker no longer has its sandbox.' },
+  crash: { reason: 'WORKER_LOST', message: 'Its worker no longer has its sandbox.' },
 };
 const busy: Failure = {
   code: 'ABORTED',
@@ -38,7 +38,8 @@ export class Capturer {
     const { uid } = present(request.actor);
     const instance = this.instances.find(uid, request.epoch);
     if (instance) return instance.once(request.captureId, () => this.captureOnce(instance, request));
-    if (this.captures.has(request.captureId)) return {};
+    const scope = this.captures.scopeOf(request.captureId);
+    if (scope) return { scope };
     const { crash } = await this.instances.terminate(uid, request.epoch, sandboxGone);
     return crash ? { crash } : sandboxGone;
   }
@@ -58,7 +59,8 @@ export class Capturer {
     }
     const { crash } = await this.instances.terminate(actor.uid, epoch);
     if (crash) return { crash };
-    return this.captures.has(request.captureId) ? {} : sandboxGone;
+    const scope = this.captures.scopeOf(request.captureId);
+    return scope ? { scope } : sandboxGone;
   }
 
   private async drainAndSave(instance: Instance, request: CaptureRequest): Promise<Failure | undefined> {
@@ -79,19 +81,39 @@ export class Capturer {
     }
   }
 
-  private async save(instance: Instance, { captureId, scope }: CaptureRequest): Promise<void> {
+  private async save(instance: Instance, request: CaptureRequest): Promise<void> {
     const { actor, epoch, directory } = instance;
-    if (scope === SnapshotContentScope.FULL) {
-      await mkdir(join(directory, checkpointTree));
-      await instance.checkpoint(join(directory, checkpointTree));
-    } else {
-      await instance.setFrozen(true);
-    }
+    const scope = await this.standStill(instance, request);
     await this.captures.keep(directory, {
-      id: captureId,
+      id: request.captureId,
       actor,
       epoch,
+      scope,
       provenance: present(instance.provenance),
     });
+  }
+
+  /** Freezes the actor, with a checkpoint if its memory is wanted. Gives the scope that is thus ready to be kept. */
+  private async standStill(
+    instance: Instance,
+    { scope, lastChance }: CaptureRequest,
+  ): Promise<SnapshotContentScope> {
+    if (scope === SnapshotContentScope.FULL) {
+      const checkpoint = join(instance.directory, checkpointTree);
+      try {
+        await mkdir(checkpoint);
+        await instance.checkpoint(checkpoint);
+        return scope;
+      } catch (err) {
+        if (!lastChance || instance.signal.aborted) throw err;
+        log.error(
+          { err },
+          `${formatRef(instance.actor)} loses its memory, and keeps its durable directories: ${messageOf(err)}`,
+        );
+        await removeTree(checkpoint);
+      }
+    }
+    await instance.setFrozen(true);
+    return SnapshotContentScope.DATA;
   }
 }

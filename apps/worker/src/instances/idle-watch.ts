@@ -5,13 +5,14 @@ import { messageOf } from '#errors';
 import { Background, Bus } from '#messaging';
 import { LifecycleService, SleepCause } from '#protocol';
 import { loggerFor } from '#telemetry';
+import { Lease } from '../lease.js';
 import type { Instance } from './instance.js';
 import { Instances } from './instances.js';
 
 const log = loggerFor('worker');
 const checkIntervalMs = 500;
 
-/** Freezes idle actors, and asks for those that stay idle to be suspended. */
+/** Freezes idle actors, and all while the lease is in doubt. Asks for those that stay idle to be suspended. */
 @Injectable()
 export class IdleWatch implements OnApplicationBootstrap {
   private readonly beingChecked = new WeakSet<Instance>();
@@ -19,6 +20,7 @@ export class IdleWatch implements OnApplicationBootstrap {
 
   constructor(
     private readonly instances: Instances,
+    private readonly lease: Lease,
     private readonly background: Background,
     private readonly bus: Bus,
   ) {}
@@ -39,6 +41,8 @@ export class IdleWatch implements OnApplicationBootstrap {
   }
 
   private async check(instance: Instance): Promise<void> {
+    // Its actors may soon be given up and run elsewhere, so these copies must do nothing.
+    if (!this.lease.isTrusted) return instance.setFrozen(true);
     const { activity } = instance;
     if (!instance.frozen) activity.recordCpu(await present(instance.sandbox).cpuMillis());
     if (instance.phase !== 'running') return;

@@ -2,15 +2,15 @@ import type { Booking, Identity } from '#domain';
 import { present } from '#domain';
 import type { Failure } from '#errors';
 import { removeTree } from '#file-trees';
-import type { IdlePolicy } from '#protocol';
+import type { IdlePolicy, SnapshotContentScope } from '#protocol';
 import type { Sandbox } from '#sandbox';
 import type { Provenance } from '../storage/saved-state.js';
 import { Activity } from './activity.js';
 
 export type Crash = { reason: string; message: string; exitCode?: number; lastOutput?: string };
 
-/** How a start or a capture turned out. Empty for a success. */
-export type Verdict = { refusal?: Failure; crash?: Crash };
+/** How a start or a capture turned out. A success has neither a refusal nor a crash. */
+export type Verdict = { refusal?: Failure; crash?: Crash; scope?: SnapshotContentScope };
 
 const rememberedVerdicts = 64;
 

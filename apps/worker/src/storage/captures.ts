@@ -6,13 +6,19 @@ import type { Identity } from '#domain';
 import { messageOf, TorporError } from '#errors';
 import { removeTree, syncTree } from '#file-trees';
 import { Background, Bus } from '#messaging';
-import { LifecycleService } from '#protocol';
+import { LifecycleService, type SnapshotContentScope } from '#protocol';
 import { loggerFor } from '#telemetry';
 import { WorkerConfig } from '../worker-config.js';
 import type { LocalState, Provenance } from './saved-state.js';
 import { SnapshotCache } from './snapshot-cache.js';
 
-type Description = { id: string; actor: Identity; epoch: number; provenance: Provenance };
+type Description = {
+  id: string;
+  actor: Identity;
+  epoch: number;
+  scope: SnapshotContentScope;
+  provenance: Provenance;
+};
 
 export type Capture = Description &
   LocalState & {
@@ -66,6 +72,11 @@ export class Captures implements OnModuleInit {
 
   has(id: string): boolean {
     return this.byId.has(id);
+  }
+
+  /** Undefined if there is no such capture. */
+  scopeOf(id: string): SnapshotContentScope | undefined {
+    return this.byId.get(id)?.scope;
   }
 
   /** Makes a frozen actor's directory a capture. Once this resolves, it survives a power cut. */

@@ -24,6 +24,7 @@ const eventSchemas = [
   pb.ActorResumeAbortedSchema,
   pb.ActorKeptAwakeSchema,
   pb.ActorSuspendStartedSchema,
+  pb.ActorCapturedSchema,
   pb.ActorSuspendedSchema,
   pb.ActorSuspendAbortedSchema,
   pb.ActorPauseStartedSchema,
@@ -110,6 +111,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
 
       case 'torpor.v1.ActorSuspendStarted':
         return started(actor, ActorState.SUSPENDING, event, time, event.cause);
+      case 'torpor.v1.ActorCaptured':
+        return { ...actor, ...offWorker, capture: event.capture };
       case 'torpor.v1.ActorSuspended':
         return {
           ...ended(actor, ActorState.SUSPENDED),

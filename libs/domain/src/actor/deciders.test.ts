@@ -223,6 +223,32 @@ describe('outcomes', () => {
   });
 });
 
+describe('the loss of a worker', () => {
+  const lose = (history: ActorEvent[], cause: WorkerLossCause) => {
+    const events = actors.loseWorker(
+      actorAfter(...history),
+      'w',
+      create(pb.WorkerLostSchema, { leaseId: 'lease', cause }),
+    );
+    return pb.ActorState[actorAfter(...history, ...events).state];
+  };
+  const captured = create(pb.ActorCapturedSchema, { capture: { id: 's', scope: FULL, worker: 'w' } });
+  const resumingFromPause = [...histories.PAUSED, resumeStarted(WakeCause.REQUEST)];
+
+  it.each(
+    [
+      ['uploading', [...histories.SUSPENDING, captured], WorkerLossCause.RESTARTED, 'SUSPENDING'],
+      ['uploading', [...histories.SUSPENDING, captured], WorkerLossCause.SILENT, 'CRASHED'],
+      ['resuming', histories.RESUMING, WorkerLossCause.SILENT, 'SUSPENDED'],
+      ['resuming', histories.RESUMING, WorkerLossCause.DELETED, 'CRASHED'],
+      ['resuming from a pause', resumingFromPause, WorkerLossCause.RESTARTED, 'PAUSED'],
+      ['resuming from a pause', resumingFromPause, WorkerLossCause.SILENT, 'CRASHED'],
+    ].map(([story, history, cause, state]) => ({ story, history, cause, state })),
+  )('by cause $cause leaves an actor that is $story $state', ({ history, cause, state }) => {
+    expect(lose(history as ActorEvent[], cause as WorkerLossCause)).toBe(state);
+  });
+});
+
 describe('settings', () => {
   const template = (settings: object, uid = 't1') =>
     create(pb.TemplateRecordSchema, { metadata: { uid }, settings });

@@ -1,6 +1,7 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, WorkerLossCause } from '#protocol';
+import { recordFailure } from '../failures.js';
 import type { ActorEvent } from './actor-kind.js';
 import { holderOf } from './placement.js';
 
@@ -36,6 +37,15 @@ export function loseWorker(actor: ActorRecord, worker: string, loss: pb.WorkerLo
   const diskIsGone = loss.cause === WorkerLossCause.SILENT || loss.cause === WorkerLossCause.DELETED;
   if (actor.placement ? actor.placement.lease?.id !== loss.leaseId : !diskIsGone) return [];
   const message = `Its worker "${worker}" ${lossStories[loss.cause]}.`;
+  if (
+    actor.state === ActorState.RESUMING &&
+    !(actor.capture && diskIsGone) &&
+    loss.cause !== WorkerLossCause.DELETED
+  ) {
+    // It has served nothing yet, so it can sleep on and wake elsewhere.
+    const failure = recordFailure({ code: 'UNAVAILABLE', reason: 'WORKER_REFUSED', message });
+    return [create(pb.ActorResumeAbortedSchema, { failure })];
+  }
   return [create(pb.ActorCrashedSchema, { crash: { reason: 'WORKER_LOST', message } })];
 }
 

@@ -26,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/actor_events.proto.
  */
 export const file_torpor_v1_actor_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi5gEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCIOCgxBY3RvckNyZWF0ZWQiQwoTQWN0b3JDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiQQoUQWN0b3JTZWxlY3RvckNoYW5nZWQSKQoPd29ya2VyX3NlbGVjdG9yGAEgASgLMhAuYXRlYXBpLlNlbGVjdG9yIncKFEFjdG9yVGVtcGxhdGVDaGFuZ2VkEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSNgoRdGVtcGxhdGVfc2V0dGluZ3MYAiABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyJCChRBY3RvclNldHRpbmdzQXBwbGllZBIqCghzZXR0aW5ncxgBIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzIhYKFEFjdG9yU2V0dGluZ3NSZW1vdmVkIkYKFEFjdG9yRWdyZXNzUG9saWN5U2V0EgsKA3VpZBgBIAEoCRIhCgVydWxlcxgCIAMoCzISLmF0ZWFwaS5FZ3Jlc3NSdWxlIhoKGEFjdG9yRWdyZXNzUG9saWN5UmVtb3ZlZCI+ChFBY3RvckdvbGRlblBpbm5lZBIpCgZnb2xkZW4YASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QisAEKEkFjdG9yUmVzdW1lU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJwoJcGxhY2VtZW50GAIgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBIjCgVjYXVzZRgDIAEoDjIULnRvcnBvci52MS5XYWtlQ2F1c2USNgoRdGVtcGxhdGVfc2V0dGluZ3MYBCABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyIOCgxBY3RvclJlc3VtZWQiQgoSQWN0b3JSZXN1bWVBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIQCg5BY3RvcktlcHRBd2FrZSJRChNBY3RvclN1c3BlbmRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIkCgVjYXVzZRgCIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIj0KDkFjdG9yU3VzcGVuZGVkEisKCHNuYXBzaG90GAEgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90IkMKE0FjdG9yU3VzcGVuZEFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIikKEUFjdG9yUGF1c2VTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSI3CgtBY3RvclBhdXNlZBIoCgdjYXB0dXJlGAEgASgLMhcudG9ycG9yLnYxLkxvY2FsQ2FwdHVyZSJBChFBY3RvclBhdXNlQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiPQoSQWN0b3JSZXZlcnRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIRCglhdXRvbWF0aWMYAiABKAgiDwoNQWN0b3JSZXZlcnRlZCI1CgxBY3RvckNyYXNoZWQSJQoFY3Jhc2gYASABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiKgoSQWN0b3JEZWxldGVTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSIOCgxBY3RvckRlbGV0ZWQibwoJUGxhY2VtZW50Eg0KBWVwb2NoGAEgASgNEiwKCmFzc2lnbm1lbnQYAiABKAsyGC5hdGVhcGkuV29ya2VyQXNzaWdubWVudBIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZSKyAQoOU3RvcmVkU25hcHNob3QSCgoCaWQYASABKAkSKwoFc2NvcGUYAiABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSFAoMdGVtcGxhdGVfdWlkGAMgASgJEgsKA3VyaRgEIAEoCRIPCgdvYmplY3RzGAUgAygJEg0KBWJ5dGVzGAYgASgDEhUKDXdyaXR0ZW5fYnl0ZXMYByABKAMSDQoFc3RvcmUYCCABKAkiZQoMTG9jYWxDYXB0dXJlEgoKAmlkGAEgASgJEisKBXNjb3BlGAIgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEg4KBndvcmtlchgDIAEoCRIMCgRub2RlGAQgASgJImkKC0NyYXNoUmVwb3J0Eg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEhYKCWV4aXRfY29kZRgDIAEoBUgAiAEBEhMKC2xhc3Rfb3V0cHV0GAQgASgJQgwKCl9leGl0X2NvZGUqVwoJV2FrZUNhdXNlEhoKFldBS0VfQ0FVU0VfVU5TUEVDSUZJRUQQABIWChJXQUtFX0NBVVNFX0NPTU1BTkQQARIWChJXQUtFX0NBVVNFX1JFUVVFU1QQAiqTAQoKU2xlZXBDYXVzZRIbChdTTEVFUF9DQVVTRV9VTlNQRUNJRklFRBAAEhcKE1NMRUVQX0NBVVNFX0NPTU1BTkQQARIUChBTTEVFUF9DQVVTRV9JRExFEAISGAoUU0xFRVBfQ0FVU0VfRVZJQ1RJT04QAxIfChtTTEVFUF9DQVVTRV9XT1JLRVJfU1RPUFBJTkcQBGIGcHJvdG8z", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
+  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi5gEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCIOCgxBY3RvckNyZWF0ZWQiQwoTQWN0b3JDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiQQoUQWN0b3JTZWxlY3RvckNoYW5nZWQSKQoPd29ya2VyX3NlbGVjdG9yGAEgASgLMhAuYXRlYXBpLlNlbGVjdG9yIncKFEFjdG9yVGVtcGxhdGVDaGFuZ2VkEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSNgoRdGVtcGxhdGVfc2V0dGluZ3MYAiABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyJCChRBY3RvclNldHRpbmdzQXBwbGllZBIqCghzZXR0aW5ncxgBIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzIhYKFEFjdG9yU2V0dGluZ3NSZW1vdmVkIkYKFEFjdG9yRWdyZXNzUG9saWN5U2V0EgsKA3VpZBgBIAEoCRIhCgVydWxlcxgCIAMoCzISLmF0ZWFwaS5FZ3Jlc3NSdWxlIhoKGEFjdG9yRWdyZXNzUG9saWN5UmVtb3ZlZCI+ChFBY3RvckdvbGRlblBpbm5lZBIpCgZnb2xkZW4YASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QisAEKEkFjdG9yUmVzdW1lU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJwoJcGxhY2VtZW50GAIgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBIjCgVjYXVzZRgDIAEoDjIULnRvcnBvci52MS5XYWtlQ2F1c2USNgoRdGVtcGxhdGVfc2V0dGluZ3MYBCABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyIOCgxBY3RvclJlc3VtZWQiQgoSQWN0b3JSZXN1bWVBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIQCg5BY3RvcktlcHRBd2FrZSJRChNBY3RvclN1c3BlbmRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIkCgVjYXVzZRgCIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIjkKDUFjdG9yQ2FwdHVyZWQSKAoHY2FwdHVyZRgBIAEoCzIXLnRvcnBvci52MS5Mb2NhbENhcHR1cmUiPQoOQWN0b3JTdXNwZW5kZWQSKwoIc25hcHNob3QYASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QiQwoTQWN0b3JTdXNwZW5kQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiKQoRQWN0b3JQYXVzZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIjcKC0FjdG9yUGF1c2VkEigKB2NhcHR1cmUYASABKAsyFy50b3Jwb3IudjEuTG9jYWxDYXB0dXJlIkEKEUFjdG9yUGF1c2VBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSI9ChJBY3RvclJldmVydFN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJEhEKCWF1dG9tYXRpYxgCIAEoCCIPCg1BY3RvclJldmVydGVkIjUKDEFjdG9yQ3Jhc2hlZBIlCgVjcmFzaBgBIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydCIqChJBY3RvckRlbGV0ZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIg4KDEFjdG9yRGVsZXRlZCJvCglQbGFjZW1lbnQSDQoFZXBvY2gYASABKA0SLAoKYXNzaWdubWVudBgCIAEoCzIYLmF0ZWFwaS5Xb3JrZXJBc3NpZ25tZW50EiUKBWxlYXNlGAMgASgLMhYudG9ycG9yLnYxLldvcmtlckxlYXNlIrIBCg5TdG9yZWRTbmFwc2hvdBIKCgJpZBgBIAEoCRIrCgVzY29wZRgCIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIUCgx0ZW1wbGF0ZV91aWQYAyABKAkSCwoDdXJpGAQgASgJEg8KB29iamVjdHMYBSADKAkSDQoFYnl0ZXMYBiABKAMSFQoNd3JpdHRlbl9ieXRlcxgHIAEoAxINCgVzdG9yZRgIIAEoCSJlCgxMb2NhbENhcHR1cmUSCgoCaWQYASABKAkSKwoFc2NvcGUYAiABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSDgoGd29ya2VyGAMgASgJEgwKBG5vZGUYBCABKAkiaQoLQ3Jhc2hSZXBvcnQSDgoGcmVhc29uGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSFgoJZXhpdF9jb2RlGAMgASgFSACIAQESEwoLbGFzdF9vdXRwdXQYBCABKAlCDAoKX2V4aXRfY29kZSpXCglXYWtlQ2F1c2USGgoWV0FLRV9DQVVTRV9VTlNQRUNJRklFRBAAEhYKEldBS0VfQ0FVU0VfQ09NTUFORBABEhYKEldBS0VfQ0FVU0VfUkVRVUVTVBACKpMBCgpTbGVlcENhdXNlEhsKF1NMRUVQX0NBVVNFX1VOU1BFQ0lGSUVEEAASFwoTU0xFRVBfQ0FVU0VfQ09NTUFORBABEhQKEFNMRUVQX0NBVVNFX0lETEUQAhIYChRTTEVFUF9DQVVTRV9FVklDVElPThADEh8KG1NMRUVQX0NBVVNFX1dPUktFUl9TVE9QUElORxAEYgZwcm90bzM", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
 
 /**
  * The name is taken, but the actor cannot be seen yet. ActorCreated or ActorCreationUndone follows.
@@ -336,6 +336,25 @@ export const ActorSuspendStartedSchema: GenMessage<ActorSuspendStarted> = /*@__P
   messageDesc(file_torpor_v1_actor_events, 14);
 
 /**
+ * A suspend has saved the actor on its worker's disk and freed its slot. The upload follows.
+ *
+ * @generated from message torpor.v1.ActorCaptured
+ */
+export type ActorCaptured = Message<"torpor.v1.ActorCaptured"> & {
+  /**
+   * @generated from field: torpor.v1.LocalCapture capture = 1;
+   */
+  capture?: LocalCapture | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ActorCaptured.
+ * Use `create(ActorCapturedSchema)` to create a new message.
+ */
+export const ActorCapturedSchema: GenMessage<ActorCaptured> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 15);
+
+/**
  * @generated from message torpor.v1.ActorSuspended
  */
 export type ActorSuspended = Message<"torpor.v1.ActorSuspended"> & {
@@ -350,10 +369,10 @@ export type ActorSuspended = Message<"torpor.v1.ActorSuspended"> & {
  * Use `create(ActorSuspendedSchema)` to create a new message.
  */
 export const ActorSuspendedSchema: GenMessage<ActorSuspended> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 15);
+  messageDesc(file_torpor_v1_actor_events, 16);
 
 /**
- * The actor runs, or is paused, as before.
+ * The actor runs on, or is paused if it has been captured.
  *
  * @generated from message torpor.v1.ActorSuspendAborted
  */
@@ -369,7 +388,7 @@ export type ActorSuspendAborted = Message<"torpor.v1.ActorSuspendAborted"> & {
  * Use `create(ActorSuspendAbortedSchema)` to create a new message.
  */
 export const ActorSuspendAbortedSchema: GenMessage<ActorSuspendAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 16);
+  messageDesc(file_torpor_v1_actor_events, 17);
 
 /**
  * @generated from message torpor.v1.ActorPauseStarted
@@ -386,7 +405,7 @@ export type ActorPauseStarted = Message<"torpor.v1.ActorPauseStarted"> & {
  * Use `create(ActorPauseStartedSchema)` to create a new message.
  */
 export const ActorPauseStartedSchema: GenMessage<ActorPauseStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 17);
+  messageDesc(file_torpor_v1_actor_events, 18);
 
 /**
  * @generated from message torpor.v1.ActorPaused
@@ -403,7 +422,7 @@ export type ActorPaused = Message<"torpor.v1.ActorPaused"> & {
  * Use `create(ActorPausedSchema)` to create a new message.
  */
 export const ActorPausedSchema: GenMessage<ActorPaused> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 18);
+  messageDesc(file_torpor_v1_actor_events, 19);
 
 /**
  * The actor runs as before.
@@ -422,7 +441,7 @@ export type ActorPauseAborted = Message<"torpor.v1.ActorPauseAborted"> & {
  * Use `create(ActorPauseAbortedSchema)` to create a new message.
  */
 export const ActorPauseAbortedSchema: GenMessage<ActorPauseAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 19);
+  messageDesc(file_torpor_v1_actor_events, 20);
 
 /**
  * @generated from message torpor.v1.ActorRevertStarted
@@ -446,7 +465,7 @@ export type ActorRevertStarted = Message<"torpor.v1.ActorRevertStarted"> & {
  * Use `create(ActorRevertStartedSchema)` to create a new message.
  */
 export const ActorRevertStartedSchema: GenMessage<ActorRevertStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 20);
+  messageDesc(file_torpor_v1_actor_events, 21);
 
 /**
  * All that happened after the actor's last snapshot is discarded.
@@ -461,7 +480,7 @@ export type ActorReverted = Message<"torpor.v1.ActorReverted"> & {
  * Use `create(ActorRevertedSchema)` to create a new message.
  */
 export const ActorRevertedSchema: GenMessage<ActorReverted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 21);
+  messageDesc(file_torpor_v1_actor_events, 22);
 
 /**
  * @generated from message torpor.v1.ActorCrashed
@@ -478,7 +497,7 @@ export type ActorCrashed = Message<"torpor.v1.ActorCrashed"> & {
  * Use `create(ActorCrashedSchema)` to create a new message.
  */
 export const ActorCrashedSchema: GenMessage<ActorCrashed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 22);
+  messageDesc(file_torpor_v1_actor_events, 23);
 
 /**
  * @generated from message torpor.v1.ActorDeleteStarted
@@ -495,7 +514,7 @@ export type ActorDeleteStarted = Message<"torpor.v1.ActorDeleteStarted"> & {
  * Use `create(ActorDeleteStartedSchema)` to create a new message.
  */
 export const ActorDeleteStartedSchema: GenMessage<ActorDeleteStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 23);
+  messageDesc(file_torpor_v1_actor_events, 24);
 
 /**
  * @generated from message torpor.v1.ActorDeleted
@@ -508,7 +527,7 @@ export type ActorDeleted = Message<"torpor.v1.ActorDeleted"> & {
  * Use `create(ActorDeletedSchema)` to create a new message.
  */
 export const ActorDeletedSchema: GenMessage<ActorDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 24);
+  messageDesc(file_torpor_v1_actor_events, 25);
 
 /**
  * One stay of an actor on a worker.
@@ -539,7 +558,7 @@ export type Placement = Message<"torpor.v1.Placement"> & {
  * Use `create(PlacementSchema)` to create a new message.
  */
 export const PlacementSchema: GenMessage<Placement> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 25);
+  messageDesc(file_torpor_v1_actor_events, 26);
 
 /**
  * A saved state in a store.
@@ -605,7 +624,7 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
  * Use `create(StoredSnapshotSchema)` to create a new message.
  */
 export const StoredSnapshotSchema: GenMessage<StoredSnapshot> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 26);
+  messageDesc(file_torpor_v1_actor_events, 27);
 
 /**
  * A saved state on one worker's disk.
@@ -639,7 +658,7 @@ export type LocalCapture = Message<"torpor.v1.LocalCapture"> & {
  * Use `create(LocalCaptureSchema)` to create a new message.
  */
 export const LocalCaptureSchema: GenMessage<LocalCapture> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 27);
+  messageDesc(file_torpor_v1_actor_events, 28);
 
 /**
  * @generated from message torpor.v1.CrashReport
@@ -675,7 +694,7 @@ export type CrashReport = Message<"torpor.v1.CrashReport"> & {
  * Use `create(CrashReportSchema)` to create a new message.
  */
 export const CrashReportSchema: GenMessage<CrashReport> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 28);
+  messageDesc(file_torpor_v1_actor_events, 29);
 
 /**
  * @generated from enum torpor.v1.WakeCause
