@@ -186,3 +186,42 @@ it('goes on working, with its port, after its template is deleted and made again
   expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
   expect(await site.call('a', { headers: { 'torpor-token': '' } })).toMatchObject({ status: 401 });
 });
+
+it('reports operations, placements, crashes and pools as metrics, without naming an actor', async () => {
+  await site.createActor('counted');
+  await verb('resumeActor', 'counted');
+  await verb('suspendActor', 'counted');
+  await site.call('counted', { path: '/exit' });
+  await site.untilState('counted', 'CRASHED');
+  await refusalOf(verb('pauseActor', 'counted'));
+
+  const page = await (await fetch(`${site.torpor.connection().http}/metrics`)).text();
+  const hasSample = (name: string, ...labels: string[]) =>
+    page
+      .split('\n')
+      .some((line) => line.startsWith(`${name}{`) && labels.every((label) => line.includes(label)));
+  const operations = 'ate_actor_lifecycle_operation_duration_count';
+  const workbench = [
+    'ate_template_name="workbench"',
+    'ate_workerpool_name="default"',
+    'ate_sandbox_class="gvisor"',
+  ];
+  expect({
+    fromGolden: hasSample(operations, 'name="resume"', 'ate_snapshot_kind="golden"', ...workbench),
+    fromLatest: hasSample(operations, 'name="resume"', 'ate_snapshot_kind="latest"', ...workbench),
+    suspend: hasSample(operations, 'name="suspend"', 'ate_snapshot_scope="full"', ...workbench),
+    refusal: hasSample(operations, 'name="pause"', 'error_type="FailedPrecondition"'),
+    placement: hasSample('ate_scheduler_assignment_duration_bucket', 'outcome="assigned"', 'le="0.0005"'),
+    crash: hasSample('ate_actor_crashes_total', 'name="unknown"', ...workbench),
+  }).toEqual({
+    fromGolden: true,
+    fromLatest: true,
+    suspend: true,
+    refusal: true,
+    placement: true,
+    crash: true,
+  });
+  expect(page).toMatch(/^ate_workerpool_workers\{.*state="at_capacity".*\} 0$/m);
+  expect(page).toMatch(/^ate_workerpool_workers\{.*state="idle".*\} 2$/m);
+  expect(page).not.toContain('counted');
+});

@@ -115,11 +115,23 @@ describeWithS3('with the store in S3', () => {
     expect(page).toMatch(/^rpc_server_call_duration_count\{.*SuspendActor/m);
   });
 
-  it('refuses a wrong secret, and the store of another data directory', async () => {
+  it('refuses a wrong secret, and the store of another installation', async () => {
     const line = await refusal(['--store', s3.url('other').replace('@', 'wrong@')]);
     expect(line).toContain('SignatureDoesNotMatch');
     expect(line).not.toContain(s3.secret);
-    expect(await refusal(['--store', s3.url('site')])).toContain('belongs to another data directory');
+    const second = await spawnCli([
+      'up',
+      '--data',
+      temporaryDirectory(),
+      '--port',
+      '0',
+      '--store',
+      s3.url('site'),
+    ]).ended;
+    expect([second.code, second.stderr]).toEqual([
+      1,
+      expect.stringContaining('belongs to another event log'),
+    ]);
   });
 
   it('reports a store that is down, and its return', async () => {

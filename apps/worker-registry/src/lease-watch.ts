@@ -1,5 +1,6 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { z } from 'zod';
+import { unlessAborted } from '#concurrency';
 import { globalRef, workerKind, workers } from '#domain';
 import { decodeCommit, LogReader, Resources } from '#event-store';
 import { Background, Nats } from '#messaging';
@@ -30,7 +31,7 @@ export class LeaseWatch implements OnApplicationBootstrap {
 
   onApplicationBootstrap(): void {
     this.background.keep('Following leases', (signal) => this.follow(signal));
-    this.background.every('Checking leases', checkIntervalMs, () => this.endSilentLeases());
+    this.background.every('Checking leases', checkIntervalMs, (signal) => this.endSilentLeases(signal));
   }
 
   hear(worker: string, leaseId: string): void {
@@ -56,7 +57,9 @@ export class LeaseWatch implements OnApplicationBootstrap {
   }
 
   /** Silence counts only while this process could have heard: after an outage or a stall, each gets a full lease. */
-  private async endSilentLeases(): Promise<void> {
+  private async endSilentLeases(signal: AbortSignal): Promise<void> {
+    // A round trip, since a server that hangs looks connected.
+    await unlessAborted(this.nats.connection.flush(), signal);
     const now = performance.now();
     if (now - this.checkedAt > this.leaseMs / 3) this.attentiveSince = now;
     this.checkedAt = now;

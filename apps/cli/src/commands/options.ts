@@ -15,7 +15,7 @@ export function addGlobalOptions(program: Command): void {
   program
     .option(
       '--endpoint <address>',
-      'HOST:PORT for gRPC, or an http(s) URL (default: TORPOR_ENDPOINT, or the local Torpor)',
+      'HOST:PORT or grpcs://HOST:PORT for gRPC, or an http(s) URL (default: TORPOR_ENDPOINT, or the local Torpor)',
     )
     .option(
       '--token-file <file>',

@@ -1,30 +1,25 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
 import { messageOf } from '#errors';
 import { type ObjectStore, openStore, probeStore } from '#object-store';
-import { keptSecret, writePrivateFile } from '#servers';
+import { writePrivateFile } from '#servers';
 import { badInput } from '../bad-input.js';
 import type { UpOptions } from './options.js';
 
 /** The values of TORPOR_STORE_URL and TORPOR_EXTRA_STORES. */
 export type Stores = { main: string; extra: string };
 
-type Given = { flag: string; store: ObjectStore };
-
-const ownerKey = 'installation-id';
-
 // These values are checked here, and not by Commander, whose refusals would print the password in a URL.
-function opened(flag: string, url: string): Given {
+function opened(flag: string, url: string): ObjectStore {
   try {
-    return { flag, store: openStore(url) };
+    return openStore(url);
   } catch (error) {
     throw badInput(`${flag}: ${messageOf(error)}`);
   }
 }
 
-function openedExtras(entries: string[]): Given[] {
+function openedExtras(entries: string[]): ObjectStore[] {
   const locations = new Set<string>();
   return entries.map((entry) => {
     const [, location, url] = /^([a-z][-a-z0-9+.]*:\/\/[^\s=?#@/][^\s=?#@]*)=(\S+)$/i.exec(entry) ?? [];
@@ -40,17 +35,9 @@ function openedExtras(entries: string[]): Given[] {
   });
 }
 
-/** Each installation collects what its own log does not refer to, so two in one store would ruin each other. */
-async function claim({ flag, store }: Given, directory: string): Promise<void> {
+async function check(store: ObjectStore): Promise<void> {
   await probeStore(store);
   await store.list('probes/')[Symbol.asyncIterator]().next();
-  const id = keptSecret(join(directory, ownerKey));
-  await store.put(ownerKey, Buffer.from(id), { ifAbsent: true });
-  if ((await text(await store.get(ownerKey))) === id) return;
-  throw badInput(
-    `${flag}: That store belongs to another data directory, whose snapshots this one would collect. ` +
-      `Choose another prefix or, if that Torpor is gone for good, delete the object "${ownerKey}".`,
-  );
 }
 
 /** Without what may change while the store stays the same: the credentials and the endpoint. */
@@ -77,7 +64,7 @@ function refuseChange(record: string, ownStore: string, url: string): void {
   }
 }
 
-/** Checks that each store that the operator named works, and is this installation's. */
+/** Checks that each store that the operator named works. */
 export async function settleStores(directory: string, options: UpOptions): Promise<Stores> {
   const extras = options.extraStore ?? process.env.TORPOR_EXTRA_STORES?.split(/\s+/).filter(Boolean) ?? [];
   const given = [...(options.store ? [opened('--store', options.store)] : []), ...openedExtras(extras)];
@@ -86,7 +73,7 @@ export async function settleStores(directory: string, options: UpOptions): Promi
   const main = options.store || pathToFileURL(ownStore).href;
   refuseChange(record, ownStore, main);
 
-  for (const entry of given) await claim(entry, directory);
+  for (const store of given) await check(store);
   if (options.store) writePrivateFile(record, `${locationOf(main)}\n`);
   else mkdirSync(ownStore, { recursive: true, mode: 0o700 });
   return { main, extra: extras.join(' ') };

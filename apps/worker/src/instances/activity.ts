@@ -61,14 +61,13 @@ export class Activity {
     if (!earlier || millis - earlier.millis > (this.cpuSample.at - earlier.at) * idleCpuShare) this.touch();
   }
 
-  /**
-   * Whether the requests in flight end within the time. Whoever waits longer than for a short request insists:
-   * those that are left are dismissed, so that the program is saved knowing that they are over.
-   */
-  async drain(limitMs: number): Promise<boolean> {
-    const requests = (): Request[] => [...this.requests.keys()];
-    const drained = await endsWithin(Promise.all(requests().map(({ ended }) => ended)), limitMs);
-    if (!drained && limitMs > shortRequestMs) await Promise.all(requests().map((left) => left.dismiss()));
-    return drained;
+  /** Whether the requests in flight end within the time. */
+  drain(limitMs: number): Promise<boolean> {
+    return endsWithin(Promise.all([...this.requests.keys()].map(({ ended }) => ended)), limitMs);
+  }
+
+  /** Ends the requests in flight, so that the program is saved knowing that they are over. */
+  async dismissAll(): Promise<void> {
+    await Promise.all([...this.requests.keys()].map((request) => request.dismiss()));
   }
 }

@@ -67,6 +67,7 @@ export class Capturer {
     const drained = await instance.activity.drain(request.spareRequests ? shortRequestMs : drainLimitMs);
     if (instance.signal.aborted || (!drained && request.spareRequests)) return busy;
     try {
+      await instance.activity.dismissAll();
       await instance.occupy(traced('capture', () => this.save(instance, request)));
       return undefined;
     } catch (err) {

@@ -223,6 +223,23 @@ describe('outcomes', () => {
   });
 });
 
+describe('an update that names a template that was made again', () => {
+  const template = create(pb.TemplateRecordSchema, {
+    metadata: { atespace: 'team', name: 't', uid: 't2' },
+    spec: { volumes: [{ name: 'data', durableDir: {} }] },
+  });
+
+  it.each([
+    ['SUSPENDED', undefined, 't2'],
+    ['SUSPENDED', { matchLabels: { tier: 'gold' } }, 't1'],
+    ['RUNNING', undefined, 't1'],
+  ] as const)('of a %s actor with the selector %j pins %s', (state, workerSelector, uid) => {
+    const wanted = create(pb.ActorSchema, { actorTemplate: { atespace: 'team', name: 't' }, workerSelector });
+    const events = actors.update(actorIn(state), { given: wanted, template });
+    expect(actorAfter(...histories[state], ...events).template?.metadata?.uid).toBe(uid);
+  });
+});
+
 describe('the loss of a worker', () => {
   const lose = (history: ActorEvent[], cause: WorkerLossCause) => {
     const events = actors.loseWorker(

@@ -19,8 +19,13 @@ export function update(
   if (!same(pb.ObjectRefSchema, actor.sourceTag, given.sourceTag)) throw immutable('actor.source_tag');
   const selectorChanged = create(pb.ActorSelectorChangedSchema, { workerSelector: given.workerSelector });
   const wanted = refOf(given.actorTemplate);
-  // A template that was merely made again under its name is not taken up: that would discard the memory.
-  if (formatRef(wanted) === formatRef(refOf(actor.template?.metadata))) return [selectorChanged];
+  const selectorStays = same(pb.SelectorSchema, actor.workerSelector, given.workerSelector);
+  const namesAnother = formatRef(wanted) !== formatRef(refOf(actor.template?.metadata));
+  // Taking up a template that was made again under its name discards the memory. So an update does that only
+  // if it can mean nothing else.
+  const wasMadeAgain = isVisible(template) && template.metadata?.uid !== actor.template?.metadata?.uid;
+  const asksForRemake = wasMadeAgain && selectorStays && actor.state === ActorState.SUSPENDED;
+  if (!namesAnother && !asksForRemake) return [selectorChanged];
 
   if (actor.state !== ActorState.SUSPENDED) {
     throw preconditionFailed(
@@ -36,7 +41,6 @@ export function update(
       `${cannot('update', actor)}: the template "${formatRef(wanted)}" differs from its present one in ${difference}.`,
     );
   }
-  const selectorStays = same(pb.SelectorSchema, actor.workerSelector, given.workerSelector);
   return [create(pb.ActorTemplateChangedSchema, pin(template)), ...(selectorStays ? [] : [selectorChanged])];
 }
 
