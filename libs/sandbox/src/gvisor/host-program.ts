@@ -15,8 +15,15 @@ export type HostProgram = {
 
 const maxOutputLength = 64 * 1024;
 
-export const programFailed = (title: string, why: string): TorporError =>
-  new TorporError({ code: 'INTERNAL', reason: 'SANDBOX_RUNTIME_FAILED', message: `${title} failed: ${why}` });
+export function programFailed(title: string, printed: string): TorporError {
+  // The cause comes first, and a Go stack trace may follow it.
+  const why = printed.replace(/:?\s*goroutine \d+ \[.*/s, '').slice(0, 2000);
+  return new TorporError({
+    code: 'INTERNAL',
+    reason: 'SANDBOX_RUNTIME_FAILED',
+    message: `${title} failed: ${why}`,
+  });
+}
 
 /** Runs a program to its end in a session of its own, out of reach of the terminal's Ctrl-C. */
 export function runHostProgram({

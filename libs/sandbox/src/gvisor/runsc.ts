@@ -60,11 +60,7 @@ export class Runsc {
       await this.run(args, checkpoint ? copiesMemoryMs : 2 * quickMs, wrapper, [...stdio, log.fd]);
     } catch (error) {
       if (!hasReason(error, 'SANDBOX_RUNTIME_FAILED')) throw error;
-      // The cause comes first, and a Go stack trace may follow it.
-      const printed = (await readFile(logFile, 'utf8'))
-        .replace(/:?\s*goroutine \d+ \[.*/s, '')
-        .trim()
-        .slice(0, 1000);
+      const printed = (await readFile(logFile, 'utf8')).trim();
       throw printed ? programFailed(`runsc ${verb[0]}`, printed) : error;
     } finally {
       await log.close();
