@@ -4,7 +4,6 @@ import { eventually, ref, refusalOf, sandboxProcesses, useInstallation } from '#
 
 const site = useInstallation({
   args: ['--workers', '1', '--slots', '2'],
-  env: { TORPOR_WAKE_TIMEOUT_SECONDS: '100' },
 });
 afterEach(() => site.deleteActors());
 

@@ -18,9 +18,7 @@ async function* admitEach(requests: AsyncIterable<Message>): AsyncGenerator<Mess
 /** Fills defaults and validates, so that no controller or service sees a request that was not admitted. */
 @Injectable()
 export class AdmissionPipe implements PipeTransform {
-  /** Nest also shows a pipe the call's context, which passes as it is. */
-  transform(value: object): object {
-    if (isMessage(value)) return admitOne(value);
-    return Symbol.asyncIterator in value ? admitEach(value as AsyncIterable<Message>) : value;
+  transform(payload: Message | AsyncIterable<Message>): Message | AsyncIterable<Message> {
+    return isMessage(payload) ? admitOne(payload) : admitEach(payload);
   }
 }

@@ -11,7 +11,6 @@ import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
-import { UnimplementedController } from './controllers/unimplemented.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
 import { HttpRoutesModule } from './http-routes.js';
 import { IdentityModule } from './identity/identity.module.js';
@@ -34,7 +33,6 @@ import { ApiTransport } from './transport/api-transport.js';
     AtespacesController,
     TagsController,
     TemplatesController,
-    UnimplementedController,
     WorkersController,
   ],
   providers: [

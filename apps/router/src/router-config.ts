@@ -10,7 +10,7 @@ export class RouterConfig {
     TORPOR_INGRESS_PORT: portVariable.default(7402),
     TORPOR_INGRESS_AUTH: z.enum(['token', 'none']).default('token'),
     TORPOR_INGRESS_DOMAIN: z.string().toLowerCase().default('localhost'),
-    TORPOR_WAKE_TIMEOUT_SECONDS: z.coerce.number().positive().max(600).default(30),
+    TORPOR_WAKE_TIMEOUT_SECONDS: z.coerce.number().positive().max(600).default(10),
     TORPOR_INGRESS_SILENCE_SECONDS: z.coerce.number().positive().max(86_400).default(300),
     TORPOR_WAKE_QUEUE_LIMIT: z.coerce.number().int().positive().default(2048),
     TORPOR_PARKING_LIMIT: z.coerce.number().int().min(0).default(1024),

@@ -29,6 +29,10 @@ export function toTorporError(thrown: unknown, { endpoint, protocol, token }: Ta
     const message = `No Torpor answers at ${endpoint} (${network}). ${howToStart}`;
     return new TorporError({ code: 'UNAVAILABLE', reason: 'UNREACHABLE', message, cause });
   }
+  if (network && /CERT|UNABLE_TO_VERIFY/.test(network)) {
+    const message = `The certificate of ${endpoint} is not trusted: ${cause.rawMessage}. Name its CA in TORPOR_CA_FILE.`;
+    return new TorporError({ code: 'UNAVAILABLE', reason: 'SERVER_NOT_TRUSTED', message, cause });
+  }
   if (network) {
     const port = protocol === 'grpc' ? 'gRPC' : 'HTTP';
     const message =

@@ -51,7 +51,8 @@ export function spawnCli(args: string[], env: NodeJS.ProcessEnv = {}) {
 /** Runs `torpor up` on free ports, and waits until it is ready. */
 export async function startTorpor(options: TorporOptions = {}): Promise<Torpor> {
   const { args = [], data = temporaryDirectory() } = options;
-  const env = { TORPOR_DATA: data, ...options.env };
+  // Not the default of 10 s, which would make every test that wakes an actor a test of speed.
+  const env = { TORPOR_DATA: data, TORPOR_WAKE_TIMEOUT_SECONDS: '100', ...options.env };
   const { child, printed, ended } = spawnCli(['up', '--data', data, '--port', '0', ...args], env);
   const output = (): string => printed.stderr + printed.stdout;
   function stop(signal: NodeJS.Signals = 'SIGINT'): Promise<CliResult> {

@@ -1,6 +1,7 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { SingleFlight } from '#concurrency';
+import { backoff, SingleFlight } from '#concurrency';
 import { formatRef, type Identity, identityOf, templateKind } from '#domain';
 import { hasCode, messageOf } from '#errors';
 import { Reactions } from '#event-store';
@@ -15,6 +16,7 @@ const log = loggerFor('golden');
 const rescanIntervalMs = 5000;
 /** Each takes a slot from the actors for as long as it warms up. */
 const buildsAtOnce = 4;
+const longestWaitMs = 30_000;
 const queueLimit = 1000;
 
 /** Sets golden builds off: at once for a new template, and by a rescan for those that met an obstacle. */
@@ -22,6 +24,9 @@ const queueLimit = 1000;
 export class GoldenBuilds implements OnApplicationBootstrap {
   private readonly flights = new SingleFlight<void>();
   private readonly limit = pLimit(buildsAtOnce);
+  private readonly setbacks = new LRUCache<string, { count: number; retryAt: number }>({
+    max: 10 * queueLimit,
+  });
 
   constructor(
     private readonly builder: GoldenBuilder,
@@ -51,9 +56,15 @@ export class GoldenBuilds implements OnApplicationBootstrap {
 
   private start(template: Identity): void {
     if (this.limit.pendingCount >= queueLimit || this.flights.has(template.uid)) return;
+    const { count = 0, retryAt = 0 } = this.setbacks.get(template.uid) ?? {};
+    if (performance.now() < retryAt) return;
     this.flights
       .run(template.uid, () => this.limit(() => this.builder.build(template)))
       .catch((err: unknown) => {
+        this.setbacks.set(template.uid, {
+          count: count + 1,
+          retryAt: performance.now() + backoff(count, 1000, longestWaitMs),
+        });
         const level =
           hasCode(err, 'RESOURCE_EXHAUSTED', 'ABORTED') || this.background.signal.aborted ? 'debug' : 'warn';
         log[level](

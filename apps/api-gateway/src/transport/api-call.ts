@@ -17,8 +17,6 @@ export type Dispatch = (call: IncomingCall, request: Message | AsyncIterable<Mes
 
 export type Listener = { close(): void };
 
-export const unimplementedPattern = 'unimplemented';
-
 export const largestRequestBytes = 4 * 1024 * 1024;
 
 export const reasonTrailer = 'torpor-reason';

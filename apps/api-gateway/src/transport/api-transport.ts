@@ -5,7 +5,8 @@ import { explained, MethodTransport, patternOf, withCallContext } from '#messagi
 import { portVariable, readEnvironment } from '#service-host';
 import { tracedFrom } from '#telemetry';
 import { HttpRoutes } from '../http-routes.js';
-import { type ApiCall, type Dispatch, type Listener, unimplementedPattern } from './api-call.js';
+import { publicServices } from '../public-api.js';
+import { type ApiCall, type Dispatch, type Listener } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
 import { readTlsSettings } from './tls-settings.js';
@@ -28,6 +29,10 @@ export class ApiTransport extends MethodTransport {
   }
 
   private async open(): Promise<void> {
+    const unserved = publicServices
+      .flatMap(({ methods }) => methods.map(patternOf))
+      .filter((name) => !this.messageHandlers.has(name));
+    if (unserved.length > 0) throw new Error(`No controller handles ${unserved.join(', ')}.`);
     const ports = readEnvironment({
       TORPOR_GRPC_PORT: portVariable.default(7400),
       TORPOR_HTTP_PORT: portVariable.default(7401),
@@ -41,9 +46,7 @@ export class ApiTransport extends MethodTransport {
   private readonly dispatch: Dispatch = async (incoming, request) => {
     const call: ApiCall = { ...incoming, principal: '' };
     const pattern = patternOf(call.method);
-    const handler = present(
-      this.messageHandlers.get(pattern) ?? this.messageHandlers.get(unimplementedPattern),
-    );
+    const handler = present(this.messageHandlers.get(pattern));
     try {
       const reply = await withCallContext(call, () =>
         tracedFrom(call.header('traceparent'), pattern, () => this.invoke(handler, request, call)),
