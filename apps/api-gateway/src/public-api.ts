@@ -1,7 +1,10 @@
 import type { DescService } from '@bufbuild/protobuf';
 import {
+  CheckService,
   Control,
   ImageService,
+  LogService,
+  OperatorService,
   SettingsService,
   SigningKeyService,
   StatusService,
@@ -18,4 +21,7 @@ export const publicServices: DescService[] = [
   SigningKeyService,
   StatusService,
   StorageService,
+  LogService,
+  CheckService,
+  OperatorService,
 ];

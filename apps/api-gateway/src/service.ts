@@ -7,6 +7,7 @@ import { CatalogModule } from '#projections';
 import { type ServiceDefinition } from '#service-host';
 import { AdmissionPipe } from './admission.pipe.js';
 import { AuthenticationGuard } from './authentication.guard.js';
+import { CheckModule } from './check/check.module.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
@@ -15,7 +16,9 @@ import { WorkersController } from './controllers/workers.controller.js';
 import { HttpRoutesModule } from './http-routes.js';
 import { IdentityModule } from './identity/identity.module.js';
 import { ImagesModule } from './images/images.module.js';
+import { LogModule } from './log/log.module.js';
 import { OperationsModule } from './operations/operations.module.js';
+import { OperatorModule } from './operator/operator.module.js';
 import { ApiTransport } from './transport/api-transport.js';
 
 @Module({
@@ -27,6 +30,9 @@ import { ApiTransport } from './transport/api-transport.js';
     IdentityModule,
     ImagesModule,
     OperationsModule,
+    OperatorModule,
+    CheckModule,
+    LogModule,
   ],
   controllers: [
     ActorsController,

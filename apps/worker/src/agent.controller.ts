@@ -1,10 +1,11 @@
 import { Controller } from '@nestjs/common';
-import { present } from '#domain';
+import { type Identity, present } from '#domain';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Capturer } from './instances/capturer.js';
 import { Instances } from './instances/instances.js';
 import { Starter } from './instances/starter.js';
+import { Lease } from './lease.js';
 import { Captures } from './storage/captures.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
 import { Uploader } from './storage/uploader.js';
@@ -20,6 +21,7 @@ export class AgentController {
     private readonly uploader: Uploader,
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
+    private readonly lease: Lease,
   ) {}
 
   @Handles(agent.start)
@@ -62,6 +64,29 @@ export class AgentController {
       staying: all.filter(
         ({ phase, policy }) => (phase === 'starting' || phase === 'running') && !policy.evictable,
       ).length,
+    };
+  }
+
+  @Handles(agent.inspect)
+  inspect({ actorUid }: pb.InspectRequest): Reply<typeof agent.inspect> {
+    const isMeant = ({ actor }: { actor: Identity }): boolean => !actorUid || actor.uid === actorUid;
+    return {
+      leaseId: this.lease.id,
+      sandboxes: this.instances
+        .all()
+        .filter(isMeant)
+        .map(({ actor, epoch, phase, frozen, activity }) => ({
+          actor,
+          epoch,
+          phase,
+          frozen,
+          requests: activity.requestCount,
+          idleMs: activity.idleMs,
+        })),
+      captures: this.captures
+        .all()
+        .filter(isMeant)
+        .map(({ actor, id }) => ({ actor, id })),
     };
   }
 

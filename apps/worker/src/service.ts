@@ -8,6 +8,7 @@ import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
 import { Images } from './images/images.js';
 import { Capturer } from './instances/capturer.js';
+import { CheckpointWatch } from './instances/checkpoint-watch.js';
 import { IdleWatch } from './instances/idle-watch.js';
 import { Instances } from './instances/instances.js';
 import { SandboxBuilder, theDriver } from './instances/sandbox-builder.js';
@@ -15,6 +16,7 @@ import { Starter } from './instances/starter.js';
 import { Tunnels } from './instances/tunnels.js';
 import { Lease } from './lease.js';
 import { Captures } from './storage/captures.js';
+import { Housekeeping } from './storage/housekeeping.js';
 import { Runtimes } from './storage/runtimes.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
 import { Uploader } from './storage/uploader.js';
@@ -27,6 +29,8 @@ import { WorkerConfig } from './worker-config.js';
     Agent,
     Capturer,
     Captures,
+    CheckpointWatch,
+    Housekeeping,
     IdleWatch,
     Images,
     Instances,

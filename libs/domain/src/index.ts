@@ -6,6 +6,7 @@ export * from './actor/settings.js';
 export * from './actor/start-plan.js';
 export * from './atespace/atespace-kind.js';
 export * as atespaces from './atespace/deciders.js';
+export * from './backup/index.js';
 export * from './failures.js';
 export * from './image/index.js';
 export * from './kind.js';

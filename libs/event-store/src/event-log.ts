@@ -29,13 +29,14 @@ export class EventLog {
   ) {}
 
   /** Makes the stream if it is not there yet. */
-  static async open({ connection }: Nats): Promise<EventLog> {
+  static async open({ connection, replicas }: Nats): Promise<EventLog> {
     const manager = await connection.jetstreamManager();
     await manager.streams
       .add({
         name: streamName,
         subjects: [allSubjects],
         storage: StorageType.File,
+        num_replicas: replicas,
         discard: DiscardPolicy.New,
         metadata: { torporLogId: randomUUID() },
       })

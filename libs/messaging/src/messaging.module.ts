@@ -10,6 +10,14 @@ import { NatsTransport, ownAddress } from './nats-transport.js';
 import { Surveys } from './surveys.js';
 import { type Address, methodOwner } from './wire.js';
 
+function connectToNats(): Promise<Nats> {
+  const { TORPOR_NATS_URL, TORPOR_NATS_REPLICAS } = readEnvironment({
+    TORPOR_NATS_URL: z.string(),
+    TORPOR_NATS_REPLICAS: z.coerce.number().int().min(1).max(5).default(1),
+  });
+  return Nats.connect(TORPOR_NATS_URL, { replicas: TORPOR_NATS_REPLICAS });
+}
+
 @Module({})
 // biome-ignore lint/complexity/noStaticOnlyClass: the shape that Nest gives to modules with options
 export class MessagingModule {
@@ -20,7 +28,7 @@ export class MessagingModule {
       providers: [
         {
           provide: Nats,
-          useFactory: () => Nats.connect(readEnvironment({ TORPOR_NATS_URL: z.string() }).TORPOR_NATS_URL),
+          useFactory: connectToNats,
         },
         { provide: ownAddress, useFactory: address },
         { provide: APP_FILTER, useClass: ExplainErrors },

@@ -13,12 +13,16 @@ export class Nats implements Dependency, OnApplicationShutdown {
   /** When the present unbroken connection began, on the monotonic clock; undefined while there is none. */
   connectedSince: number | undefined = performance.now();
 
-  private constructor(readonly connection: NatsConnection) {
+  private constructor(
+    readonly connection: NatsConnection,
+    /** How many servers keep each stream and bucket that is made through this connection. */
+    readonly replicas: number,
+  ) {
     void this.watchStatus();
   }
 
   /** Takes `nats://[user:password@]host:port`, or several of them with commas between. */
-  static async connect(urls: string): Promise<Nats> {
+  static async connect(urls: string, { replicas = 1 } = {}): Promise<Nats> {
     const servers = urls.split(',').map((url) => new URL(url));
     const user = decodeURIComponent(servers[0]?.username ?? '');
     const pass = decodeURIComponent(servers[0]?.password ?? '');
@@ -34,6 +38,7 @@ export class Nats implements Dependency, OnApplicationShutdown {
           pingInterval: 5000,
           noAsyncTraces: true,
         }),
+        replicas,
       );
     } catch (cause) {
       throw new TorporError({

@@ -1,9 +1,12 @@
 export { file_ateapi_formats } from './generated/ateapi/formats_pb.js';
 export { Health } from './generated/health/v1/health_pb.js';
 export * from './generated/torpor/internal/v1/agent_pb.js';
+export * from './generated/torpor/internal/v1/backup_pb.js';
+export * from './generated/torpor/internal/v1/check_pb.js';
 export * from './generated/torpor/internal/v1/control_plane_pb.js';
 export * from './generated/torpor/internal/v1/identity_pb.js';
 export * from './generated/torpor/internal/v1/images_pb.js';
+export * from './generated/torpor/internal/v1/log_pb.js';
 export * from './generated/torpor/internal/v1/operations_pb.js';
 export * from './generated/torpor/internal/v1/records_pb.js';
 export * from './public.js';

@@ -1,7 +1,10 @@
 import { type Client, createClient } from '@connectrpc/connect';
 import {
+  CheckService,
   Control,
   ImageService,
+  LogService,
+  OperatorService,
   SettingsService,
   SigningKeyService,
   StatusService,
@@ -20,6 +23,9 @@ export type TorporClient = {
   signingKeys: Client<typeof SigningKeyService>;
   status: Client<typeof StatusService>;
   storage: Client<typeof StorageService>;
+  log: Client<typeof LogService>;
+  check: Client<typeof CheckService>;
+  operator: Client<typeof OperatorService>;
   /** Ends the connection, and any call under way. */
   close(): void;
 };
@@ -34,6 +40,9 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     signingKeys: createClient(SigningKeyService, transport),
     status: createClient(StatusService, transport),
     storage: createClient(StorageService, transport),
+    log: createClient(LogService, transport),
+    check: createClient(CheckService, transport),
+    operator: createClient(OperatorService, transport),
     close,
   };
 }

@@ -1,4 +1,7 @@
 import type { Command } from 'commander';
+import { registerBackupCommands } from '../backup/index.js';
+import { registerCheckCommands } from '../check/index.js';
+import { registerLogCommands } from '../log/index.js';
 import { examples } from './examples.js';
 import { registerImageCommands } from './image-commands.js';
 import { registerKeysCommands } from './keys-commands.js';
@@ -42,6 +45,9 @@ export async function registerClientCommands(program: Command, words: string[]):
   registerGc(program);
   registerStatusCommands(program);
   registerKeysCommands(program);
+  registerBackupCommands(program);
+  registerCheckCommands(program);
+  registerLogCommands(program);
 
   // The nouns bring in the whole protocol, which takes several times longer to load than all the rest.
   if (words.some((word) => verbCommands.has(word))) (await import('./nouns.js')).registerNouns(verbCommands);

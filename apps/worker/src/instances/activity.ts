@@ -27,6 +27,10 @@ export class Activity {
     return this.requests.size > 0 || this.awaitsFirstRequest ? 0 : performance.now() - this.lastActiveAt;
   }
 
+  get requestCount(): number {
+    return this.requests.size;
+  }
+
   /** Whether a suspend now would neither waste its wake nor wait for a long request. */
   get canYield(): boolean {
     const [oldest = performance.now()] = this.requests.values();

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { bookingOf, present } from '#domain';
-import { hasCode, isSystemError, messageOf, TorporError } from '#errors';
+import { messageOf } from '#errors';
 import type { StartRequest } from '#protocol';
 import type { Ending } from '#sandbox';
 import { loggerFor, traced } from '#telemetry';
@@ -11,6 +11,7 @@ import { type Crash, Instance, type Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
 import { awaitProbes } from './probes.js';
 import { SandboxBuilder } from './sandbox-builder.js';
+import { verdictOf } from './start-failures.js';
 import { callWakeHook } from './wake-hook.js';
 
 const log = loggerFor('worker');
@@ -83,15 +84,6 @@ export class Starter {
       return this.instances.terminate(instance.actor.uid, instance.epoch, verdictOf(error));
     }
   }
-}
-
-/** A fault of the store or this disk says nothing about the actor, which stays asleep and can try again. */
-function verdictOf(error: unknown): Verdict {
-  const message = `It could not be started: ${messageOf(error)}`;
-  if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, 'ENOSPC', 'EDQUOT', 'EMFILE')) {
-    return { refusal: { code: 'UNAVAILABLE', reason: 'START_FAILED', message } };
-  }
-  return { crash: { reason: error instanceof TorporError ? error.reason : 'START_FAILED', message } };
 }
 
 function crashOf({ cause, container, exitCode, lastOutput }: Ending): Crash {

@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/agent.proto.
  */
 export const file_torpor_internal_v1_agent: GenFile = /*@__PURE__*/
-  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvYWdlbnQucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSLKAgoMU3RhcnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEAoIbGVhc2VfaWQYAyABKAkSJwoIdGVtcGxhdGUYBCABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIuCgZtZW1vcnkYBSABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuU2F2ZWRTdGF0ZRIvCgd2b2x1bWVzGAYgASgLMh4udG9ycG9yLmludGVybmFsLnYxLlNhdmVkU3RhdGUSLAoEaWRsZRgHIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5Ei8KCXdha2VfaG9vaxgIIAEoCzIcLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlSG9vayJECgpTYXZlZFN0YXRlEhIKCmNhcHR1cmVfaWQYASABKAkSEwoLc25hcHNob3RfaWQYAiABKAkSDQoFc3RvcmUYAyABKAkiJgoIV2FrZUhvb2sSDAoEcG9ydBgBIAEoBRIMCgRwYXRoGAIgASgJImQKDVN0YXJ0UmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IrYBCgpJZGxlUG9saWN5EhwKD2ZyZWV6ZV9hZnRlcl9tcxgBIAEoAUgAiAEBEh0KEHN1c3BlbmRfYWZ0ZXJfbXMYAiABKAFIAYgBARIRCglldmljdGFibGUYAyABKAgSFQoNYWN0b3JfdmVyc2lvbhgEIAEoAxIYChB0ZW1wbGF0ZV92ZXJzaW9uGAUgASgDQhIKEF9mcmVlemVfYWZ0ZXJfbXNCEwoRX3N1c3BlbmRfYWZ0ZXJfbXMivwEKDkNhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEgoKY2FwdHVyZV9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIWCg5zcGFyZV9yZXF1ZXN0cxgFIAEoCBITCgtsYXN0X2NoYW5jZRgGIAEoCCKTAQoPQ2FwdHVyZVJlc3BvbnNlEiwKB3JlZnVzYWwYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZRIlCgVjcmFzaBgCIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydBIrCgVzY29wZRgDIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZSKSAQoNVXBsb2FkUmVxdWVzdBISCgpjYXB0dXJlX2lkGAEgASgJEhMKC3NuYXBzaG90X2lkGAIgASgJEhEKCXBhcmVudF9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIYChBzdG9yYWdlX2xvY2F0aW9uGAUgASgJIn0KDlVwbG9hZFJlc3BvbnNlEg8KB29iamVjdHMYASADKAkSDQoFYnl0ZXMYAiABKAMSFQoNd3JpdHRlbl9ieXRlcxgDIAEoAxIlCgVjcmFzaBgEIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydBINCgVzdG9yZRgFIAEoCSJTChBUZXJtaW5hdGVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0iEwoRVGVybWluYXRlUmVzcG9uc2UikwEKFFNldElkbGVQb2xpY3lSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SLAoEaWRsZRgDIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5EgwKBHRoYXcYBCABKAgiFwoVU2V0SWRsZVBvbGljeVJlc3BvbnNlIhYKFExpc3RFdmljdGFibGVSZXF1ZXN0IlcKFUxpc3RFdmljdGFibGVSZXNwb25zZRItCgZhY3RvcnMYASADKAsyHS50b3Jwb3IuaW50ZXJuYWwudjEuRXZpY3RhYmxlEg8KB3N0YXlpbmcYAiABKAUiXQoJRXZpY3RhYmxlEjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SDwoHaWRsZV9tcxgDIAEoASIuChZGb3JnZXRTbmFwc2hvdHNSZXF1ZXN0EhQKDHNuYXBzaG90X2lkcxgBIAMoCSIZChdGb3JnZXRTbmFwc2hvdHNSZXNwb25zZTKTBQoMQWdlbnRTZXJ2aWNlEkwKBVN0YXJ0EiAudG9ycG9yLmludGVybmFsLnYxLlN0YXJ0UmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5TdGFydFJlc3BvbnNlElIKB0NhcHR1cmUSIi50b3Jwb3IuaW50ZXJuYWwudjEuQ2FwdHVyZVJlcXVlc3QaIy50b3Jwb3IuaW50ZXJuYWwudjEuQ2FwdHVyZVJlc3BvbnNlEk8KBlVwbG9hZBIhLnRvcnBvci5pbnRlcm5hbC52MS5VcGxvYWRSZXF1ZXN0GiIudG9ycG9yLmludGVybmFsLnYxLlVwbG9hZFJlc3BvbnNlElgKCVRlcm1pbmF0ZRIkLnRvcnBvci5pbnRlcm5hbC52MS5UZXJtaW5hdGVSZXF1ZXN0GiUudG9ycG9yLmludGVybmFsLnYxLlRlcm1pbmF0ZVJlc3BvbnNlEmQKDVNldElkbGVQb2xpY3kSKC50b3Jwb3IuaW50ZXJuYWwudjEuU2V0SWRsZVBvbGljeVJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuU2V0SWRsZVBvbGljeVJlc3BvbnNlEmQKDUxpc3RFdmljdGFibGUSKC50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdEV2aWN0YWJsZVJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdEV2aWN0YWJsZVJlc3BvbnNlEmoKD0ZvcmdldFNuYXBzaG90cxIqLnRvcnBvci5pbnRlcm5hbC52MS5Gb3JnZXRTbmFwc2hvdHNSZXF1ZXN0GisudG9ycG9yLmludGVybmFsLnYxLkZvcmdldFNuYXBzaG90c1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_snapshot, file_ateapi_template, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_commit]);
+  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvYWdlbnQucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSLKAgoMU3RhcnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEAoIbGVhc2VfaWQYAyABKAkSJwoIdGVtcGxhdGUYBCABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIuCgZtZW1vcnkYBSABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuU2F2ZWRTdGF0ZRIvCgd2b2x1bWVzGAYgASgLMh4udG9ycG9yLmludGVybmFsLnYxLlNhdmVkU3RhdGUSLAoEaWRsZRgHIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5Ei8KCXdha2VfaG9vaxgIIAEoCzIcLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlSG9vayJECgpTYXZlZFN0YXRlEhIKCmNhcHR1cmVfaWQYASABKAkSEwoLc25hcHNob3RfaWQYAiABKAkSDQoFc3RvcmUYAyABKAkiJgoIV2FrZUhvb2sSDAoEcG9ydBgBIAEoBRIMCgRwYXRoGAIgASgJImQKDVN0YXJ0UmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IrYBCgpJZGxlUG9saWN5EhwKD2ZyZWV6ZV9hZnRlcl9tcxgBIAEoAUgAiAEBEh0KEHN1c3BlbmRfYWZ0ZXJfbXMYAiABKAFIAYgBARIRCglldmljdGFibGUYAyABKAgSFQoNYWN0b3JfdmVyc2lvbhgEIAEoAxIYChB0ZW1wbGF0ZV92ZXJzaW9uGAUgASgDQhIKEF9mcmVlemVfYWZ0ZXJfbXNCEwoRX3N1c3BlbmRfYWZ0ZXJfbXMivwEKDkNhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEgoKY2FwdHVyZV9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIWCg5zcGFyZV9yZXF1ZXN0cxgFIAEoCBITCgtsYXN0X2NoYW5jZRgGIAEoCCKTAQoPQ2FwdHVyZVJlc3BvbnNlEiwKB3JlZnVzYWwYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZRIlCgVjcmFzaBgCIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydBIrCgVzY29wZRgDIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZSKSAQoNVXBsb2FkUmVxdWVzdBISCgpjYXB0dXJlX2lkGAEgASgJEhMKC3NuYXBzaG90X2lkGAIgASgJEhEKCXBhcmVudF9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIYChBzdG9yYWdlX2xvY2F0aW9uGAUgASgJIn0KDlVwbG9hZFJlc3BvbnNlEg8KB29iamVjdHMYASADKAkSDQoFYnl0ZXMYAiABKAMSFQoNd3JpdHRlbl9ieXRlcxgDIAEoAxIlCgVjcmFzaBgEIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydBINCgVzdG9yZRgFIAEoCSJTChBUZXJtaW5hdGVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0iEwoRVGVybWluYXRlUmVzcG9uc2UikwEKFFNldElkbGVQb2xpY3lSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SLAoEaWRsZRgDIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5EgwKBHRoYXcYBCABKAgiFwoVU2V0SWRsZVBvbGljeVJlc3BvbnNlIhYKFExpc3RFdmljdGFibGVSZXF1ZXN0IlcKFUxpc3RFdmljdGFibGVSZXNwb25zZRItCgZhY3RvcnMYASADKAsyHS50b3Jwb3IuaW50ZXJuYWwudjEuRXZpY3RhYmxlEg8KB3N0YXlpbmcYAiABKAUiXQoJRXZpY3RhYmxlEjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SDwoHaWRsZV9tcxgDIAEoASIjCg5JbnNwZWN0UmVxdWVzdBIRCglhY3Rvcl91aWQYASABKAkijgEKD0luc3BlY3RSZXNwb25zZRIQCghsZWFzZV9pZBgBIAEoCRI0CglzYW5kYm94ZXMYAiADKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuSG9zdGVkU2FuZGJveBIzCghjYXB0dXJlcxgDIAMoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5Ib3N0ZWRDYXB0dXJlIpIBCg1Ib3N0ZWRTYW5kYm94EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SDQoFcGhhc2UYAyABKAkSDgoGZnJvemVuGAQgASgIEhAKCHJlcXVlc3RzGAUgASgFEg8KB2lkbGVfbXMYBiABKAEiTQoNSG9zdGVkQ2FwdHVyZRIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5EgoKAmlkGAIgASgJIi4KFkZvcmdldFNuYXBzaG90c1JlcXVlc3QSFAoMc25hcHNob3RfaWRzGAEgAygJIhkKF0ZvcmdldFNuYXBzaG90c1Jlc3BvbnNlMucFCgxBZ2VudFNlcnZpY2USTAoFU3RhcnQSIC50b3Jwb3IuaW50ZXJuYWwudjEuU3RhcnRSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlN0YXJ0UmVzcG9uc2USUgoHQ2FwdHVyZRIiLnRvcnBvci5pbnRlcm5hbC52MS5DYXB0dXJlUmVxdWVzdBojLnRvcnBvci5pbnRlcm5hbC52MS5DYXB0dXJlUmVzcG9uc2USTwoGVXBsb2FkEiEudG9ycG9yLmludGVybmFsLnYxLlVwbG9hZFJlcXVlc3QaIi50b3Jwb3IuaW50ZXJuYWwudjEuVXBsb2FkUmVzcG9uc2USWAoJVGVybWluYXRlEiQudG9ycG9yLmludGVybmFsLnYxLlRlcm1pbmF0ZVJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuVGVybWluYXRlUmVzcG9uc2USZAoNU2V0SWRsZVBvbGljeRIoLnRvcnBvci5pbnRlcm5hbC52MS5TZXRJZGxlUG9saWN5UmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5TZXRJZGxlUG9saWN5UmVzcG9uc2USZAoNTGlzdEV2aWN0YWJsZRIoLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0RXZpY3RhYmxlUmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0RXZpY3RhYmxlUmVzcG9uc2USUgoHSW5zcGVjdBIiLnRvcnBvci5pbnRlcm5hbC52MS5JbnNwZWN0UmVxdWVzdBojLnRvcnBvci5pbnRlcm5hbC52MS5JbnNwZWN0UmVzcG9uc2USagoPRm9yZ2V0U25hcHNob3RzEioudG9ycG9yLmludGVybmFsLnYxLkZvcmdldFNuYXBzaG90c1JlcXVlc3QaKy50b3Jwb3IuaW50ZXJuYWwudjEuRm9yZ2V0U25hcHNob3RzUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_snapshot, file_ateapi_template, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_commit]);
 
 /**
  * @generated from message torpor.internal.v1.StartRequest
@@ -502,6 +502,120 @@ export const EvictableSchema: GenMessage<Evictable> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_agent, 15);
 
 /**
+ * @generated from message torpor.internal.v1.InspectRequest
+ */
+export type InspectRequest = Message<"torpor.internal.v1.InspectRequest"> & {
+  /**
+   * Empty for every actor.
+   *
+   * @generated from field: string actor_uid = 1;
+   */
+  actorUid: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.InspectRequest.
+ * Use `create(InspectRequestSchema)` to create a new message.
+ */
+export const InspectRequestSchema: GenMessage<InspectRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_agent, 16);
+
+/**
+ * @generated from message torpor.internal.v1.InspectResponse
+ */
+export type InspectResponse = Message<"torpor.internal.v1.InspectResponse"> & {
+  /**
+   * @generated from field: string lease_id = 1;
+   */
+  leaseId: string;
+
+  /**
+   * @generated from field: repeated torpor.internal.v1.HostedSandbox sandboxes = 2;
+   */
+  sandboxes: HostedSandbox[];
+
+  /**
+   * @generated from field: repeated torpor.internal.v1.HostedCapture captures = 3;
+   */
+  captures: HostedCapture[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.InspectResponse.
+ * Use `create(InspectResponseSchema)` to create a new message.
+ */
+export const InspectResponseSchema: GenMessage<InspectResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_agent, 17);
+
+/**
+ * @generated from message torpor.internal.v1.HostedSandbox
+ */
+export type HostedSandbox = Message<"torpor.internal.v1.HostedSandbox"> & {
+  /**
+   * @generated from field: torpor.internal.v1.ActorIdentity actor = 1;
+   */
+  actor?: ActorIdentity | undefined;
+
+  /**
+   * @generated from field: uint32 epoch = 2;
+   */
+  epoch: number;
+
+  /**
+   * starting, running, capturing or ending.
+   *
+   * @generated from field: string phase = 3;
+   */
+  phase: string;
+
+  /**
+   * @generated from field: bool frozen = 4;
+   */
+  frozen: boolean;
+
+  /**
+   * @generated from field: int32 requests = 5;
+   */
+  requests: number;
+
+  /**
+   * 0 for an actor at work.
+   *
+   * @generated from field: double idle_ms = 6;
+   */
+  idleMs: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.HostedSandbox.
+ * Use `create(HostedSandboxSchema)` to create a new message.
+ */
+export const HostedSandboxSchema: GenMessage<HostedSandbox> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_agent, 18);
+
+/**
+ * @generated from message torpor.internal.v1.HostedCapture
+ */
+export type HostedCapture = Message<"torpor.internal.v1.HostedCapture"> & {
+  /**
+   * @generated from field: torpor.internal.v1.ActorIdentity actor = 1;
+   */
+  actor?: ActorIdentity | undefined;
+
+  /**
+   * @generated from field: string id = 2;
+   */
+  id: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.HostedCapture.
+ * Use `create(HostedCaptureSchema)` to create a new message.
+ */
+export const HostedCaptureSchema: GenMessage<HostedCapture> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_agent, 19);
+
+/**
  * @generated from message torpor.internal.v1.ForgetSnapshotsRequest
  */
 export type ForgetSnapshotsRequest = Message<"torpor.internal.v1.ForgetSnapshotsRequest"> & {
@@ -516,7 +630,7 @@ export type ForgetSnapshotsRequest = Message<"torpor.internal.v1.ForgetSnapshots
  * Use `create(ForgetSnapshotsRequestSchema)` to create a new message.
  */
 export const ForgetSnapshotsRequestSchema: GenMessage<ForgetSnapshotsRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 16);
+  messageDesc(file_torpor_internal_v1_agent, 20);
 
 /**
  * @generated from message torpor.internal.v1.ForgetSnapshotsResponse
@@ -529,7 +643,7 @@ export type ForgetSnapshotsResponse = Message<"torpor.internal.v1.ForgetSnapshot
  * Use `create(ForgetSnapshotsResponseSchema)` to create a new message.
  */
 export const ForgetSnapshotsResponseSchema: GenMessage<ForgetSnapshotsResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 17);
+  messageDesc(file_torpor_internal_v1_agent, 21);
 
 /**
  * Served by each worker. Every call is safe to repeat. A response tells what is certain; after an error
@@ -593,6 +707,16 @@ export const AgentService: GenService<{
     methodKind: "unary";
     input: typeof ListEvictableRequestSchema;
     output: typeof ListEvictableResponseSchema;
+  },
+  /**
+   * What is on the worker now.
+   *
+   * @generated from rpc torpor.internal.v1.AgentService.Inspect
+   */
+  inspect: {
+    methodKind: "unary";
+    input: typeof InspectRequestSchema;
+    output: typeof InspectResponseSchema;
   },
   /**
    * Sent to every worker: these snapshots have left the store.
