@@ -6,13 +6,11 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Selector } from "../../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
-import type { Worker, WorkerResources } from "../../../ateapi/worker_pb.js";
-import { file_ateapi_worker } from "../../../ateapi/worker_pb.js";
 import type { ActorIdentity } from "./records_pb.js";
 import { file_torpor_internal_v1_records } from "./records_pb.js";
 import type { CrashReport, Placement, SleepCause } from "../../v1/actor_events_pb.js";
 import { file_torpor_v1_actor_events } from "../../v1/actor_events_pb.js";
-import type { WorkerLease, WorkerLost } from "../../v1/worker_events_pb.js";
+import type { WorkerLost } from "../../v1/worker_events_pb.js";
 import { file_torpor_v1_worker_events } from "../../v1/worker_events_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -20,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/control_plane.proto.
  */
 export const file_torpor_internal_v1_control_plane: GenFile = /*@__PURE__*/
-  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQidQoMU2xlZXBSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJAoFY2F1c2UYAyABKA4yFS50b3Jwb3IudjEuU2xlZXBDYXVzZSIPCg1TbGVlcFJlc3BvbnNlInwKElJlcG9ydENyYXNoUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiUKBWNyYXNoGAMgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IhUKE1JlcG9ydENyYXNoUmVzcG9uc2UiUQoaQ3Jhc2hBY3RvcnNPZldvcmtlclJlcXVlc3QSDgoGd29ya2VyGAEgASgJEiMKBGxvc3MYAiABKAsyFS50b3Jwb3IudjEuV29ya2VyTG9zdCIdChtDcmFzaEFjdG9yc09mV29ya2VyUmVzcG9uc2UiWwoTQ2hlY2tDYXB0dXJlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5EhIKCmNhcHR1cmVfaWQYAiABKAkiJgoUQ2hlY2tDYXB0dXJlUmVzcG9uc2USDgoGbmVlZGVkGAEgASgIIqEBCgxQbGFjZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRI2CgxyZXF1aXJlbWVudHMYAyABKAsyIC50b3Jwb3IuaW50ZXJuYWwudjEuUmVxdWlyZW1lbnRzEhgKEHByZWZlcnJlZF93b3JrZXIYBCABKAkihAEKDFJlcXVpcmVtZW50cxIVCg1zYW5kYm94X2NsYXNzGAEgASgJEiMKCXNlbGVjdG9ycxgCIAMoCzIQLmF0ZWFwaS5TZWxlY3RvchISCgpjcHVfbWlsbGlzGAMgASgBEhQKDG1lbW9yeV9ieXRlcxgEIAEoARIOCgZ3b3JrZXIYBSABKAkiOAoNUGxhY2VSZXNwb25zZRInCglwbGFjZW1lbnQYASABKAsyFC50b3Jwb3IudjEuUGxhY2VtZW50IpEBCgtKb2luUmVxdWVzdBIeCgZ3b3JrZXIYASABKAsyDi5hdGVhcGkuV29ya2VyEikKCGNhcGFjaXR5GAIgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghydW50aW1lcxgEIAMoCSIgCgxKb2luUmVzcG9uc2USEAoIbGVhc2VfbXMYASABKAUiNAoQSGVhcnRiZWF0UmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSEAoIbGVhc2VfaWQYAiABKAkiKAoRSGVhcnRiZWF0UmVzcG9uc2USEwoLbGVhc2VfZW5kZWQYASABKAgiNwoTQmVnaW5MZWF2aW5nUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSEAoIbGVhc2VfaWQYAiABKAkiFgoUQmVnaW5MZWF2aW5nUmVzcG9uc2UiMAoMTGVhdmVSZXF1ZXN0Eg4KBndvcmtlchgBIAEoCRIQCghsZWFzZV9pZBgCIAEoCSIPCg1MZWF2ZVJlc3BvbnNlMnoKFUF1dGhlbnRpY2F0aW9uU2VydmljZRJhCgxBdXRoZW50aWNhdGUSJy50b3Jwb3IuaW50ZXJuYWwudjEuQXV0aGVudGljYXRlUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5BdXRoZW50aWNhdGVSZXNwb25zZTLmAwoQTGlmZWN5Y2xlU2VydmljZRJJCgRXYWtlEh8udG9ycG9yLmludGVybmFsLnYxLldha2VSZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLldha2VSZXNwb25zZRJMCgVTbGVlcBIgLnRvcnBvci5pbnRlcm5hbC52MS5TbGVlcFJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuU2xlZXBSZXNwb25zZRJeCgtSZXBvcnRDcmFzaBImLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRDcmFzaFJlcXVlc3QaJy50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0Q3Jhc2hSZXNwb25zZRJ2ChNDcmFzaEFjdG9yc09mV29ya2VyEi4udG9ycG9yLmludGVybmFsLnYxLkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXF1ZXN0Gi8udG9ycG9yLmludGVybmFsLnYxLkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXNwb25zZRJhCgxDaGVja0NhcHR1cmUSJy50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2tDYXB0dXJlUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja0NhcHR1cmVSZXNwb25zZTJgChBTY2hlZHVsZXJTZXJ2aWNlEkwKBVBsYWNlEiAudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5QbGFjZVJlc3BvbnNlMukCChFNZW1iZXJzaGlwU2VydmljZRJJCgRKb2luEh8udG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXNwb25zZRJYCglIZWFydGJlYXQSJC50b3Jwb3IuaW50ZXJuYWwudjEuSGVhcnRiZWF0UmVxdWVzdBolLnRvcnBvci5pbnRlcm5hbC52MS5IZWFydGJlYXRSZXNwb25zZRJhCgxCZWdpbkxlYXZpbmcSJy50b3Jwb3IuaW50ZXJuYWwudjEuQmVnaW5MZWF2aW5nUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5CZWdpbkxlYXZpbmdSZXNwb25zZRJMCgVMZWF2ZRIgLnRvcnBvci5pbnRlcm5hbC52MS5MZWF2ZVJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuTGVhdmVSZXNwb25zZWIGcHJvdG8z", [file_ateapi_resource, file_ateapi_worker, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
+  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQidQoMU2xlZXBSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJAoFY2F1c2UYAyABKA4yFS50b3Jwb3IudjEuU2xlZXBDYXVzZSIPCg1TbGVlcFJlc3BvbnNlInwKElJlcG9ydENyYXNoUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiUKBWNyYXNoGAMgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IhUKE1JlcG9ydENyYXNoUmVzcG9uc2UiUQoaQ3Jhc2hBY3RvcnNPZldvcmtlclJlcXVlc3QSDgoGd29ya2VyGAEgASgJEiMKBGxvc3MYAiABKAsyFS50b3Jwb3IudjEuV29ya2VyTG9zdCIdChtDcmFzaEFjdG9yc09mV29ya2VyUmVzcG9uc2UiWwoTQ2hlY2tDYXB0dXJlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5EhIKCmNhcHR1cmVfaWQYAiABKAkiJgoUQ2hlY2tDYXB0dXJlUmVzcG9uc2USDgoGbmVlZGVkGAEgASgIIqEBCgxQbGFjZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRI2CgxyZXF1aXJlbWVudHMYAyABKAsyIC50b3Jwb3IuaW50ZXJuYWwudjEuUmVxdWlyZW1lbnRzEhgKEHByZWZlcnJlZF93b3JrZXIYBCABKAkihAEKDFJlcXVpcmVtZW50cxIVCg1zYW5kYm94X2NsYXNzGAEgASgJEiMKCXNlbGVjdG9ycxgCIAMoCzIQLmF0ZWFwaS5TZWxlY3RvchISCgpjcHVfbWlsbGlzGAMgASgBEhQKDG1lbW9yeV9ieXRlcxgEIAEoARIOCgZ3b3JrZXIYBSABKAkiOAoNUGxhY2VSZXNwb25zZRInCglwbGFjZW1lbnQYASABKAsyFC50b3Jwb3IudjEuUGxhY2VtZW50MnoKFUF1dGhlbnRpY2F0aW9uU2VydmljZRJhCgxBdXRoZW50aWNhdGUSJy50b3Jwb3IuaW50ZXJuYWwudjEuQXV0aGVudGljYXRlUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5BdXRoZW50aWNhdGVSZXNwb25zZTLmAwoQTGlmZWN5Y2xlU2VydmljZRJJCgRXYWtlEh8udG9ycG9yLmludGVybmFsLnYxLldha2VSZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLldha2VSZXNwb25zZRJMCgVTbGVlcBIgLnRvcnBvci5pbnRlcm5hbC52MS5TbGVlcFJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuU2xlZXBSZXNwb25zZRJeCgtSZXBvcnRDcmFzaBImLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRDcmFzaFJlcXVlc3QaJy50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0Q3Jhc2hSZXNwb25zZRJ2ChNDcmFzaEFjdG9yc09mV29ya2VyEi4udG9ycG9yLmludGVybmFsLnYxLkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXF1ZXN0Gi8udG9ycG9yLmludGVybmFsLnYxLkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXNwb25zZRJhCgxDaGVja0NhcHR1cmUSJy50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2tDYXB0dXJlUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja0NhcHR1cmVSZXNwb25zZTJgChBTY2hlZHVsZXJTZXJ2aWNlEkwKBVBsYWNlEiAudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5QbGFjZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.AuthenticateRequest
@@ -341,166 +339,6 @@ export const PlaceResponseSchema: GenMessage<PlaceResponse> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_control_plane, 14);
 
 /**
- * @generated from message torpor.internal.v1.JoinRequest
- */
-export type JoinRequest = Message<"torpor.internal.v1.JoinRequest"> & {
-  /**
-   * @generated from field: ateapi.Worker worker = 1;
-   */
-  worker?: Worker | undefined;
-
-  /**
-   * @generated from field: ateapi.WorkerResources capacity = 2;
-   */
-  capacity?: WorkerResources | undefined;
-
-  /**
-   * @generated from field: torpor.v1.WorkerLease lease = 3;
-   */
-  lease?: WorkerLease | undefined;
-
-  /**
-   * @generated from field: repeated string runtimes = 4;
-   */
-  runtimes: string[];
-};
-
-/**
- * Describes the message torpor.internal.v1.JoinRequest.
- * Use `create(JoinRequestSchema)` to create a new message.
- */
-export const JoinRequestSchema: GenMessage<JoinRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 15);
-
-/**
- * @generated from message torpor.internal.v1.JoinResponse
- */
-export type JoinResponse = Message<"torpor.internal.v1.JoinResponse"> & {
-  /**
-   * How long a silence ends the lease.
-   *
-   * @generated from field: int32 lease_ms = 1;
-   */
-  leaseMs: number;
-};
-
-/**
- * Describes the message torpor.internal.v1.JoinResponse.
- * Use `create(JoinResponseSchema)` to create a new message.
- */
-export const JoinResponseSchema: GenMessage<JoinResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 16);
-
-/**
- * @generated from message torpor.internal.v1.HeartbeatRequest
- */
-export type HeartbeatRequest = Message<"torpor.internal.v1.HeartbeatRequest"> & {
-  /**
-   * @generated from field: string worker = 1;
-   */
-  worker: string;
-
-  /**
-   * @generated from field: string lease_id = 2;
-   */
-  leaseId: string;
-};
-
-/**
- * Describes the message torpor.internal.v1.HeartbeatRequest.
- * Use `create(HeartbeatRequestSchema)` to create a new message.
- */
-export const HeartbeatRequestSchema: GenMessage<HeartbeatRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 17);
-
-/**
- * @generated from message torpor.internal.v1.HeartbeatResponse
- */
-export type HeartbeatResponse = Message<"torpor.internal.v1.HeartbeatResponse"> & {
-  /**
-   * @generated from field: bool lease_ended = 1;
-   */
-  leaseEnded: boolean;
-};
-
-/**
- * Describes the message torpor.internal.v1.HeartbeatResponse.
- * Use `create(HeartbeatResponseSchema)` to create a new message.
- */
-export const HeartbeatResponseSchema: GenMessage<HeartbeatResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 18);
-
-/**
- * @generated from message torpor.internal.v1.BeginLeavingRequest
- */
-export type BeginLeavingRequest = Message<"torpor.internal.v1.BeginLeavingRequest"> & {
-  /**
-   * @generated from field: string worker = 1;
-   */
-  worker: string;
-
-  /**
-   * @generated from field: string lease_id = 2;
-   */
-  leaseId: string;
-};
-
-/**
- * Describes the message torpor.internal.v1.BeginLeavingRequest.
- * Use `create(BeginLeavingRequestSchema)` to create a new message.
- */
-export const BeginLeavingRequestSchema: GenMessage<BeginLeavingRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 19);
-
-/**
- * @generated from message torpor.internal.v1.BeginLeavingResponse
- */
-export type BeginLeavingResponse = Message<"torpor.internal.v1.BeginLeavingResponse"> & {
-};
-
-/**
- * Describes the message torpor.internal.v1.BeginLeavingResponse.
- * Use `create(BeginLeavingResponseSchema)` to create a new message.
- */
-export const BeginLeavingResponseSchema: GenMessage<BeginLeavingResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 20);
-
-/**
- * @generated from message torpor.internal.v1.LeaveRequest
- */
-export type LeaveRequest = Message<"torpor.internal.v1.LeaveRequest"> & {
-  /**
-   * @generated from field: string worker = 1;
-   */
-  worker: string;
-
-  /**
-   * @generated from field: string lease_id = 2;
-   */
-  leaseId: string;
-};
-
-/**
- * Describes the message torpor.internal.v1.LeaveRequest.
- * Use `create(LeaveRequestSchema)` to create a new message.
- */
-export const LeaveRequestSchema: GenMessage<LeaveRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 21);
-
-/**
- * @generated from message torpor.internal.v1.LeaveResponse
- */
-export type LeaveResponse = Message<"torpor.internal.v1.LeaveResponse"> & {
-};
-
-/**
- * Describes the message torpor.internal.v1.LeaveResponse.
- * Use `create(LeaveResponseSchema)` to create a new message.
- */
-export const LeaveResponseSchema: GenMessage<LeaveResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 22);
-
-/**
  * Served by identity.
  *
  * @generated from service torpor.internal.v1.AuthenticationService
@@ -594,47 +432,4 @@ export const SchedulerService: GenService<{
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_control_plane, 2);
-
-/**
- * Served by worker-registry.
- *
- * @generated from service torpor.internal.v1.MembershipService
- */
-export const MembershipService: GenService<{
-  /**
-   * @generated from rpc torpor.internal.v1.MembershipService.Join
-   */
-  join: {
-    methodKind: "unary";
-    input: typeof JoinRequestSchema;
-    output: typeof JoinResponseSchema;
-  },
-  /**
-   * Sent to every replica, since each counts silence for itself.
-   *
-   * @generated from rpc torpor.internal.v1.MembershipService.Heartbeat
-   */
-  heartbeat: {
-    methodKind: "unary";
-    input: typeof HeartbeatRequestSchema;
-    output: typeof HeartbeatResponseSchema;
-  },
-  /**
-   * @generated from rpc torpor.internal.v1.MembershipService.BeginLeaving
-   */
-  beginLeaving: {
-    methodKind: "unary";
-    input: typeof BeginLeavingRequestSchema;
-    output: typeof BeginLeavingResponseSchema;
-  },
-  /**
-   * @generated from rpc torpor.internal.v1.MembershipService.Leave
-   */
-  leave: {
-    methodKind: "unary";
-    input: typeof LeaveRequestSchema;
-    output: typeof LeaveResponseSchema;
-  },
-}> = /*@__PURE__*/
-  serviceDesc(file_torpor_internal_v1_control_plane, 3);
 
