@@ -107,6 +107,8 @@ export function workerChildren(installation: Installation): Child[] {
       TORPOR_WORKER_NAME: shape.name,
       TORPOR_WORKER_DIRECTORY: privateDirectory(directory, 'workers', shape.name),
       TORPOR_WORKER_SLOTS: String(options.slots),
+      // One machine is for trying and developing, where cgroups are often out of reach.
+      TORPOR_WORKER_ALLOW_UNLIMITED: 'true',
       ...(options.pool && { TORPOR_WORKER_POOL: options.pool }),
       ...listed('TORPOR_WORKER_LABELS', options.label),
       TORPOR_RUNSC: runsc,
