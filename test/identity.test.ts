@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { create, toBinary } from '@bufbuild/protobuf';
 import { createClient } from '@connectrpc/connect';
-import { createGrpcTransport } from '@connectrpc/connect-node';
+import { createGrpcTransport, Http2SessionManager } from '@connectrpc/connect-node';
 import * as grpc from '@grpc/grpc-js';
 import { Client as Postgres } from 'pg';
 import { isSystemError } from '#errors';
@@ -104,12 +104,10 @@ function overTls(options: ConnectOptions = {}) {
 
 function workerService({ certFile, keyFile }: CertificateFiles) {
   const [ca, cert, key] = [authority.certFile, certFile, keyFile].map((file) => readFileSync(file));
-  const transport = createGrpcTransport({
-    baseUrl: `https://127.0.0.1:${tlsPort}`,
-    nodeOptions: { ca, cert, key },
-    idleConnectionTimeoutMs: 100,
-  });
-  return createClient(WorkerService, transport);
+  const baseUrl = `https://127.0.0.1:${tlsPort}`;
+  const sessionManager = new Http2SessionManager(baseUrl, {}, { ca, cert, key });
+  closers.push(() => sessionManager.abort());
+  return createClient(WorkerService, createGrpcTransport({ baseUrl, sessionManager }));
 }
 
 async function connectNats() {

@@ -1,10 +1,10 @@
 import { text } from 'node:stream/consumers';
-import { Global, Injectable, Module, type OnModuleInit } from '@nestjs/common';
+import { Injectable, Module, type OnModuleInit } from '@nestjs/common';
 import { endsWithin } from '#concurrency';
 import { hasCode, TorporError } from '#errors';
 import { EventLog } from '#event-store';
 import type { ObjectStore } from '#object-store';
-import { SnapshotStores, storeProvider } from '#service-host';
+import { SnapshotStores, storeProvider, theStore } from '#service-host';
 
 const claimKey = 'log-id';
 const startLimitMs = 5000;
@@ -47,6 +47,8 @@ export class StoreClaims implements OnModuleInit {
   }
 }
 
-@Global()
-@Module({ providers: [SnapshotStores, StoreClaims, storeProvider], exports: [SnapshotStores, StoreClaims] })
+@Module({
+  providers: [SnapshotStores, StoreClaims, storeProvider],
+  exports: [SnapshotStores, StoreClaims, theStore],
+})
 export class StoresModule {}

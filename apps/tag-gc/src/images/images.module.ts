@@ -2,7 +2,8 @@ import { Module } from '@nestjs/common';
 import { z } from 'zod';
 import { AllowedRegistries } from '#images';
 import { CatalogModule, HoldsModule } from '#projections';
-import { readEnvironment, storeProvider } from '#service-host';
+import { readEnvironment } from '#service-host';
+import { StoresModule } from '../store-claims.js';
 import { BlobCollector } from './blob-collector.js';
 import { ImagesController } from './images.controller.js';
 import { LiveBlobs } from './live-blobs.js';
@@ -12,7 +13,7 @@ import { SweepGate } from './sweep-gate.js';
 import { Uploads } from './uploads.js';
 
 @Module({
-  imports: [CatalogModule, HoldsModule],
+  imports: [CatalogModule, HoldsModule, StoresModule],
   controllers: [ImagesController],
   providers: [
     BlobCollector,
@@ -21,7 +22,6 @@ import { Uploads } from './uploads.js';
     StoredImages,
     SweepGate,
     Uploads,
-    storeProvider,
     {
       provide: AllowedRegistries,
       useFactory: () =>
