@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { isIP } from 'node:net';
 import { availableParallelism, hostname, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { create } from '@bufbuild/protobuf';
@@ -14,6 +15,9 @@ type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cac
 
 const mebibyte = 1024 * 1024;
 
+/** An address of only zeros means all of them, which tells a router nothing. */
+const isReachable = (address: string): boolean => isIP(address) !== 0 && !/^[0.:]+$/.test(address);
+
 @Injectable()
 export class WorkerConfig {
   private readonly environment = readEnvironment({
@@ -24,6 +28,11 @@ export class WorkerConfig {
         'use up to 63 lower-case letters, digits and inner hyphens',
       ),
     TORPOR_WORKER_DIRECTORY: z.string(),
+    TORPOR_WORKER_ADDRESS: z
+      .string()
+      .refine(isReachable, 'use an IP address of this machine at which routers can reach it')
+      .default(listenHost),
+    TORPOR_WORKER_PORT: z.coerce.number().int().min(0).max(65535).default(0),
     TORPOR_WORKER_SLOTS: z.coerce.number().int().min(1).default(8),
     TORPOR_WORKER_CACHE_MIB: z.coerce.number().int().min(0).default(2048),
     TORPOR_WORKER_POOL: z.string().default('default'),
@@ -38,6 +47,9 @@ export class WorkerConfig {
   private readonly directory = resolve(this.environment.TORPOR_WORKER_DIRECTORY);
 
   readonly name: string = this.environment.TORPOR_WORKER_NAME;
+  readonly ip: string = this.environment.TORPOR_WORKER_ADDRESS;
+  /** 0 for any that is free. */
+  readonly port: number = this.environment.TORPOR_WORKER_PORT;
   readonly slots: number = this.environment.TORPOR_WORKER_SLOTS;
   readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
   readonly runtime: Runtime = { runsc: this.environment.TORPOR_RUNSC, relay: this.environment.TORPOR_RELAY };
@@ -76,7 +88,7 @@ export class WorkerConfig {
       workerPodUid: this.diskId(),
       // A node is where a pause snapshot can be restored, and workers on one host do not share theirs.
       nodeName: `${this.name}.${host}`,
-      ip: listenHost,
+      ip: this.ip,
       sandboxClass: 'gvisor',
       labels: { ...Object.fromEntries(labels), 'torpor/worker': this.name },
     });

@@ -1,11 +1,13 @@
+import { once } from 'node:events';
+import { type AddressInfo, isIPv6 } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
-import { hasReason, TorporError } from '#errors';
-import { listen, listenHost } from '#service-host';
+import { hasReason, messageOf, TorporError } from '#errors';
 import { createTunnelServer, type Tunnel, type TunnelTarget, tunnelKey } from '#tunnel';
 import { Lease } from '../lease.js';
+import { WorkerConfig } from '../worker-config.js';
 import type { Instance } from './instance.js';
 import { Instances } from './instances.js';
 
@@ -22,14 +24,28 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly instances: Instances,
     private readonly lease: Lease,
+    private readonly config: WorkerConfig,
   ) {}
 
   async onModuleInit(): Promise<void> {
-    this.address = `${listenHost}:${await listen(this.server, 0)}`;
+    const { ip } = this.config;
+    this.address = `${isIPv6(ip) ? `[${ip}]` : ip}:${await this.listen(this.config.port)}`;
   }
 
   onModuleDestroy(): void {
     this.server.close();
+  }
+
+  private async listen(port: number): Promise<number> {
+    const { ip } = this.config;
+    this.server.listen({ host: ip, port, backlog: 4096 });
+    await once(this.server, 'listening').catch((cause: unknown) => {
+      const message =
+        `The worker cannot listen on port ${port} of ${ip} (${messageOf(cause)}). Set TORPOR_WORKER_ADDRESS ` +
+        'to an address of this machine, and TORPOR_WORKER_PORT to a free port or 0.';
+      throw new TorporError({ code: 'UNAVAILABLE', reason: 'CANNOT_LISTEN', message, cause });
+    });
+    return (this.server.address() as AddressInfo).port;
   }
 
   private async admit({ uid, epoch, port }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
