@@ -2,7 +2,6 @@ import { Module } from '@nestjs/common';
 import { ImageCache } from '#images';
 import { MessagingModule, NatsTransport, workerAddress } from '#messaging';
 import type { ObjectStore } from '#object-store';
-import { createGvisorDriver } from '#sandbox';
 import { type ServiceDefinition, SnapshotStores, storeProvider, theStore } from '#service-host';
 import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
@@ -15,6 +14,7 @@ import { SandboxBuilder, theDriver } from './instances/sandbox-builder.js';
 import { Starter } from './instances/starter.js';
 import { Tunnels } from './instances/tunnels.js';
 import { Lease } from './lease.js';
+import { openDriver } from './open-driver.js';
 import { Captures } from './storage/captures.js';
 import { Housekeeping } from './storage/housekeeping.js';
 import { Runtimes } from './storage/runtimes.js';
@@ -44,11 +44,7 @@ import { WorkerConfig } from './worker-config.js';
     Uploader,
     WorkerConfig,
     storeProvider,
-    {
-      provide: theDriver,
-      inject: [WorkerConfig],
-      useFactory: (config: WorkerConfig) => createGvisorDriver({ stateDirectory: config.path('sandboxes') }),
-    },
+    { provide: theDriver, inject: [WorkerConfig], useFactory: openDriver },
     {
       provide: ImageCache,
       inject: [theStore, WorkerConfig],

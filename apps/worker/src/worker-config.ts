@@ -35,6 +35,7 @@ export class WorkerConfig {
     TORPOR_WORKER_PORT: z.coerce.number().int().min(0).max(65535).default(0),
     TORPOR_WORKER_SLOTS: z.coerce.number().int().min(1).default(8),
     TORPOR_WORKER_CACHE_MIB: z.coerce.number().int().min(0).default(2048),
+    TORPOR_WORKER_ALLOW_UNLIMITED: z.enum(['true', 'false'], 'use true or false').default('false'),
     TORPOR_WORKER_POOL: z.string().default('default'),
     TORPOR_WORKER_LABELS: z
       .string()
@@ -52,6 +53,7 @@ export class WorkerConfig {
   readonly port: number = this.environment.TORPOR_WORKER_PORT;
   readonly slots: number = this.environment.TORPOR_WORKER_SLOTS;
   readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
+  readonly allowsUnlimited: boolean = this.environment.TORPOR_WORKER_ALLOW_UNLIMITED === 'true';
   readonly runtime: Runtime = { runsc: this.environment.TORPOR_RUNSC, relay: this.environment.TORPOR_RELAY };
   readonly size: Booking = {
     cpuMillis: availableParallelism() * 1000,

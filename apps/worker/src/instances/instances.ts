@@ -37,7 +37,6 @@ export class Instances implements OnModuleInit {
   ) {}
 
   async onModuleInit(): Promise<void> {
-    if (this.driver.limitsWarning) log.warn(this.driver.limitsWarning);
     await this.driver.destroyLeftovers();
     await removeTree(this.config.path('actors'));
   }
