@@ -1,5 +1,6 @@
+export * from './cpu.js';
 export { type Manifest, unpackedBytes } from './manifest.js';
 export { readManifest } from './manifest-object.js';
-export { hostCpu, type SnapshotOrigin } from './origin.js';
+export type { SnapshotOrigin } from './origin.js';
 export * from './restore-snapshot.js';
 export * from './write-snapshot.js';

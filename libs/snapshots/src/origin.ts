@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { machine } from 'node:os';
 import { z } from 'zod';
 import { TorporError } from '#errors';
 import { digestPattern } from '#object-store';
@@ -28,9 +26,4 @@ export function checkedOrigin(origin: SnapshotOrigin): SnapshotOrigin {
     reason: 'INVALID_SNAPSHOT_ORIGIN',
     message: `The origin of the snapshot is not valid (${problems.join('; ')}).`,
   });
-}
-
-export function hostCpu(): SnapshotOrigin['cpu'] {
-  const features = /^(?:flags|Features)\s*:(.*)$/m.exec(readFileSync('/proc/cpuinfo', 'utf8'))?.[1];
-  return { architecture: machine(), features: features?.match(/\S+/g)?.sort() ?? [] };
 }
