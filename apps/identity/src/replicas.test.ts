@@ -11,7 +11,7 @@ test('replicas that start together agree on the key and the authorities, and see
   try {
     const replicas = await Promise.all(
       connections.map(async ({ connection }) => {
-        const vault = await Vault.open(connection, MasterKeys.parse('k'.repeat(32)));
+        const vault = await Vault.open({ connection, replicas: 1 }, MasterKeys.parse('k'.repeat(32)));
         const keys = new SigningKeys(vault);
         const [{ active }, { actor, egress }] = await Promise.all([keys.current(), Authorities.open(vault)]);
         return { keys, agreed: [active.id, actor.pem, egress.pem] };

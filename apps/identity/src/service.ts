@@ -10,9 +10,9 @@ import { CertificatesController } from './certificates/certificates.controller.j
 import { SigningKeys } from './tokens/signing-keys.js';
 import { TokensController } from './tokens/tokens.controller.js';
 
-function openVault({ connection }: Nats): Promise<Vault> {
+function openVault(nats: Nats): Promise<Vault> {
   const { TORPOR_MASTER_KEY } = readEnvironment({ TORPOR_MASTER_KEY: z.string() });
-  return Vault.open(connection, MasterKeys.parse(TORPOR_MASTER_KEY));
+  return Vault.open(nats, MasterKeys.parse(TORPOR_MASTER_KEY));
 }
 
 @Module({

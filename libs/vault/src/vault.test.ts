@@ -6,7 +6,7 @@ const [first, second] = ['a'.repeat(32), 'b'.repeat(32)];
 let servers: TestServers<'nats'>;
 let nats: Nats;
 
-const open = (secrets = first) => Vault.open(nats.connection, MasterKeys.parse(secrets));
+const open = (secrets = first) => Vault.open(nats, MasterKeys.parse(secrets));
 const bucket = () => nats.connection.jetstream().views.kv('TORPOR_VAULT');
 const text = (value: string) => async () => Buffer.from(value);
 const stored = async (name: string) => (await (await bucket()).get(name))?.json<Record<string, unknown>>();

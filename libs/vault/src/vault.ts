@@ -1,34 +1,40 @@
-import { type KV, type NatsConnection, NatsError, StorageType } from 'nats';
+import { NatsError } from 'nats';
 import { backoff, pause } from '#concurrency';
-import { messageOf, TorporError } from '#errors';
+import { hasReason, TorporError } from '#errors';
+import { type Bucket, namesIn, openBucket, unreachable, type VaultPlace } from './bucket.js';
 import type { MasterKeys } from './master-keys.js';
 
 type Entry = { value?: Buffer; revision: number };
 
-const bucketName = 'TORPOR_VAULT';
 /** An empty value that every vault has, by which a wrong master key is found before anything is written. */
 const checkName = 'master-key-check';
 const wrongLastSequence = 10071;
 const conflictAttempts = 30;
+/** Outlasts the election of a leader. */
+const openLimitMs = 30_000;
 
 /** Secret values by name, encrypted, in a JetStream key-value bucket. A name is a key of such a bucket. */
 export class Vault {
   private constructor(
-    private readonly bucket: KV,
+    private readonly bucket: Bucket,
     private readonly keys: MasterKeys,
   ) {}
 
   /** Makes the bucket if it is not there yet. Given older keys too, it moves every value to the newest. */
-  static async open(connection: NatsConnection, keys: MasterKeys): Promise<Vault> {
-    const bucket = await connection
-      .jetstream()
-      // A direct get may be answered by a replica that is behind.
-      .views.kv(bucketName, { history: 1, storage: StorageType.File, allow_direct: false })
-      .catch(unreachable);
-    const vault = new Vault(bucket, keys);
-    await vault.ensure(checkName, async () => Buffer.alloc(0));
-    if (keys.hasOlderKeys) await vault.reseal();
-    return vault;
+  static async open(place: VaultPlace, keys: MasterKeys): Promise<Vault> {
+    const giveUpAt = performance.now() + openLimitMs;
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const vault = new Vault(await openBucket(place), keys);
+        await vault.ensure(checkName, async () => Buffer.alloc(0));
+        if (keys.hasOlderKeys) await vault.reseal();
+        return vault;
+      } catch (error) {
+        // On a cluster, a bucket that another replica has just made has no leader yet.
+        if (!hasReason(error, 'VAULT_UNAVAILABLE') || performance.now() > giveUpAt) throw error;
+        await pause(backoff(attempt, 100, 2000));
+      }
+    }
   }
 
   async read(name: string): Promise<Buffer | undefined> {
@@ -65,17 +71,14 @@ export class Vault {
 
   /** The check goes last, so that the new key alone opens the vault only once it opens every value. */
   private async reseal(): Promise<void> {
-    const names: string[] = [];
-    for await (const name of await this.bucket.keys().catch(unreachable)) {
-      if (name !== checkName) names.push(name);
-    }
+    const names = (await namesIn(this.bucket)).filter((name) => name !== checkName);
     for (const name of [...names, checkName]) {
       await this.change(name, async (value) => value && Buffer.from(value));
     }
   }
 
   private async load(name: string): Promise<Entry> {
-    const entry = await this.bucket.get(name).catch(unreachable);
+    const entry = await this.bucket.values.get(name).catch(unreachable);
     return {
       value: entry?.operation === 'PUT' ? this.keys.open(name, entry.value) : undefined,
       revision: entry?.revision ?? 0,
@@ -85,20 +88,11 @@ export class Vault {
   /** False if the entry is no longer at that revision. */
   private async store(name: string, value: Buffer, revision: number): Promise<boolean> {
     try {
-      await this.bucket.put(name, this.keys.seal(name, value), { previousSeq: revision });
+      await this.bucket.values.put(name, this.keys.seal(name, value), { previousSeq: revision });
       return true;
     } catch (error) {
       if (error instanceof NatsError && error.api_error?.err_code === wrongLastSequence) return false;
       return unreachable(error);
     }
   }
-}
-
-function unreachable(cause: unknown): never {
-  throw new TorporError({
-    code: 'UNAVAILABLE',
-    reason: 'VAULT_UNAVAILABLE',
-    message: `The vault did not answer (${messageOf(cause)}). Check NATS, then try again.`,
-    cause,
-  });
 }
