@@ -3,6 +3,7 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
 import { CacheFeed } from './cache-feed.js';
+import { CacheInspectionController } from './cache-inspection.controller.js';
 import { Evictor } from './evictor.js';
 import { SchedulerController } from './scheduler.controller.js';
 import { WaitingRoom } from './waiting-room.js';
@@ -10,7 +11,7 @@ import { WorkerCache } from './worker-cache.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule],
-  controllers: [SchedulerController],
+  controllers: [CacheInspectionController, SchedulerController],
   providers: [CacheFeed, Evictor, WaitingRoom, WorkerCache],
 })
 class SchedulerModule {}

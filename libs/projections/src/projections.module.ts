@@ -4,6 +4,7 @@ import { readEnvironment } from '#service-host';
 import { Catalog } from './catalog/catalog.js';
 import { Database } from './database.js';
 import { Holds } from './holds/holds.js';
+import { ProjectedRows } from './projected-rows.js';
 import { ProjectionAccess } from './projection-access.js';
 
 @Module({
@@ -23,3 +24,10 @@ export class CatalogModule {}
 
 @Module({ imports: [DatabaseModule], providers: [Holds], exports: [Holds] })
 export class HoldsModule {}
+
+@Module({
+  imports: [DatabaseModule, CatalogModule, HoldsModule],
+  providers: [ProjectedRows],
+  exports: [ProjectedRows],
+})
+export class ProjectedRowsModule {}

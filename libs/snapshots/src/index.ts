@@ -2,5 +2,6 @@ export * from './cpu.js';
 export { type Manifest, unpackedBytes } from './manifest.js';
 export { readManifest } from './manifest-object.js';
 export type { SnapshotOrigin } from './origin.js';
+export { readChunks } from './pack-reader.js';
 export * from './restore-snapshot.js';
 export * from './write-snapshot.js';

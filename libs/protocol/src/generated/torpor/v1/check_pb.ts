@@ -2,19 +2,179 @@
 // @generated from file torpor/v1/check.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/check.proto.
  */
 export const file_torpor_v1_check: GenFile = /*@__PURE__*/
-  fileDesc("ChV0b3Jwb3IvdjEvY2hlY2sucHJvdG8SCXRvcnBvci52MTIOCgxDaGVja1NlcnZpY2ViBnByb3RvMw");
+  fileDesc("ChV0b3Jwb3IvdjEvY2hlY2sucHJvdG8SCXRvcnBvci52MSI+CgxDaGVja1JlcXVlc3QSDAoEZGVlcBgBIAEoCBIgCg5zZXR0bGVfc2Vjb25kcxgCIAEoDUIIukgFKgMYrAIicAoNQ2hlY2tSZXNwb25zZRISCgpjb25zaXN0ZW50GAEgASgIEiUKBXBhcnRzGAIgAygLMhYudG9ycG9yLnYxLkNoZWNrZWRQYXJ0EiQKCGZpbmRpbmdzGAMgAygLMhIudG9ycG9yLnYxLkZpbmRpbmciUgoLQ2hlY2tlZFBhcnQSDAoEbmFtZRgBIAEoCRIQCghleGFtaW5lZBgCIAEoDRISCgptaXNtYXRjaGVzGAMgASgNEg8KB2ZhaWx1cmUYBCABKAkieQoHRmluZGluZxIMCgRwYXJ0GAEgASgJEg4KBnJlYXNvbhgCIAEoCRIMCgRraW5kGAMgASgJEhAKCGF0ZXNwYWNlGAQgASgJEgwKBG5hbWUYBSABKAkSEgoKZGlmZmVyZW5jZRgGIAEoCRIOCgZyZW1lZHkYByABKAkySgoMQ2hlY2tTZXJ2aWNlEjoKBUNoZWNrEhcudG9ycG9yLnYxLkNoZWNrUmVxdWVzdBoYLnRvcnBvci52MS5DaGVja1Jlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate]);
+
+/**
+ * @generated from message torpor.v1.CheckRequest
+ */
+export type CheckRequest = Message<"torpor.v1.CheckRequest"> & {
+  /**
+   * Also read every chunk and blob that a resource needs, and verify its checksum.
+   *
+   * @generated from field: bool deep = 1;
+   */
+  deep: boolean;
+
+  /**
+   * How long a difference must last to be reported. 0 means 10.
+   *
+   * @generated from field: uint32 settle_seconds = 2;
+   */
+  settleSeconds: number;
+};
+
+/**
+ * Describes the message torpor.v1.CheckRequest.
+ * Use `create(CheckRequestSchema)` to create a new message.
+ */
+export const CheckRequestSchema: GenMessage<CheckRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_check, 0);
+
+/**
+ * @generated from message torpor.v1.CheckResponse
+ */
+export type CheckResponse = Message<"torpor.v1.CheckResponse"> & {
+  /**
+   * Every part was checked, and none has a mismatch.
+   *
+   * @generated from field: bool consistent = 1;
+   */
+  consistent: boolean;
+
+  /**
+   * @generated from field: repeated torpor.v1.CheckedPart parts = 2;
+   */
+  parts: CheckedPart[];
+
+  /**
+   * At most 100 of each part.
+   *
+   * @generated from field: repeated torpor.v1.Finding findings = 3;
+   */
+  findings: Finding[];
+};
+
+/**
+ * Describes the message torpor.v1.CheckResponse.
+ * Use `create(CheckResponseSchema)` to create a new message.
+ */
+export const CheckResponseSchema: GenMessage<CheckResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_check, 1);
+
+/**
+ * @generated from message torpor.v1.CheckedPart
+ */
+export type CheckedPart = Message<"torpor.v1.CheckedPart"> & {
+  /**
+   * projections, scheduler, workers or store.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * How many resources were compared.
+   *
+   * @generated from field: uint32 examined = 2;
+   */
+  examined: number;
+
+  /**
+   * @generated from field: uint32 mismatches = 3;
+   */
+  mismatches: number;
+
+  /**
+   * Why some or all of it could not be checked. Empty if all was.
+   *
+   * @generated from field: string failure = 4;
+   */
+  failure: string;
+};
+
+/**
+ * Describes the message torpor.v1.CheckedPart.
+ * Use `create(CheckedPartSchema)` to create a new message.
+ */
+export const CheckedPartSchema: GenMessage<CheckedPart> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_check, 2);
+
+/**
+ * @generated from message torpor.v1.Finding
+ */
+export type Finding = Message<"torpor.v1.Finding"> & {
+  /**
+   * The name of a part.
+   *
+   * @generated from field: string part = 1;
+   */
+  part: string;
+
+  /**
+   * A stable name for programs to branch on, such as SANDBOX_MISSING.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+
+  /**
+   * The kind of the resource, such as "actor". For one that is known only by its uid, that is the name.
+   *
+   * @generated from field: string kind = 3;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: string atespace = 4;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: string name = 5;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string difference = 6;
+   */
+  difference: string;
+
+  /**
+   * @generated from field: string remedy = 7;
+   */
+  remedy: string;
+};
+
+/**
+ * Describes the message torpor.v1.Finding.
+ * Use `create(FindingSchema)` to create a new message.
+ */
+export const FindingSchema: GenMessage<Finding> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_check, 3);
 
 /**
  * @generated from service torpor.v1.CheckService
  */
 export const CheckService: GenService<{
+  /**
+   * Compares the event log with everything that follows from it. It changes nothing.
+   *
+   * @generated from rpc torpor.v1.CheckService.Check
+   */
+  check: {
+    methodKind: "unary";
+    input: typeof CheckRequestSchema;
+    output: typeof CheckResponseSchema;
+  },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_v1_check, 0);
 

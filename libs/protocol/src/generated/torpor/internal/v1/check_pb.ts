@@ -2,12 +2,196 @@
 // @generated from file torpor/internal/v1/check.proto (package torpor.internal.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/check.proto.
  */
 export const file_torpor_internal_v1_check: GenFile = /*@__PURE__*/
-  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvY2hlY2sucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MWIGcHJvdG8z");
+  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvY2hlY2sucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSI6ChFMaXN0Q2xhaW1zUmVxdWVzdBIRCglhY3Rvcl91aWQYASABKAkSEgoKcGFnZV90b2tlbhgCIAEoCSJeChJMaXN0Q2xhaW1zUmVzcG9uc2USLwoGY2xhaW1zGAEgAygLMh8udG9ycG9yLmludGVybmFsLnYxLkNhY2hlZENsYWltEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJpCgtDYWNoZWRDbGFpbRIRCglhY3Rvcl91aWQYASABKAkSDgoGd29ya2VyGAIgASgJEg0KBWVwb2NoGAMgASgNEhIKCmNwdV9taWxsaXMYBCABKAESFAoMbWVtb3J5X2J5dGVzGAUgASgBIhoKGExpc3RDYWNoZWRXb3JrZXJzUmVxdWVzdCJOChlMaXN0Q2FjaGVkV29ya2Vyc1Jlc3BvbnNlEjEKB3dvcmtlcnMYASADKAsyIC50b3Jwb3IuaW50ZXJuYWwudjEuQ2FjaGVkV29ya2VyImEKDENhY2hlZFdvcmtlchIMCgRuYW1lGAEgASgJEhAKCGxlYXNlX2lkGAIgASgJEg0KBXNsb3RzGAMgASgFEhIKCnVzZWRfc2xvdHMYBCABKAUSDgoGY2xhaW1zGAUgASgFMucBChZDYWNoZUluc3BlY3Rpb25TZXJ2aWNlElsKCkxpc3RDbGFpbXMSJS50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdENsYWltc1JlcXVlc3QaJi50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdENsYWltc1Jlc3BvbnNlEnAKEUxpc3RDYWNoZWRXb3JrZXJzEiwudG9ycG9yLmludGVybmFsLnYxLkxpc3RDYWNoZWRXb3JrZXJzUmVxdWVzdBotLnRvcnBvci5pbnRlcm5hbC52MS5MaXN0Q2FjaGVkV29ya2Vyc1Jlc3BvbnNlYgZwcm90bzM");
+
+/**
+ * @generated from message torpor.internal.v1.ListClaimsRequest
+ */
+export type ListClaimsRequest = Message<"torpor.internal.v1.ListClaimsRequest"> & {
+  /**
+   * Only this actor's.
+   *
+   * @generated from field: string actor_uid = 1;
+   */
+  actorUid: string;
+
+  /**
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.ListClaimsRequest.
+ * Use `create(ListClaimsRequestSchema)` to create a new message.
+ */
+export const ListClaimsRequestSchema: GenMessage<ListClaimsRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_check, 0);
+
+/**
+ * @generated from message torpor.internal.v1.ListClaimsResponse
+ */
+export type ListClaimsResponse = Message<"torpor.internal.v1.ListClaimsResponse"> & {
+  /**
+   * @generated from field: repeated torpor.internal.v1.CachedClaim claims = 1;
+   */
+  claims: CachedClaim[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.ListClaimsResponse.
+ * Use `create(ListClaimsResponseSchema)` to create a new message.
+ */
+export const ListClaimsResponseSchema: GenMessage<ListClaimsResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_check, 1);
+
+/**
+ * @generated from message torpor.internal.v1.CachedClaim
+ */
+export type CachedClaim = Message<"torpor.internal.v1.CachedClaim"> & {
+  /**
+   * @generated from field: string actor_uid = 1;
+   */
+  actorUid: string;
+
+  /**
+   * @generated from field: string worker = 2;
+   */
+  worker: string;
+
+  /**
+   * @generated from field: uint32 epoch = 3;
+   */
+  epoch: number;
+
+  /**
+   * @generated from field: double cpu_millis = 4;
+   */
+  cpuMillis: number;
+
+  /**
+   * @generated from field: double memory_bytes = 5;
+   */
+  memoryBytes: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CachedClaim.
+ * Use `create(CachedClaimSchema)` to create a new message.
+ */
+export const CachedClaimSchema: GenMessage<CachedClaim> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_check, 2);
+
+/**
+ * @generated from message torpor.internal.v1.ListCachedWorkersRequest
+ */
+export type ListCachedWorkersRequest = Message<"torpor.internal.v1.ListCachedWorkersRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.ListCachedWorkersRequest.
+ * Use `create(ListCachedWorkersRequestSchema)` to create a new message.
+ */
+export const ListCachedWorkersRequestSchema: GenMessage<ListCachedWorkersRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_check, 3);
+
+/**
+ * All of one instant.
+ *
+ * @generated from message torpor.internal.v1.ListCachedWorkersResponse
+ */
+export type ListCachedWorkersResponse = Message<"torpor.internal.v1.ListCachedWorkersResponse"> & {
+  /**
+   * @generated from field: repeated torpor.internal.v1.CachedWorker workers = 1;
+   */
+  workers: CachedWorker[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.ListCachedWorkersResponse.
+ * Use `create(ListCachedWorkersResponseSchema)` to create a new message.
+ */
+export const ListCachedWorkersResponseSchema: GenMessage<ListCachedWorkersResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_check, 4);
+
+/**
+ * @generated from message torpor.internal.v1.CachedWorker
+ */
+export type CachedWorker = Message<"torpor.internal.v1.CachedWorker"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Both are empty unless it is offered to actors.
+   *
+   * @generated from field: string lease_id = 2;
+   */
+  leaseId: string;
+
+  /**
+   * @generated from field: int32 slots = 3;
+   */
+  slots: number;
+
+  /**
+   * @generated from field: int32 used_slots = 4;
+   */
+  usedSlots: number;
+
+  /**
+   * Confirmed or not.
+   *
+   * @generated from field: int32 claims = 5;
+   */
+  claims: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CachedWorker.
+ * Use `create(CachedWorkerSchema)` to create a new message.
+ */
+export const CachedWorkerSchema: GenMessage<CachedWorker> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_check, 5);
+
+/**
+ * Served by the scheduler. Each answer holds every write that the log acknowledged before the call.
+ *
+ * @generated from service torpor.internal.v1.CacheInspectionService
+ */
+export const CacheInspectionService: GenService<{
+  /**
+   * The claims that an event has confirmed. One that stays throughout is on at least one page.
+   *
+   * @generated from rpc torpor.internal.v1.CacheInspectionService.ListClaims
+   */
+  listClaims: {
+    methodKind: "unary";
+    input: typeof ListClaimsRequestSchema;
+    output: typeof ListClaimsResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.internal.v1.CacheInspectionService.ListCachedWorkers
+   */
+  listCachedWorkers: {
+    methodKind: "unary";
+    input: typeof ListCachedWorkersRequestSchema;
+    output: typeof ListCachedWorkersResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_check, 0);
 
