@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { closeSync, fsync, openSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { walkTree } from './walk-tree.js';
@@ -12,8 +13,8 @@ export async function syncTree(directory: string): Promise<void> {
   const parent = dirname(resolve(directory));
   const files = [openSync(parent, 'r')];
   try {
-    for await (const { entry, open } of walkTree(directory)) {
-      if (entry.type === 'file' || entry.type === 'directory') files.push(open());
+    for await (const visit of walkTree(directory)) {
+      if (visit.entry.type === 'file' || visit.entry.type === 'directory') files.push(visit.open());
       if (files.length > maxSingleSyncs) {
         await promisify(execFile)('sync', ['-f', parent], { timeout: 600_000 });
         return;
@@ -23,4 +24,10 @@ export async function syncTree(directory: string): Promise<void> {
   } finally {
     for (const file of files) closeSync(file);
   }
+}
+
+/** Makes the names in a directory durable: what was made, renamed or removed there. */
+export async function syncDirectory(directory: string): Promise<void> {
+  const handle = await open(directory);
+  await handle.sync().finally(() => handle.close());
 }

@@ -19,8 +19,12 @@ export function digestHex(digest: string): string {
 
 export const blobKey = (digest: string): string => `blobs/sha256/${digestHex(digest)}`;
 
-export const hasBlob = async (store: ObjectStore, digest: string): Promise<boolean> =>
-  (await store.size(blobKey(digest))) !== undefined;
+/** One that it has is durable, so a writer need not write it again. */
+export async function hasBlob(store: ObjectStore, digest: string): Promise<boolean> {
+  if ((await store.size(blobKey(digest))) === undefined) return false;
+  await store.settle?.(blobKey(digest));
+  return true;
+}
 
 export async function fileDigest(path: string): Promise<string> {
   const hash = createHash('sha256');

@@ -1,7 +1,10 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { closeSync, openSync, readdirSync, writeFileSync } from 'node:fs';
+import { open, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { objectStoreContract, temporaryDirectory } from '#test-harness';
+import { listKeys, objectStoreContract, temporaryDirectory } from '#test-harness';
+import { fileCall } from './file-call.js';
 import { DirectoryStore, openStore } from './index.js';
 
 describe('the contract', () =>
@@ -27,4 +30,32 @@ it('is unavailable when its directory cannot be made', async () => {
 
 it.each(['', '/plain/path', 'ftp://user:secret@localhost/store'])('refuses the URL %j', (url) => {
   expect(() => openStore(url)).toThrow(/must name a local directory/);
+});
+
+it.each(['timeout=soon', 'timeout=3601', 'region=eu'])('refuses the parameter %s', (parameter) => {
+  expect(() => openStore(`file:///store?${parameter}`)).toThrow(/timeout/);
+});
+
+it('gives up while the file system hangs, leaves a thread for other work, and recovers', async () => {
+  const root = temporaryDirectory();
+  const store = new DirectoryStore(root, 100);
+  // Opening a FIFO that has no writer blocks its thread, as a call to a dead mount does.
+  const fifo = join(temporaryDirectory(), 'fifo');
+  execFileSync('mkfifo', [fifo]);
+  const hang = () =>
+    fileCall(
+      () => open(fifo),
+      100,
+      (late) => late.close(),
+    );
+  await Promise.allSettled(Array.from({ length: 64 }, hang));
+
+  const calls = await Promise.allSettled([store.put('a', Buffer.from('x')), store.get('a'), listKeys(store)]);
+  const otherWork = await readdir(root);
+  closeSync(openSync(fifo, 'w'));
+  const failure = { code: 'UNAVAILABLE', message: expect.stringContaining('did not answer') };
+  for (const call of calls) expect(call).toMatchObject({ reason: failure });
+  expect(otherWork).toEqual([]);
+  // The write that was given up is not made late.
+  expect(await listKeys(new DirectoryStore(root))).toEqual([]);
 });

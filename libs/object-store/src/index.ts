@@ -4,3 +4,4 @@ export { isKey, objectNotFound } from './keys.js';
 export * from './object-store.js';
 export * from './open-store.js';
 export * from './probe-store.js';
+export * from './store-claim.js';

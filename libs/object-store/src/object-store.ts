@@ -14,7 +14,8 @@ export type PutOptions = {
 
 /**
  * Immutable objects under slash-separated keys. A missing object is a TorporError with the reason
- * OBJECT_NOT_FOUND; a store that cannot be reached or written is one with the code UNAVAILABLE.
+ * OBJECT_NOT_FOUND; a store that cannot be reached or written, or stays silent for its timeout, is one
+ * with the code UNAVAILABLE.
  */
 export interface ObjectStore {
   /**
@@ -22,6 +23,12 @@ export interface ObjectStore {
    * An error of the body is passed on as it is.
    */
   put(key: string, body: ObjectBody, options?: PutOptions): Promise<void>;
+
+  /**
+   * Makes an object durable whose writer may have died just short of that. Call it before relying on one
+   * that is found in place. Absent where nothing can be read before it is durable.
+   */
+  settle?(key: string): Promise<void>;
 
   get(key: string, range?: ByteRange): Promise<Readable>;
 

@@ -20,6 +20,14 @@ const unless =
     if (error.name !== expected) throw error;
   };
 
+/** The SDK would try a silent server again, and so multiply the wait. A reset has the same name, and a code. */
+const endOnSilence =
+  (timeoutMs: number) =>
+  (error: NodeJS.ErrnoException): never => {
+    const isSilence = error.name === 'TimeoutError' && !error.code && error.message.includes('inactivity');
+    throw isSilence ? new Error(`it did not answer within ${timeoutMs / 1000} s`) : error;
+  };
+
 /** The requests to S3, with keys that are relative to the location's prefix. Failures are the SDK's own. */
 export class S3Bucket {
   private readonly client: S3;
@@ -30,7 +38,7 @@ export class S3Bucket {
   ) {
     // Its notice that later SDKs need a later Node would land, as plain text, among the JSON lines of a log.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-    const { region, endpoint, credentials } = location;
+    const { region, endpoint, credentials, timeoutMs } = location;
     this.client = new S3({
       region,
       endpoint,
@@ -40,14 +48,17 @@ export class S3Bucket {
       defaultsMode: 'standard',
       maxAttempts: 4,
       requestHandler: {
-        connectionTimeout: 5000,
-        socketTimeout: 30_000,
+        connectionTimeout: Math.min(5000, timeoutMs),
+        socketTimeout: timeoutMs,
         httpAgent: { maxSockets: 256 },
         httpsAgent: { maxSockets: 256 },
       },
       // Many servers lack the newer checksums. The signature covers each request's body.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
+    });
+    this.client.middlewareStack.add((send) => (request) => send(request).catch(endOnSilence(timeoutMs)), {
+      step: 'deserialize',
     });
   }
 

@@ -1,26 +1,17 @@
-import { TorporError } from '#errors';
 import { isKey } from './keys.js';
+import { checkParameters, invalidStoreUrl, timeoutMsOf } from './store-url.js';
 
 export type S3Location = {
   bucket: string;
   /** Empty, or ends in a slash. */
   prefix: string;
   region: string;
+  timeoutMs: number;
   /** Absent for Amazon's own S3. */
   endpoint?: string;
   /** Absent when the operator left them to the AWS SDK, which may ask a metadata address. */
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
 };
-
-const parameters = ['endpoint', 'region', 'credentials'];
-
-/** Never quotes the URL, which may hold a password. */
-export const invalidStoreUrl = (fault: string): TorporError =>
-  new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'INVALID_STORE_URL',
-    message: `The URL of the store ${fault}.`,
-  });
 
 function decoded(text: string): string {
   try {
@@ -60,22 +51,21 @@ function credentialsOf(url: URL, env: NodeJS.ProcessEnv): S3Location['credential
   );
 }
 
-/** Reads `s3://[KEY:SECRET@]BUCKET[/PREFIX][?endpoint=URL&region=NAME&credentials=aws]`. */
+/** Reads `s3://[KEY:SECRET@]BUCKET[/PREFIX][?endpoint=URL&region=NAME&credentials=aws&timeout=SECONDS]`. */
 export function parseS3Url(url: URL, env: NodeJS.ProcessEnv): S3Location {
   if (url.hash || !/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(url.host)) {
     throw invalidStoreUrl(
       'must name a bucket, as in s3://BUCKET/PREFIX. In a secret, percent-encode "/", "?" and "#"',
     );
   }
-  if ([...url.searchParams.keys()].some((name) => !parameters.includes(name))) {
-    throw invalidStoreUrl(`has an unknown parameter: it takes ${parameters.join(', ')}`);
-  }
+  checkParameters(url, ['endpoint', 'region', 'credentials', 'timeout']);
   const path = decoded(url.pathname).replace(/^\/|\/$/g, '');
   if (path && !isKey(path)) throw invalidStoreUrl('has a prefix with an empty or overlong part');
   return {
     bucket: url.host,
     prefix: path && `${path}/`,
     region: url.searchParams.get('region') || env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1',
+    timeoutMs: timeoutMsOf(url),
     endpoint: endpointOf(url, env),
     credentials: credentialsOf(url, env),
   };

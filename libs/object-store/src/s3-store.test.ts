@@ -72,6 +72,30 @@ it('is unavailable when a download breaks off, and gives up on a server that kee
   }
 });
 
+it('gives up on a server that falls silent, after one request for each operation', async () => {
+  let requests = 0;
+  const server = createServer((request, response) => {
+    requests++;
+    if (request.url?.includes('stalls')) response.writeHead(200, { 'content-length': 100 }).write('half');
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  const store = openStore(`s3://key:secret@bucket?timeout=1&endpoint=http://127.0.0.1:${port}`);
+  const calls = await Promise.allSettled([
+    store.put('a', Buffer.from('x')),
+    store.put('large', Buffer.alloc(20_000_000)),
+    store.get('a'),
+    store.get('stalls').then(buffer),
+    store.size('a'),
+    store.delete(['a']),
+    listKeys(store),
+  ]);
+  server.close().closeAllConnections();
+  for (const call of calls) expect(call).toMatchObject({ reason: { reason: 'STORE_UNAVAILABLE' } });
+  expect(calls[0]).toMatchObject({ reason: { message: expect.stringContaining('not answer within 1 s') } });
+  expect(requests).toBe(calls.length);
+});
+
 describe('the URL', () => {
   const parse = (url: string, env = {}) => parseS3Url(new URL(url), env);
   const env = {
@@ -86,6 +110,7 @@ describe('the URL', () => {
       bucket: 'bucket',
       prefix: 'x/y/',
       region: 'eu',
+      timeoutMs: 30_000,
       endpoint: 'http://127.0.0.1:9000',
       credentials: { accessKeyId: 'key', secretAccessKey: 'a/b' },
     });
@@ -93,6 +118,7 @@ describe('the URL', () => {
       bucket: 'bucket',
       prefix: '',
       region: 'r',
+      timeoutMs: 30_000,
       credentials: { accessKeyId: 'id', secretAccessKey: 'hush', sessionToken: 't' },
     });
   });
@@ -110,6 +136,7 @@ describe('the URL', () => {
     ['s3://key:hush@bucket/a//b', /prefix/],
     ['s3://key:hush@bucket?regoin=x', /unknown parameter/],
     ['s3://key:hush@bucket?endpoint=localhost:9000', /endpoint/],
+    ['s3://key:hush@bucket?timeout=0', /1 to 3600/],
     ['s3://key:hush@bucket?credentials=aws', /either/],
   ])('refuses %s without quoting it', (url, fault) => {
     expect(() => parse(url)).toThrow(fault);

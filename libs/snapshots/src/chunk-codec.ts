@@ -2,6 +2,7 @@ import { subtle } from 'node:crypto';
 import { compress, decompress } from '@mongodb-js/zstd';
 import { damaged } from './failures.js';
 import type { Chunk, Encoding } from './manifest.js';
+import { decompressedBound } from './zstd-frame.js';
 
 export const packEncoding: Encoding = { codec: 'zstd', cipher: 'none', keyId: '' };
 
@@ -14,7 +15,9 @@ export const hashOf = async (data: Buffer): Promise<string> =>
 export const encodeChunk = (data: Buffer): Promise<Buffer> => compress(data);
 
 export async function decodeChunk({ hash, size, pack, offset }: Chunk, encoded: Buffer): Promise<Buffer> {
-  const data = await decompress(encoded).catch(() => undefined);
+  // The decoder takes no limit, and four bytes of a frame can stand for 128 KiB.
+  const isPlausible = decompressedBound(encoded) <= 32 * size + 1024 * 1024;
+  const data = isPlausible ? await decompress(encoded).catch(() => undefined) : undefined;
   if (data?.length === size && (await hashOf(data)) === hash) return data;
   throw damaged(`chunk ${hash}, at byte ${offset} of the pack "${pack.key}",`, 'is damaged');
 }

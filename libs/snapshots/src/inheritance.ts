@@ -1,3 +1,4 @@
+import { hasCode } from '#errors';
 import type { ObjectStore } from '#object-store';
 import { packEncoding } from './chunk-codec.js';
 import { type Chunk, type Pack, sameEncoding } from './manifest.js';
@@ -9,13 +10,17 @@ import { fullPackBytes } from './pack-writer.js';
 const sparePacks = 8;
 const halfPackBytes = fullPackBytes / 2;
 
+function unlessStoreIsDown(error: unknown): undefined {
+  if (hasCode(error, 'UNAVAILABLE')) throw error;
+}
+
 /** The parent's chunks that are there to share, by hash. An unreadable parent has none. */
 export async function chunksOfParent(store: ObjectStore, parent?: string): Promise<Map<string, Chunk>> {
   const chunks = new Map<string, Chunk>();
-  const manifest = parent ? await readManifest(store, parent).catch(() => undefined) : undefined;
+  const manifest = parent ? await readManifest(store, parent).catch(unlessStoreIsDown) : undefined;
   if (!manifest) return chunks;
   const isUsable = async (pack: Pack): Promise<boolean> =>
-    sameEncoding(pack, packEncoding) && (await store.size(pack.key).catch(() => undefined)) === pack.size;
+    sameEncoding(pack, packEncoding) && (await store.size(pack.key)) === pack.size;
   const usable = new Set<Pack>();
   for await (const pack of mapAhead(manifest.packs, 8, async (pack) => (await isUsable(pack)) && pack)) {
     if (pack) usable.add(pack);

@@ -28,7 +28,7 @@ const lineSchema = z.discriminatedUnion('type', [
     cipher: z.string(),
     keyId: z.string(),
   }),
-  z.object({ type: z.literal('tree'), name: z.string() }),
+  z.object({ type: z.literal('tree'), name: path }),
   z.object({ type: z.literal('directory'), path: path.or(z.literal('')), ...attributes }),
   z
     .object({
@@ -103,6 +103,7 @@ export async function parseBody(snapshotId: string, body: Buffer): Promise<Manif
       const { type: _, ...pack } = line;
       manifest.packs.push(pack);
     } else if (line.type === 'tree') {
+      if (manifest.trees.has(line.name)) throw new Error('it has a tree twice');
       tree = { entries: [], chunks: [] };
       manifest.trees.set(line.name, tree);
       manifest.treeNames.push(line.name);

@@ -43,9 +43,9 @@ export function snapshotPrefix(id: string): string {
   });
 }
 
-/** The size of its files, less their holes. */
-export const unpackedBytes = ({ trees }: Manifest): number =>
-  [...trees.values()].flatMap(({ chunks }) => chunks).reduce((sum, { size }) => sum + size, 0);
+/** The size of the files of these trees, less their holes. */
+export const unpackedBytes = ({ trees, treeNames }: Manifest, names = treeNames): number =>
+  names.flatMap((name) => trees.get(name)?.chunks ?? []).reduce((sum, { size }) => sum + size, 0);
 
 export const manifestKey = (id: string): string => `${snapshotPrefix(id)}manifest`;
 

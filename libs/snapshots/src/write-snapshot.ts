@@ -42,7 +42,10 @@ export async function writeSnapshot(store: ObjectStore, request: SnapshotRequest
   const { id, parent } = request;
   const checked = { ...request, origin: checkedOrigin(request.origin) };
   const finished = await fetchManifest(store, id);
-  if (finished) return summarize(await decodeManifest(id, finished), finished);
+  if (finished) {
+    await store.settle?.(manifestKey(id));
+    return summarize(await decodeManifest(id, finished), finished);
+  }
 
   const inheritable = await chunksOfParent(store, parent);
   const { manifest, encoded, writer } = await writePacks(store, checked, inheritable).catch((error) => {

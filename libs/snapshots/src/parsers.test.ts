@@ -1,0 +1,180 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import * as zstd from '@mongodb-js/zstd';
+import fc from 'fast-check';
+import { isTreePath } from '#file-trees';
+import { DirectoryStore } from '#object-store';
+import { seededBytes, temporaryDirectory } from '#test-harness';
+import { decodeChunk, encodeChunk, hashOf, packEncoding } from './chunk-codec.js';
+import type { Chunk, Manifest } from './manifest.js';
+import { decodeManifest, encodeManifest } from './manifest-object.js';
+import { readChunks } from './pack-reader.js';
+import { PackWriter } from './pack-writer.js';
+import { decompressedBound } from './zstd-frame.js';
+
+jest.mock('@mongodb-js/zstd', () => {
+  const real = jest.requireActual('@mongodb-js/zstd');
+  return { ...real, decompress: jest.fn(real.decompress) };
+});
+
+fc.configureGlobal({ seed: 1, numRuns: 200 });
+
+const stored = readFileSync(join(__dirname, '../fixtures/version-1/snapshots/child/manifest'));
+const bodyStart = stored.indexOf('\n') + 1;
+const pack = { key: 'snapshots/s/0123456789abcdef', size: 2 ** 40, ...packEncoding };
+
+/** A function that replaces, cuts out or adds a few bytes. */
+const mutation = fc
+  .tuple(fc.nat(), fc.oneof(fc.nat(4), fc.nat()), fc.uint8Array({ maxLength: 4 }))
+  .map(([place, removed, added]) => (bytes: Buffer) => {
+    const start = place % (bytes.length + 1);
+    return Buffer.concat([bytes.subarray(0, start), added, bytes.subarray(start + removed)]);
+  });
+
+const isRefusal = ({ reason, message }: { reason: string; message: string }) => {
+  expect(['SNAPSHOT_DAMAGED', 'SNAPSHOT_TOO_NEW']).toContain(reason);
+  expect(message).toContain('"snapshots/');
+};
+
+describe('a manifest', () => {
+  const byte = fc.integer({ min: 1, max: 255 }).map((code) => String.fromCharCode(code));
+  const text = fc.string({ unit: byte, minLength: 1 });
+  const path = text.filter(isTreePath);
+  const common = { path, mode: fc.nat(0o7777), uid: fc.nat(), gid: fc.nat(), mtime: fc.maxSafeInteger() };
+  const entry = fc.oneof(
+    fc.record({ type: fc.constantFrom('directory', 'fifo'), ...common }),
+    fc.record({ type: fc.constant('file'), size: fc.maxSafeNat(), ...common }),
+    fc.record({ type: fc.constant('symlink'), target: text, ...common }),
+    fc.record({ type: fc.constant('hardlink'), path, target: path }),
+  );
+  const length = fc.integer({ min: 1, max: 2 ** 24 });
+  const hash = fc.nat().map((number) => seededBytes(number, 32).toString('base64url'));
+  const chunk = fc.record({ hash, size: length, pack: fc.constant(pack), offset: fc.nat(), length });
+  const tree = fc.record({ entries: fc.array(entry), chunks: fc.array(chunk) });
+
+  /** A manifest whose header vouches for any body, so that the checksum does not shield the parser. */
+  async function sealed(body: Buffer) {
+    const header = { ...JSON.parse(stored.toString('utf8', 0, bodyStart)), hash: await hashOf(body) };
+    return Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), body]);
+  }
+
+  it('is read as it was written', async () => {
+    const { origin } = await decodeManifest('child', stored);
+    const named = fc.uniqueArray(fc.tuple(path, tree), { selector: ([name]) => name, maxLength: 3 });
+    await fc.assert(
+      fc.asyncProperty(named, async (pairs) => {
+        const trees = new Map(pairs);
+        const manifest = { id: 's', origin, trees, treeNames: [...trees.keys()], packs: [pack] } as Manifest;
+        expect(await decodeManifest('s', await encodeManifest(manifest))).toEqual(manifest);
+      }),
+    );
+  });
+
+  it('is never made of arbitrary bytes', () =>
+    fc.assert(
+      fc.asyncProperty(fc.uint8Array(), async (bytes) => {
+        for (const object of [
+          Buffer.from(bytes),
+          await sealed(Buffer.from(bytes)),
+          await sealed(gzipSync(bytes)),
+        ])
+          isRefusal(await decodeManifest('child', object).catch((error) => error));
+      }),
+    ));
+
+  it('is never misread after a change', async () => {
+    const original = await decodeManifest('child', stored);
+    await fc.assert(
+      fc.asyncProperty(mutation, (mutate) =>
+        decodeManifest('child', mutate(stored)).then((read) => expect(read).toEqual(original), isRefusal),
+      ),
+    );
+  });
+
+  it('is refused or well formed after a change that its checksum covers', () => {
+    const lines = gunzipSync(stored.subarray(bodyStart));
+    const isStable = async (read: Manifest) =>
+      expect(await decodeManifest('child', await encodeManifest(read))).toEqual(read);
+    return fc.assert(
+      fc.asyncProperty(mutation, async (mutate) =>
+        decodeManifest('child', await sealed(gzipSync(mutate(lines)))).then(isStable, isRefusal),
+      ),
+    );
+  });
+
+  it.each(['../outside', 'checkpoint'])('is refused with a further tree named %s', async (name) => {
+    const line = Buffer.from(`${JSON.stringify({ type: 'tree', name })}\n`);
+    const body = gzipSync(Buffer.concat([gunzipSync(stored.subarray(bodyStart)), line]));
+    await expect(decodeManifest('child', await sealed(body))).rejects.toMatchObject({ code: 'DATA_LOSS' });
+  });
+});
+
+describe('a pack', () => {
+  const content = fc
+    .tuple(fc.nat(), fc.integer({ min: 1, max: 300_000 }), fc.constantFrom(1, 50, 300_000))
+    .map(([number, size, period]) => Buffer.alloc(size, seededBytes(number, Math.min(size, period))));
+
+  async function readAll(store: DirectoryStore, chunks: Chunk[]) {
+    const read: Buffer[] = [];
+    for await (const { data } of readChunks(store, chunks)) read.push(data);
+    return Buffer.concat(read);
+  }
+
+  it('gives back its chunks, and after a change those or a refusal', () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.array(content, { minLength: 1, maxLength: 4 }),
+        mutation,
+        async (pieces, mutate) => {
+          const root = temporaryDirectory();
+          const store = new DirectoryStore(root);
+          const writer = new PackWriter(store, 's');
+          const plain = await Promise.all(pieces.map(async (data) => ({ hash: await hashOf(data), data })));
+          await writer.write(
+            (async function* () {
+              yield* plain;
+            })(),
+          );
+          const chunks = plain.flatMap(({ hash }) => writer.chunks.get(hash) ?? []);
+          const isWhole = (read: Buffer) => expect(read.equals(Buffer.concat(pieces))).toBe(true);
+          isWhole(await readAll(store, chunks));
+
+          const key = String(chunks[0]?.pack.key);
+          await store.put(key, mutate(readFileSync(join(root, key))));
+          await readAll(store, chunks).then(isWhole, isRefusal);
+        },
+      ),
+      { numRuns: 60 },
+    ));
+
+  it('has frames whose bound is no less than their content, and near it', () =>
+    fc.assert(
+      fc.asyncProperty(content, async (data) => {
+        const slack = decompressedBound(await encodeChunk(data)) - data.length;
+        expect(slack).toBeGreaterThanOrEqual(0);
+        expect(slack).toBeLessThan(128 * 1024);
+      }),
+    ));
+
+  it('has no chunk of arbitrary bytes', async () => {
+    const chunk = { hash: await hashOf(Buffer.from('x')), size: 1, pack, offset: 0, length: 1 };
+    await fc.assert(
+      fc.asyncProperty(fc.constantFrom('', '28b52ffd'), fc.uint8Array(), async (start, rest) => {
+        const encoded = Buffer.concat([Buffer.from(start, 'hex'), rest]);
+        isRefusal(await decodeChunk(chunk, encoded).catch((error) => error));
+      }),
+    );
+  });
+
+  it('does not decompress a chunk that would swell far past its size', async () => {
+    const frame = await encodeChunk(Buffer.alloc(16 * 1024 * 1024));
+    const small = await encodeChunk(Buffer.alloc(4096));
+    jest.mocked(zstd.decompress).mockClear();
+    for (const encoded of [frame, Buffer.concat([small, frame])]) {
+      const chunk = { hash: '', size: 4096, pack, offset: 0, length: encoded.length };
+      isRefusal(await decodeChunk(chunk, encoded).catch((error) => error));
+    }
+    expect(zstd.decompress).not.toHaveBeenCalled();
+  });
+});
