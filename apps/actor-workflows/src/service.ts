@@ -13,13 +13,22 @@ import { GoldenBuilds } from './golden/golden-builds.js';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
 import { GoldenPins } from './golden/golden-pins.js';
 import { Agents } from './lifecycle/agents.js';
+import { Checkpoints } from './lifecycle/checkpoints.js';
 import { IdlePolicies } from './lifecycle/idle-policies.js';
 import { LifecycleController } from './lifecycle/lifecycle.controller.js';
+import { Limits } from './lifecycle/limits.js';
+import { Obstacles } from './lifecycle/obstacles.js';
 import { Outcomes } from './lifecycle/outcomes.js';
+import { Reconciler } from './lifecycle/reconciler.js';
+import { Resumes } from './lifecycle/resumes.js';
 import { Steps } from './lifecycle/steps.js';
+import { Uploads } from './lifecycle/uploads.js';
 import { Verbs } from './lifecycle/verbs.js';
 import { WorkerLosses } from './lifecycle/worker-losses.js';
 import { Workflows } from './lifecycle/workflows.js';
+import { Descriptions } from './operator/descriptions.js';
+import { Evictions } from './operator/evictions.js';
+import { OperatorController } from './operator/operator.controller.js';
 import { TemplatesController } from './templates.controller.js';
 
 @Module({
@@ -29,19 +38,28 @@ import { TemplatesController } from './templates.controller.js';
     AtespacesController,
     EgressController,
     LifecycleController,
+    OperatorController,
     TemplatesController,
   ],
   providers: [
     ActorCreation,
     Agents,
     AtespaceDeletion,
+    Checkpoints,
+    Descriptions,
+    Evictions,
     GoldenBuilder,
     GoldenBuilds,
     GoldenCleanup,
     GoldenPins,
     IdlePolicies,
+    Limits,
+    Obstacles,
     Outcomes,
+    Reconciler,
+    Resumes,
     Steps,
+    Uploads,
     Verbs,
     WorkerLosses,
     Workflows,

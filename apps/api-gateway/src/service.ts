@@ -10,6 +10,7 @@ import { AuthenticationGuard } from './authentication.guard.js';
 import { CheckModule } from './check/check.module.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
+import { OperatorController } from './controllers/operator.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
@@ -18,7 +19,6 @@ import { IdentityModule } from './identity/identity.module.js';
 import { ImagesModule } from './images/images.module.js';
 import { LogModule } from './log/log.module.js';
 import { OperationsModule } from './operations/operations.module.js';
-import { OperatorModule } from './operator/operator.module.js';
 import { ApiTransport } from './transport/api-transport.js';
 
 @Module({
@@ -30,13 +30,13 @@ import { ApiTransport } from './transport/api-transport.js';
     IdentityModule,
     ImagesModule,
     OperationsModule,
-    OperatorModule,
     CheckModule,
     LogModule,
   ],
   controllers: [
     ActorsController,
     AtespacesController,
+    OperatorController,
     TagsController,
     TemplatesController,
     WorkersController,

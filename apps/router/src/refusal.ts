@@ -22,9 +22,13 @@ const statusByReason: Record<string, number> = {
 const statusOf = ({ code, reason }: TorporError): number =>
   statusByReason[reason] ?? statusByCode[code] ?? 500;
 
-/** A crash report holds the program's output, which is not for everyone who may call it. */
-const textOf = ({ reason, message }: TorporError): string =>
-  reason === 'ACTOR_CRASHED' ? 'The actor has crashed. `torpor get actor` shows why.' : message;
+/** A program's output and an operator's notes are not for everyone who may call the actor. */
+const discreetTexts: Record<string, string> = {
+  ACTOR_CRASHED: 'The actor has crashed. `torpor describe actor` shows why.',
+  ACTOR_HELD: 'An operator holds the actor asleep. `torpor describe actor` shows why.',
+};
+
+const textOf = ({ reason, message }: TorporError): string => discreetTexts[reason] ?? message;
 
 /** `torpor-reason` tells an answer in the actor's stead from one of its own. */
 function marksOf(error: TorporError): Fields {

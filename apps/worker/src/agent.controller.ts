@@ -1,8 +1,10 @@
 import { Controller } from '@nestjs/common';
+import { endsWithin } from '#concurrency';
 import { type Identity, present } from '#domain';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Capturer } from './instances/capturer.js';
+import type { Instance, Verdict } from './instances/instance.js';
 import { Instances } from './instances/instances.js';
 import { Starter } from './instances/starter.js';
 import { Lease } from './lease.js';
@@ -26,12 +28,18 @@ export class AgentController {
 
   @Handles(agent.start)
   start(request: pb.StartRequest): Promise<Reply<typeof agent.start>> {
-    return this.starter.start(request);
+    const message = `The actor had not started after ${request.limitMs / 1000} s, and sleeps as before.`;
+    return this.limited(request, 'starting', this.starter.start(request), {
+      refusal: { code: 'DEADLINE_EXCEEDED', reason: 'START_TIMED_OUT', message },
+    });
   }
 
   @Handles(agent.capture)
   capture(request: pb.CaptureRequest): Promise<Reply<typeof agent.capture>> {
-    return this.capturer.capture(request);
+    const message = `It stood still for ${request.limitMs / 1000} s without being saved.`;
+    return this.limited(request, 'capturing', this.capturer.capture(request), {
+      crash: { reason: 'CAPTURE_TIMED_OUT', message },
+    });
   }
 
   @Handles(agent.upload)
@@ -94,5 +102,18 @@ export class AgentController {
   async forgetSnapshots({ snapshotIds }: pb.ForgetSnapshotsRequest): Promise<void> {
     this.captures.forgetUploads(snapshotIds);
     await this.cache.forget(snapshotIds);
+  }
+
+  /** Deadlines are kept here, where the sandbox is: from afar, a late success could cross the order to end it. */
+  private async limited(
+    { actor, epoch, limitMs }: pb.StartRequest | pb.CaptureRequest,
+    phase: Instance['phase'],
+    work: Promise<Verdict>,
+    overdue: Verdict,
+  ): Promise<Verdict> {
+    if (limitMs === 0 || (await endsWithin(work, limitMs))) return work;
+    const { uid } = present(actor);
+    if (this.instances.find(uid, epoch)?.phase === phase) await this.instances.terminate(uid, epoch, overdue);
+    return work;
   }
 }

@@ -1,6 +1,8 @@
 export * from './actor/actor-kind.js';
 export * from './actor/actor-view.js';
 export * as actors from './actor/deciders.js';
+export * from './actor/explanation.js';
+export { isAutomatic } from './actor/lifecycle-events.js';
 export * from './actor/placement.js';
 export * from './actor/settings.js';
 export * from './actor/start-plan.js';

@@ -2,7 +2,9 @@ import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } fro
 import { Injectable } from '@nestjs/common';
 import { holderOf, present } from '#domain';
 import { Background, Bus, workerAddress } from '#messaging';
-import type { ActorRecord } from '#protocol';
+import { type ActorRecord, AgentService, type InspectResponse } from '#protocol';
+
+const inspectLimitMs = 3000;
 
 /** Calls the agent of the worker that holds an actor. */
 @Injectable()
@@ -24,5 +26,11 @@ export class Agents {
       signal: this.background.signal,
     };
     return this.bus.call(method, request, options);
+  }
+
+  /** What is on a worker, or on it of one actor. Undefined if it does not answer at once. */
+  inspect(worker: string, actorUid = ''): Promise<InspectResponse | undefined> {
+    const options = { to: workerAddress(worker), patienceMs: 0, signal: AbortSignal.timeout(inspectLimitMs) };
+    return this.bus.call(AgentService.method.inspect, { actorUid }, options).catch(() => undefined);
   }
 }

@@ -3,6 +3,8 @@ import { actorKind, actors, actorView, present, refOf } from '#domain';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { Checkpoints } from './checkpoints.js';
+import { Obstacles } from './obstacles.js';
 import { Outcomes } from './outcomes.js';
 import { Verbs } from './verbs.js';
 import { WorkerLosses } from './worker-losses.js';
@@ -17,6 +19,8 @@ export class LifecycleController {
     private readonly losses: WorkerLosses,
     private readonly resources: Resources,
     private readonly outcomes: Outcomes,
+    private readonly checkpoints: Checkpoints,
+    private readonly obstacles: Obstacles,
   ) {}
 
   @Handles(control.resumeActor)
@@ -53,6 +57,16 @@ export class LifecycleController {
   @Handles(internal.sleep)
   sleep({ actor, epoch, cause }: pb.SleepRequest): Promise<void> {
     return this.verbs.sleep(present(actor), { epoch, cause });
+  }
+
+  @Handles(internal.checkpoint)
+  async checkpoint(request: pb.CheckpointRequest): Promise<Reply<typeof internal.checkpoint>> {
+    return { stored: await this.checkpoints.take(request) };
+  }
+
+  @Handles(internal.noteObstacle, { broadcast: true })
+  noteObstacle(note: pb.NoteObstacleRequest): void {
+    this.obstacles.remember(note);
   }
 
   @Handles(internal.reportCrash)

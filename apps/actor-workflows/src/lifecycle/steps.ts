@@ -3,29 +3,36 @@ import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Injectable } from '@nestjs/common';
 import {
   type ActorEvent,
-  currentSnapshot,
+  actors,
+  commitScopeOf,
   effectiveSettings,
+  hasDurableDirectory,
   identityOf,
   idlePolicyOf,
+  isAutomatic,
   isGoldenActor,
   present,
   recordFailure,
-  snapshotUri,
   startPlanOf,
 } from '#domain';
-import { messageOf } from '#errors';
+import { hasReason } from '#errors';
 import * as pb from '#protocol';
-import { type ActorRecord, ActorState, SleepCause, SnapshotContentScope } from '#protocol';
+import { type ActorRecord, ActorState, type SnapshotContentScope } from '#protocol';
 import { Agents } from './agents.js';
 import { IdlePolicies } from './idle-policies.js';
+import { Limits } from './limits.js';
+import { Uploads } from './uploads.js';
 import { WorkerLosses } from './worker-losses.js';
 
 const agent = pb.AgentService.method;
 
-/** How long a suspend waits for the store before the actor is left paused instead. */
-const uploadLimitMs = 15 * 60_000;
-
 const crashed = (crash: pb.CrashReport): ActorEvent[] => [create(pb.ActorCrashedSchema, { crash })];
+
+const probeTimeMs = ({ template }: ActorRecord): number =>
+  present(template).containers.reduce(
+    (sum, { wakeupProbe }) => sum + (wakeupProbe?.timeoutSeconds ?? 0) * 1000,
+    0,
+  );
 
 /**
  * The work that each transitional state calls for, found from the stored state alone. Every effect is safe
@@ -37,6 +44,8 @@ export class Steps {
     private readonly agents: Agents,
     private readonly policies: IdlePolicies,
     private readonly losses: WorkerLosses,
+    private readonly uploads: Uploads,
+    private readonly limits: Limits,
   ) {}
 
   async run(actor: ActorRecord): Promise<ActorEvent[]> {
@@ -68,6 +77,7 @@ export class Steps {
       template: actor.template,
       idle: idlePolicyOf(actor, template),
       wakeHook: wakeHook ? { port, path: wakeHook } : undefined,
+      limitMs: this.limits.stepMs + probeTimeMs(actor),
       ...startPlanOf(actor),
     });
     if (crash) return crashed(crash);
@@ -86,7 +96,7 @@ export class Steps {
   /** The capture is recorded before the upload, so that it outlives a worker that restarts meanwhile. */
   private async suspend(actor: ActorRecord): Promise<ActorEvent[]> {
     if (!actor.capture) {
-      return this.capture(actor, present(actor.template?.snapshotConfig).onCommit, {
+      return this.capture(actor, commitScopeOf(actor), {
         refused: (failure) => create(pb.ActorSuspendAbortedSchema, { failure }),
         saved: (capture) => create(pb.ActorCapturedSchema, { capture }),
       });
@@ -94,8 +104,10 @@ export class Steps {
     try {
       return await this.upload(actor, actor.capture);
     } catch (error) {
-      if (Date.now() - timestampMs(present(actor.operation?.startTime)) < uploadLimitMs) throw error;
-      const message = `The snapshot could not be stored, so the actor is paused on its worker: ${messageOf(error)}`;
+      const isOverdue = Date.now() - timestampMs(present(actor.operation?.startTime)) > this.limits.stepMs;
+      // Only the worker's word that the store failed counts: a call that was lost may yet succeed.
+      if (!isOverdue || !hasReason(error, 'UPLOAD_FAILED')) throw error;
+      const message = `The actor is left paused on its worker. ${error.message}`;
       const failure = recordFailure({ code: 'UNAVAILABLE', reason: 'UPLOAD_FAILED', message });
       return [create(pb.ActorSuspendAbortedSchema, { failure })];
     }
@@ -110,50 +122,35 @@ export class Steps {
     },
   ): Promise<ActorEvent[]> {
     const { id, sleepCause } = present(actor.operation);
-    const hasDurableDirectory = actor.template?.volumes.some(({ durableDir }) => durableDir);
-    const { refusal, crash, scope } = await this.agents.call(actor, agent.capture, {
+    const lastChance = actors.isLastChance(actor, this.limits.captureRetryMs);
+    const { refusal, crash, scope, memoryFailure } = await this.agents.call(actor, agent.capture, {
       actor: identityOf(actor),
       epoch: actor.epoch,
       captureId: id,
       scope: wanted,
-      spareRequests: sleepCause === SleepCause.IDLE || sleepCause === SleepCause.EVICTION,
-      lastChance: sleepCause === SleepCause.WORKER_STOPPING && hasDurableDirectory && !isGoldenActor(actor),
+      spareRequests: isAutomatic(sleepCause),
+      lastChance,
+      salvage: lastChance && hasDurableDirectory(actor) && !isGoldenActor(actor),
+      limitMs: this.limits.stepMs,
     });
     if (crash) return crashed(crash);
     if (refusal) return [events.refused(refusal)];
     const { worker, nodeName } = present(actor.placement?.assignment);
-    return [events.saved(create(pb.LocalCaptureSchema, { id, scope, worker: worker?.name, node: nodeName }))];
+    return [
+      events.saved(
+        create(pb.LocalCaptureSchema, { id, scope, worker: worker?.name, node: nodeName, memoryFailure }),
+      ),
+    ];
   }
 
   private async upload(actor: ActorRecord, capture: pb.LocalCapture): Promise<ActorEvent[]> {
-    const { id } = present(actor.operation);
-    const { metadata, snapshotConfig } = present(actor.template);
-    const scope =
-      capture.scope === SnapshotContentScope.FULL ? present(snapshotConfig).onCommit : capture.scope;
-    const request = {
-      captureId: capture.id,
-      snapshotId: id,
-      parentId: currentSnapshot(actor)?.id,
-      scope,
-      storageLocation: snapshotConfig?.storageLocation,
-    };
-    const { crash, objects, bytes, writtenBytes, store } = await this.agents.call(
-      actor,
-      agent.upload,
-      request,
-    );
+    const { snapshot, crash } = await this.uploads.store(actor, capture, present(actor.operation).id);
     if (crash) return crashed(crash);
-    const snapshot = {
-      id,
-      scope,
-      templateUid: metadata?.uid,
-      uri: snapshotUri(actor, id),
-      objects,
-      bytes,
-      writtenBytes,
-      store,
-    };
-    return [create(pb.ActorSuspendedSchema, { snapshot })];
+    const suspended = create(pb.ActorSuspendedSchema, { snapshot });
+    if (!capture.memoryFailure) return [suspended];
+    // Waking it as if nothing had happened would hide that its memory is gone.
+    const message = `Its memory could not be saved (${capture.memoryFailure}). Its durable directories were, and a revert boots it afresh with them.`;
+    return [suspended, ...crashed(create(pb.CrashReportSchema, { reason: 'CAPTURE_FAILED', message }))];
   }
 
   private async terminate(actor: ActorRecord): Promise<void> {

@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
-import { backoff, pause, SingleFlight } from '#concurrency';
+import { backoff, pause } from '#concurrency';
 import {
   type ActorEvent,
   actorKind,
   actors,
-  effectiveSettings,
   type Guards,
   type Identity,
   identityOf,
@@ -13,23 +12,13 @@ import {
   present,
   type Ref,
   recordedError,
-  requirementsOf,
-  templateSettingsFor,
 } from '#domain';
 import { TorporError } from '#errors';
 import { Resources, type Target } from '#event-store';
-import { Bus } from '#messaging';
-import {
-  type ActorRecord,
-  ActorState,
-  type Placement,
-  SchedulerService,
-  type SleepCause,
-  WakeCause,
-} from '#protocol';
-import { GoldenPins } from '../golden/golden-pins.js';
+import { type ActorRecord, ActorState, type SleepCause, WakeCause } from '#protocol';
 import { IdlePolicies } from './idle-policies.js';
 import { type Measurement, measured, type OperationName } from './metrics.js';
+import { Resumes } from './resumes.js';
 import { Workflows } from './workflows.js';
 
 type Beginning = (target: Target, measurement: Measurement) => Promise<ActorRecord>;
@@ -50,28 +39,33 @@ const attemptLimit = 12;
 /** Each verb records its intent, or joins the same one under way, and returns when that has ended. */
 @Injectable()
 export class Verbs {
-  private readonly placements = new SingleFlight<Placement | undefined>();
-
   constructor(
     private readonly resources: Resources,
     private readonly workflows: Workflows,
     private readonly policies: IdlePolicies,
-    private readonly goldenPins: GoldenPins,
-    private readonly bus: Bus,
+    private readonly resumes: Resumes,
   ) {}
 
-  async resume(ref: Ref): Promise<Reached> {
-    return this.pursue(goals.resume, ref, (target, measurement) =>
-      this.beginResume(target, WakeCause.COMMAND, measurement),
-    );
+  resume(ref: Ref): Promise<Reached> {
+    return this.awaken(ref, WakeCause.COMMAND);
   }
 
   async wake(identity: Identity): Promise<ActorRecord> {
-    return (
-      await this.pursue(goals.resume, identity, (target, measurement) =>
-        this.beginResume(target, WakeCause.REQUEST, measurement),
-      )
-    ).actor;
+    return (await this.awaken(identity, WakeCause.REQUEST)).actor;
+  }
+
+  /** If this process dies halfway, the actor is left asleep, and boots afresh at its next wake. */
+  async restart(ref: Ref): Promise<ActorRecord> {
+    const known = await this.resources.get(actorKind, ref);
+    await this.resumes.checkNotHeld('restart', known);
+    const actor = await this.begin(identityOf(known), actors.restart);
+    const after = actor.operation ? await this.workflows.finish(actor) : actor;
+    const outcome = after?.outcome;
+    if (outcome?.failure && outcome.operationId === actor.operation?.id) throw recordedError(outcome.failure);
+    // Its worker was lost meanwhile, and with it the request.
+    if (after?.state === ActorState.CRASHED) throw actors.wrongState('restart', after);
+    return (await this.awaken(identityOf(known), known.keptAwake ? WakeCause.COMMAND : WakeCause.RESTART))
+      .actor;
   }
 
   async suspend(ref: Ref): Promise<ActorRecord> {
@@ -162,47 +156,12 @@ export class Verbs {
     return present((await this.resources.change(actorKind, target, (actor) => decide(actor, command))).after);
   }
 
-  private async beginResume(
-    target: Target,
-    cause: WakeCause,
-    measurement: Measurement,
-  ): Promise<ActorRecord> {
-    const known = await this.resources.get(actorKind, target);
-    const identity = identityOf(known);
-    const template = await this.policies.templateOf(known);
-    const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
-    if (recovers && known.state === ActorState.CRASHED) return this.begin(identity, actors.recover);
-
-    let placement: Placement | undefined;
-    if (actors.isAsleep(known)) {
-      measurement.actor = known;
-      await this.goldenPins.ensure(known, template);
-      placement = await this.place(known);
-    }
-    const actor = await this.begin(identity, (current, command) =>
-      actors.resume(current, {
-        ...command,
-        cause,
-        placement,
-        templateSettings: templateSettingsFor(current, template),
-      }),
-    );
-    if (cause === WakeCause.COMMAND && actor.state === ActorState.RUNNING)
-      await this.policies.push(actor, { thaw: true });
-    return actor;
-  }
-
-  private place(actor: ActorRecord): Promise<Placement | undefined> {
-    const request = {
-      actor: identityOf(actor),
-      epoch: actor.epoch + 1,
-      requirements: requirementsOf(actor),
-      preferredWorker: actor.lastWorker,
-    };
-    return this.placements.run(
-      `${request.actor.uid}/${request.epoch}`,
-      async () => (await this.bus.call(SchedulerService.method.place, request)).placement,
-    );
+  private awaken(target: Target, cause: WakeCause): Promise<Reached> {
+    return this.pursue(goals.resume, target, async (current, measurement) => {
+      const known = await this.resources.get(actorKind, current);
+      if (actors.isAsleep(known)) measurement.actor = known;
+      return this.resumes.begin(known, cause);
+    });
   }
 }
 

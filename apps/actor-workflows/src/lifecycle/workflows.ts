@@ -7,6 +7,7 @@ import { Background } from '#messaging';
 import { type ActorRecord, ActorState } from '#protocol';
 import { traced } from '#telemetry';
 import { IdlePolicies } from './idle-policies.js';
+import { Obstacles } from './obstacles.js';
 import { Outcomes } from './outcomes.js';
 import { Steps } from './steps.js';
 import { WorkerLosses } from './worker-losses.js';
@@ -27,6 +28,7 @@ export class Workflows implements OnApplicationBootstrap {
     private readonly steps: Steps,
     private readonly losses: WorkerLosses,
     private readonly policies: IdlePolicies,
+    private readonly obstacles: Obstacles,
   ) {}
 
   /** An intent stays unacknowledged until its work ends, so the work outlives its caller and this process. */
@@ -63,6 +65,7 @@ export class Workflows implements OnApplicationBootstrap {
           actors.conclude(current, operationId, outcome),
         );
       } catch (error) {
+        this.obstacles.announce(actor ?? first, messageOf(error));
         if (attempt + 1 >= attemptLimit) throw stillUnderWay(first, error);
         await pause(backoff(attempt, 100, 2000), this.background.signal);
         actor = await this.losses.reloadAndCheckLease(identity);

@@ -3,7 +3,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 const secondsPer: Record<string, number> = { s: 1, m: 60, h: 3600 };
 const maxTimeoutSeconds = 24 * 3600;
 
-function parseTimeout(text: string): number {
+/** Gives milliseconds. */
+export function parseTime(text: string): number {
   const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?)([smh])?$/.exec(text) ?? [];
   const seconds = Number(amount) * (secondsPer[unit] ?? 1);
   if (seconds > 0 && seconds <= maxTimeoutSeconds) return Math.ceil(seconds * 1000);
@@ -34,7 +35,7 @@ export const withClientOptions = (command: Command): Command =>
     .option('--data <directory>', 'the data directory of a local Torpor (default: TORPOR_DATA)')
     .addOption(
       new Option('--timeout <time>', 'how long a call or a wait may take')
-        .argParser(parseTimeout)
+        .argParser(parseTime)
         .default(600_000, '10m'),
     );
 

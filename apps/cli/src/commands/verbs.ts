@@ -11,7 +11,20 @@ export const verbs = {
     summary: 'discard all that an actor did since it was last suspended',
     example: 'revert actor shop/alice',
   },
-  drain: { summary: 'give a worker no new actors', example: 'drain worker w1' },
+  restart: {
+    summary: 'boot an actor afresh, with its durable directories',
+    example: 'restart actor shop/alice',
+  },
+  describe: {
+    summary: 'say why an actor is awake, asleep, waiting or crashed',
+    example: 'describe actor shop/alice',
+  },
+  hold: {
+    summary: 'block the wakes of an actor or an atespace',
+    example: 'hold actor shop/alice --reason "runs amok"',
+  },
+  release: { summary: 'lift a hold', example: 'release actor shop/alice' },
+  drain: { summary: 'give a worker no new actors', example: 'drain worker w1 --evict' },
   top: { summary: 'show how much of each worker is booked', example: 'top workers' },
 };
 

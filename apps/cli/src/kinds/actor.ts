@@ -1,9 +1,10 @@
-import { create } from '@bufbuild/protobuf';
+import { create, type JsonObject, toJson } from '@bufbuild/protobuf';
 import {
   type Actor,
   ActorSchema,
   ActorState,
   CreateActorRequestSchema,
+  DescribeActorResponseSchema,
   ObjectRefSchema,
   type Selector,
   SelectorSchema,
@@ -12,10 +13,13 @@ import { listActors } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { parseLabels } from '../commands/labels.js';
-import { parseRef } from '../commands/names.js';
+import { parseRef, targetOf } from '../commands/names.js';
 import { retryingConflicts } from '../commands/retry.js';
-import { eachNamed } from '../commands/run.js';
+import { eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { formatDescription } from '../output/description.js';
+import { printDocument } from '../output/resources.js';
+import { addHoldCommands } from './hold-commands.js';
 import { nameOf, type Ref, type Writable } from './kind.js';
 
 type ActorFlags = Flags & { template?: string; tag?: string; selector?: string; anyState?: boolean };
@@ -49,6 +53,12 @@ function updateActor(
     if (selector !== undefined) actor.workerSelector = selectorOf(selector);
     return client.control.updateActor({ actor });
   });
+}
+
+async function describe({ client, flags, format }: Session, [name = '']: string[]): Promise<void> {
+  const description = await client.operator.describeActor({ actor: targetOf(actor, name, flags.atespace) });
+  if (format) await printDocument(toJson(DescribeActorResponseSchema, description) as JsonObject, format);
+  else process.stdout.write(formatDescription(description));
 }
 
 const lifecycle = [
@@ -101,6 +111,25 @@ export const actor: Writable<Actor> = {
       .addHelpText('after', examples('update actor shop/alice --template basket-v2'))
       .action(eachNamed(actor, 'updated', updateActor));
     on('delete').option('--any-state', 'delete it even if it is not suspended or crashed');
+    on('restart')
+      .argument('<name...>')
+      .addHelpText('after', examples('restart actor shop/alice'))
+      .action(
+        eachNamed(
+          actor,
+          'restarted',
+          async ({ client }, ref) => (await client.operator.restartActor({ actor: ref })).actor,
+        ),
+      );
+    on('describe')
+      .argument('<name>')
+      .addHelpText('after', examples('describe actor shop/alice'))
+      .action(run(describe));
+    addHoldCommands(on, actor, {
+      example: 'shop/alice',
+      hold: async ({ operator }, ref, reason) => (await operator.holdActor({ actor: ref, reason })).actor,
+      release: async ({ operator }, ref) => (await operator.releaseActor({ actor: ref })).actor,
+    });
     for (const [verb, method, outcome] of lifecycle) {
       on(verb)
         .argument('<name...>')

@@ -2,6 +2,7 @@ import { type Atespace, AtespaceSchema, CreateAtespaceRequestSchema } from '#pro
 import { listAtespaces } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { eachNamed } from '../commands/run.js';
+import { addHoldCommands } from './hold-commands.js';
 import type { Writable } from './kind.js';
 
 export const atespace: Writable<Atespace> = {
@@ -27,5 +28,11 @@ export const atespace: Writable<Atespace> = {
           client.control.createAtespace({ atespace: { metadata } }),
         ),
       );
+    addHoldCommands(on, atespace, {
+      example: 'shop',
+      hold: async ({ operator }, ref, reason) =>
+        (await operator.holdAtespace({ atespace: ref, reason })).atespace,
+      release: async ({ operator }, ref) => (await operator.releaseAtespace({ atespace: ref })).atespace,
+    });
   },
 };

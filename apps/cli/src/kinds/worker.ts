@@ -1,4 +1,5 @@
-import { hasCode } from '#errors';
+import { Option } from 'commander';
+import { hasCode, TorporError } from '#errors';
 import {
   cpuMillis,
   memoryBytes,
@@ -10,15 +11,22 @@ import {
 import { listAssignments, listWorkers, type TorporClient } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { changeLabels, formatLabels, labelFilter } from '../commands/labels.js';
-import { waitOption } from '../commands/options.js';
+import { parseTime, waitOption } from '../commands/options.js';
 import { poll } from '../commands/poll.js';
 import { retryingConflicts } from '../commands/retry.js';
 import { eachNamed, getResources } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { remark } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
-import type { Kind, Ref } from './kind.js';
+import { type Kind, nameOf, type Ref } from './kind.js';
 
-type WorkerFlags = Flags & { namespace?: string; selector?: string; label?: string[] };
+type WorkerFlags = Flags & {
+  namespace?: string;
+  selector?: string;
+  label?: string[];
+  evict?: boolean;
+  deadline?: number;
+};
 
 async function hostsActorOf(client: TorporClient, name: string, atespace: string): Promise<boolean> {
   try {
@@ -65,6 +73,18 @@ const relabel = ({ client, flags }: Session<WorkerFlags>, ref: Ref): Promise<Wor
       worker: { ...stored, labels: changeLabels(stored.labels, flags.label ?? []) },
     });
   });
+
+async function drain({ client, flags }: Session<WorkerFlags>, ref: Ref): Promise<Worker | undefined> {
+  if (!flags.evict) return client.control.drainWorker({ worker: ref });
+  const deadlineSeconds = Math.ceil((flags.deadline ?? 0) / 1000);
+  const { worker, remaining } = await client.operator.evictWorker({ worker: ref, deadlineSeconds });
+  if (remaining.length === 0) return worker;
+  for (const { actor, why } of remaining) remark(`${nameOf(actor)}: ${why}`);
+  const message =
+    `The worker ${ref.name} is draining, but those actors are still on it. None has lost anything. ` +
+    'Evict again, or restart or revert one that cannot be saved.';
+  throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'ACTORS_REMAIN', message });
+}
 
 const waitUntilEmpty = (session: Session, ref: Ref): Promise<Worker> =>
   poll<Worker>(session, `worker ${ref.name} to be empty`, async () => {
@@ -115,10 +135,14 @@ export const worker: Kind<Worker> = {
       .action(eachNamed(worker, 'updated', relabel));
     on('drain')
       .argument('<name...>')
+      .option('--evict', 'also suspend its running and paused actors')
+      .addOption(
+        new Option('--deadline <time>', 'when to stop evicting: 2m unless set, 9m at most')
+          .argParser(parseTime)
+          .implies({ evict: true }),
+      )
       .addOption(waitOption('its last actor has left'))
-      .addHelpText('after', examples('drain worker w1 --wait'))
-      .action(
-        eachNamed(worker, 'is draining', ({ client }, worker) => client.control.drainWorker({ worker })),
-      );
+      .addHelpText('after', examples('drain worker w1 --wait', 'drain worker w1 --evict --deadline 5m'))
+      .action(eachNamed(worker, 'is draining', drain));
   },
 };

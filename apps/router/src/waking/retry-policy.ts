@@ -26,7 +26,7 @@ export function retryPolicy(parkingLimit: number): RetryPolicy {
   return {
     parks,
     windowMs: parks ? 5000 : 15_000,
-    // The worker has waited for a closed port already.
-    retries: (error) => hasCode(error, ...codes) && !hasReason(error, 'PORT_CLOSED'),
+    // The worker has waited for a closed port already, and a hold is not lifted in seconds.
+    retries: (error) => hasCode(error, ...codes) && !hasReason(error, 'PORT_CLOSED', 'ACTOR_HELD'),
   };
 }

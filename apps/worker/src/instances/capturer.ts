@@ -1,21 +1,27 @@
+import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
+import pLimit, { type Limit } from 'p-limit';
 import { formatRef, present } from '#domain';
 import { type Failure, messageOf } from '#errors';
-import { removeTree } from '#file-trees';
+import { copyTree, removeTree } from '#file-trees';
 import { type CaptureRequest, SnapshotContentScope } from '#protocol';
 import { loggerFor, traced } from '#telemetry';
 import { Captures } from '../storage/captures.js';
-import { checkpointTree } from '../storage/saved-state.js';
+import { checkpointTree, volumesTree } from '../storage/saved-state.js';
 import { shortRequestMs } from './activity.js';
 import type { Instance, Verdict } from './instance.js';
-import { Instances } from './instances.js';
+import { epochEnded, Instances } from './instances.js';
+
+type Content = { scope: SnapshotContentScope; memoryFailure?: string };
 
 const log = loggerFor('worker');
 
 /** How long a commanded suspend waits for requests in flight before it cuts them. */
 const drainLimitMs = 10_000;
+/** Where the saved state of an actor that runs on is put together. */
+const stagingTree = 'staging';
 
 const sandboxGone: Verdict = {
   crash: { reason: 'WORKER_LOST', message: 'Its worker no longer has its sandbox.' },
@@ -29,6 +35,9 @@ const busy: Failure = {
 /** Saves running actors to this worker's disk. */
 @Injectable()
 export class Capturer {
+  /** A suspend waits for a checkpoint that is under way. */
+  private readonly turns = new WeakMap<Instance, Limit>();
+
   constructor(
     private readonly instances: Instances,
     private readonly captures: Captures,
@@ -37,84 +46,126 @@ export class Capturer {
   async capture(request: CaptureRequest): Promise<Verdict> {
     const { uid } = present(request.actor);
     const instance = this.instances.find(uid, request.epoch);
-    if (instance) return instance.once(request.captureId, () => this.captureOnce(instance, request));
-    const scope = this.captures.scopeOf(request.captureId);
-    if (scope) return { scope };
+    if (instance) {
+      const inTurn = this.turns.get(instance) ?? pLimit(1);
+      this.turns.set(instance, inTurn);
+      return instance.once(request.captureId, () =>
+        inTurn(() =>
+          request.keepRunning ? this.checkpoint(instance, request) : this.takeOff(instance, request),
+        ),
+      );
+    }
+    if (request.keepRunning) return epochEnded;
+    const content = this.captures.contentOf(request.captureId);
+    if (content) return content;
     const { crash } = await this.instances.terminate(uid, request.epoch, sandboxGone);
     return crash ? { crash } : sandboxGone;
   }
 
-  /** Closes admission, drains, saves, and destroys the sandbox only when the capture is synced. */
-  private async captureOnce(instance: Instance, request: CaptureRequest): Promise<Verdict> {
-    const { actor, epoch, signal } = instance;
+  /** Destroys the sandbox only when the capture is synced, or when there will be no other chance. */
+  private async takeOff(instance: Instance, request: CaptureRequest): Promise<Verdict> {
+    let ending: Verdict | undefined;
     if (instance.phase === 'running') {
-      instance.phase = 'capturing';
-      const refusal = await this.drainAndSave(instance, request);
-      if (refusal && !signal.aborted) {
-        instance.phase = 'running';
-        return { refusal };
+      const { directory } = instance;
+      const refusal = await this.whileClosed(instance, request, async () =>
+        this.keep(instance, request, directory, await this.standStill(instance, request, directory)),
+      );
+      if (refusal && !instance.signal.aborted) {
+        if (refusal === busy || !request.lastChance) return this.runOn(instance, refusal);
+        ending = { crash: { reason: refusal.reason, message: refusal.message } };
       }
     } else if (instance.phase !== 'ending') {
       return { refusal: busy };
     }
-    const { crash } = await this.instances.terminate(actor.uid, epoch);
-    if (crash) return { crash };
-    const scope = this.captures.scopeOf(request.captureId);
-    return scope ? { scope } : sandboxGone;
+    const { crash } = await this.instances.terminate(instance.actor.uid, instance.epoch, ending);
+    return this.captures.contentOf(request.captureId) ?? (crash ? { crash } : sandboxGone);
   }
 
-  private async drainAndSave(instance: Instance, request: CaptureRequest): Promise<Failure | undefined> {
-    const drained = await instance.activity.drain(request.spareRequests ? shortRequestMs : drainLimitMs);
-    if (instance.signal.aborted || (!drained && request.spareRequests)) return busy;
+  /** The actor stands still only until its state is copied, and not while that is synced. */
+  private async checkpoint(instance: Instance, request: CaptureRequest): Promise<Verdict> {
+    if (instance.phase !== 'running') return { refusal: busy };
+    const staging = join(instance.directory, stagingTree);
+    const volumes = join(instance.directory, volumesTree);
+    const wasFrozen = instance.frozen;
+    const refusal = await this.whileClosed(instance, request, async () => {
+      await mkdir(staging);
+      const content = await this.standStill(instance, request, staging);
+      if (existsSync(volumes)) await copyTree(volumes, join(staging, volumesTree), instance.signal);
+      await instance.setFrozen(wasFrozen);
+      instance.signal.throwIfAborted();
+      instance.phase = 'running';
+      await this.keep(instance, request, staging, content);
+    });
+    if (instance.signal.aborted) return epochEnded;
+    return refusal ? this.runOn(instance, refusal) : { scope: request.scope };
+  }
+
+  /** Closes admission and drains, then saves. Gives the reason if nothing was saved. */
+  private async whileClosed(
+    instance: Instance,
+    { spareRequests }: CaptureRequest,
+    save: () => Promise<void>,
+  ): Promise<Failure | undefined> {
+    instance.phase = 'capturing';
+    const drained = await instance.activity.drain(spareRequests ? shortRequestMs : drainLimitMs);
+    if (instance.signal.aborted || (!drained && spareRequests)) return busy;
     try {
       await instance.activity.dismissAll();
-      await instance.occupy(traced('capture', () => this.save(instance, request)));
+      await instance.occupy(traced('capture', save));
       return undefined;
     } catch (err) {
-      const message = `The actor ${formatRef(instance.actor)} could not be saved, and runs on: ${messageOf(err)}`;
-      if (!instance.signal.aborted) {
-        log.warn({ err, actor: instance.actor }, message);
-        await removeTree(join(instance.directory, checkpointTree)).catch(() => {});
-        // A thaw that fails is tried again by the next request.
-        await instance.rouse().catch(() => {});
-      }
+      const message = `The actor ${formatRef(instance.actor)} could not be saved: ${messageOf(err)}`;
+      if (!instance.signal.aborted) log.warn({ err, actor: instance.actor }, message);
       return { code: 'FAILED_PRECONDITION', reason: 'CAPTURE_FAILED', message };
     }
   }
 
-  private async save(instance: Instance, request: CaptureRequest): Promise<void> {
-    const { actor, epoch, directory } = instance;
-    const scope = await this.standStill(instance, request);
-    await this.captures.keep(directory, {
-      id: request.captureId,
+  private async runOn(instance: Instance, refusal: Failure): Promise<Verdict> {
+    if (refusal !== busy) {
+      for (const tree of [checkpointTree, stagingTree])
+        await removeTree(join(instance.directory, tree)).catch(() => {});
+      // A thaw that fails is tried again by the next request.
+      await instance.rouse().catch(() => {});
+    }
+    if (!instance.signal.aborted) instance.phase = 'running';
+    return { refusal };
+  }
+
+  private keep(
+    { actor, epoch, provenance }: Instance,
+    { captureId }: CaptureRequest,
+    directory: string,
+    content: Content,
+  ): Promise<void> {
+    return this.captures.keep(directory, {
+      id: captureId,
       actor,
       epoch,
-      scope,
-      provenance: present(instance.provenance),
+      provenance: present(provenance),
+      ...content,
     });
   }
 
-  /** Freezes the actor, with a checkpoint if its memory is wanted. Gives the scope that is thus ready to be kept. */
+  /** Freezes the actor, with a checkpoint in the directory if its memory is wanted. */
   private async standStill(
     instance: Instance,
-    { scope, lastChance }: CaptureRequest,
-  ): Promise<SnapshotContentScope> {
+    { scope, salvage }: CaptureRequest,
+    directory: string,
+  ): Promise<Content> {
+    let memoryFailure: string | undefined;
     if (scope === SnapshotContentScope.FULL) {
-      const checkpoint = join(instance.directory, checkpointTree);
+      const checkpoint = join(directory, checkpointTree);
       try {
         await mkdir(checkpoint);
         await instance.checkpoint(checkpoint);
-        return scope;
-      } catch (err) {
-        if (!lastChance || instance.signal.aborted) throw err;
-        log.error(
-          { err },
-          `${formatRef(instance.actor)} loses its memory, and keeps its durable directories: ${messageOf(err)}`,
-        );
+        return { scope };
+      } catch (error) {
+        if (!salvage || instance.signal.aborted) throw error;
+        memoryFailure = messageOf(error);
         await removeTree(checkpoint);
       }
     }
     await instance.setFrozen(true);
-    return SnapshotContentScope.DATA;
+    return { scope: SnapshotContentScope.DATA, memoryFailure };
   }
 }

@@ -18,6 +18,8 @@ type Description = {
   epoch: number;
   scope: SnapshotContentScope;
   provenance: Provenance;
+  /** Why it lacks the memory that was wanted. */
+  memoryFailure?: string;
 };
 
 export type Capture = Description &
@@ -74,9 +76,10 @@ export class Captures implements OnModuleInit {
     return this.byId.has(id);
   }
 
-  /** Undefined if there is no such capture. */
-  scopeOf(id: string): SnapshotContentScope | undefined {
-    return this.byId.get(id)?.scope;
+  /** What a capture holds. Undefined if there is no such capture. */
+  contentOf(id: string): Pick<Description, 'scope' | 'memoryFailure'> | undefined {
+    const capture = this.byId.get(id);
+    return capture && { scope: capture.scope, memoryFailure: capture.memoryFailure };
   }
 
   /** Makes a frozen actor's directory a capture. Once this resolves, it survives a power cut. */

@@ -1,8 +1,11 @@
 import { create } from '@bufbuild/protobuf';
+import { timestampMs } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
-import { type ActorRecord, ActorState, WorkerLossCause } from '#protocol';
+import { type ActorRecord, ActorState, SleepCause, WorkerLossCause } from '#protocol';
 import { recordFailure } from '../failures.js';
+import { present } from '../kind.js';
 import type { ActorEvent } from './actor-kind.js';
+import { isAutomatic } from './lifecycle-events.js';
 import { holderOf } from './placement.js';
 
 /** An outcome counts only for the operation that is still under way, so a late answer changes nothing. */
@@ -49,7 +52,18 @@ export function loseWorker(actor: ActorRecord, worker: string, loss: pb.WorkerLo
   return [create(pb.ActorCrashedSchema, { crash: { reason: 'WORKER_LOST', message } })];
 }
 
+const failuresBeforeLastChance = 3;
+
+/** Whether the actor's sandbox is to end with the suspend under way, saved or not. */
+export function isLastChance({ operation, failedCaptures }: ActorRecord, patienceMs: number): boolean {
+  const { sleepCause, startTime } = present(operation);
+  if (sleepCause === SleepCause.WORKER_STOPPING) return true;
+  if (!failedCaptures || !isAutomatic(sleepCause)) return false;
+  const failingForMs = timestampMs(present(startTime)) - timestampMs(present(failedCaptures.since));
+  return failedCaptures.count >= failuresBeforeLastChance && failingForMs >= patienceMs;
+}
+
 /** Whether a capture on a worker's disk is, or is about to be, the actor's only copy. */
 export const needsCapture = (actor: ActorRecord, captureId: string): boolean =>
   actor.state !== ActorState.CRASHED &&
-  (actor.capture?.id === captureId || actor.operation?.id === captureId);
+  [actor.capture?.id, actor.operation?.id, actor.checkpointId].includes(captureId);

@@ -16,6 +16,7 @@ export type EffectiveSettings = {
   /** Empty where no settings name a time. */
   freezeAfter: string;
   suspendAfter: string;
+  checkpointEvery: string;
 };
 
 const millisecondsPer: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -59,19 +60,21 @@ export function effectiveSettings(
     recoversByItself: (own?.recover || inherited?.recover) === 'auto',
     freezeAfter: own?.idle?.freezeAfter || inherited?.idle?.freezeAfter || '',
     suspendAfter: own?.idle?.suspendAfter || inherited?.idle?.suspendAfter || '',
+    checkpointEvery: own?.checkpointEvery || inherited?.checkpointEvery || '',
   };
 }
 
 /** An actor resumed by command sleeps only at the times that settings name; others have defaults. */
 export function idlePolicyOf(actor: pb.ActorRecord, template: pb.TemplateRecord | undefined): pb.IdlePolicy {
-  const { freezeAfter, suspendAfter } = isGoldenActor(actor)
-    ? { freezeAfter: 'never', suspendAfter: 'never' }
+  const { freezeAfter, suspendAfter, checkpointEvery } = isGoldenActor(actor)
+    ? { freezeAfter: 'never', suspendAfter: 'never', checkpointEvery: 'never' }
     : effectiveSettings(actor, template);
   const [defaultFreeze, defaultSuspend] = actor.keptAwake ? ['never', 'never'] : ['30s', '5m'];
   const suspendAfterMs = parseDuration(suspendAfter || defaultSuspend);
   return create(pb.IdlePolicySchema, {
     freezeAfterMs: parseDuration(freezeAfter || defaultFreeze),
     suspendAfterMs,
+    checkpointEveryMs: parseDuration(checkpointEvery || 'never'),
     evictable: suspendAfterMs !== undefined,
     actorVersion: present(actor.metadata).version,
     templateVersion: isPinned(actor, template) ? template.metadata?.version : 0n,

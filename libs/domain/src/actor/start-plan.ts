@@ -26,7 +26,7 @@ export function resumesOntoGolden(actor: pb.ActorRecord): boolean {
   const hasDataOnly = capture
     ? capture.scope === DATA
     : snapshot?.scope === DATA && isOfItsTemplate(actor, snapshot);
-  return hasDataOnly && takesMemoryFromGolden(actor) && startsFromGolden(actor);
+  return hasDataOnly && !actor.bootsAfresh && takesMemoryFromGolden(actor) && startsFromGolden(actor);
 }
 
 export function startPlanOf(actor: pb.ActorRecord): StartPlan {
@@ -40,9 +40,16 @@ export function startPlanOf(actor: pb.ActorRecord): StartPlan {
   const hasMemory = capture
     ? capture.scope === FULL
     : snapshot?.scope === FULL && isOfItsTemplate(actor, snapshot);
-  if (hasMemory) return { memory: volumes, volumes };
+  if (hasMemory && !actor.bootsAfresh) return { memory: volumes, volumes };
   return golden && resumesOntoGolden(actor) ? { memory: savedStateOf(golden), volumes } : { volumes };
 }
+
+/** What a suspend or a checkpoint is to save. */
+export const commitScopeOf = (actor: pb.ActorRecord): pb.SnapshotContentScope =>
+  actor.bootsAfresh ? DATA : present(actor.template?.snapshotConfig).onCommit;
+
+export const hasDurableDirectory = ({ template }: pb.ActorRecord): boolean =>
+  present(template).volumes.some(({ durableDir }) => durableDir);
 
 const isOfItsTemplate = ({ template }: pb.ActorRecord, snapshot: pb.StoredSnapshot): boolean =>
   snapshot.templateUid === template?.metadata?.uid;

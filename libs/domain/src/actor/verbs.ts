@@ -1,11 +1,14 @@
 import { create } from '@bufbuild/protobuf';
+import type { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, SleepCause, SnapshotContentScope, WakeCause } from '#protocol';
 import { checkGuards, type Guards, preconditionFailed } from '../failures.js';
 import { present } from '../kind.js';
 import { isGoldenActor } from '../template/golden.js';
 import { type ActorEvent, actorKind } from './actor-kind.js';
+import { checkNotHeld } from './hold.js';
 import { cannot, type Verb, wrongState } from './refusals.js';
+import { hasDurableDirectory } from './start-plan.js';
 
 // Each verb records an intent. No events means that the actor is there already, or that the caller is to
 // wait for the operation under way.
@@ -27,6 +30,7 @@ export function resume(actor: ActorRecord, command: ResumeCommand): ActorEvent[]
   switch (actor.state) {
     case ActorState.SUSPENDED:
     case ActorState.PAUSED:
+      checkNotHeld('resume', actor);
       return command.placement?.epoch === actor.epoch + 1
         ? [create(pb.ActorResumeStartedSchema, command)]
         : [];
@@ -67,7 +71,7 @@ export function sleep(
 ): ActorEvent[] {
   const { operationId, cause } = command;
   const due =
-    cause === SleepCause.WORKER_STOPPING
+    cause === SleepCause.WORKER_STOPPING || cause === SleepCause.DRAIN
       ? actor.state === ActorState.RUNNING || actor.state === ActorState.PAUSED
       : actor.state === ActorState.RUNNING && command.policy.evictable;
   return due && actor.epoch === command.epoch
@@ -78,9 +82,7 @@ export function sleep(
 export function pause(actor: ActorRecord, { operationId }: Command): ActorEvent[] {
   if (actor.state === ActorState.PAUSING || actor.state === ActorState.PAUSED) return [];
   if (actor.state !== ActorState.RUNNING) throw wrongState('pause', actor);
-  if (isGoldenActor(actor)) {
-    throw preconditionFailed('GOLDEN_ACTOR', `${cannot('pause', actor)}: it is building a golden snapshot.`);
-  }
+  if (isGoldenActor(actor)) throw buildingGolden('pause', actor);
   checkSomethingIsKept('pause', actor, present(actor.template?.snapshotConfig).onPause);
   return [create(pb.ActorPauseStartedSchema, { operationId })];
 }
@@ -98,10 +100,23 @@ export function revert(actor: ActorRecord, { operationId }: Command): ActorEvent
   }
 }
 
-/** The revert that `recover: auto` makes before a crashed actor's next request. */
-export function recover(actor: ActorRecord, { operationId }: Command): ActorEvent[] {
-  if (actor.state !== ActorState.CRASHED) return [];
-  return [create(pb.ActorRevertStartedSchema, { operationId, automatic: true })];
+/** Brings the actor to SUSPENDED with its latest durable directories, from where it boots afresh. */
+export function restart(actor: ActorRecord, { operationId }: Command): ActorEvent[] {
+  checkNotHeld('restart', actor);
+  if (isGoldenActor(actor)) throw buildingGolden('restart', actor);
+  if (actor.bootsAfresh && actor.state !== ActorState.DELETING) return [];
+  const requested = create(pb.ActorRestartRequestedSchema);
+  switch (actor.state) {
+    case ActorState.SUSPENDED:
+      return [requested];
+    case ActorState.RUNNING:
+    case ActorState.PAUSED:
+      return [requested, create(pb.ActorSuspendStartedSchema, { operationId, cause: SleepCause.RESTART })];
+    case ActorState.CRASHED:
+      return [requested, create(pb.ActorRevertStartedSchema, { operationId })];
+    default:
+      throw wrongState('restart', actor);
+  }
 }
 
 export function deleteActor(
@@ -115,9 +130,11 @@ export function deleteActor(
   return [create(pb.ActorDeleteStartedSchema, { operationId: command.operationId })];
 }
 
+const buildingGolden = (verb: Verb, actor: ActorRecord): TorporError =>
+  preconditionFailed('GOLDEN_ACTOR', `${cannot(verb, actor)}: it is building a golden snapshot.`);
+
 function checkSomethingIsKept(verb: Verb, actor: ActorRecord, scope: SnapshotContentScope): void {
-  if (scope === SnapshotContentScope.FULL || actor.template?.volumes.some(({ durableDir }) => durableDir))
-    return;
+  if (scope === SnapshotContentScope.FULL || hasDurableDirectory(actor)) return;
   throw preconditionFailed(
     'NOTHING_TO_SAVE',
     `${cannot(verb, actor)}: the DATA scope saves durable directories, and its template has none. Revert it instead.`,

@@ -7,6 +7,8 @@ const eventSchemas = [
   pb.AtespaceClosedSchema,
   pb.AtespaceReopenedSchema,
   pb.AtespaceDeletedSchema,
+  pb.AtespaceHeldSchema,
+  pb.AtespaceReleasedSchema,
 ] as const;
 
 export type AtespaceEvent = MessageShape<(typeof eventSchemas)[number]>;
@@ -21,7 +23,7 @@ export const atespaceKind: Kind<pb.AtespaceRecord, AtespaceEvent> = {
     return create(pb.AtespaceRecordSchema, { metadata: event.metadata });
   },
 
-  evolve(atespace, event) {
+  evolve(atespace, event, time) {
     switch (event.$typeName) {
       case 'torpor.v1.AtespaceCreated':
         throw unexpectedEvent(event);
@@ -29,6 +31,10 @@ export const atespaceKind: Kind<pb.AtespaceRecord, AtespaceEvent> = {
         return { ...atespace, closedBy: event.operationId };
       case 'torpor.v1.AtespaceReopened':
         return { ...atespace, closedBy: '' };
+      case 'torpor.v1.AtespaceHeld':
+        return { ...atespace, hold: create(pb.HoldSchema, { reason: event.reason, since: time }) };
+      case 'torpor.v1.AtespaceReleased':
+        return { ...atespace, hold: undefined };
       case 'torpor.v1.AtespaceDeleted':
         return undefined;
     }

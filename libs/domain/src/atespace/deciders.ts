@@ -27,6 +27,12 @@ export function finishDeletion(
   return [command.empty ? create(pb.AtespaceDeletedSchema) : create(pb.AtespaceReopenedSchema)];
 }
 
+export const hold = (atespace: pb.AtespaceRecord, reason: string): AtespaceEvent[] =>
+  atespace.hold?.reason === reason ? [] : [create(pb.AtespaceHeldSchema, { reason })];
+
+export const release = (atespace: pb.AtespaceRecord): AtespaceEvent[] =>
+  atespace.hold ? [create(pb.AtespaceReleasedSchema)] : [];
+
 /** Why nothing can be created in the atespace, if that is so. */
 export function refusalOfChild(
   name: string,

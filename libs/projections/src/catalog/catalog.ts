@@ -82,6 +82,27 @@ export class Catalog implements OnApplicationBootstrap {
     return this.actors({ templateUid, placed: true });
   }
 
+  /** Actors whose present operation began before the time. If there are too many, each call picks others. */
+  async actorsBusySince(time: Date, limit: number): Promise<ActorRecord[]> {
+    if (limit <= 0) return [];
+    const rows = await this.read((em) =>
+      em.find(ActorRow, { busySince: { $lt: time } }, { orderBy: { [raw('random()')]: 'asc' }, limit }),
+    );
+    return rows.map(({ record }) => fromBinary(actorKind.stateSchema, record));
+  }
+
+  /** The workers on which some actor takes up room, whether they still exist or not. */
+  async workersInUse(): Promise<string[]> {
+    const rows = await this.read((em) =>
+      em
+        .createQueryBuilder(ActorRow)
+        .select('holder', true)
+        .where({ holder: { $ne: null }, placed: true })
+        .execute<{ holder: string }[]>(),
+    );
+    return rows.map(({ holder }) => holder);
+  }
+
   /** Templates whose golden build has yet to end. If there are too many, each call picks others. */
   async unbuiltTemplates(limit: number): Promise<TemplateRecord[]> {
     const rows = await this.read((em) =>

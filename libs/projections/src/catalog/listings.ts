@@ -1,3 +1,4 @@
+import { timestampDate } from '@bufbuild/protobuf/wkt';
 import type { EntityClass } from '@mikro-orm/core';
 import {
   actorKind,
@@ -73,6 +74,7 @@ export const actorListing: Listing<ActorRecord> = {
     templateUid: actor.template?.metadata?.uid,
     holder: holderOf(actor) ?? null,
     placed: actor.placement !== undefined,
+    busySince: actor.operation?.startTime ? timestampDate(actor.operation.startTime) : null,
     ...bookingOf(actor.template?.resources),
   }),
 };

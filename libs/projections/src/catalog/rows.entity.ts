@@ -55,6 +55,10 @@ export class ActorRow extends ResourceRow {
   @Property({ type: 'boolean' })
   placed!: boolean;
 
+  /** When its present operation began. */
+  @Property({ type: 'datetime', nullable: true })
+  busySince!: Date | null;
+
   @Property({ type: 'double' })
   cpuMillis!: number;
 

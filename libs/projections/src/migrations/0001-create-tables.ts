@@ -23,10 +23,12 @@ export class CreateTables extends Migration {
       template_uid text not null,
       holder text,
       placed boolean not null,
+      busy_since timestamptz,
       cpu_millis double precision not null,
       memory_bytes double precision not null)`);
     this.addSql('create index actor_by_holder on actor (holder, uid) where holder is not null');
     this.addSql('create index actor_placed_by_template on actor (template_uid) where placed');
+    this.addSql('create index actor_busy on actor (busy_since) where busy_since is not null');
     this.addSql(`create table image (${resourceColumns})`);
     this.addSql(`create table upload (${resourceColumns})`);
     this.addSql('create table hold (holder text not null, key text not null, primary key (holder, key))');

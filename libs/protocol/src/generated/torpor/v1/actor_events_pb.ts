@@ -26,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/actor_events.proto.
  */
 export const file_torpor_v1_actor_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi5gEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCIOCgxBY3RvckNyZWF0ZWQiQwoTQWN0b3JDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiQQoUQWN0b3JTZWxlY3RvckNoYW5nZWQSKQoPd29ya2VyX3NlbGVjdG9yGAEgASgLMhAuYXRlYXBpLlNlbGVjdG9yIncKFEFjdG9yVGVtcGxhdGVDaGFuZ2VkEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSNgoRdGVtcGxhdGVfc2V0dGluZ3MYAiABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyJCChRBY3RvclNldHRpbmdzQXBwbGllZBIqCghzZXR0aW5ncxgBIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzIhYKFEFjdG9yU2V0dGluZ3NSZW1vdmVkIkYKFEFjdG9yRWdyZXNzUG9saWN5U2V0EgsKA3VpZBgBIAEoCRIhCgVydWxlcxgCIAMoCzISLmF0ZWFwaS5FZ3Jlc3NSdWxlIhoKGEFjdG9yRWdyZXNzUG9saWN5UmVtb3ZlZCI+ChFBY3RvckdvbGRlblBpbm5lZBIpCgZnb2xkZW4YASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QisAEKEkFjdG9yUmVzdW1lU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJwoJcGxhY2VtZW50GAIgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBIjCgVjYXVzZRgDIAEoDjIULnRvcnBvci52MS5XYWtlQ2F1c2USNgoRdGVtcGxhdGVfc2V0dGluZ3MYBCABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyIOCgxBY3RvclJlc3VtZWQiQgoSQWN0b3JSZXN1bWVBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIQCg5BY3RvcktlcHRBd2FrZSJRChNBY3RvclN1c3BlbmRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIkCgVjYXVzZRgCIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIjkKDUFjdG9yQ2FwdHVyZWQSKAoHY2FwdHVyZRgBIAEoCzIXLnRvcnBvci52MS5Mb2NhbENhcHR1cmUiPQoOQWN0b3JTdXNwZW5kZWQSKwoIc25hcHNob3QYASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QiQwoTQWN0b3JTdXNwZW5kQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiKQoRQWN0b3JQYXVzZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIjcKC0FjdG9yUGF1c2VkEigKB2NhcHR1cmUYASABKAsyFy50b3Jwb3IudjEuTG9jYWxDYXB0dXJlIkEKEUFjdG9yUGF1c2VBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSI9ChJBY3RvclJldmVydFN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJEhEKCWF1dG9tYXRpYxgCIAEoCCIPCg1BY3RvclJldmVydGVkIjUKDEFjdG9yQ3Jhc2hlZBIlCgVjcmFzaBgBIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydCIqChJBY3RvckRlbGV0ZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIg4KDEFjdG9yRGVsZXRlZCJvCglQbGFjZW1lbnQSDQoFZXBvY2gYASABKA0SLAoKYXNzaWdubWVudBgCIAEoCzIYLmF0ZWFwaS5Xb3JrZXJBc3NpZ25tZW50EiUKBWxlYXNlGAMgASgLMhYudG9ycG9yLnYxLldvcmtlckxlYXNlIrIBCg5TdG9yZWRTbmFwc2hvdBIKCgJpZBgBIAEoCRIrCgVzY29wZRgCIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIUCgx0ZW1wbGF0ZV91aWQYAyABKAkSCwoDdXJpGAQgASgJEg8KB29iamVjdHMYBSADKAkSDQoFYnl0ZXMYBiABKAMSFQoNd3JpdHRlbl9ieXRlcxgHIAEoAxINCgVzdG9yZRgIIAEoCSJlCgxMb2NhbENhcHR1cmUSCgoCaWQYASABKAkSKwoFc2NvcGUYAiABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSDgoGd29ya2VyGAMgASgJEgwKBG5vZGUYBCABKAkiaQoLQ3Jhc2hSZXBvcnQSDgoGcmVhc29uGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSFgoJZXhpdF9jb2RlGAMgASgFSACIAQESEwoLbGFzdF9vdXRwdXQYBCABKAlCDAoKX2V4aXRfY29kZSpXCglXYWtlQ2F1c2USGgoWV0FLRV9DQVVTRV9VTlNQRUNJRklFRBAAEhYKEldBS0VfQ0FVU0VfQ09NTUFORBABEhYKEldBS0VfQ0FVU0VfUkVRVUVTVBACKpMBCgpTbGVlcENhdXNlEhsKF1NMRUVQX0NBVVNFX1VOU1BFQ0lGSUVEEAASFwoTU0xFRVBfQ0FVU0VfQ09NTUFORBABEhQKEFNMRUVQX0NBVVNFX0lETEUQAhIYChRTTEVFUF9DQVVTRV9FVklDVElPThADEh8KG1NMRUVQX0NBVVNFX1dPUktFUl9TVE9QUElORxAEYgZwcm90bzM", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
+  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi5gEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCIOCgxBY3RvckNyZWF0ZWQiQwoTQWN0b3JDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiQQoUQWN0b3JTZWxlY3RvckNoYW5nZWQSKQoPd29ya2VyX3NlbGVjdG9yGAEgASgLMhAuYXRlYXBpLlNlbGVjdG9yIncKFEFjdG9yVGVtcGxhdGVDaGFuZ2VkEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSNgoRdGVtcGxhdGVfc2V0dGluZ3MYAiABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyJCChRBY3RvclNldHRpbmdzQXBwbGllZBIqCghzZXR0aW5ncxgBIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzIhYKFEFjdG9yU2V0dGluZ3NSZW1vdmVkIkYKFEFjdG9yRWdyZXNzUG9saWN5U2V0EgsKA3VpZBgBIAEoCRIhCgVydWxlcxgCIAMoCzISLmF0ZWFwaS5FZ3Jlc3NSdWxlIhoKGEFjdG9yRWdyZXNzUG9saWN5UmVtb3ZlZCI+ChFBY3RvckdvbGRlblBpbm5lZBIpCgZnb2xkZW4YASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QisAEKEkFjdG9yUmVzdW1lU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJwoJcGxhY2VtZW50GAIgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBIjCgVjYXVzZRgDIAEoDjIULnRvcnBvci52MS5XYWtlQ2F1c2USNgoRdGVtcGxhdGVfc2V0dGluZ3MYBCABKAsyGy50b3Jwb3IudjEuVGVtcGxhdGVTZXR0aW5ncyIOCgxBY3RvclJlc3VtZWQiQgoSQWN0b3JSZXN1bWVBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIQCg5BY3RvcktlcHRBd2FrZSJRChNBY3RvclN1c3BlbmRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIkCgVjYXVzZRgCIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIjkKDUFjdG9yQ2FwdHVyZWQSKAoHY2FwdHVyZRgBIAEoCzIXLnRvcnBvci52MS5Mb2NhbENhcHR1cmUiPQoOQWN0b3JTdXNwZW5kZWQSKwoIc25hcHNob3QYASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QiQwoTQWN0b3JTdXNwZW5kQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiKQoRQWN0b3JQYXVzZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIjcKC0FjdG9yUGF1c2VkEigKB2NhcHR1cmUYASABKAsyFy50b3Jwb3IudjEuTG9jYWxDYXB0dXJlIkEKEUFjdG9yUGF1c2VBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSItChZBY3RvckNoZWNrcG9pbnRTdGFydGVkEhMKC3NuYXBzaG90X2lkGAEgASgJIkAKEUFjdG9yQ2hlY2twb2ludGVkEisKCHNuYXBzaG90GAEgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90IkYKFkFjdG9yQ2hlY2twb2ludEFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIhcKFUFjdG9yUmVzdGFydFJlcXVlc3RlZCIbCglBY3RvckhlbGQSDgoGcmVhc29uGAEgASgJIg8KDUFjdG9yUmVsZWFzZWQiPQoSQWN0b3JSZXZlcnRTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIRCglhdXRvbWF0aWMYAiABKAgiDwoNQWN0b3JSZXZlcnRlZCI1CgxBY3RvckNyYXNoZWQSJQoFY3Jhc2gYASABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiKgoSQWN0b3JEZWxldGVTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSIOCgxBY3RvckRlbGV0ZWQibwoJUGxhY2VtZW50Eg0KBWVwb2NoGAEgASgNEiwKCmFzc2lnbm1lbnQYAiABKAsyGC5hdGVhcGkuV29ya2VyQXNzaWdubWVudBIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZSLHAQoOU3RvcmVkU25hcHNob3QSCgoCaWQYASABKAkSKwoFc2NvcGUYAiABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSFAoMdGVtcGxhdGVfdWlkGAMgASgJEgsKA3VyaRgEIAEoCRIPCgdvYmplY3RzGAUgAygJEg0KBWJ5dGVzGAYgASgDEhUKDXdyaXR0ZW5fYnl0ZXMYByABKAMSDQoFc3RvcmUYCCABKAkSEwoLY3B1X3Byb2ZpbGUYCSABKAkifQoMTG9jYWxDYXB0dXJlEgoKAmlkGAEgASgJEisKBXNjb3BlGAIgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEg4KBndvcmtlchgDIAEoCRIMCgRub2RlGAQgASgJEhYKDm1lbW9yeV9mYWlsdXJlGAUgASgJImkKC0NyYXNoUmVwb3J0Eg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEhYKCWV4aXRfY29kZRgDIAEoBUgAiAEBEhMKC2xhc3Rfb3V0cHV0GAQgASgJQgwKCl9leGl0X2NvZGUqbwoJV2FrZUNhdXNlEhoKFldBS0VfQ0FVU0VfVU5TUEVDSUZJRUQQABIWChJXQUtFX0NBVVNFX0NPTU1BTkQQARIWChJXQUtFX0NBVVNFX1JFUVVFU1QQAhIWChJXQUtFX0NBVVNFX1JFU1RBUlQQAyrDAQoKU2xlZXBDYXVzZRIbChdTTEVFUF9DQVVTRV9VTlNQRUNJRklFRBAAEhcKE1NMRUVQX0NBVVNFX0NPTU1BTkQQARIUChBTTEVFUF9DQVVTRV9JRExFEAISGAoUU0xFRVBfQ0FVU0VfRVZJQ1RJT04QAxIfChtTTEVFUF9DQVVTRV9XT1JLRVJfU1RPUFBJTkcQBBIVChFTTEVFUF9DQVVTRV9EUkFJThAFEhcKE1NMRUVQX0NBVVNFX1JFU1RBUlQQBmIGcHJvdG8z", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
 
 /**
  * The name is taken, but the actor cannot be seen yet. ActorCreated or ActorCreationUndone follows.
@@ -444,6 +444,110 @@ export const ActorPauseAbortedSchema: GenMessage<ActorPauseAborted> = /*@__PURE_
   messageDesc(file_torpor_v1_actor_events, 20);
 
 /**
+ * A snapshot of the running actor is under way. ActorCheckpointed or ActorCheckpointAborted follows, unless
+ * an operation, a crash or another checkpoint comes first.
+ *
+ * @generated from message torpor.v1.ActorCheckpointStarted
+ */
+export type ActorCheckpointStarted = Message<"torpor.v1.ActorCheckpointStarted"> & {
+  /**
+   * @generated from field: string snapshot_id = 1;
+   */
+  snapshotId: string;
+};
+
+/**
+ * Describes the message torpor.v1.ActorCheckpointStarted.
+ * Use `create(ActorCheckpointStartedSchema)` to create a new message.
+ */
+export const ActorCheckpointStartedSchema: GenMessage<ActorCheckpointStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 21);
+
+/**
+ * The actor runs on, and a revert now returns it to this snapshot.
+ *
+ * @generated from message torpor.v1.ActorCheckpointed
+ */
+export type ActorCheckpointed = Message<"torpor.v1.ActorCheckpointed"> & {
+  /**
+   * @generated from field: torpor.v1.StoredSnapshot snapshot = 1;
+   */
+  snapshot?: StoredSnapshot | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ActorCheckpointed.
+ * Use `create(ActorCheckpointedSchema)` to create a new message.
+ */
+export const ActorCheckpointedSchema: GenMessage<ActorCheckpointed> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 22);
+
+/**
+ * @generated from message torpor.v1.ActorCheckpointAborted
+ */
+export type ActorCheckpointAborted = Message<"torpor.v1.ActorCheckpointAborted"> & {
+  /**
+   * @generated from field: torpor.v1.OperationFailure failure = 1;
+   */
+  failure?: OperationFailure | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ActorCheckpointAborted.
+ * Use `create(ActorCheckpointAbortedSchema)` to create a new message.
+ */
+export const ActorCheckpointAbortedSchema: GenMessage<ActorCheckpointAborted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 23);
+
+/**
+ * The actor's memory is to be discarded: it next boots afresh, with its durable directories. The request
+ * lapses if the actor crashes first, or its suspend is aborted.
+ *
+ * @generated from message torpor.v1.ActorRestartRequested
+ */
+export type ActorRestartRequested = Message<"torpor.v1.ActorRestartRequested"> & {
+};
+
+/**
+ * Describes the message torpor.v1.ActorRestartRequested.
+ * Use `create(ActorRestartRequestedSchema)` to create a new message.
+ */
+export const ActorRestartRequestedSchema: GenMessage<ActorRestartRequested> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 24);
+
+/**
+ * Nothing wakes the actor until ActorReleased.
+ *
+ * @generated from message torpor.v1.ActorHeld
+ */
+export type ActorHeld = Message<"torpor.v1.ActorHeld"> & {
+  /**
+   * @generated from field: string reason = 1;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message torpor.v1.ActorHeld.
+ * Use `create(ActorHeldSchema)` to create a new message.
+ */
+export const ActorHeldSchema: GenMessage<ActorHeld> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 25);
+
+/**
+ * @generated from message torpor.v1.ActorReleased
+ */
+export type ActorReleased = Message<"torpor.v1.ActorReleased"> & {
+};
+
+/**
+ * Describes the message torpor.v1.ActorReleased.
+ * Use `create(ActorReleasedSchema)` to create a new message.
+ */
+export const ActorReleasedSchema: GenMessage<ActorReleased> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 26);
+
+/**
  * @generated from message torpor.v1.ActorRevertStarted
  */
 export type ActorRevertStarted = Message<"torpor.v1.ActorRevertStarted"> & {
@@ -465,7 +569,7 @@ export type ActorRevertStarted = Message<"torpor.v1.ActorRevertStarted"> & {
  * Use `create(ActorRevertStartedSchema)` to create a new message.
  */
 export const ActorRevertStartedSchema: GenMessage<ActorRevertStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 21);
+  messageDesc(file_torpor_v1_actor_events, 27);
 
 /**
  * All that happened after the actor's last snapshot is discarded.
@@ -480,7 +584,7 @@ export type ActorReverted = Message<"torpor.v1.ActorReverted"> & {
  * Use `create(ActorRevertedSchema)` to create a new message.
  */
 export const ActorRevertedSchema: GenMessage<ActorReverted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 22);
+  messageDesc(file_torpor_v1_actor_events, 28);
 
 /**
  * @generated from message torpor.v1.ActorCrashed
@@ -497,7 +601,7 @@ export type ActorCrashed = Message<"torpor.v1.ActorCrashed"> & {
  * Use `create(ActorCrashedSchema)` to create a new message.
  */
 export const ActorCrashedSchema: GenMessage<ActorCrashed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 23);
+  messageDesc(file_torpor_v1_actor_events, 29);
 
 /**
  * @generated from message torpor.v1.ActorDeleteStarted
@@ -514,7 +618,7 @@ export type ActorDeleteStarted = Message<"torpor.v1.ActorDeleteStarted"> & {
  * Use `create(ActorDeleteStartedSchema)` to create a new message.
  */
 export const ActorDeleteStartedSchema: GenMessage<ActorDeleteStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 24);
+  messageDesc(file_torpor_v1_actor_events, 30);
 
 /**
  * @generated from message torpor.v1.ActorDeleted
@@ -527,7 +631,7 @@ export type ActorDeleted = Message<"torpor.v1.ActorDeleted"> & {
  * Use `create(ActorDeletedSchema)` to create a new message.
  */
 export const ActorDeletedSchema: GenMessage<ActorDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 25);
+  messageDesc(file_torpor_v1_actor_events, 31);
 
 /**
  * One stay of an actor on a worker.
@@ -558,7 +662,7 @@ export type Placement = Message<"torpor.v1.Placement"> & {
  * Use `create(PlacementSchema)` to create a new message.
  */
 export const PlacementSchema: GenMessage<Placement> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 26);
+  messageDesc(file_torpor_v1_actor_events, 32);
 
 /**
  * A saved state in a store.
@@ -617,6 +721,13 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
    * @generated from field: string store = 8;
    */
   store: string;
+
+  /**
+   * Stands for the CPU on which its memory was captured. Empty if it has no memory.
+   *
+   * @generated from field: string cpu_profile = 9;
+   */
+  cpuProfile: string;
 };
 
 /**
@@ -624,7 +735,7 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
  * Use `create(StoredSnapshotSchema)` to create a new message.
  */
 export const StoredSnapshotSchema: GenMessage<StoredSnapshot> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 27);
+  messageDesc(file_torpor_v1_actor_events, 33);
 
 /**
  * A saved state on one worker's disk.
@@ -651,6 +762,13 @@ export type LocalCapture = Message<"torpor.v1.LocalCapture"> & {
    * @generated from field: string node = 4;
    */
   node: string;
+
+  /**
+   * Why it lacks the memory that was wanted. The actor crashes once its durable directories are stored.
+   *
+   * @generated from field: string memory_failure = 5;
+   */
+  memoryFailure: string;
 };
 
 /**
@@ -658,7 +776,7 @@ export type LocalCapture = Message<"torpor.v1.LocalCapture"> & {
  * Use `create(LocalCaptureSchema)` to create a new message.
  */
 export const LocalCaptureSchema: GenMessage<LocalCapture> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 28);
+  messageDesc(file_torpor_v1_actor_events, 34);
 
 /**
  * @generated from message torpor.v1.CrashReport
@@ -694,7 +812,7 @@ export type CrashReport = Message<"torpor.v1.CrashReport"> & {
  * Use `create(CrashReportSchema)` to create a new message.
  */
 export const CrashReportSchema: GenMessage<CrashReport> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 29);
+  messageDesc(file_torpor_v1_actor_events, 35);
 
 /**
  * @generated from enum torpor.v1.WakeCause
@@ -718,6 +836,13 @@ export enum WakeCause {
    * @generated from enum value: WAKE_CAUSE_REQUEST = 2;
    */
   REQUEST = 2,
+
+  /**
+   * RestartActor, of an actor that was not kept awake: it sleeps again when idle.
+   *
+   * @generated from enum value: WAKE_CAUSE_RESTART = 3;
+   */
+  RESTART = 3,
 }
 
 /**
@@ -756,6 +881,20 @@ export enum SleepCause {
    * @generated from enum value: SLEEP_CAUSE_WORKER_STOPPING = 4;
    */
   WORKER_STOPPING = 4,
+
+  /**
+   * EvictWorker.
+   *
+   * @generated from enum value: SLEEP_CAUSE_DRAIN = 5;
+   */
+  DRAIN = 5,
+
+  /**
+   * RestartActor: only the durable directories are saved.
+   *
+   * @generated from enum value: SLEEP_CAUSE_RESTART = 6;
+   */
+  RESTART = 6,
 }
 
 /**

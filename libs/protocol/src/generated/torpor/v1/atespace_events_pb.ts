@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/atespace_events.proto.
  */
 export const file_torpor_v1_atespace_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvdjEvYXRlc3BhY2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiPQoPQXRlc3BhY2VDcmVhdGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoOQXRlc3BhY2VDbG9zZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhIKEEF0ZXNwYWNlUmVvcGVuZWQiEQoPQXRlc3BhY2VEZWxldGVkYgZwcm90bzM", [file_ateapi_resource]);
+  fileDesc("Ch90b3Jwb3IvdjEvYXRlc3BhY2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiPQoPQXRlc3BhY2VDcmVhdGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoOQXRlc3BhY2VDbG9zZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhIKEEF0ZXNwYWNlUmVvcGVuZWQiEQoPQXRlc3BhY2VEZWxldGVkIh4KDEF0ZXNwYWNlSGVsZBIOCgZyZWFzb24YASABKAkiEgoQQXRlc3BhY2VSZWxlYXNlZGIGcHJvdG8z", [file_ateapi_resource]);
 
 /**
  * @generated from message torpor.v1.AtespaceCreated
@@ -77,4 +77,36 @@ export type AtespaceDeleted = Message<"torpor.v1.AtespaceDeleted"> & {
  */
 export const AtespaceDeletedSchema: GenMessage<AtespaceDeleted> = /*@__PURE__*/
   messageDesc(file_torpor_v1_atespace_events, 3);
+
+/**
+ * Nothing wakes its actors until AtespaceReleased.
+ *
+ * @generated from message torpor.v1.AtespaceHeld
+ */
+export type AtespaceHeld = Message<"torpor.v1.AtespaceHeld"> & {
+  /**
+   * @generated from field: string reason = 1;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message torpor.v1.AtespaceHeld.
+ * Use `create(AtespaceHeldSchema)` to create a new message.
+ */
+export const AtespaceHeldSchema: GenMessage<AtespaceHeld> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_atespace_events, 4);
+
+/**
+ * @generated from message torpor.v1.AtespaceReleased
+ */
+export type AtespaceReleased = Message<"torpor.v1.AtespaceReleased"> & {
+};
+
+/**
+ * Describes the message torpor.v1.AtespaceReleased.
+ * Use `create(AtespaceReleasedSchema)` to create a new message.
+ */
+export const AtespaceReleasedSchema: GenMessage<AtespaceReleased> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_atespace_events, 5);
 

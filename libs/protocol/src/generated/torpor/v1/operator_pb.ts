@@ -2,19 +2,501 @@
 // @generated from file torpor/v1/operator.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Actor } from "../../ateapi/actor_pb.js";
+import { file_ateapi_actor } from "../../ateapi/actor_pb.js";
+import type { Atespace } from "../../ateapi/atespace_pb.js";
+import { file_ateapi_atespace } from "../../ateapi/atespace_pb.js";
+import type { ObjectRef } from "../../ateapi/resource_pb.js";
+import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
+import type { Worker } from "../../ateapi/worker_pb.js";
+import { file_ateapi_worker } from "../../ateapi/worker_pb.js";
+import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { OperationFailure } from "./commit_pb.js";
+import { file_torpor_v1_commit } from "./commit_pb.js";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/operator.proto.
  */
 export const file_torpor_v1_operator: GenFile = /*@__PURE__*/
-  fileDesc("Chh0b3Jwb3IvdjEvb3BlcmF0b3IucHJvdG8SCXRvcnBvci52MTIRCg9PcGVyYXRvclNlcnZpY2ViBnByb3RvMw");
+  fileDesc("Chh0b3Jwb3IvdjEvb3BlcmF0b3IucHJvdG8SCXRvcnBvci52MSJBCgRIb2xkEg4KBnJlYXNvbhgBIAEoCRIpCgVzaW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiewoURGVzY3JpYmVBY3RvclJlcXVlc3QSYwoFYWN0b3IYASABKAsyES5hdGVhcGkuT2JqZWN0UmVmQkG6SD7IAQHqATh0aGlzLmF0ZXNwYWNlID09ICcnID8gJ2F0ZXNwYWNlOiB2YWx1ZSBpcyByZXF1aXJlZCcgOiAnJyLzAgoVRGVzY3JpYmVBY3RvclJlc3BvbnNlEhwKBWFjdG9yGAEgASgLMg0uYXRlYXBpLkFjdG9yEg4KBnJlYXNvbhgCIAEoCRITCgtleHBsYW5hdGlvbhgDIAEoCRIpCgVzaW5jZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASMQoNc25hcHNob3RfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASHQoEaG9sZBgGIAEoCzIPLnRvcnBvci52MS5Ib2xkEiYKDWF0ZXNwYWNlX2hvbGQYByABKAsyDy50b3Jwb3IudjEuSG9sZBIxCgxsYXN0X2ZhaWx1cmUYCCABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZRISCgpyZWNvdmVyaWVzGAkgASgFEisKB3NhbmRib3gYCiABKAsyGi50b3Jwb3IudjEuU2FuZGJveEFjdGl2aXR5IkkKD1NhbmRib3hBY3Rpdml0eRIOCgZmcm96ZW4YASABKAgSEAoIcmVxdWVzdHMYAiABKAUSFAoMaWRsZV9zZWNvbmRzGAMgASgBInoKE1Jlc3RhcnRBY3RvclJlcXVlc3QSYwoFYWN0b3IYASABKAsyES5hdGVhcGkuT2JqZWN0UmVmQkG6SD7IAQHqATh0aGlzLmF0ZXNwYWNlID09ICcnID8gJ2F0ZXNwYWNlOiB2YWx1ZSBpcyByZXF1aXJlZCcgOiAnJyI0ChRSZXN0YXJ0QWN0b3JSZXNwb25zZRIcCgVhY3RvchgBIAEoCzINLmF0ZWFwaS5BY3RvciKRAQoQSG9sZEFjdG9yUmVxdWVzdBJjCgVhY3RvchgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCQbpIPsgBAeoBOHRoaXMuYXRlc3BhY2UgPT0gJycgPyAnYXRlc3BhY2U6IHZhbHVlIGlzIHJlcXVpcmVkJyA6ICcnEhgKBnJlYXNvbhgCIAEoCUIIukgFcgMYgAIiMQoRSG9sZEFjdG9yUmVzcG9uc2USHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3IiegoTUmVsZWFzZUFjdG9yUmVxdWVzdBJjCgVhY3RvchgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCQbpIPsgBAeoBOHRoaXMuYXRlc3BhY2UgPT0gJycgPyAnYXRlc3BhY2U6IHZhbHVlIGlzIHJlcXVpcmVkJyA6ICcnIjQKFFJlbGVhc2VBY3RvclJlc3BvbnNlEhwKBWFjdG9yGAEgASgLMg0uYXRlYXBpLkFjdG9yIpMBChNIb2xkQXRlc3BhY2VSZXF1ZXN0EmIKCGF0ZXNwYWNlGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkI9ukg6yAEB6gE0dGhpcy5hdGVzcGFjZSAhPSAnJyA/ICdhdGVzcGFjZTogbXVzdCBiZSBlbXB0eScgOiAnJxIYCgZyZWFzb24YAiABKAlCCLpIBXIDGIACIjoKFEhvbGRBdGVzcGFjZVJlc3BvbnNlEiIKCGF0ZXNwYWNlGAEgASgLMhAuYXRlYXBpLkF0ZXNwYWNlInwKFlJlbGVhc2VBdGVzcGFjZVJlcXVlc3QSYgoIYXRlc3BhY2UYASABKAsyES5hdGVhcGkuT2JqZWN0UmVmQj26SDrIAQHqATR0aGlzLmF0ZXNwYWNlICE9ICcnID8gJ2F0ZXNwYWNlOiBtdXN0IGJlIGVtcHR5JyA6ICcnIj0KF1JlbGVhc2VBdGVzcGFjZVJlc3BvbnNlEiIKCGF0ZXNwYWNlGAEgASgLMhAuYXRlYXBpLkF0ZXNwYWNlIpwBChJFdmljdFdvcmtlclJlcXVlc3QSYAoGd29ya2VyGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkI9ukg6yAEB6gE0dGhpcy5hdGVzcGFjZSAhPSAnJyA/ICdhdGVzcGFjZTogbXVzdCBiZSBlbXB0eScgOiAnJxIkChBkZWFkbGluZV9zZWNvbmRzGAIgASgFQgq6SAcaBRicBCgAImMKE0V2aWN0V29ya2VyUmVzcG9uc2USHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlchIsCglyZW1haW5pbmcYAiADKAsyGS50b3Jwb3IudjEuUmVtYWluaW5nQWN0b3IiPwoOUmVtYWluaW5nQWN0b3ISIAoFYWN0b3IYASABKAsyES5hdGVhcGkuT2JqZWN0UmVmEgsKA3doeRgCIAEoCTLIBAoPT3BlcmF0b3JTZXJ2aWNlElIKDURlc2NyaWJlQWN0b3ISHy50b3Jwb3IudjEuRGVzY3JpYmVBY3RvclJlcXVlc3QaIC50b3Jwb3IudjEuRGVzY3JpYmVBY3RvclJlc3BvbnNlEk8KDFJlc3RhcnRBY3RvchIeLnRvcnBvci52MS5SZXN0YXJ0QWN0b3JSZXF1ZXN0Gh8udG9ycG9yLnYxLlJlc3RhcnRBY3RvclJlc3BvbnNlEkYKCUhvbGRBY3RvchIbLnRvcnBvci52MS5Ib2xkQWN0b3JSZXF1ZXN0GhwudG9ycG9yLnYxLkhvbGRBY3RvclJlc3BvbnNlEk8KDFJlbGVhc2VBY3RvchIeLnRvcnBvci52MS5SZWxlYXNlQWN0b3JSZXF1ZXN0Gh8udG9ycG9yLnYxLlJlbGVhc2VBY3RvclJlc3BvbnNlEk8KDEhvbGRBdGVzcGFjZRIeLnRvcnBvci52MS5Ib2xkQXRlc3BhY2VSZXF1ZXN0Gh8udG9ycG9yLnYxLkhvbGRBdGVzcGFjZVJlc3BvbnNlElgKD1JlbGVhc2VBdGVzcGFjZRIhLnRvcnBvci52MS5SZWxlYXNlQXRlc3BhY2VSZXF1ZXN0GiIudG9ycG9yLnYxLlJlbGVhc2VBdGVzcGFjZVJlc3BvbnNlEkwKC0V2aWN0V29ya2VyEh0udG9ycG9yLnYxLkV2aWN0V29ya2VyUmVxdWVzdBoeLnRvcnBvci52MS5FdmljdFdvcmtlclJlc3BvbnNlYgZwcm90bzM", [file_ateapi_actor, file_ateapi_atespace, file_ateapi_resource, file_ateapi_worker, file_buf_validate_validate, file_google_protobuf_timestamp, file_torpor_v1_commit]);
 
 /**
+ * @generated from message torpor.v1.Hold
+ */
+export type Hold = Message<"torpor.v1.Hold"> & {
+  /**
+   * @generated from field: string reason = 1;
+   */
+  reason: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp since = 2;
+   */
+  since?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.Hold.
+ * Use `create(HoldSchema)` to create a new message.
+ */
+export const HoldSchema: GenMessage<Hold> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 0);
+
+/**
+ * @generated from message torpor.v1.DescribeActorRequest
+ */
+export type DescribeActorRequest = Message<"torpor.v1.DescribeActorRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef actor = 1;
+   */
+  actor?: ObjectRef | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.DescribeActorRequest.
+ * Use `create(DescribeActorRequestSchema)` to create a new message.
+ */
+export const DescribeActorRequestSchema: GenMessage<DescribeActorRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 1);
+
+/**
+ * @generated from message torpor.v1.DescribeActorResponse
+ */
+export type DescribeActorResponse = Message<"torpor.v1.DescribeActorResponse"> & {
+  /**
+   * @generated from field: ateapi.Actor actor = 1;
+   */
+  actor?: Actor | undefined;
+
+  /**
+   * A stable name for why it is in its state, such as KEPT_AWAKE, WAITING or PROGRAM_EXITED.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+
+  /**
+   * The same for people, with the way out.
+   *
+   * @generated from field: string explanation = 3;
+   */
+  explanation: string;
+
+  /**
+   * When it entered its state.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 4;
+   */
+  since?: Timestamp | undefined;
+
+  /**
+   * When the snapshot was stored that a revert returns to. Absent if it has stored none.
+   *
+   * @generated from field: google.protobuf.Timestamp snapshot_time = 5;
+   */
+  snapshotTime?: Timestamp | undefined;
+
+  /**
+   * @generated from field: torpor.v1.Hold hold = 6;
+   */
+  hold?: Hold | undefined;
+
+  /**
+   * @generated from field: torpor.v1.Hold atespace_hold = 7;
+   */
+  atespaceHold?: Hold | undefined;
+
+  /**
+   * Set if its last operation or checkpoint was given up.
+   *
+   * @generated from field: torpor.v1.OperationFailure last_failure = 8;
+   */
+  lastFailure?: OperationFailure | undefined;
+
+  /**
+   * How many times in a row "recover: auto" has reverted it.
+   *
+   * @generated from field: int32 recoveries = 9;
+   */
+  recoveries: number;
+
+  /**
+   * Absent unless it has one, and its worker answers.
+   *
+   * @generated from field: torpor.v1.SandboxActivity sandbox = 10;
+   */
+  sandbox?: SandboxActivity | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.DescribeActorResponse.
+ * Use `create(DescribeActorResponseSchema)` to create a new message.
+ */
+export const DescribeActorResponseSchema: GenMessage<DescribeActorResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 2);
+
+/**
+ * @generated from message torpor.v1.SandboxActivity
+ */
+export type SandboxActivity = Message<"torpor.v1.SandboxActivity"> & {
+  /**
+   * @generated from field: bool frozen = 1;
+   */
+  frozen: boolean;
+
+  /**
+   * In flight now.
+   *
+   * @generated from field: int32 requests = 2;
+   */
+  requests: number;
+
+  /**
+   * 0 while it is at work.
+   *
+   * @generated from field: double idle_seconds = 3;
+   */
+  idleSeconds: number;
+};
+
+/**
+ * Describes the message torpor.v1.SandboxActivity.
+ * Use `create(SandboxActivitySchema)` to create a new message.
+ */
+export const SandboxActivitySchema: GenMessage<SandboxActivity> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 3);
+
+/**
+ * @generated from message torpor.v1.RestartActorRequest
+ */
+export type RestartActorRequest = Message<"torpor.v1.RestartActorRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef actor = 1;
+   */
+  actor?: ObjectRef | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.RestartActorRequest.
+ * Use `create(RestartActorRequestSchema)` to create a new message.
+ */
+export const RestartActorRequestSchema: GenMessage<RestartActorRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 4);
+
+/**
+ * @generated from message torpor.v1.RestartActorResponse
+ */
+export type RestartActorResponse = Message<"torpor.v1.RestartActorResponse"> & {
+  /**
+   * @generated from field: ateapi.Actor actor = 1;
+   */
+  actor?: Actor | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.RestartActorResponse.
+ * Use `create(RestartActorResponseSchema)` to create a new message.
+ */
+export const RestartActorResponseSchema: GenMessage<RestartActorResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 5);
+
+/**
+ * @generated from message torpor.v1.HoldActorRequest
+ */
+export type HoldActorRequest = Message<"torpor.v1.HoldActorRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef actor = 1;
+   */
+  actor?: ObjectRef | undefined;
+
+  /**
+   * Shown to callers of the API whose wake is refused, and not to those of ingress.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message torpor.v1.HoldActorRequest.
+ * Use `create(HoldActorRequestSchema)` to create a new message.
+ */
+export const HoldActorRequestSchema: GenMessage<HoldActorRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 6);
+
+/**
+ * @generated from message torpor.v1.HoldActorResponse
+ */
+export type HoldActorResponse = Message<"torpor.v1.HoldActorResponse"> & {
+  /**
+   * @generated from field: ateapi.Actor actor = 1;
+   */
+  actor?: Actor | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.HoldActorResponse.
+ * Use `create(HoldActorResponseSchema)` to create a new message.
+ */
+export const HoldActorResponseSchema: GenMessage<HoldActorResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 7);
+
+/**
+ * @generated from message torpor.v1.ReleaseActorRequest
+ */
+export type ReleaseActorRequest = Message<"torpor.v1.ReleaseActorRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef actor = 1;
+   */
+  actor?: ObjectRef | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ReleaseActorRequest.
+ * Use `create(ReleaseActorRequestSchema)` to create a new message.
+ */
+export const ReleaseActorRequestSchema: GenMessage<ReleaseActorRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 8);
+
+/**
+ * @generated from message torpor.v1.ReleaseActorResponse
+ */
+export type ReleaseActorResponse = Message<"torpor.v1.ReleaseActorResponse"> & {
+  /**
+   * @generated from field: ateapi.Actor actor = 1;
+   */
+  actor?: Actor | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ReleaseActorResponse.
+ * Use `create(ReleaseActorResponseSchema)` to create a new message.
+ */
+export const ReleaseActorResponseSchema: GenMessage<ReleaseActorResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 9);
+
+/**
+ * @generated from message torpor.v1.HoldAtespaceRequest
+ */
+export type HoldAtespaceRequest = Message<"torpor.v1.HoldAtespaceRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef atespace = 1;
+   */
+  atespace?: ObjectRef | undefined;
+
+  /**
+   * Shown to callers of the API whose wake is refused, and not to those of ingress.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message torpor.v1.HoldAtespaceRequest.
+ * Use `create(HoldAtespaceRequestSchema)` to create a new message.
+ */
+export const HoldAtespaceRequestSchema: GenMessage<HoldAtespaceRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 10);
+
+/**
+ * @generated from message torpor.v1.HoldAtespaceResponse
+ */
+export type HoldAtespaceResponse = Message<"torpor.v1.HoldAtespaceResponse"> & {
+  /**
+   * @generated from field: ateapi.Atespace atespace = 1;
+   */
+  atespace?: Atespace | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.HoldAtespaceResponse.
+ * Use `create(HoldAtespaceResponseSchema)` to create a new message.
+ */
+export const HoldAtespaceResponseSchema: GenMessage<HoldAtespaceResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 11);
+
+/**
+ * @generated from message torpor.v1.ReleaseAtespaceRequest
+ */
+export type ReleaseAtespaceRequest = Message<"torpor.v1.ReleaseAtespaceRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef atespace = 1;
+   */
+  atespace?: ObjectRef | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ReleaseAtespaceRequest.
+ * Use `create(ReleaseAtespaceRequestSchema)` to create a new message.
+ */
+export const ReleaseAtespaceRequestSchema: GenMessage<ReleaseAtespaceRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 12);
+
+/**
+ * @generated from message torpor.v1.ReleaseAtespaceResponse
+ */
+export type ReleaseAtespaceResponse = Message<"torpor.v1.ReleaseAtespaceResponse"> & {
+  /**
+   * @generated from field: ateapi.Atespace atespace = 1;
+   */
+  atespace?: Atespace | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ReleaseAtespaceResponse.
+ * Use `create(ReleaseAtespaceResponseSchema)` to create a new message.
+ */
+export const ReleaseAtespaceResponseSchema: GenMessage<ReleaseAtespaceResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 13);
+
+/**
+ * @generated from message torpor.v1.EvictWorkerRequest
+ */
+export type EvictWorkerRequest = Message<"torpor.v1.EvictWorkerRequest"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef worker = 1;
+   */
+  worker?: ObjectRef | undefined;
+
+  /**
+   * When to stop trying, and answer. 120 unless set.
+   *
+   * @generated from field: int32 deadline_seconds = 2;
+   */
+  deadlineSeconds: number;
+};
+
+/**
+ * Describes the message torpor.v1.EvictWorkerRequest.
+ * Use `create(EvictWorkerRequestSchema)` to create a new message.
+ */
+export const EvictWorkerRequestSchema: GenMessage<EvictWorkerRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 14);
+
+/**
+ * @generated from message torpor.v1.EvictWorkerResponse
+ */
+export type EvictWorkerResponse = Message<"torpor.v1.EvictWorkerResponse"> & {
+  /**
+   * @generated from field: ateapi.Worker worker = 1;
+   */
+  worker?: Worker | undefined;
+
+  /**
+   * The actors that are still there, up to 100 of them. None has lost anything.
+   *
+   * @generated from field: repeated torpor.v1.RemainingActor remaining = 2;
+   */
+  remaining: RemainingActor[];
+};
+
+/**
+ * Describes the message torpor.v1.EvictWorkerResponse.
+ * Use `create(EvictWorkerResponseSchema)` to create a new message.
+ */
+export const EvictWorkerResponseSchema: GenMessage<EvictWorkerResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 15);
+
+/**
+ * @generated from message torpor.v1.RemainingActor
+ */
+export type RemainingActor = Message<"torpor.v1.RemainingActor"> & {
+  /**
+   * @generated from field: ateapi.ObjectRef actor = 1;
+   */
+  actor?: ObjectRef | undefined;
+
+  /**
+   * @generated from field: string why = 2;
+   */
+  why: string;
+};
+
+/**
+ * Describes the message torpor.v1.RemainingActor.
+ * Use `create(RemainingActorSchema)` to create a new message.
+ */
+export const RemainingActorSchema: GenMessage<RemainingActor> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operator, 16);
+
+/**
+ * For an actor that misbehaves, and a machine that is to go.
+ *
  * @generated from service torpor.v1.OperatorService
  */
 export const OperatorService: GenService<{
+  /**
+   * Says why an actor is awake, asleep, waiting or crashed. It does not wake it.
+   *
+   * @generated from rpc torpor.v1.OperatorService.DescribeActor
+   */
+  describeActor: {
+    methodKind: "unary";
+    input: typeof DescribeActorRequestSchema;
+    output: typeof DescribeActorResponseSchema;
+  },
+  /**
+   * Discards an actor's memory, and boots it afresh with its durable directories.
+   *
+   * @generated from rpc torpor.v1.OperatorService.RestartActor
+   */
+  restartActor: {
+    methodKind: "unary";
+    input: typeof RestartActorRequestSchema;
+    output: typeof RestartActorResponseSchema;
+  },
+  /**
+   * Blocks wakes of an actor. If it is awake, it stays so until it sleeps.
+   *
+   * @generated from rpc torpor.v1.OperatorService.HoldActor
+   */
+  holdActor: {
+    methodKind: "unary";
+    input: typeof HoldActorRequestSchema;
+    output: typeof HoldActorResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.v1.OperatorService.ReleaseActor
+   */
+  releaseActor: {
+    methodKind: "unary";
+    input: typeof ReleaseActorRequestSchema;
+    output: typeof ReleaseActorResponseSchema;
+  },
+  /**
+   * Blocks wakes of every actor of an atespace.
+   *
+   * @generated from rpc torpor.v1.OperatorService.HoldAtespace
+   */
+  holdAtespace: {
+    methodKind: "unary";
+    input: typeof HoldAtespaceRequestSchema;
+    output: typeof HoldAtespaceResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.v1.OperatorService.ReleaseAtespace
+   */
+  releaseAtespace: {
+    methodKind: "unary";
+    input: typeof ReleaseAtespaceRequestSchema;
+    output: typeof ReleaseAtespaceResponseSchema;
+  },
+  /**
+   * Drains a worker, and suspends its running and paused actors.
+   *
+   * @generated from rpc torpor.v1.OperatorService.EvictWorker
+   */
+  evictWorker: {
+    methodKind: "unary";
+    input: typeof EvictWorkerRequestSchema;
+    output: typeof EvictWorkerResponseSchema;
+  },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_v1_operator, 0);
 

@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/control_plane.proto.
  */
 export const file_torpor_internal_v1_control_plane: GenFile = /*@__PURE__*/
-  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQidQoMU2xlZXBSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJAoFY2F1c2UYAyABKA4yFS50b3Jwb3IudjEuU2xlZXBDYXVzZSIPCg1TbGVlcFJlc3BvbnNlInwKElJlcG9ydENyYXNoUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiUKBWNyYXNoGAMgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IhUKE1JlcG9ydENyYXNoUmVzcG9uc2UiUQoaQ3Jhc2hBY3RvcnNPZldvcmtlclJlcXVlc3QSDgoGd29ya2VyGAEgASgJEiMKBGxvc3MYAiABKAsyFS50b3Jwb3IudjEuV29ya2VyTG9zdCIdChtDcmFzaEFjdG9yc09mV29ya2VyUmVzcG9uc2UiWwoTQ2hlY2tDYXB0dXJlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5EhIKCmNhcHR1cmVfaWQYAiABKAkiJgoUQ2hlY2tDYXB0dXJlUmVzcG9uc2USDgoGbmVlZGVkGAEgASgIIqEBCgxQbGFjZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRI2CgxyZXF1aXJlbWVudHMYAyABKAsyIC50b3Jwb3IuaW50ZXJuYWwudjEuUmVxdWlyZW1lbnRzEhgKEHByZWZlcnJlZF93b3JrZXIYBCABKAkihAEKDFJlcXVpcmVtZW50cxIVCg1zYW5kYm94X2NsYXNzGAEgASgJEiMKCXNlbGVjdG9ycxgCIAMoCzIQLmF0ZWFwaS5TZWxlY3RvchISCgpjcHVfbWlsbGlzGAMgASgBEhQKDG1lbW9yeV9ieXRlcxgEIAEoARIOCgZ3b3JrZXIYBSABKAkiOAoNUGxhY2VSZXNwb25zZRInCglwbGFjZW1lbnQYASABKAsyFC50b3Jwb3IudjEuUGxhY2VtZW50MnoKFUF1dGhlbnRpY2F0aW9uU2VydmljZRJhCgxBdXRoZW50aWNhdGUSJy50b3Jwb3IuaW50ZXJuYWwudjEuQXV0aGVudGljYXRlUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5BdXRoZW50aWNhdGVSZXNwb25zZTLmAwoQTGlmZWN5Y2xlU2VydmljZRJJCgRXYWtlEh8udG9ycG9yLmludGVybmFsLnYxLldha2VSZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLldha2VSZXNwb25zZRJMCgVTbGVlcBIgLnRvcnBvci5pbnRlcm5hbC52MS5TbGVlcFJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuU2xlZXBSZXNwb25zZRJeCgtSZXBvcnRDcmFzaBImLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRDcmFzaFJlcXVlc3QaJy50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0Q3Jhc2hSZXNwb25zZRJ2ChNDcmFzaEFjdG9yc09mV29ya2VyEi4udG9ycG9yLmludGVybmFsLnYxLkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXF1ZXN0Gi8udG9ycG9yLmludGVybmFsLnYxLkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXNwb25zZRJhCgxDaGVja0NhcHR1cmUSJy50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2tDYXB0dXJlUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja0NhcHR1cmVSZXNwb25zZTJgChBTY2hlZHVsZXJTZXJ2aWNlEkwKBVBsYWNlEiAudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5QbGFjZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
+  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQidQoMU2xlZXBSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJAoFY2F1c2UYAyABKA4yFS50b3Jwb3IudjEuU2xlZXBDYXVzZSIPCg1TbGVlcFJlc3BvbnNlImwKEUNoZWNrcG9pbnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SFgoOc3BhcmVfcmVxdWVzdHMYAyABKAgiJAoSQ2hlY2twb2ludFJlc3BvbnNlEg4KBnN0b3JlZBgBIAEoCCJeChNOb3RlT2JzdGFjbGVSZXF1ZXN0EhEKCWFjdG9yX3VpZBgBIAEoCRIVCg1hY3Rvcl92ZXJzaW9uGAIgASgDEgwKBHRleHQYAyABKAkSDwoHd2FpdGluZxgEIAEoCCIWChROb3RlT2JzdGFjbGVSZXNwb25zZSJ8ChJSZXBvcnRDcmFzaFJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIlCgVjcmFzaBgDIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydCIVChNSZXBvcnRDcmFzaFJlc3BvbnNlIlEKGkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXF1ZXN0Eg4KBndvcmtlchgBIAEoCRIjCgRsb3NzGAIgASgLMhUudG9ycG9yLnYxLldvcmtlckxvc3QiHQobQ3Jhc2hBY3RvcnNPZldvcmtlclJlc3BvbnNlIlsKE0NoZWNrQ2FwdHVyZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRISCgpjYXB0dXJlX2lkGAIgASgJIiYKFENoZWNrQ2FwdHVyZVJlc3BvbnNlEg4KBm5lZWRlZBgBIAEoCCKhAQoMUGxhY2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SNgoMcmVxdWlyZW1lbnRzGAMgASgLMiAudG9ycG9yLmludGVybmFsLnYxLlJlcXVpcmVtZW50cxIYChBwcmVmZXJyZWRfd29ya2VyGAQgASgJIoQBCgxSZXF1aXJlbWVudHMSFQoNc2FuZGJveF9jbGFzcxgBIAEoCRIjCglzZWxlY3RvcnMYAiADKAsyEC5hdGVhcGkuU2VsZWN0b3ISEgoKY3B1X21pbGxpcxgDIAEoARIUCgxtZW1vcnlfYnl0ZXMYBCABKAESDgoGd29ya2VyGAUgASgJIjgKDVBsYWNlUmVzcG9uc2USJwoJcGxhY2VtZW50GAEgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudDJ6ChVBdXRoZW50aWNhdGlvblNlcnZpY2USYQoMQXV0aGVudGljYXRlEicudG9ycG9yLmludGVybmFsLnYxLkF1dGhlbnRpY2F0ZVJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuQXV0aGVudGljYXRlUmVzcG9uc2UypgUKEExpZmVjeWNsZVNlcnZpY2USSQoEV2FrZRIfLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlUmVxdWVzdBogLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlUmVzcG9uc2USTAoFU2xlZXASIC50b3Jwb3IuaW50ZXJuYWwudjEuU2xlZXBSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlNsZWVwUmVzcG9uc2USWwoKQ2hlY2twb2ludBIlLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja3BvaW50UmVxdWVzdBomLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja3BvaW50UmVzcG9uc2USYQoMTm90ZU9ic3RhY2xlEicudG9ycG9yLmludGVybmFsLnYxLk5vdGVPYnN0YWNsZVJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuTm90ZU9ic3RhY2xlUmVzcG9uc2USXgoLUmVwb3J0Q3Jhc2gSJi50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0Q3Jhc2hSZXF1ZXN0GicudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydENyYXNoUmVzcG9uc2USdgoTQ3Jhc2hBY3RvcnNPZldvcmtlchIuLnRvcnBvci5pbnRlcm5hbC52MS5DcmFzaEFjdG9yc09mV29ya2VyUmVxdWVzdBovLnRvcnBvci5pbnRlcm5hbC52MS5DcmFzaEFjdG9yc09mV29ya2VyUmVzcG9uc2USYQoMQ2hlY2tDYXB0dXJlEicudG9ycG9yLmludGVybmFsLnYxLkNoZWNrQ2FwdHVyZVJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2tDYXB0dXJlUmVzcG9uc2UyYAoQU2NoZWR1bGVyU2VydmljZRJMCgVQbGFjZRIgLnRvcnBvci5pbnRlcm5hbC52MS5QbGFjZVJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuUGxhY2VSZXNwb25zZWIGcHJvdG8z", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.AuthenticateRequest
@@ -131,6 +131,101 @@ export const SleepResponseSchema: GenMessage<SleepResponse> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_control_plane, 5);
 
 /**
+ * @generated from message torpor.internal.v1.CheckpointRequest
+ */
+export type CheckpointRequest = Message<"torpor.internal.v1.CheckpointRequest"> & {
+  /**
+   * @generated from field: torpor.internal.v1.ActorIdentity actor = 1;
+   */
+  actor?: ActorIdentity | undefined;
+
+  /**
+   * @generated from field: uint32 epoch = 2;
+   */
+  epoch: number;
+
+  /**
+   * Give up rather than cut a request short.
+   *
+   * @generated from field: bool spare_requests = 3;
+   */
+  spareRequests: boolean;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CheckpointRequest.
+ * Use `create(CheckpointRequestSchema)` to create a new message.
+ */
+export const CheckpointRequestSchema: GenMessage<CheckpointRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_control_plane, 6);
+
+/**
+ * @generated from message torpor.internal.v1.CheckpointResponse
+ */
+export type CheckpointResponse = Message<"torpor.internal.v1.CheckpointResponse"> & {
+  /**
+   * @generated from field: bool stored = 1;
+   */
+  stored: boolean;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CheckpointResponse.
+ * Use `create(CheckpointResponseSchema)` to create a new message.
+ */
+export const CheckpointResponseSchema: GenMessage<CheckpointResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_control_plane, 7);
+
+/**
+ * @generated from message torpor.internal.v1.NoteObstacleRequest
+ */
+export type NoteObstacleRequest = Message<"torpor.internal.v1.NoteObstacleRequest"> & {
+  /**
+   * @generated from field: string actor_uid = 1;
+   */
+  actorUid: string;
+
+  /**
+   * The note holds only while the actor has this version.
+   *
+   * @generated from field: int64 actor_version = 2;
+   */
+  actorVersion: bigint;
+
+  /**
+   * @generated from field: string text = 3;
+   */
+  text: string;
+
+  /**
+   * False once the attempt was given up.
+   *
+   * @generated from field: bool waiting = 4;
+   */
+  waiting: boolean;
+};
+
+/**
+ * Describes the message torpor.internal.v1.NoteObstacleRequest.
+ * Use `create(NoteObstacleRequestSchema)` to create a new message.
+ */
+export const NoteObstacleRequestSchema: GenMessage<NoteObstacleRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_control_plane, 8);
+
+/**
+ * @generated from message torpor.internal.v1.NoteObstacleResponse
+ */
+export type NoteObstacleResponse = Message<"torpor.internal.v1.NoteObstacleResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.NoteObstacleResponse.
+ * Use `create(NoteObstacleResponseSchema)` to create a new message.
+ */
+export const NoteObstacleResponseSchema: GenMessage<NoteObstacleResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_control_plane, 9);
+
+/**
  * @generated from message torpor.internal.v1.ReportCrashRequest
  */
 export type ReportCrashRequest = Message<"torpor.internal.v1.ReportCrashRequest"> & {
@@ -155,7 +250,7 @@ export type ReportCrashRequest = Message<"torpor.internal.v1.ReportCrashRequest"
  * Use `create(ReportCrashRequestSchema)` to create a new message.
  */
 export const ReportCrashRequestSchema: GenMessage<ReportCrashRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 6);
+  messageDesc(file_torpor_internal_v1_control_plane, 10);
 
 /**
  * @generated from message torpor.internal.v1.ReportCrashResponse
@@ -168,7 +263,7 @@ export type ReportCrashResponse = Message<"torpor.internal.v1.ReportCrashRespons
  * Use `create(ReportCrashResponseSchema)` to create a new message.
  */
 export const ReportCrashResponseSchema: GenMessage<ReportCrashResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 7);
+  messageDesc(file_torpor_internal_v1_control_plane, 11);
 
 /**
  * @generated from message torpor.internal.v1.CrashActorsOfWorkerRequest
@@ -190,7 +285,7 @@ export type CrashActorsOfWorkerRequest = Message<"torpor.internal.v1.CrashActors
  * Use `create(CrashActorsOfWorkerRequestSchema)` to create a new message.
  */
 export const CrashActorsOfWorkerRequestSchema: GenMessage<CrashActorsOfWorkerRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 8);
+  messageDesc(file_torpor_internal_v1_control_plane, 12);
 
 /**
  * @generated from message torpor.internal.v1.CrashActorsOfWorkerResponse
@@ -203,7 +298,7 @@ export type CrashActorsOfWorkerResponse = Message<"torpor.internal.v1.CrashActor
  * Use `create(CrashActorsOfWorkerResponseSchema)` to create a new message.
  */
 export const CrashActorsOfWorkerResponseSchema: GenMessage<CrashActorsOfWorkerResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 9);
+  messageDesc(file_torpor_internal_v1_control_plane, 13);
 
 /**
  * @generated from message torpor.internal.v1.CheckCaptureRequest
@@ -225,7 +320,7 @@ export type CheckCaptureRequest = Message<"torpor.internal.v1.CheckCaptureReques
  * Use `create(CheckCaptureRequestSchema)` to create a new message.
  */
 export const CheckCaptureRequestSchema: GenMessage<CheckCaptureRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 10);
+  messageDesc(file_torpor_internal_v1_control_plane, 14);
 
 /**
  * @generated from message torpor.internal.v1.CheckCaptureResponse
@@ -242,7 +337,7 @@ export type CheckCaptureResponse = Message<"torpor.internal.v1.CheckCaptureRespo
  * Use `create(CheckCaptureResponseSchema)` to create a new message.
  */
 export const CheckCaptureResponseSchema: GenMessage<CheckCaptureResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 11);
+  messageDesc(file_torpor_internal_v1_control_plane, 15);
 
 /**
  * @generated from message torpor.internal.v1.PlaceRequest
@@ -276,7 +371,7 @@ export type PlaceRequest = Message<"torpor.internal.v1.PlaceRequest"> & {
  * Use `create(PlaceRequestSchema)` to create a new message.
  */
 export const PlaceRequestSchema: GenMessage<PlaceRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 12);
+  messageDesc(file_torpor_internal_v1_control_plane, 16);
 
 /**
  * @generated from message torpor.internal.v1.Requirements
@@ -317,7 +412,7 @@ export type Requirements = Message<"torpor.internal.v1.Requirements"> & {
  * Use `create(RequirementsSchema)` to create a new message.
  */
 export const RequirementsSchema: GenMessage<Requirements> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 13);
+  messageDesc(file_torpor_internal_v1_control_plane, 17);
 
 /**
  * @generated from message torpor.internal.v1.PlaceResponse
@@ -336,7 +431,7 @@ export type PlaceResponse = Message<"torpor.internal.v1.PlaceResponse"> & {
  * Use `create(PlaceResponseSchema)` to create a new message.
  */
 export const PlaceResponseSchema: GenMessage<PlaceResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 14);
+  messageDesc(file_torpor_internal_v1_control_plane, 18);
 
 /**
  * Served by identity.
@@ -380,6 +475,26 @@ export const LifecycleService: GenService<{
     methodKind: "unary";
     input: typeof SleepRequestSchema;
     output: typeof SleepResponseSchema;
+  },
+  /**
+   * Stores a snapshot of an actor that runs on.
+   *
+   * @generated from rpc torpor.internal.v1.LifecycleService.Checkpoint
+   */
+  checkpoint: {
+    methodKind: "unary";
+    input: typeof CheckpointRequestSchema;
+    output: typeof CheckpointResponseSchema;
+  },
+  /**
+   * Sent to every replica, so that any of them can describe the actor.
+   *
+   * @generated from rpc torpor.internal.v1.LifecycleService.NoteObstacle
+   */
+  noteObstacle: {
+    methodKind: "unary";
+    input: typeof NoteObstacleRequestSchema;
+    output: typeof NoteObstacleResponseSchema;
   },
   /**
    * A sandbox ended by itself, and is gone.

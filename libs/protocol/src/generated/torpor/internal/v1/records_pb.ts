@@ -22,6 +22,8 @@ import type { LocalCapture, Placement, SleepCause, StoredSnapshot } from "../../
 import { file_torpor_v1_actor_events } from "../../v1/actor_events_pb.js";
 import type { OperationFailure } from "../../v1/commit_pb.js";
 import { file_torpor_v1_commit } from "../../v1/commit_pb.js";
+import type { Hold } from "../../v1/operator_pb.js";
+import { file_torpor_v1_operator } from "../../v1/operator_pb.js";
 import type { ActorSettings, TemplateSettings } from "../../v1/settings_pb.js";
 import { file_torpor_v1_settings } from "../../v1/settings_pb.js";
 import type { WorkerLease } from "../../v1/worker_events_pb.js";
@@ -32,7 +34,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/records.proto.
  */
 export const file_torpor_internal_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("CiB0b3Jwb3IvaW50ZXJuYWwvdjEvcmVjb3Jkcy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIk8KDkF0ZXNwYWNlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJY2xvc2VkX2J5GAIgASgJIuYBCg5UZW1wbGF0ZVJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSIwoEc3BlYxgDIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEi0KCHNldHRpbmdzGAQgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3MSLAoGZ29sZGVuGAUgASgLMhwuYXRlYXBpLkdvbGRlblNuYXBzaG90U3RhdHVzEhUKDXdhcm1fdXBfZXBvY2gYBiABKA0i8gEKDFdvcmtlclJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEhwKBHNwZWMYAiABKAsyDi5hdGVhcGkuV29ya2VyEiIKBXN0YXRlGAMgASgOMhMuYXRlYXBpLldvcmtlclN0YXRlEikKCGNhcGFjaXR5GAQgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgFIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghzdG9wcGluZxgGIAEoCBIQCghydW50aW1lcxgHIAMoCSLZAQoJVGFnUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBIfCgVzY29wZRgDIAEoDjIQLmF0ZWFwaS5UYWdTY29wZRInCgxzb3VyY2VfYWN0b3IYBCABKAsyES5hdGVhcGkuT2JqZWN0UmVmEisKCHNuYXBzaG90GAUgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EhgKEHN0b3JhZ2VfbG9jYXRpb24YBiABKAki9QUKC0FjdG9yUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBInCgh0ZW1wbGF0ZRgDIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEikKD3dvcmtlcl9zZWxlY3RvchgEIAEoCzIQLmF0ZWFwaS5TZWxlY3RvchIlCgpzb3VyY2VfdGFnGAUgASgLMhEuYXRlYXBpLk9iamVjdFJlZhIqCghzZXR0aW5ncxgGIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzEjYKEXRlbXBsYXRlX3NldHRpbmdzGAcgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3MSIQoFc3RhdGUYCCABKA4yEi5hdGVhcGkuQWN0b3JTdGF0ZRIwCglvcGVyYXRpb24YCSABKAsyHS50b3Jwb3IuaW50ZXJuYWwudjEuT3BlcmF0aW9uEiwKB291dGNvbWUYCiABKAsyGy50b3Jwb3IuaW50ZXJuYWwudjEuT3V0Y29tZRINCgVlcG9jaBgLIAEoDRInCglwbGFjZW1lbnQYDCABKAsyFC50b3Jwb3IudjEuUGxhY2VtZW50EhIKCmtlcHRfYXdha2UYDSABKAgSKwoIc25hcHNob3QYDiABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QSKAoHY2FwdHVyZRgPIAEoCzIXLnRvcnBvci52MS5Mb2NhbENhcHR1cmUSIQoFY3Jhc2gYECABKAsyEi5hdGVhcGkuQWN0b3JDcmFzaBITCgtsYXN0X3dvcmtlchgRIAEoCRIUCgxjcmFzaF9yZWFzb24YEiABKAkSKQoGZ29sZGVuGBMgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EisKDWVncmVzc19wb2xpY3kYFCABKAsyFC5hdGVhcGkuRWdyZXNzUG9saWN5InMKCU9wZXJhdGlvbhIKCgJpZBgBIAEoCRIuCgpzdGFydF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIqCgtzbGVlcF9jYXVzZRgDIAEoDjIVLnRvcnBvci52MS5TbGVlcENhdXNlIk0KB091dGNvbWUSFAoMb3BlcmF0aW9uX2lkGAEgASgJEiwKB2ZhaWx1cmUYAiABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSI8Cg1BY3RvcklkZW50aXR5EhAKCGF0ZXNwYWNlGAEgASgJEgwKBG5hbWUYAiABKAkSCwoDdWlkGAMgASgJYgZwcm90bzM", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_tag, file_ateapi_template, file_ateapi_worker, file_google_protobuf_timestamp, file_torpor_v1_actor_events, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
+  fileDesc("CiB0b3Jwb3IvaW50ZXJuYWwvdjEvcmVjb3Jkcy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIm4KDkF0ZXNwYWNlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJY2xvc2VkX2J5GAIgASgJEh0KBGhvbGQYAyABKAsyDy50b3Jwb3IudjEuSG9sZCLmAQoOVGVtcGxhdGVSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIPCgdwZW5kaW5nGAIgASgIEiMKBHNwZWMYAyABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRItCghzZXR0aW5ncxgEIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEiwKBmdvbGRlbhgFIAEoCzIcLmF0ZWFwaS5Hb2xkZW5TbmFwc2hvdFN0YXR1cxIVCg13YXJtX3VwX2Vwb2NoGAYgASgNIvIBCgxXb3JrZXJSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIcCgRzcGVjGAIgASgLMg4uYXRlYXBpLldvcmtlchIiCgVzdGF0ZRgDIAEoDjITLmF0ZWFwaS5Xb3JrZXJTdGF0ZRIpCghjYXBhY2l0eRgEIAEoCzIXLmF0ZWFwaS5Xb3JrZXJSZXNvdXJjZXMSJQoFbGVhc2UYBSABKAsyFi50b3Jwb3IudjEuV29ya2VyTGVhc2USEAoIc3RvcHBpbmcYBiABKAgSEAoIcnVudGltZXMYByADKAki2QEKCVRhZ1JlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSHwoFc2NvcGUYAyABKA4yEC5hdGVhcGkuVGFnU2NvcGUSJwoMc291cmNlX2FjdG9yGAQgASgLMhEuYXRlYXBpLk9iamVjdFJlZhIrCghzbmFwc2hvdBgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdBIYChBzdG9yYWdlX2xvY2F0aW9uGAYgASgJIokICgtBY3RvclJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSJwoIdGVtcGxhdGUYAyABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIpCg93b3JrZXJfc2VsZWN0b3IYBCABKAsyEC5hdGVhcGkuU2VsZWN0b3ISJQoKc291cmNlX3RhZxgFIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYSKgoIc2V0dGluZ3MYBiABKAsyGC50b3Jwb3IudjEuQWN0b3JTZXR0aW5ncxI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgHIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEiEKBXN0YXRlGAggASgOMhIuYXRlYXBpLkFjdG9yU3RhdGUSMAoJb3BlcmF0aW9uGAkgASgLMh0udG9ycG9yLmludGVybmFsLnYxLk9wZXJhdGlvbhIsCgdvdXRjb21lGAogASgLMhsudG9ycG9yLmludGVybmFsLnYxLk91dGNvbWUSDQoFZXBvY2gYCyABKA0SJwoJcGxhY2VtZW50GAwgASgLMhQudG9ycG9yLnYxLlBsYWNlbWVudBISCgprZXB0X2F3YWtlGA0gASgIEisKCHNuYXBzaG90GA4gASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EigKB2NhcHR1cmUYDyABKAsyFy50b3Jwb3IudjEuTG9jYWxDYXB0dXJlEiEKBWNyYXNoGBAgASgLMhIuYXRlYXBpLkFjdG9yQ3Jhc2gSEwoLbGFzdF93b3JrZXIYESABKAkSFAoMY3Jhc2hfcmVhc29uGBIgASgJEikKBmdvbGRlbhgTIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdBIrCg1lZ3Jlc3NfcG9saWN5GBQgASgLMhQuYXRlYXBpLkVncmVzc1BvbGljeRIuCgpzdGF0ZV90aW1lGBUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIxCg1zbmFwc2hvdF90aW1lGBYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIVCg1jaGVja3BvaW50X2lkGBcgASgJEhQKDGJvb3RzX2FmcmVzaBgYIAEoCBIdCgRob2xkGBkgASgLMg8udG9ycG9yLnYxLkhvbGQSEgoKcmVjb3ZlcmllcxgaIAEoBRI7Cg9mYWlsZWRfY2FwdHVyZXMYGyABKAsyIi50b3Jwb3IuaW50ZXJuYWwudjEuRmFpbGVkQ2FwdHVyZXMSEgoKdW5maXRfY3B1cxgcIAMoCSJKCg5GYWlsZWRDYXB0dXJlcxINCgVjb3VudBgBIAEoBRIpCgVzaW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAicwoJT3BlcmF0aW9uEgoKAmlkGAEgASgJEi4KCnN0YXJ0X3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3NsZWVwX2NhdXNlGAMgASgOMhUudG9ycG9yLnYxLlNsZWVwQ2F1c2UieQoHT3V0Y29tZRIUCgxvcGVyYXRpb25faWQYASABKAkSLAoHZmFpbHVyZRgCIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEioKC3NsZWVwX2NhdXNlGAMgASgOMhUudG9ycG9yLnYxLlNsZWVwQ2F1c2UiPAoNQWN0b3JJZGVudGl0eRIQCghhdGVzcGFjZRgBIAEoCRIMCgRuYW1lGAIgASgJEgsKA3VpZBgDIAEoCWIGcHJvdG8z", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_tag, file_ateapi_template, file_ateapi_worker, file_google_protobuf_timestamp, file_torpor_v1_actor_events, file_torpor_v1_commit, file_torpor_v1_operator, file_torpor_v1_settings, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.AtespaceRecord
@@ -49,6 +51,11 @@ export type AtespaceRecord = Message<"torpor.internal.v1.AtespaceRecord"> & {
    * @generated from field: string closed_by = 2;
    */
   closedBy: string;
+
+  /**
+   * @generated from field: torpor.v1.Hold hold = 3;
+   */
+  hold?: Hold | undefined;
 };
 
 /**
@@ -322,6 +329,58 @@ export type ActorRecord = Message<"torpor.internal.v1.ActorRecord"> & {
    * @generated from field: ateapi.EgressPolicy egress_policy = 20;
    */
   egressPolicy?: EgressPolicy | undefined;
+
+  /**
+   * When it entered its state.
+   *
+   * @generated from field: google.protobuf.Timestamp state_time = 21;
+   */
+  stateTime?: Timestamp | undefined;
+
+  /**
+   * When it stored its snapshot. Absent for a borrowed one.
+   *
+   * @generated from field: google.protobuf.Timestamp snapshot_time = 22;
+   */
+  snapshotTime?: Timestamp | undefined;
+
+  /**
+   * The snapshot that is being made while it runs.
+   *
+   * @generated from field: string checkpoint_id = 23;
+   */
+  checkpointId: string;
+
+  /**
+   * A restart was asked for, and it has yet to boot.
+   *
+   * @generated from field: bool boots_afresh = 24;
+   */
+  bootsAfresh: boolean;
+
+  /**
+   * @generated from field: torpor.v1.Hold hold = 25;
+   */
+  hold?: Hold | undefined;
+
+  /**
+   * Automatic reverts since it last saved its state or ran for long.
+   *
+   * @generated from field: int32 recoveries = 26;
+   */
+  recoveries: number;
+
+  /**
+   * @generated from field: torpor.internal.v1.FailedCaptures failed_captures = 27;
+   */
+  failedCaptures?: FailedCaptures | undefined;
+
+  /**
+   * The profiles of the CPUs that have refused its snapshot.
+   *
+   * @generated from field: repeated string unfit_cpus = 28;
+   */
+  unfitCpus: string[];
 };
 
 /**
@@ -330,6 +389,30 @@ export type ActorRecord = Message<"torpor.internal.v1.ActorRecord"> & {
  */
 export const ActorRecordSchema: GenMessage<ActorRecord> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_records, 4);
+
+/**
+ * The automatic suspends that have failed in a row.
+ *
+ * @generated from message torpor.internal.v1.FailedCaptures
+ */
+export type FailedCaptures = Message<"torpor.internal.v1.FailedCaptures"> & {
+  /**
+   * @generated from field: int32 count = 1;
+   */
+  count: number;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp since = 2;
+   */
+  since?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.FailedCaptures.
+ * Use `create(FailedCapturesSchema)` to create a new message.
+ */
+export const FailedCapturesSchema: GenMessage<FailedCaptures> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_records, 5);
 
 /**
  * @generated from message torpor.internal.v1.Operation
@@ -358,7 +441,7 @@ export type Operation = Message<"torpor.internal.v1.Operation"> & {
  * Use `create(OperationSchema)` to create a new message.
  */
 export const OperationSchema: GenMessage<Operation> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 5);
+  messageDesc(file_torpor_internal_v1_records, 6);
 
 /**
  * @generated from message torpor.internal.v1.Outcome
@@ -375,6 +458,13 @@ export type Outcome = Message<"torpor.internal.v1.Outcome"> & {
    * @generated from field: torpor.v1.OperationFailure failure = 2;
    */
   failure?: OperationFailure | undefined;
+
+  /**
+   * Set for a suspend.
+   *
+   * @generated from field: torpor.v1.SleepCause sleep_cause = 3;
+   */
+  sleepCause: SleepCause;
 };
 
 /**
@@ -382,7 +472,7 @@ export type Outcome = Message<"torpor.internal.v1.Outcome"> & {
  * Use `create(OutcomeSchema)` to create a new message.
  */
 export const OutcomeSchema: GenMessage<Outcome> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 6);
+  messageDesc(file_torpor_internal_v1_records, 7);
 
 /**
  * One incarnation of an actor's name.
@@ -411,5 +501,5 @@ export type ActorIdentity = Message<"torpor.internal.v1.ActorIdentity"> & {
  * Use `create(ActorIdentitySchema)` to create a new message.
  */
 export const ActorIdentitySchema: GenMessage<ActorIdentity> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_records, 7);
+  messageDesc(file_torpor_internal_v1_records, 8);
 

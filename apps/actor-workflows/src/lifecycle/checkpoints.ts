@@ -1,0 +1,58 @@
+import { randomUUID } from 'node:crypto';
+import { create } from '@bufbuild/protobuf';
+import { Injectable } from '@nestjs/common';
+import { type ActorEvent, actors, commitScopeOf, identityOf, present, recordFailure } from '#domain';
+import { messageOf } from '#errors';
+import * as pb from '#protocol';
+import { Agents } from './agents.js';
+import { Limits } from './limits.js';
+import { Outcomes } from './outcomes.js';
+import { Uploads } from './uploads.js';
+
+const aborted = (failure: pb.OperationFailure): ActorEvent =>
+  create(pb.ActorCheckpointAbortedSchema, { failure });
+
+const failed = (message: string): ActorEvent =>
+  aborted(recordFailure({ code: 'UNAVAILABLE', reason: 'CHECKPOINT_FAILED', message }));
+
+/** Stores snapshots of actors that run on. Nothing is retried here, since the worker asks until one is stored. */
+@Injectable()
+export class Checkpoints {
+  constructor(
+    private readonly agents: Agents,
+    private readonly uploads: Uploads,
+    private readonly outcomes: Outcomes,
+    private readonly limits: Limits,
+  ) {}
+
+  /** Whether the actor now has the new snapshot. */
+  async take({ actor: identity, epoch, spareRequests }: pb.CheckpointRequest): Promise<boolean> {
+    const snapshotId = randomUUID();
+    const actor = await this.outcomes.record(present(identity), (current) =>
+      actors.startCheckpoint(current, { epoch, snapshotId }),
+    );
+    if (actor?.checkpointId !== snapshotId) return false;
+    const outcome = await this.save(actor, spareRequests).catch((error: unknown) => failed(messageOf(error)));
+    const after = await this.outcomes.record(identityOf(actor), (current) =>
+      actors.concludeCheckpoint(current, snapshotId, [outcome]),
+    );
+    return after?.snapshot?.id === snapshotId;
+  }
+
+  private async save(actor: pb.ActorRecord, spareRequests: boolean): Promise<ActorEvent> {
+    const id = actor.checkpointId;
+    const { refusal, crash, scope } = await this.agents.call(actor, pb.AgentService.method.capture, {
+      actor: identityOf(actor),
+      epoch: actor.epoch,
+      captureId: id,
+      scope: commitScopeOf(actor),
+      spareRequests,
+      keepRunning: true,
+      limitMs: this.limits.stepMs,
+    });
+    if (refusal) return aborted(refusal);
+    if (crash) return create(pb.ActorCrashedSchema, { crash });
+    const { snapshot, crash: loss } = await this.uploads.store(actor, { id, scope }, id);
+    return loss ? failed(loss.message) : create(pb.ActorCheckpointedSchema, { snapshot });
+  }
+}

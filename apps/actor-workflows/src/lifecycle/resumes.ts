@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { pause, SingleFlight } from '#concurrency';
+import {
+  actorKind,
+  actors,
+  atespaceKind,
+  effectiveSettings,
+  globalRef,
+  identityOf,
+  present,
+  requirementsOf,
+  templateSettingsFor,
+} from '#domain';
+import { Resources } from '#event-store';
+import { Background, Bus } from '#messaging';
+import {
+  type ActorRecord,
+  ActorState,
+  type Placement,
+  SchedulerService,
+  type TemplateRecord,
+  WakeCause,
+} from '#protocol';
+import { GoldenPins } from '../golden/golden-pins.js';
+import { IdlePolicies } from './idle-policies.js';
+import { Obstacles } from './obstacles.js';
+
+/** All that comes before the intent to resume: holds, the recovery of a crashed actor, and finding room. */
+@Injectable()
+export class Resumes {
+  private readonly placements = new SingleFlight<Placement | undefined>();
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly policies: IdlePolicies,
+    private readonly goldenPins: GoldenPins,
+    private readonly obstacles: Obstacles,
+    private readonly background: Background,
+    private readonly bus: Bus,
+  ) {}
+
+  /** Gives the actor as it then is, which may be in an operation that must end first. */
+  async begin(known: ActorRecord, cause: WakeCause): Promise<ActorRecord> {
+    const isAsleep = actors.isAsleep(known);
+    const [template] = await Promise.all([
+      this.policies.templateOf(known),
+      isAsleep && this.checkNotHeld('resume', known),
+    ]);
+    const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
+    if (recovers && known.state === ActorState.CRASHED) return this.recover(known);
+
+    const placement = isAsleep ? await this.findRoom(known, template) : undefined;
+    const command = { operationId: randomUUID(), cause, placement };
+    const { after } = await this.resources.change(actorKind, identityOf(known), (current) =>
+      actors.resume(current, { ...command, templateSettings: templateSettingsFor(current, template) }),
+    );
+    if (cause === WakeCause.COMMAND && after?.state === ActorState.RUNNING)
+      await this.policies.push(after, { thaw: true });
+    return present(after);
+  }
+
+  async checkNotHeld(verb: actors.Verb, actor: ActorRecord): Promise<void> {
+    const atespace = await this.resources.find(atespaceKind, globalRef(identityOf(actor).atespace));
+    actors.checkNotHeld(verb, actor, atespace);
+  }
+
+  private async recover(crashed: ActorRecord): Promise<ActorRecord> {
+    await pause(actors.recoveryWaitMs(crashed, Date.now()), this.background.signal);
+    await this.checkNotHeld('resume', crashed);
+    const { after } = await this.resources.change(actorKind, identityOf(crashed), (current) =>
+      // A later crash has a wait of its own.
+      current.epoch === crashed.epoch ? actors.recover(current, { operationId: randomUUID() }) : [],
+    );
+    return present(after);
+  }
+
+  private async findRoom(
+    actor: ActorRecord,
+    template: TemplateRecord | undefined,
+  ): Promise<Placement | undefined> {
+    const request = {
+      actor: identityOf(actor),
+      epoch: actor.epoch + 1,
+      requirements: requirementsOf(actor),
+      preferredWorker: actor.lastWorker,
+    };
+    const search = async (): Promise<Placement | undefined> => {
+      await this.goldenPins.ensure(actor, template);
+      return (await this.bus.call(SchedulerService.method.place, request)).placement;
+    };
+    const placement = await this.placements.run(`${request.actor.uid}/${request.epoch}`, () =>
+      this.obstacles.during(actor, 'A wake is waiting for room on a worker.', search()),
+    );
+    // Its atespace may have been held during the wait. The decider sees to a hold on the actor itself.
+    await this.checkNotHeld('resume', actor);
+    return placement;
+  }
+}

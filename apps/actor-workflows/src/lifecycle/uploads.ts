@@ -1,0 +1,37 @@
+import { create } from '@bufbuild/protobuf';
+import { Injectable } from '@nestjs/common';
+import { commitScopeOf, currentSnapshot, present, snapshotUri } from '#domain';
+import * as pb from '#protocol';
+import { Agents } from './agents.js';
+
+export type Upload = { snapshot?: pb.StoredSnapshot; crash?: pb.CrashReport };
+
+/** Has workers turn their captures into snapshots. */
+@Injectable()
+export class Uploads {
+  constructor(private readonly agents: Agents) {}
+
+  /** Gives a crash instead if the capture is gone. */
+  async store(
+    actor: pb.ActorRecord,
+    capture: Pick<pb.LocalCapture, 'id' | 'scope'>,
+    id: string,
+  ): Promise<Upload> {
+    const { metadata, snapshotConfig } = present(actor.template);
+    const scope = capture.scope === pb.SnapshotContentScope.FULL ? commitScopeOf(actor) : capture.scope;
+    const { crash, objects, bytes, writtenBytes, store } = await this.agents.call(
+      actor,
+      pb.AgentService.method.upload,
+      {
+        captureId: capture.id,
+        snapshotId: id,
+        parentId: currentSnapshot(actor)?.id,
+        scope,
+        storageLocation: snapshotConfig?.storageLocation,
+      },
+    );
+    if (crash) return { crash };
+    const named = { id, scope, templateUid: metadata?.uid, uri: snapshotUri(actor, id) };
+    return { snapshot: create(pb.StoredSnapshotSchema, { ...named, objects, bytes, writtenBytes, store }) };
+  }
+}

@@ -1,0 +1,44 @@
+import { Injectable } from '@nestjs/common';
+import { actorView, atespaceKind, explain, globalRef, holderOf, identityOf, present } from '#domain';
+import { Resources } from '#event-store';
+import type { Reply } from '#messaging';
+import type { ActorRecord, OperatorService } from '#protocol';
+import { Agents } from '../lifecycle/agents.js';
+import { IdlePolicies } from '../lifecycle/idle-policies.js';
+import { Obstacles } from '../lifecycle/obstacles.js';
+
+/** Gathers what the log, the workflows and its worker know of an actor. */
+@Injectable()
+export class Descriptions {
+  constructor(
+    private readonly resources: Resources,
+    private readonly policies: IdlePolicies,
+    private readonly agents: Agents,
+    private readonly obstacles: Obstacles,
+  ) {}
+
+  async of(actor: ActorRecord): Promise<Reply<typeof OperatorService.method.describeActor>> {
+    const identity = identityOf(actor);
+    const [template, atespace, report] = await Promise.all([
+      this.policies.templateOf(actor),
+      this.resources.find(atespaceKind, globalRef(identity.atespace)),
+      actor.placement && this.agents.inspect(present(holderOf(actor)), identity.uid),
+    ]);
+    const sandbox = report?.sandboxes.find(({ epoch }) => epoch === actor.epoch);
+    return {
+      actor: actorView(actor),
+      ...explain(actor, { template, atespace, sandbox, obstacle: this.obstacles.of(actor) }),
+      since: actor.stateTime,
+      snapshotTime: actor.snapshotTime,
+      hold: actor.hold,
+      atespaceHold: atespace?.hold,
+      lastFailure: actor.outcome?.failure,
+      recoveries: actor.recoveries,
+      sandbox: sandbox && {
+        frozen: sandbox.frozen,
+        requests: sandbox.requests,
+        idleSeconds: sandbox.idleMs / 1000,
+      },
+    };
+  }
+}
