@@ -43,7 +43,11 @@ it('lets an actor that cannot be captured run on, and saves its files when its w
   expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
 
   await site.restart();
-  expect((await site.getActor('a')).status?.externalSnapshot?.contentScope).toBe(SnapshotContentScope.DATA);
+  expect((await site.getActor('a')).status).toMatchObject({
+    crash: { message: expect.stringContaining('Its memory could not be saved') },
+    externalSnapshot: { contentScope: SnapshotContentScope.DATA },
+  });
+  await site.api.control.revertActor({ actor: ref('a') });
   expect(await site.count('a')).toEqual({ memory: 1, file: 3 });
 });
 

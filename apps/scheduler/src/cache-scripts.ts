@@ -93,12 +93,13 @@ if earlier then
   local confirmed = not redis.call('ZSCORE', expiries, request.uid)
   if earlier.epoch > request.epoch or (earlier.epoch == request.epoch and confirmed) then return { 'begun' } end
   -- Two callers that race for one epoch must get the same worker.
-  if earlier.epoch == request.epoch then request.preferred = earlier.worker end
+  if earlier.epoch == request.epoch then request.preferred, request.profile = earlier.worker, '' end
   release(request.uid)
 end
 
 local function suits(offer)
   if offer.class ~= request.class or offer.cpu < request.cpu or offer.memory < request.memory then return false end
+  if request.unfit[offer.profile] then return false end
   for _, pair in ipairs(request.labels) do
     if offer.labels[pair[1]] ~= pair[2] then return false end
   end
@@ -106,9 +107,9 @@ local function suits(offer)
 end
 
 local full = {}
-local function try(name)
+local function try(name, profile)
   local offer = read(workers, name)
-  if not offer or not suits(offer) then return nil end
+  if not offer or not suits(offer) or (profile ~= '' and offer.profile ~= profile) then return nil end
   local total = usage(name)
   if total.slots >= offer.slots
     or (request.cpu > 0 and total.cpu + request.cpu > offer.cpu)
@@ -121,14 +122,19 @@ local function try(name)
   return { 'claimed', offer.placement }
 end
 
-if request.only ~= '' then return try(request.only) or { 'full', cjson.encode(full) } end
-local result = try(request.preferred)
-local offset = 0
-while not result do
-  local names = redis.call('ZRANGE', load, offset, offset + 15)
-  if #names == 0 then return { 'full', cjson.encode(full) } end
-  for _, name in ipairs(names) do result = result or try(name) end
-  offset = offset + #names
+local function search(profile)
+  local result = try(request.preferred, profile)
+  local offset = 0
+  while not result do
+    local names = redis.call('ZRANGE', load, offset, offset + 15)
+    if #names == 0 then return nil end
+    for _, name in ipairs(names) do result = result or try(name, profile) end
+    offset = offset + #names
+  end
+  return result
 end
-return result
+
+if request.only ~= '' then return try(request.only, '') or { 'full', cjson.encode(full) } end
+-- Another kind of CPU may be able to restore the snapshot too, which only its worker can tell.
+return search(request.profile) or (request.profile ~= '' and search('')) or { 'full', cjson.encode(full) }
 `;

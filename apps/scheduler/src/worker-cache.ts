@@ -72,7 +72,9 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
   }
 
   async claim(request: PlaceRequest, leastCheckpoint: number): Promise<ClaimResult> {
-    const { sandboxClass, selectors, cpuMillis, memoryBytes, worker } = present(request.requirements);
+    const { sandboxClass, selectors, cpuMillis, memoryBytes, worker, cpuProfile, unfitCpus } = present(
+      request.requirements,
+    );
     const wanted = JSON.stringify({
       uid: present(request.actor).uid,
       epoch: request.epoch,
@@ -80,6 +82,8 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
       labels: selectors.flatMap(({ matchLabels }) => Object.entries(matchLabels)),
       cpu: cpuMillis,
       memory: memoryBytes,
+      profile: cpuProfile,
+      unfit: Object.fromEntries(unfitCpus.map((profile) => [profile, true])),
       only: worker,
       preferred: request.preferredWorker,
     });
@@ -124,6 +128,7 @@ function offerOf(worker: WorkerRecord): string | undefined {
   return JSON.stringify({
     class: worker.spec?.sandboxClass,
     labels: worker.spec?.labels,
+    profile: worker.lease?.cpuProfile,
     slots: worker.capacity.actors,
     cpu,
     memory,

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import type { SnapshotOrigin } from './origin.js';
@@ -30,3 +31,7 @@ export const cpuFeatures = ({ architecture, features }: Cpu): string[] => [
 /** Of two results of `cpuFeatures`. Memory can be restored where none is missing. */
 export const missingCpuFeatures = (needed: readonly string[], offered: readonly string[]): string[] =>
   needed.filter((name) => !offered.includes(name));
+
+/** A short name for a set of features, since every actor's record carries one. */
+export const cpuProfile = (cpu: Cpu): string =>
+  createHash('sha256').update(cpuFeatures(cpu).join(' ')).digest('hex').slice(0, 12);

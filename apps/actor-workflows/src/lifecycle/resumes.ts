@@ -9,9 +9,11 @@ import {
   globalRef,
   identityOf,
   present,
+  recordedError,
   requirementsOf,
   templateSettingsFor,
 } from '#domain';
+import { hasReason } from '#errors';
 import { Resources } from '#event-store';
 import { Background, Bus } from '#messaging';
 import {
@@ -87,7 +89,15 @@ export class Resumes {
     };
     const search = async (): Promise<Placement | undefined> => {
       await this.goldenPins.ensure(actor, template);
-      return (await this.bus.call(SchedulerService.method.place, request)).placement;
+      const { placement } = await this.bus
+        .call(SchedulerService.method.place, request)
+        .catch((error: unknown) => {
+          // The worker that refused it has said what is missing.
+          const failure = actor.outcome?.failure;
+          const isUnfit = hasReason(error, 'NO_SUITABLE_WORKER') && failure?.reason === 'INCOMPATIBLE_CPU';
+          throw isUnfit && request.requirements.unfitCpus.length > 0 ? recordedError(failure) : error;
+        });
+      return placement;
     };
     const placement = await this.placements.run(`${request.actor.uid}/${request.epoch}`, () =>
       this.obstacles.during(actor, 'A wake is waiting for room on a worker.', search()),

@@ -31,7 +31,8 @@ export class Uploads {
       },
     );
     if (crash) return { crash };
-    const named = { id, scope, templateUid: metadata?.uid, uri: snapshotUri(actor, id) };
+    const cpuProfile = scope === pb.SnapshotContentScope.FULL ? actor.lastCpu : '';
+    const named = { id, scope, templateUid: metadata?.uid, uri: snapshotUri(actor, id), cpuProfile };
     return { snapshot: create(pb.StoredSnapshotSchema, { ...named, objects, bytes, writtenBytes, store }) };
   }
 }

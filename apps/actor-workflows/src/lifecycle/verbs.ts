@@ -33,7 +33,7 @@ const goals = {
 } as const satisfies Record<string, Goal>;
 
 /** Refusals that say nothing about the next try: another worker may take it, or a command may insist. */
-const passingReasons = ['WORKER_REFUSED', 'ACTOR_BUSY'];
+const passingReasons = ['WORKER_REFUSED', 'ACTOR_BUSY', 'INCOMPATIBLE_CPU'];
 const attemptLimit = 12;
 
 /** Each verb records its intent, or joins the same one under way, and returns when that has ended. */

@@ -1,4 +1,5 @@
 import { create } from '@bufbuild/protobuf';
+import { TimestampSchema } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { SleepCause, SnapshotContentScope, WakeCause, WorkerLossCause } from '#protocol';
 import { given, outcomeOf } from '#test-harness';
@@ -8,6 +9,7 @@ import {
   actors,
   actorView,
   effectiveSettings,
+  fold,
   idlePolicyOf,
   parseDuration,
   startPlanOf,
@@ -71,6 +73,7 @@ describe('the state table', () => {
     suspend: (actor: pb.ActorRecord) => actors.suspend(actor, { operationId }),
     pause: (actor: pb.ActorRecord) => actors.pause(actor, { operationId }),
     revert: (actor: pb.ActorRecord) => actors.revert(actor, { operationId }),
+    restart: (actor: pb.ActorRecord) => actors.restart(actor, { operationId }),
     delete: (actor: pb.ActorRecord) => actors.deleteActor(actor, { operationId, anyState: false }),
     'delete any_state': (actor: pb.ActorRecord) => actors.deleteActor(actor, { operationId, anyState: true }),
   };
@@ -87,21 +90,24 @@ describe('the state table', () => {
   const PAUSE = [{ ActorPauseStarted: { operationId } }];
   const REVERT = [{ ActorRevertStarted: { operationId } }];
   const DELETE = [{ ActorDeleteStarted: { operationId } }];
+  const AFRESH = [{ ActorRestartRequested: {} }];
+  const SAVE = [...AFRESH, { ActorSuspendStarted: { operationId, cause: 'SLEEP_CAUSE_RESTART' } }];
+  const RESET = [...AFRESH, ...REVERT];
   const [NOOP, JOIN, WAIT] = [[], [], []];
   const [FP, AB] = ['FAILED_PRECONDITION', 'ABORTED'];
 
   // biome-ignore format: a table
   const table: Record<State, unknown[]> = {
-    //           resume                request               suspend  pause  revert  delete  any_state
-    SUSPENDED:  [RESUME(1, 'COMMAND'), RESUME(1, 'REQUEST'), NOOP,    FP,    FP,     DELETE, DELETE],
-    RESUMING:   [JOIN,                 JOIN,                 AB,      AB,    AB,     AB,     DELETE],
-    RUNNING:    [NOOP,                 NOOP,                 SUSPEND, PAUSE, REVERT, FP,     DELETE],
-    SUSPENDING: [AB,                   WAIT,                 JOIN,    AB,    AB,     AB,     DELETE],
-    PAUSING:    [AB,                   WAIT,                 AB,      JOIN,  AB,     AB,     DELETE],
-    PAUSED:     [RESUME(2, 'COMMAND'), RESUME(2, 'REQUEST'), SUSPEND, NOOP,  REVERT, FP,     DELETE],
-    CRASHED:    [FP,                   FP,                   FP,      FP,    REVERT, DELETE, DELETE],
-    REVERTING:  [AB,                   WAIT,                 AB,      AB,    JOIN,   AB,     DELETE],
-    DELETING:   [FP,                   FP,                   FP,      FP,    FP,     JOIN,   JOIN],
+    //           resume                request               suspend  pause  revert  restart delete  any_state
+    SUSPENDED:  [RESUME(1, 'COMMAND'), RESUME(1, 'REQUEST'), NOOP,    FP,    FP,     AFRESH, DELETE, DELETE],
+    RESUMING:   [JOIN,                 JOIN,                 AB,      AB,    AB,     AB,     AB,     DELETE],
+    RUNNING:    [NOOP,                 NOOP,                 SUSPEND, PAUSE, REVERT, SAVE,   FP,     DELETE],
+    SUSPENDING: [AB,                   WAIT,                 JOIN,    AB,    AB,     AB,     AB,     DELETE],
+    PAUSING:    [AB,                   WAIT,                 AB,      JOIN,  AB,     AB,     AB,     DELETE],
+    PAUSED:     [RESUME(2, 'COMMAND'), RESUME(2, 'REQUEST'), SUSPEND, NOOP,  REVERT, SAVE,   FP,     DELETE],
+    CRASHED:    [FP,                   FP,                   FP,      FP,    REVERT, RESET,  DELETE, DELETE],
+    REVERTING:  [AB,                   WAIT,                 AB,      AB,    JOIN,   AB,     AB,     DELETE],
+    DELETING:   [FP,                   FP,                   FP,      FP,    FP,     FP,     JOIN,   JOIN],
   };
 
   describe.each(Object.keys(table) as State[])('given %s', (state) => {
@@ -178,6 +184,40 @@ describe('sleep', () => {
     const actor = actorAfter(...history);
     const events = actors.sleep(actor, { operationId, epoch, cause, policy: idlePolicyOf(actor, undefined) });
     expect(events).toEqual(begins ? [create(pb.ActorSuspendStartedSchema, { operationId, cause })] : []);
+  });
+});
+
+describe('recover: auto', () => {
+  const recovery = [
+    create(pb.ActorRevertStartedSchema, { operationId: 'v', automatic: true }),
+    create(pb.ActorRevertedSchema),
+    ...awake().slice(2),
+  ];
+  const fall = create(pb.ActorCrashedSchema, { crash: {} });
+  const afterCrashes = (crashes: number) =>
+    actorAfter(...awake(), fall, ...Array.from({ length: crashes - 1 }, () => [...recovery, fall]).flat());
+  const crashMs = (actor: pb.ActorRecord) => Number(actor.crash?.crashTime?.seconds) * 1000;
+
+  it('waits longer after each crash of a series, and gives up after the sixth', () => {
+    const series = [1, 2, 3, 4, 5].map(afterCrashes);
+    expect(series.map((actor) => actors.recoveryWaitMs(actor, crashMs(actor)))).toEqual([
+      0, 1000, 2000, 4000, 8000,
+    ]);
+    expect(series.map((actor) => actors.recover(actor, { operationId }).length)).toEqual([1, 1, 1, 1, 1]);
+    expect(outcome(() => actors.recover(afterCrashes(6), { operationId }))).toBe('FAILED_PRECONDITION');
+  });
+
+  it('waits no longer when the crash was timed by a clock that is ahead', () => {
+    expect(actors.recoveryWaitMs(afterCrashes(2), 0)).toBe(1000);
+  });
+
+  it.each([
+    [599, 1],
+    [600, 0],
+  ])('counts a crash after a run of %d s as following %d recoveries', (seconds, recoveries) => {
+    const running = actorAfter(...awake(), fall, ...recovery);
+    const time = create(TimestampSchema, { seconds: BigInt(seconds) + (running.stateTime?.seconds ?? 0n) });
+    expect(fold(actorKind, running, [fall], time)?.recoveries).toBe(recoveries);
   });
 });
 

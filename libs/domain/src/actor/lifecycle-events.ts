@@ -53,6 +53,7 @@ function evolve(actor: ActorRecord, event: LifecycleEvent, time: Timestamp): Act
         placement: event.placement,
         epoch: present(event.placement).epoch,
         lastWorker: present(event.placement?.assignment?.worker).name,
+        lastCpu: event.placement?.lease?.cpuProfile ?? '',
         keptAwake: event.cause === pb.WakeCause.COMMAND,
         templateSettings: event.templateSettings,
       };
@@ -62,6 +63,10 @@ function evolve(actor: ActorRecord, event: LifecycleEvent, time: Timestamp): Act
       return {
         ...ended(actor, actor.capture ? ActorState.PAUSED : ActorState.SUSPENDED, event.failure),
         ...offWorker,
+        unfitCpus:
+          event.failure?.reason === 'INCOMPATIBLE_CPU'
+            ? [...new Set([...actor.unfitCpus, actor.lastCpu])]
+            : actor.unfitCpus,
       };
     case 'torpor.v1.ActorKeptAwake':
       return { ...actor, keptAwake: true };

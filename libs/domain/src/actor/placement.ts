@@ -1,6 +1,7 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { present } from '../kind.js';
+import { startPlanOf } from './start-plan.js';
 
 /** Amounts of CPU and memory. Zero stands for one that is not stated. */
 export type Booking = { cpuMillis: number; memoryBytes: number };
@@ -27,11 +28,15 @@ export const sandboxClassOf = ({ sandboxConfig }: pb.ActorTemplate): string =>
 /** What a worker must offer to run the actor. */
 export function requirementsOf(actor: pb.ActorRecord): pb.Requirements {
   const template = present(actor.template);
+  const memoryId = startPlanOf(actor).memory?.snapshotId;
+  const memory = [actor.snapshot, actor.golden].find((snapshot) => snapshot && snapshot.id === memoryId);
   return create(pb.RequirementsSchema, {
     sandboxClass: sandboxClassOf(template),
     selectors: [template.workerSelector, actor.workerSelector].filter((selector) => selector !== undefined),
     ...bookingOf(template.resources),
     worker: actor.capture?.worker,
+    cpuProfile: memory?.cpuProfile,
+    unfitCpus: memory && actor.unfitCpus,
   });
 }
 

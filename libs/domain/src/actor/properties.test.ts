@@ -1,0 +1,196 @@
+import { create } from '@bufbuild/protobuf';
+import { TimestampSchema } from '@bufbuild/protobuf/wkt';
+import fc from 'fast-check';
+import { TorporError } from '#errors';
+import * as pb from '#protocol';
+import { type ActorRecord, ActorState, SleepCause, WakeCause, WorkerLossCause } from '#protocol';
+import { given } from '#test-harness';
+import { type ActorEvent, actorKind, actors, actorView, explain, fold, idlePolicyOf } from '../index.js';
+
+// Random commands, reports and outcomes, late ones included, and what must hold after each.
+
+const { FULL } = pb.SnapshotContentScope;
+const { SUSPENDED, RESUMING, RUNNING, SUSPENDING, PAUSING, PAUSED, REVERTING, CRASHED, DELETING } =
+  ActorState;
+const failure = create(pb.OperationFailureSchema, { code: 'UNAVAILABLE', reason: 'CAPTURE_FAILED' });
+const crash = create(pb.CrashReportSchema, { reason: 'SANDBOX_DIED' });
+const snapshotOf = (id: string) => ({
+  id,
+  scope: FULL,
+  templateUid: 't',
+  objects: [`snapshots/${id}/manifest`],
+});
+
+/** What the workflows could report for the actor as it is now. */
+function outcomesOf(actor: ActorRecord): ActorEvent[] {
+  const id = `${actor.operation?.id}`;
+  const capture = { id, scope: FULL, worker: 'w' };
+  const crashed = create(pb.ActorCrashedSchema, { crash });
+  const saved = actor.capture
+    ? create(pb.ActorSuspendedSchema, { snapshot: snapshotOf(id) })
+    : create(pb.ActorCapturedSchema, { capture });
+  const outcomes: Partial<Record<ActorState, ActorEvent[]>> = {
+    [RESUMING]: [create(pb.ActorResumedSchema), create(pb.ActorResumeAbortedSchema, { failure }), crashed],
+    [SUSPENDING]: [saved, create(pb.ActorSuspendAbortedSchema, { failure }), crashed],
+    [PAUSING]: [
+      create(pb.ActorPausedSchema, { capture }),
+      create(pb.ActorPauseAbortedSchema, { failure }),
+      crashed,
+    ],
+    [REVERTING]: [create(pb.ActorRevertedSchema)],
+    [DELETING]: [create(pb.ActorDeletedSchema)],
+  };
+  return outcomes[actor.state] ?? [];
+}
+
+/** `seen` is the actor as the sender knew it, which may be long ago. */
+type Context = { seen: ActorRecord; operationId: string; choice: number };
+const pick = <Value>(values: Value[], choice: number) => values[choice % values.length] as Value;
+
+const moves = {
+  resume: (actor, { seen, operationId, choice }) => {
+    const epoch = seen.epoch + 1;
+    const where = { epoch, assignment: { worker: { name: 'w' } }, lease: { id: `lease-${epoch}` } };
+    const cause = pick([WakeCause.COMMAND, WakeCause.REQUEST], choice);
+    return actors.resume(actor, { operationId, cause, placement: create(pb.PlacementSchema, where) });
+  },
+  suspend: actors.suspend,
+  pause: actors.pause,
+  revert: actors.revert,
+  recover: actors.recover,
+  restart: actors.restart,
+  hold: (actor, { choice }) => (choice % 3 ? actors.release(actor) : actors.hold(actor, 'why')),
+  delete: (actor, { operationId, choice }) =>
+    choice < 3 ? actors.deleteActor(actor, { operationId, anyState: choice > 0 }) : [],
+  sleep: (actor, { seen, operationId, choice }) => {
+    const cause = pick([SleepCause.IDLE, SleepCause.WORKER_STOPPING, SleepCause.DRAIN], choice);
+    return actors.sleep(actor, {
+      operationId,
+      cause,
+      epoch: seen.epoch,
+      policy: idlePolicyOf(actor, undefined),
+    });
+  },
+  checkpoint: (actor, { seen, operationId }) =>
+    actors.startCheckpoint(actor, { epoch: seen.epoch, snapshotId: operationId }),
+  checkpointed: (actor, { seen: { checkpointId } }) =>
+    checkpointId
+      ? actors.concludeCheckpoint(actor, checkpointId, [
+          create(pb.ActorCheckpointedSchema, { snapshot: snapshotOf(checkpointId) }),
+        ])
+      : [],
+  crash: (actor, { seen }) => actors.crash(actor, { epoch: seen.epoch, crash }),
+  loss: (actor, { seen, choice }) => {
+    const cause = pick([WorkerLossCause.SILENT, WorkerLossCause.RESTARTED, WorkerLossCause.DELETED], choice);
+    return actors.loseWorker(
+      actor,
+      'w',
+      create(pb.WorkerLostSchema, { leaseId: `lease-${seen.epoch}`, cause }),
+    );
+  },
+  outcome: (actor, { seen, choice }) =>
+    seen.operation
+      ? actors.conclude(actor, seen.operation.id, [pick(outcomesOf(seen), choice < 20 ? 0 : choice)])
+      : [],
+} satisfies Record<string, (actor: ActorRecord, context: Context) => ActorEvent[]>;
+
+type Step = { before: ActorRecord; events: string[]; after: ActorRecord };
+
+const scripts = fc.array(
+  fc.record({
+    move: fc.constantFrom(
+      ...Object.values(moves),
+      ...Array(6).fill(moves.outcome),
+      moves.resume,
+      moves.resume,
+    ),
+    lag: fc.constantFrom(0, 0, 0, 0, 1, 2, 5),
+    choice: fc.nat(29),
+  }),
+  { minLength: 40, maxLength: 120 },
+);
+
+function play(script: { move: (typeof moves)['outcome']; lag: number; choice: number }[]): Step[] {
+  const reserved = create(pb.ActorReservedSchema, {
+    actor: { metadata: { atespace: 'team', name: 'bot', uid: 'u' } },
+    template: { metadata: { uid: 't' }, snapshotConfig: { onPause: FULL, onCommit: FULL } },
+  });
+  const states = [given<ActorRecord, ActorEvent>(actorKind, reserved, create(pb.ActorCreatedSchema))];
+  const steps: Step[] = [];
+  for (const [index, { move, lag, choice }] of script.entries()) {
+    const before = states.at(-1) as ActorRecord;
+    let events: ActorEvent[] = [];
+    try {
+      events = move(before, { seen: states.at(-1 - lag) ?? before, operationId: `op-${index}`, choice });
+    } catch (error) {
+      if (!(error instanceof TorporError)) throw error;
+    }
+    if (events.length === 0) continue;
+    const after = fold(actorKind, before, events, create(TimestampSchema, { seconds: BigInt(index) }));
+    if (!after) break;
+    states.push(after);
+    steps.push({
+      before,
+      events: events.map(({ $typeName }) => $typeName.replace('torpor.v1.Actor', '')),
+      after,
+    });
+  }
+  return steps;
+}
+
+const parameters = { seed: 1, numRuns: 400 };
+const always = (check: (step: Step) => void) =>
+  fc.assert(
+    fc.property(scripts, (script) => play(script).forEach(check)),
+    parameters,
+  );
+const isIn = ({ state }: ActorRecord, ...states: ActorState[]) => states.includes(state);
+
+it('reaches every state', () => {
+  const reached = fc
+    .sample(scripts, parameters)
+    .flatMap(play)
+    .map(({ after }) => after.state);
+  expect(new Set(reached).size).toBe(9);
+});
+
+it('has an operation exactly while it is between states, and a placement or capture where its state says so', () =>
+  always(({ after }) => {
+    expect(Boolean(after.operation)).toBe(!isIn(after, SUSPENDED, RUNNING, PAUSED, CRASHED));
+    if (isIn(after, RESUMING, RUNNING, PAUSING)) expect(after.placement?.epoch).toBe(after.epoch);
+    if (isIn(after, SUSPENDED, PAUSED, CRASHED)) expect(after.placement).toBeUndefined();
+    if (isIn(after, SUSPENDED, RUNNING, PAUSED)) expect(Boolean(after.capture)).toBe(after.state === PAUSED);
+    if (after.checkpointId) expect(after.state).toBe(RUNNING);
+    expect([actorView(after).status?.state, explain(after, {}).reason]).toEqual([
+      after.state,
+      expect.stringMatching(/./),
+    ]);
+  }));
+
+it('is placed only under the next epoch, when the last has ended and nobody holds it', () =>
+  always(({ before, events, after }) => {
+    const placed = events.includes('ResumeStarted');
+    expect(after.epoch).toBe(before.epoch + Number(placed));
+    if (placed) expect([before.placement, before.hold]).toEqual([undefined, undefined]);
+  }));
+
+it('leaves CRASHED only by a revert or a delete, and DELETING not at all', () =>
+  always(({ before, after }) => {
+    if (before.state === CRASHED) expect([CRASHED, REVERTING, DELETING]).toContain(after.state);
+    if (before.state === DELETING) expect(after.state).toBe(DELETING);
+  }));
+
+it('changes its snapshot only for one whose upload it had announced, and keeps that in the store', () =>
+  always(({ before, after }) => {
+    const id = after.snapshot?.id;
+    if (id !== before.snapshot?.id) expect(actorKind.holds?.(before)).toContain(`snapshots/${id}/`);
+    if (id) expect(actorKind.holds?.(after)).toContain(`snapshots/${id}/manifest`);
+  }));
+
+it('gives up work that is in no snapshot only with an event that says so', () =>
+  always(({ before, events, after }) => {
+    const hasUnsavedWork = (actor: ActorRecord) =>
+      Boolean(actor.capture ?? (actor.state !== RESUMING && actor.placement));
+    if (hasUnsavedWork(before) && !hasUnsavedWork(after))
+      expect(['Suspended', 'Reverted', 'Crashed']).toContain(events.at(-1));
+  }));
