@@ -29,7 +29,9 @@ export type Runtime = { runsc: string; relay: string };
 
 /** Why a sandbox stopped without being told to. */
 export type Ending = {
-  cause: 'exited' | 'out-of-memory' | 'sandbox-died';
+  cause: 'exited' | 'out-of-memory' | 'sandbox-died' | 'runtime-hung';
+  /** For lack of memory, the limit that was passed; for a hang, the call. */
+  detail?: string;
   container?: string;
   /** 128 plus the signal's number for a program that a signal ended. */
   exitCode?: number;
@@ -62,6 +64,9 @@ export type ConnectionHandler = (connection: Duplex, dialed: Endpoint) => void;
 export type DatagramHandler = (datagram: Buffer, reply: (answer: Buffer) => void) => void;
 
 export interface Sandbox {
+  /** Names it to `adopt`. */
+  readonly id: string;
+
   /** Resolves when a program exits or the sandbox dies. Stays pending after `destroy`. */
   readonly ended: Promise<Ending>;
 
@@ -112,6 +117,13 @@ export interface SandboxDriver {
   /** Like `boot`, from a checkpoint, which it only reads. */
   restore(spec: SandboxSpec, runtime: Runtime, checkpoint: string): Promise<Sandbox>;
 
-  /** Destroys whatever an earlier process with the same state directory left running. */
+  /**
+   * Takes over a sandbox from an earlier process with the same state directory, which must have ended.
+   * Its programs and listeners go on, and every other stream is reset. Does not wait for the sandbox:
+   * one that has died or hangs says so through `ended`. Rejects if there is no record of it.
+   */
+  adopt(id: string): Promise<{ sandbox: Sandbox; frozen: boolean }>;
+
+  /** Destroys whatever an earlier process with the same state directory left, but for what was adopted. */
   destroyLeftovers(): Promise<void>;
 }

@@ -136,7 +136,7 @@ describe('a sandbox', () => {
     );
 
     await sandbox.spawn('main', { args: ['python3', '-c', 'hog = b"x" * 2**29'] });
-    expect(await sandbox.ended).toMatchObject({ cause: 'out-of-memory' });
+    expect(await sandbox.ended).toMatchObject({ cause: 'out-of-memory', detail: '64 MiB' });
     await sandbox.destroy();
     expect(existsSync(cgroup)).toBe(false);
     expectNothingLeft();

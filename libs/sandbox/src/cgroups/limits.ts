@@ -16,3 +16,7 @@ export function hostLimits({ limits, containers }: SandboxSpec): Limits {
   const memoryBytes = combine('memoryBytes');
   return { memoryBytes: memoryBytes && memoryBytes + kernelMemoryBytes, cpuMillis: combine('cpuMillis') };
 }
+
+/** The host's memory limit, as the user set it. */
+export const describeMemoryLimit = ({ memoryBytes }: Limits): string | undefined =>
+  memoryBytes ? `${Number(((memoryBytes - kernelMemoryBytes) / 2 ** 20).toFixed(1))} MiB` : undefined;

@@ -21,8 +21,10 @@ const config = z.looseObject({
   linux: z.looseObject({ namespaces: z.array(z.looseObject({ type: z.string() })) }),
 });
 
+export const containerPlan = z.object({ name: z.string(), config, files: z.record(z.string(), z.string()) });
+
 const record = z.object({
-  containers: z.array(z.object({ name: z.string(), config, files: z.record(z.string(), z.string()) })).min(1),
+  containers: z.array(containerPlan).min(1),
   listeners: z.record(z.string(), z.int()),
   lastOutput: z.string(),
 });

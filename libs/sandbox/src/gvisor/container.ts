@@ -13,18 +13,21 @@ const programStreams = [programId, programId + 2];
 /** A child that the program left running may hold its output open for good. */
 const lastOutputWaitMs = 250;
 
+/** How a container's own program is started, which is also the default for its commands. */
+export type Program = Pick<ContainerSpec, 'args' | 'env' | 'cwd' | 'user' | 'capabilities'>;
+
 /** One running container, as seen through its relay. */
 export class Container {
   constructor(
     readonly plan: ContainerPlan,
-    private readonly spec: ContainerSpec,
+    readonly program: Program,
     readonly link: RelayLink,
   ) {}
 
   async startProgram(): Promise<SandboxProcess> {
     await this.link.hold();
     this.link.run();
-    const program = await spawnProcess(this.link, { ...this.spec, createCwd: true });
+    const program = await spawnProcess(this.link, { ...this.program, createCwd: true });
     program.stdio.end();
     return program;
   }
@@ -45,8 +48,15 @@ export class Container {
   }
 
   spawn({ args, terminal, ...given }: Command): Promise<SandboxProcess> {
-    const { env = this.spec.env, cwd = this.spec.cwd, user = this.spec.user } = given;
-    return spawnProcess(this.link, { args, env, cwd, user, terminal, capabilities: this.spec.capabilities });
+    const { env = this.program.env, cwd = this.program.cwd, user = this.program.user } = given;
+    return spawnProcess(this.link, {
+      args,
+      env,
+      cwd,
+      user,
+      terminal,
+      capabilities: this.program.capabilities,
+    });
   }
 }
 

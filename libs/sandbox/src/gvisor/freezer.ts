@@ -1,11 +1,13 @@
 import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { connect, type Socket } from 'node:net';
+import { join } from 'node:path';
 import { addAbortSignal } from 'node:stream';
-import { programFailed } from './host-program.js';
-import type { Runsc } from './runsc.js';
+import { watchdog } from '../watchdog.js';
+import { programFailed, programHung } from './host-program.js';
+import { containerIdOf, type Runsc, runscRoot } from './runsc.js';
 
-const timeoutMs = 30_000;
 const maxAnswerLength = 64 * 1024;
 
 /** Goes through a descriptor of the directory, whose own path may be too long for a socket. */
@@ -28,41 +30,96 @@ function parseAnswer(text: string): { success?: unknown } | undefined {
   }
 }
 
+const states = ['thawed', 'changing', 'frozen-by-socket', 'frozen-by-command'] as const;
+type State = (typeof states)[number];
+
 /**
  * Pauses a sandbox's kernel. Its control socket does that in a tenth of the time of `runsc pause`, but is
- * no public interface, so the command is the fallback. Calls must not overlap: the kernel counts pauses.
+ * no public interface, so the command is the fallback. Calls must not overlap: the kernel counts pauses,
+ * and dies of a resume too many. It cannot be asked either, so the state is kept on disk for an adopter.
  */
 export class Freezer {
-  private frozenBy?: 'socket' | 'command';
+  private state: State = 'thawed';
+  private readonly stateFile: string;
+  private readonly containerId: string;
 
-  constructor(
-    private readonly runsc: Runsc,
-    private readonly root: string,
-    private readonly containerId: string,
-    private readonly signal: AbortSignal,
-  ) {}
+  private constructor(private readonly runsc: Runsc) {
+    this.stateFile = join(runsc.setup.directory, 'freezer');
+    this.containerId = containerIdOf(runsc.setup.id, 0);
+  }
+
+  static ofNewSandbox(runsc: Runsc): Freezer {
+    const freezer = new Freezer(runsc);
+    writeFileSync(freezer.stateFile, String(states.indexOf('thawed')));
+    return freezer;
+  }
+
+  static ofAdoptedSandbox(runsc: Runsc): Freezer {
+    const freezer = new Freezer(runsc);
+    freezer.state = states[Number(readFileSync(freezer.stateFile, 'utf8'))] ?? 'changing';
+    return freezer;
+  }
+
+  /** Undefined if the last call has no known outcome. */
+  get isFrozen(): boolean | undefined {
+    return this.state === 'changing' ? undefined : this.state !== 'thawed';
+  }
+
+  /** Ends that doubt, for a caller who has seen whether the sandbox runs. */
+  observe({ frozen }: { frozen: boolean }): void {
+    this.enter(frozen ? 'frozen-by-socket' : 'thawed');
+  }
 
   async freeze(): Promise<void> {
-    if (this.frozenBy) return;
-    const paused = await this.call('Pause');
-    if (!paused) await this.runsc.pause(this.containerId);
-    this.frozenBy = paused ? 'socket' : 'command';
+    if (this.isFrozen) return;
+    await this.change(async () => {
+      if (await this.call('Pause')) return 'frozen-by-socket';
+      await this.runsc.pause(this.containerId);
+      return 'frozen-by-command';
+    });
   }
 
   async thaw(): Promise<void> {
-    if (this.frozenBy === 'command') await this.runsc.resume(this.containerId);
-    if (this.frozenBy === 'socket' && !(await this.call('Resume')))
-      throw programFailed('Thawing the sandbox', 'its control socket is gone or refused.');
-    this.frozenBy = undefined;
+    if (!this.isFrozen) return;
+    const byCommand = this.state === 'frozen-by-command';
+    await this.change(async () => {
+      if (byCommand) await this.runsc.resume(this.containerId);
+      else if (!(await this.call('Resume')))
+        throw programFailed('Thawing the sandbox', 'its control socket is gone or refused.');
+      return 'thawed';
+    });
+  }
+
+  private async change(action: () => Promise<State>): Promise<void> {
+    let outcome = this.state;
+    this.enter('changing');
+    try {
+      outcome = await action();
+    } finally {
+      this.enter(outcome);
+    }
+  }
+
+  private enter(state: State): void {
+    this.state = state;
+    try {
+      // One byte in place, which needs no room on the disk.
+      writeFileSync(this.stateFile, String(states.indexOf(state)), { flag: 'r+' });
+    } catch {
+      // A request must not fail for this. At worst an adopter finds the sandbox dead or silent, and ends it.
+    }
   }
 
   /** False means that nothing was done. An unknown outcome throws. */
   private async call(method: string): Promise<boolean> {
-    const socket = await connectBelow(this.root, `runsc-${this.containerId}.sock`).catch(() => undefined);
+    const { directory, id, timeoutMs, signal } = this.runsc.setup;
+    const root = join(directory, runscRoot(id));
+    const socket = await connectBelow(root, `runsc-${this.containerId}.sock`).catch(() => undefined);
     if (!socket) return false;
-    const failed = (why: string): Error => programFailed(`The sandbox's ${method} call`, why);
-    addAbortSignal(this.signal, socket);
-    socket.setTimeout(timeoutMs, () => socket.destroy(failed(`no answer within ${timeoutMs / 1000} s.`)));
+    const title = `The sandbox's ${method} call`;
+    addAbortSignal(signal, socket);
+    const timer = watchdog(timeoutMs, () => socket.destroy(programHung(title, timeoutMs)));
+    socket.once('close', timer.cancel);
     socket.write(JSON.stringify({ method: `containerManager.${method}`, arg: null }));
     let text = '';
     for await (const chunk of socket) {
@@ -71,6 +128,6 @@ export class Freezer {
       if (answer) return answer.success === true;
       if (text.length > maxAnswerLength) break;
     }
-    throw failed('it gave no answer.');
+    throw programFailed(title, 'it gave no answer.');
   }
 }

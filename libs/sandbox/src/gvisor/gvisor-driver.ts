@@ -3,6 +3,7 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { findCgroupHome } from '../cgroups/home.js';
 import type { Runtime, Sandbox, SandboxDriver, SandboxSpec } from '../driver.js';
+import { adoptSandbox } from './adopt.js';
 import { type CheckpointRecord, readCheckpointRecord } from './checkpoint-record.js';
 import { Footprint } from './footprint.js';
 import { writeIdMappers } from './id-mappers.js';
@@ -10,12 +11,17 @@ import { launchSandbox } from './launch.js';
 import { planContainers } from './oci.js';
 import { detectFlags } from './runsc.js';
 
-/** One state directory serves one driver at a time. */
+export type GvisorOptions = {
+  /** It serves one driver at a time. */
+  stateDirectory: string;
+  /** When a call to runsc counts as hung. One that starts or saves a sandbox gets longer. */
+  timeoutMs?: number;
+};
+
 export async function createGvisorDriver({
   stateDirectory,
-}: {
-  stateDirectory: string;
-}): Promise<SandboxDriver> {
+  timeoutMs = 30_000,
+}: GvisorOptions): Promise<SandboxDriver> {
   const sandboxes = resolve(stateDirectory, 'sandboxes');
   await mkdir(sandboxes, { recursive: true, mode: 0o700 });
   const idMappers = resolve(stateDirectory, 'bin');
@@ -26,6 +32,7 @@ export async function createGvisorDriver({
   const flagsByRunsc = new Map<string, string[]>();
   // Tells this driver's sandboxes from leftovers.
   const idPrefix = randomBytes(4).toString('hex');
+  const adopted = new Set<string>();
 
   async function launch(
     spec: SandboxSpec,
@@ -34,10 +41,10 @@ export async function createGvisorDriver({
     checkpoint?: string,
   ): Promise<Sandbox> {
     const runtime = { runsc: resolve(given.runsc), relay: given.relay };
-    const flags = flagsByRunsc.get(runtime.runsc) ?? (await detectFlags(runtime.runsc));
+    const flags = flagsByRunsc.get(runtime.runsc) ?? (await detectFlags(runtime.runsc, timeoutMs));
     flagsByRunsc.set(runtime.runsc, flags);
     const footprint = new Footprint(sandboxes, idPrefix + randomBytes(6).toString('hex'));
-    return launchSandbox({ spec, runtime, flags, env, footprint, cgroupHome, record, checkpoint });
+    return launchSandbox({ spec, runtime, flags, env, timeoutMs, footprint, cgroupHome, record, checkpoint });
   }
 
   return {
@@ -46,8 +53,15 @@ export async function createGvisorDriver({
       launch(spec, runtime, { containers: planContainers(spec), listeners: {}, lastOutput: '' }),
     restore: async (spec, runtime, checkpoint) =>
       launch(spec, runtime, await readCheckpointRecord(checkpoint), resolve(checkpoint)),
+    async adopt(id: string): Promise<{ sandbox: Sandbox; frozen: boolean }> {
+      const result = await adoptSandbox(await Footprint.leftBehind(sandboxes, id), { env, timeoutMs });
+      adopted.add(id);
+      return result;
+    },
     async destroyLeftovers(): Promise<void> {
-      const leftovers = (await readdir(sandboxes)).filter((id) => !id.startsWith(idPrefix));
+      const leftovers = (await readdir(sandboxes)).filter(
+        (id) => !id.startsWith(idPrefix) && !adopted.has(id),
+      );
       await Promise.all(leftovers.map(async (id) => (await Footprint.leftBehind(sandboxes, id)).remove()));
     },
   };

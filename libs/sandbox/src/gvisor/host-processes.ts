@@ -30,16 +30,19 @@ function statFields(pid: number): string[] {
 
 export const identify = (pid: number): HostProcess => ({ pid, startTime: statFields(pid)[19] });
 
-function isAlive({ pid, startTime }: HostProcess): boolean {
+export function isAlive({ pid, startTime }: HostProcess): boolean {
   const fields = statFields(pid);
   // The first thread turns into a zombie while the others may still hold everything.
   const isOver = fields[0] === 'Z' && Number(fields[17]) <= 1;
   return startTime !== undefined && fields[19] === startTime && !isOver;
 }
 
-function withArgument(argument: string): HostProcess[] {
+/** The processes whose command lines hold all of these. */
+export function withArguments(...wanted: string[]): HostProcess[] {
+  const matches = (commandLine: string): boolean =>
+    wanted.every((each) => commandLine.includes(`\0${each}\0`));
   return readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name) && readProc(`${name}/cmdline`).includes(`\0${argument}\0`))
+    .filter((name) => /^\d+$/.test(name) && matches(readProc(`${name}/cmdline`)))
     .map((name) => identify(Number(name)));
 }
 
@@ -47,7 +50,7 @@ function withArgument(argument: string): HostProcess[] {
 export async function killAll(argument: string, known: HostProcess[]): Promise<void> {
   const deadline = performance.now() + exitTimeoutMs;
   // Looks again after each kill, for a process may have forked meanwhile.
-  for (let left = [...known, ...withArgument(argument)]; left.length > 0; left = withArgument(argument)) {
+  for (let left = [...known, ...withArguments(argument)]; left.length > 0; left = withArguments(argument)) {
     for (const { pid } of left.filter(isAlive)) orGone(() => process.kill(pid, 'SIGKILL'), true);
     do {
       if (performance.now() > deadline)

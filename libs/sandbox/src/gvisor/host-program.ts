@@ -1,11 +1,14 @@
 import { spawn } from 'node:child_process';
 import { TorporError } from '#errors';
+import { watchdog } from '../watchdog.js';
 
 export type HostProgram = {
   /** How messages name it. */
   title: string;
   command: string[];
   timeoutMs: number;
+  /** While this keeps changing, the timeout starts anew. */
+  progress?: () => number;
   cwd?: string;
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
@@ -25,11 +28,19 @@ export function programFailed(title: string, printed: string): TorporError {
   });
 }
 
+export const programHung = (title: string, timeoutMs: number): TorporError =>
+  new TorporError({
+    code: 'DEADLINE_EXCEEDED',
+    reason: 'SANDBOX_RUNTIME_HUNG',
+    message: `${title} hung for ${Math.round(timeoutMs / 1000)} s.`,
+  });
+
 /** Runs a program to its end in a session of its own, out of reach of the terminal's Ctrl-C. */
 export function runHostProgram({
   title,
   command,
   timeoutMs,
+  progress,
   cwd,
   env,
   signal,
@@ -53,16 +64,13 @@ export function runHostProgram({
       child.stderr?.destroy();
     };
     const abort = (): void => stop(signal?.reason);
-    const timer = setTimeout(() => {
-      const message = `${title} did not finish within ${timeoutMs / 1000} s.`;
-      stop(new TorporError({ code: 'DEADLINE_EXCEEDED', reason: 'SANDBOX_RUNTIME_HUNG', message }));
-    }, timeoutMs);
+    const timer = watchdog(timeoutMs, () => stop(programHung(title, timeoutMs)), progress);
     signal?.addEventListener('abort', abort);
     child.on('error', (error) => {
       failure ??= programFailed(title, error.message);
     });
     child.on('close', (code, killedBy) => {
-      clearTimeout(timer);
+      timer.cancel();
       signal?.removeEventListener('abort', abort);
       if (failure === undefined && code === 0) resolve(output);
       else

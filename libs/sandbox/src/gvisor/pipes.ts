@@ -6,6 +6,15 @@ import { runHostProgram } from './host-program.js';
 
 const { O_NONBLOCK, O_RDONLY, O_RDWR, O_WRONLY } = constants;
 
+const pipesIn = (directory: string): [string, string] => [join(directory, 'in'), join(directory, 'out')];
+
+const linkOver = (toRelay: number, fromRelay: number, options: { inherited: boolean }): RelayLink =>
+  new RelayLink(
+    new Socket({ fd: fromRelay, readable: true, writable: false }),
+    new Socket({ fd: toRelay, readable: false, writable: true }),
+    options,
+  );
+
 /**
  * Makes the two FIFOs to a container's relay; a socket would fail the checkpoint. The sandbox gets one-way
  * ends, since a save drains whatever it can read. The host keeps none of those, so it sees the relay die.
@@ -14,7 +23,7 @@ export async function connectPipes<T>(
   directory: string,
   launch: (stdio: [number, number]) => Promise<T>,
 ): Promise<{ link: RelayLink; launched: T }> {
-  const [input, output] = [join(directory, 'in'), join(directory, 'out')];
+  const [input, output] = pipesIn(directory);
   await runHostProgram({
     title: 'mkfifo',
     command: ['mkfifo', '-m', '600', input, output],
@@ -30,12 +39,20 @@ export async function connectPipes<T>(
     const [toRelay, fromRelay] = [open(input, O_RDWR), open(output, O_RDONLY)];
     const launched = await launch([open(input, O_RDONLY), open(output, O_WRONLY)]);
     opened.splice(0, 2);
-    const link = new RelayLink(
-      new Socket({ fd: fromRelay, readable: true, writable: false }),
-      new Socket({ fd: toRelay, readable: false, writable: true }),
-    );
-    return { link, launched };
+    return { link: linkOver(toRelay, fromRelay, { inherited: false }), launched };
   } finally {
     for (const fd of opened) closeSync(fd);
+  }
+}
+
+/** The FIFOs outlive the process that made them, and the relay waits for the next one to open them. */
+export function reopenPipes(directory: string): RelayLink {
+  const [input, output] = pipesIn(directory);
+  const toRelay = openSync(input, O_RDWR | O_NONBLOCK);
+  try {
+    return linkOver(toRelay, openSync(output, O_RDONLY | O_NONBLOCK), { inherited: true });
+  } catch (error) {
+    closeSync(toRelay);
+    throw error;
   }
 }

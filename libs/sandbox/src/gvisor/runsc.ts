@@ -1,10 +1,13 @@
+import { readdirSync, statSync } from 'node:fs';
 import { open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { pause } from '#concurrency';
 import { hasReason } from '#errors';
-import { programFailed, runHostProgram } from './host-program.js';
+import { isAlive, withArguments } from './host-processes.js';
+import { type HostProgram, programFailed, programHung, runHostProgram } from './host-program.js';
 
-const quickMs = 30_000;
-const copiesMemoryMs = 10 * 60_000;
+/** 10 MB/s: a restore that is slower than this counts as hung. */
+const slowestBytesPerMs = 10_000;
 
 /** Passed where the release knows them. */
 const optionalFlags = [
@@ -18,11 +21,23 @@ const optionalFlags = [
  */
 export const runscRoot = (id: string): string => `runsc-${id}`;
 
-export async function detectFlags(runsc: string): Promise<string[]> {
+/** runsc matches ids by prefix, so none may begin with another. */
+export const containerIdOf = (id: string, index: number): string => `${index}-${id}`;
+
+function bytesIn(directory: string): number {
+  try {
+    return readdirSync(directory).reduce((sum, name) => sum + statSync(join(directory, name)).size, 0);
+  } catch {
+    // runsc reports what is wrong with the directory.
+    return 0;
+  }
+}
+
+export async function detectFlags(runsc: string, timeoutMs: number): Promise<string[]> {
   const help = await runHostProgram({
     title: `${runsc} flags`,
     command: [runsc, 'flags'],
-    timeoutMs: quickMs,
+    timeoutMs,
   });
   const known = new Set(help.match(/(?<=^ {2}-)[\w-]+/gm));
   return optionalFlags.filter((flag) => known.has(flag.replace(/^--|=.*/g, '')));
@@ -34,6 +49,8 @@ export type RunscSetup = {
   id: string;
   directory: string;
   env: NodeJS.ProcessEnv;
+  /** For a call that does next to nothing. One that starts or saves the sandbox gets twice as long. */
+  timeoutMs: number;
   signal: AbortSignal;
 };
 
@@ -48,16 +65,17 @@ export type Launch = {
 
 /** The runsc command line, for one sandbox. */
 export class Runsc {
-  constructor(private readonly setup: RunscSetup) {}
+  constructor(readonly setup: RunscSetup) {}
 
   /** Resolves with the host's process id for the sandbox. */
   async launch({ containerId, bundle, stdio, checkpoint, wrapper }: Launch): Promise<number> {
     const verb = checkpoint ? ['restore', `--image-path=${checkpoint}`] : ['run'];
     const [pidFile, logFile] = [join(bundle, 'pid'), join(bundle, 'log')];
     const args = [...verb, '--detach', `--bundle=${bundle}`, `--pid-file=${pidFile}`, containerId];
+    const timeoutMs = 2 * this.setup.timeoutMs + (checkpoint ? bytesIn(checkpoint) / slowestBytesPerMs : 0);
     const log = await open(logFile, 'a');
     try {
-      await this.run(args, checkpoint ? copiesMemoryMs : 2 * quickMs, wrapper, [...stdio, log.fd]);
+      await this.run(args, { timeoutMs, stdio: [...stdio, log.fd] }, wrapper);
     } catch (error) {
       if (!hasReason(error, 'SANDBOX_RUNTIME_FAILED')) throw error;
       const printed = (await readFile(logFile, 'utf8')).trim();
@@ -71,24 +89,41 @@ export class Runsc {
   /** Without --leave-running, a save that fails would kill the sandbox. */
   checkpoint(containerId: string, directory: string): Promise<void> {
     const options = ['--compression=none', '--leave-running', `--image-path=${directory}`];
-    return this.run(['checkpoint', ...options, containerId], copiesMemoryMs);
+    return this.run(['checkpoint', ...options, containerId], {
+      timeoutMs: 2 * this.setup.timeoutMs,
+      progress: () => bytesIn(directory),
+    });
   }
 
   pause(containerId: string): Promise<void> {
-    return this.run(['pause', containerId], quickMs);
+    return this.run(['pause', containerId]);
   }
 
   resume(containerId: string): Promise<void> {
-    return this.run(['resume', containerId], quickMs);
+    return this.run(['resume', containerId]);
+  }
+
+  /** Waits for the calls that a process which has died left running. */
+  async awaitEarlierCalls(): Promise<void> {
+    const { id, timeoutMs, signal } = this.setup;
+    const calls = ['checkpoint', 'pause', 'resume'].flatMap((verb) =>
+      withArguments(`--root=${runscRoot(id)}`, verb),
+    );
+    // How far such a save has come is not known here, so it gets as long as a large one takes.
+    const limitMs = 10 * timeoutMs;
+    const giveUpAt = performance.now() + limitMs;
+    while (calls.some(isAlive)) {
+      if (performance.now() > giveUpAt) throw programHung('An earlier call to runsc', limitMs);
+      await pause(50, signal);
+    }
   }
 
   private async run(
     args: string[],
-    timeoutMs: number,
+    options: Partial<HostProgram> = {},
     wrapper: string[] = [],
-    stdio?: [number, number, number],
   ): Promise<void> {
-    const { path, flags, id, directory, env, signal } = this.setup;
+    const { path, flags, id, directory, env, timeoutMs, signal } = this.setup;
     const fixed = [`--root=${runscRoot(id)}`, '--network=none', '--overlay2=root:memory', '--ignore-cgroups'];
     const command = [...wrapper, path, ...fixed, ...flags, ...args];
     await runHostProgram({
@@ -98,7 +133,7 @@ export class Runsc {
       cwd: directory,
       env,
       signal,
-      stdio,
+      ...options,
     });
   }
 }

@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
-import { hasReason, TorporError } from '#errors';
+import { hasReason, messageOf, TorporError } from '#errors';
+import { describeMemoryLimit } from '../cgroups/limits.js';
 import type {
   Command,
   ConnectionHandler,
@@ -12,51 +13,55 @@ import type {
   Sandbox,
   SandboxProcess,
 } from '../driver.js';
-import type { OutputTail } from '../output-tail.js';
+import { OutputTail } from '../output-tail.js';
 import { sandboxGone } from '../relay/link.js';
-import type { RelayNetwork } from '../relay/network.js';
+import { RelayNetwork } from '../relay/network.js';
 import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
 import type { Footprint } from './footprint.js';
 import type { Freezer } from './freezer.js';
 import { descendantsCpuMillis } from './host-processes.js';
+import { writeRunningRecord } from './running-record.js';
+import { containerIdOf, type Runsc } from './runsc.js';
 
 /** The kernel may kill just one of gVisor's processes, after which the rest hang without a sign. */
 const memoryCheckMs = 250;
 
 export type SandboxParts = {
   footprint: Footprint;
-  containers: { container: Container; program: SandboxProcess }[];
-  network: RelayNetwork;
+  containers: Container[];
+  runsc: Runsc;
   freezer: Freezer;
-  tail: OutputTail;
+  /** The stream of each listener in the first container, by protocol and endpoint. */
+  listeners: Record<string, number>;
   limits: Limits;
-  save(directory: string): Promise<void>;
   /** Aborting it ends every call to runsc. */
   lifetime: AbortController;
 };
 
 export class GvisorSandbox implements Sandbox {
+  readonly id: string;
   readonly ended: Promise<Ending>;
   private announceEnding!: (ending: Ending) => void;
   private readonly containers: Container[];
+  private readonly network: RelayNetwork;
+  private readonly tail = new OutputTail();
   private readonly inTurn = pLimit(1);
   private readonly memoryWatch?: NodeJS.Timeout;
+  /** Settles once the relays take requests, or never will. */
+  private reachable: Promise<void> = Promise.resolve();
   private removal?: Promise<void>;
   private cpuSeen = 0;
 
-  constructor(private readonly parts: SandboxParts) {
+  private constructor(private readonly parts: SandboxParts) {
+    this.id = parts.footprint.id;
     this.ended = new Promise((announce) => {
       this.announceEnding = announce;
     });
-    this.containers = parts.containers.map(({ container }) => container);
-    for (const { container, program } of parts.containers) {
-      watchProgram(program, parts.tail).then(
-        (exitCode) => this.end({ cause: 'exited', container: container.plan.name, exitCode }),
-        (error) => this.die(error),
-      );
-      void container.link.closed.then((reason) => this.die(reason));
-    }
+    this.containers = parts.containers;
+    const [first] = this.containers as [Container];
+    this.network = new RelayNetwork(first.link, parts.listeners, () => GvisorSandbox.record(parts));
+    for (const { link } of this.containers) void link.closed.then((reason) => this.die(reason));
     const { cgroup } = parts.footprint;
     if (cgroup && parts.limits.memoryBytes)
       this.memoryWatch = setInterval(async () => {
@@ -64,19 +69,47 @@ export class GvisorSandbox implements Sandbox {
       }, memoryCheckMs).unref();
   }
 
-  connect(port: number): Promise<Duplex> {
-    return this.parts.network.connect(port);
+  static launched(parts: SandboxParts, programs: SandboxProcess[], lastOutput: string): Sandbox {
+    GvisorSandbox.record(parts);
+    const sandbox = new GvisorSandbox(parts);
+    sandbox.tail.append(lastOutput);
+    sandbox.watch(programs);
+    return sandbox;
   }
 
-  listen(endpoint: Endpoint, handle: ConnectionHandler): Promise<void> {
-    return this.parts.network.listen(endpoint, handle);
+  static adopted(parts: SandboxParts, takeUpPrograms: () => Promise<SandboxProcess[]>): Sandbox {
+    const sandbox = new GvisorSandbox(parts);
+    sandbox.reachable = sandbox
+      .exclusively(async () => sandbox.watch(await takeUpPrograms()))
+      .catch((error) => sandbox.die(error));
+    return sandbox;
   }
 
-  listenForDatagrams(endpoint: Endpoint, handle: DatagramHandler): Promise<void> {
-    return this.parts.network.listenForDatagrams(endpoint, handle);
+  private static record({ footprint, containers, runsc, listeners, limits }: SandboxParts): void {
+    const kernelPid = footprint.kernel?.pid ?? 0;
+    writeRunningRecord(footprint.directory, { runsc: runsc.setup, kernelPid, containers, listeners, limits });
+  }
+
+  async connect(port: number): Promise<Duplex> {
+    await this.reachable;
+    return this.network.connect(port).catch(async (error) => {
+      if (hasReason(error, 'SANDBOX_UNRESPONSIVE')) await this.checkKernel();
+      throw error;
+    });
+  }
+
+  async listen(endpoint: Endpoint, handle: ConnectionHandler): Promise<void> {
+    await this.reachable;
+    return this.network.listen(endpoint, handle);
+  }
+
+  async listenForDatagrams(endpoint: Endpoint, handle: DatagramHandler): Promise<void> {
+    await this.reachable;
+    return this.network.listenForDatagrams(endpoint, handle);
   }
 
   async spawn(name: string, command: Command): Promise<SandboxProcess> {
+    await this.reachable;
     const container = this.containers.find(({ plan }) => plan.name === name);
     if (container) return container.spawn(command);
     const message = `The sandbox has no container named ${JSON.stringify(name)}.`;
@@ -95,21 +128,21 @@ export class GvisorSandbox implements Sandbox {
   }
 
   checkpoint(directory: string): Promise<void> {
-    const { footprint, network, tail, limits, save } = this.parts;
+    const { footprint, runsc, listeners, limits } = this.parts;
     return this.exclusively(async () => {
       await this.quiesceAndFreeze();
       // The programs stand still, so their CPU limit would only slow the save.
       await footprint.cgroup?.limitCpu(undefined);
       try {
-        await save(resolve(directory));
+        await runsc.checkpoint(containerIdOf(this.id, 0), resolve(directory));
       } finally {
         await footprint.cgroup?.limitCpu(limits.cpuMillis);
       }
       const containers = this.containers.map(({ plan }) => plan);
       await writeCheckpointRecord(directory, {
         containers,
-        listeners: network.listeners,
-        lastOutput: `${tail}`,
+        listeners,
+        lastOutput: `${this.tail}`,
       });
     });
   }
@@ -131,27 +164,51 @@ export class GvisorSandbox implements Sandbox {
     return this.removal;
   }
 
+  private watch(programs: SandboxProcess[]): void {
+    for (const [index, program] of programs.entries()) {
+      watchProgram(program, this.tail).then(
+        (exitCode) => this.end({ cause: 'exited', container: this.containers[index]?.plan.name, exitCode }),
+        (error) => this.die(error),
+      );
+    }
+  }
+
+  /** Tells a sandbox that hangs, which this ends, from one whose programs are merely busy. */
+  private checkKernel(): Promise<void> {
+    const { freezer } = this.parts;
+    return this.exclusively(async () => {
+      if (freezer.isFrozen) return;
+      await freezer.freeze();
+      await freezer.thaw();
+    });
+  }
+
   private async quiesceAndFreeze(): Promise<void> {
-    const { freezer, network } = this.parts;
+    const { freezer } = this.parts;
     const message = 'The stream was closed for a checkpoint.';
     const reason = new TorporError({ code: 'UNAVAILABLE', reason: 'STREAM_RESET', message });
-    const listeners = Object.values(network.listeners);
+    const listeners = Object.values(this.parts.listeners);
     try {
       // The relays must run to close their sockets and empty their pipes.
       await freezer.thaw();
       await Promise.all(
         this.containers.map((each, index) => each.quiesce(index === 0 ? listeners : [], reason)),
       );
-    } finally {
-      await freezer.freeze();
+    } catch (error) {
+      // One call that hangs is enough.
+      if (!hasReason(error, 'SANDBOX_RUNTIME_HUNG')) await freezer.freeze();
+      throw error;
     }
+    await freezer.freeze();
   }
 
   private exclusively(action: () => Promise<void>): Promise<void> {
     const { signal } = this.parts.lifetime;
     return this.inTurn(async () => {
       signal.throwIfAborted();
-      await action().catch((error) => {
+      await action().catch(async (error) => {
+        // Nobody can tell what state a call that hung has left it in.
+        if (hasReason(error, 'SANDBOX_RUNTIME_HUNG')) await this.die(error);
         throw signal.aborted ? signal.reason : error;
       });
     });
@@ -165,18 +222,19 @@ export class GvisorSandbox implements Sandbox {
 
   private async die(reason: Error): Promise<void> {
     if (this.parts.lifetime.signal.aborted) return;
-    if (hasReason(reason, 'RELAY_VIOLATION')) this.parts.tail.append(`\n${reason.message}\n`);
+    if (hasReason(reason, 'RELAY_VIOLATION')) this.tail.append(`\n${reason.message}\n`);
     this.stop(reason);
     // If this fails, destroy tries again and reports it.
     await this.parts.footprint.kill().catch(() => {});
-    await this.end({ cause: 'sandbox-died' });
+    const hung = hasReason(reason, 'SANDBOX_RUNTIME_HUNG') || hasReason(reason, 'SANDBOX_UNRESPONSIVE');
+    await this.end(hung ? { cause: 'runtime-hung', detail: messageOf(reason) } : { cause: 'sandbox-died' });
   }
 
   private async end(ending: Omit<Ending, 'lastOutput'>): Promise<void> {
     const outOfMemory = await this.parts.footprint.cgroup?.ranOutOfMemory();
     this.announceEnding({
-      ...(outOfMemory ? { cause: 'out-of-memory' } : ending),
-      lastOutput: `${this.parts.tail}`,
+      ...(outOfMemory ? { cause: 'out-of-memory', detail: describeMemoryLimit(this.parts.limits) } : ending),
+      lastOutput: `${this.tail}`,
     });
   }
 }

@@ -4,10 +4,10 @@ import { encodeFrame, FrameParser, maxDataBytes } from './frames.js';
 const bytes = (maxLength: number) =>
   fc.uint8Array({ maxLength, size: 'max' }).map((array) => Buffer.from(array));
 const frames = fc.array(fc.record({ type: fc.nat(255), id: fc.nat(2 ** 48 - 1), payload: bytes(300) }));
+const seeded = { seed: Number(process.env.SEED ?? 1) };
 const cuts = fc.array(fc.nat(400));
 
-function parseInPieces(input: Buffer, lengths: number[], parsed: unknown[] = []) {
-  const parser = new FrameParser();
+function parseInPieces(input: Buffer, lengths: number[], parsed: unknown[] = [], parser = new FrameParser()) {
   let rest = input;
   for (const length of [...lengths, input.length]) {
     for (const frame of parser.parse(rest.subarray(0, length))) parsed.push(frame);
@@ -22,6 +22,7 @@ describe('the frame parser', () => {
       fc.property(frames, cuts, (sent, lengths) => {
         expect(parseInPieces(Buffer.concat(sent.map(encodeFrame)), lengths)).toEqual(sent);
       }),
+      seeded,
     );
   });
 
@@ -39,6 +40,24 @@ describe('the frame parser', () => {
         const spelt = Buffer.concat(parsed.map(encodeFrame));
         expect(input.subarray(0, spelt.length)).toEqual(spelt);
       }),
+      seeded,
+    );
+  });
+
+  it('finds its place again at a landmark, whatever came before', () => {
+    const landmark = Buffer.from('a5 nonce');
+    fc.assert(
+      fc.property(bytes(2000), bytes(50), frames, cuts, (remnant, more, later, lengths) => {
+        const sent = [{ type: 1, id: 0, payload: Buffer.concat([landmark, more]) }, ...later];
+        const parser = new FrameParser();
+        parser.skipTo(landmark);
+        const input = Buffer.concat([remnant, ...sent.map(encodeFrame)]);
+        const smallPieces = lengths.map((length) => length % 20);
+        expect(parseInPieces(input, [Math.max(0, remnant.length - 5), ...smallPieces], [], parser)).toEqual(
+          sent,
+        );
+      }),
+      seeded,
     );
   });
 

@@ -62,12 +62,27 @@ export function encodeFrame({ type, id, payload }: Frame): Buffer {
   return bytes;
 }
 
+/** Enough to complete the longest frame that a host which died may have begun. */
+export const padding = (): Buffer => Buffer.alloc(headerBytes + maxRequestBytes + 1);
+
 /** Cuts untrusted bytes into frames, holding back at most one incomplete frame. */
 export class FrameParser {
   private rest: Buffer = Buffer.alloc(0);
+  private landmark?: Buffer;
+
+  /** For joining in mid-frame: drops all that comes before the frame whose payload begins with this. */
+  skipTo(landmark: Buffer): void {
+    this.landmark = landmark;
+  }
 
   *parse(chunk: Buffer): Generator<Frame> {
     this.rest = this.rest.length === 0 ? chunk : Buffer.concat([this.rest, chunk]);
+    if (this.landmark) {
+      const at = this.rest.indexOf(this.landmark, headerBytes);
+      this.rest = this.rest.subarray(at < 0 ? -(headerBytes + this.landmark.length) : at - headerBytes);
+      if (at < 0) return;
+      this.landmark = undefined;
+    }
     while (this.rest.length >= headerBytes) {
       const bytes = this.rest;
       const length = bytes.readUIntBE(1 + idBytes, lengthBytes);

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Readable, Writable } from 'node:stream';
 import { TorporError } from '#errors';
+import { watchdog } from '../watchdog.js';
 import {
   decodeNumber,
   encodeFrame,
@@ -9,6 +10,7 @@ import {
   FrameType,
   idBytes,
   maxStreams,
+  padding,
   protocolVersion,
   violation,
 } from './frames.js';
@@ -39,6 +41,9 @@ export class RelayLink {
   private announceClosed!: (reason: Error) => void;
   private closeReason?: Error;
   private readonly streams = new Map<number, RelayStream>();
+  private readonly parser = new FrameParser();
+  /** Until the first greeting, the pipes may hold what passed between the relay and an earlier host. */
+  private isInStep: boolean;
   private nextId = 1;
   private queuedFrames = 0;
   /** While the relay is held: the writes that wait for `run`. */
@@ -48,14 +53,15 @@ export class RelayLink {
   constructor(
     private readonly fromRelay: Readable,
     private readonly toRelay: Writable,
+    { inherited } = { inherited: false },
   ) {
+    this.isInStep = !inherited;
     this.closed = new Promise((resolve) => {
       this.announceClosed = resolve;
     });
-    const parser = new FrameParser();
     fromRelay.on('data', (chunk: Buffer) => {
       try {
-        for (const frame of parser.parse(chunk)) this.receive(frame);
+        if (this.isInStep) for (const frame of this.parser.parse(chunk)) this.receive(frame);
       } catch (error) {
         this.close(error as Error);
       }
@@ -70,13 +76,14 @@ export class RelayLink {
    */
   async hold(): Promise<number[]> {
     if (this.closeReason) throw this.closeReason;
-    const timer = setTimeout(() => this.greeting?.reject(silence()), answerTimeoutMs);
+    const timer = watchdog(answerTimeoutMs, () => this.greeting?.reject(silence()));
     const hello = await new Promise<Buffer>((resolve, reject) => {
       this.greeting = { nonce: randomBytes(nonceBytes), resolve, reject };
+      if (!this.isInStep) this.fallInStep(this.greeting.nonce);
       this.releaseWrites();
       this.send(FrameType.hello, 0, this.greeting.nonce);
       this.heldWrites = [];
-    }).finally(() => clearTimeout(timer));
+    }).finally(timer.cancel);
 
     const version = decodeNumber(hello, 0, 2);
     if (version > protocolVersion)
@@ -129,6 +136,12 @@ export class RelayLink {
     this.resetAllBut([], reason);
     this.fromRelay.destroy();
     this.toRelay.destroy();
+  }
+
+  private fallInStep(nonce: Buffer): void {
+    this.toRelay.write(padding());
+    this.parser.skipTo(nonce);
+    this.isInStep = true;
   }
 
   private request({ type, id, payload }: Frame, kind: StreamKind): Opening {

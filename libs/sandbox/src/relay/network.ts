@@ -25,6 +25,7 @@ export class RelayNetwork {
   constructor(
     private readonly link: RelayLink,
     readonly listeners: Record<string, number>,
+    private readonly onNewListener: () => void,
   ) {}
 
   async connect(port: number): Promise<Duplex> {
@@ -78,6 +79,7 @@ export class RelayNetwork {
       'messages',
     ).opened;
     this.listeners[key] = listener.id;
+    this.onNewListener();
     return listener;
   }
 }
