@@ -99,7 +99,7 @@ end
 
 local function suits(offer)
   if offer.class ~= request.class or offer.cpu < request.cpu or offer.memory < request.memory then return false end
-  if request.unfit[offer.profile] then return false end
+  if request.unfitCpus[offer.profile] then return false end
   for _, pair in ipairs(request.labels) do
     if offer.labels[pair[1]] ~= pair[2] then return false end
   end
@@ -109,7 +109,8 @@ end
 local full = {}
 local function try(name, profile)
   local offer = read(workers, name)
-  if not offer or not suits(offer) or (profile ~= '' and offer.profile ~= profile) then return nil end
+  if not offer or not suits(offer) or request.unfitWorkers[name] then return nil end
+  if profile ~= '' and offer.profile ~= profile then return nil end
   local total = usage(name)
   if total.slots >= offer.slots
     or (request.cpu > 0 and total.cpu + request.cpu > offer.cpu)

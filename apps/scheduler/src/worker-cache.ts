@@ -72,19 +72,19 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
   }
 
   async claim(request: PlaceRequest, leastCheckpoint: number): Promise<ClaimResult> {
-    const { sandboxClass, selectors, cpuMillis, memoryBytes, worker, cpuProfile, unfitCpus } = present(
-      request.requirements,
-    );
+    const needs = present(request.requirements);
+    const setOf = (names: string[]): object => Object.fromEntries(names.map((name) => [name, true]));
     const wanted = JSON.stringify({
       uid: present(request.actor).uid,
       epoch: request.epoch,
-      class: sandboxClass,
-      labels: selectors.flatMap(({ matchLabels }) => Object.entries(matchLabels)),
-      cpu: cpuMillis,
-      memory: memoryBytes,
-      profile: cpuProfile,
-      unfit: Object.fromEntries(unfitCpus.map((profile) => [profile, true])),
-      only: worker,
+      class: needs.sandboxClass,
+      labels: needs.selectors.flatMap(({ matchLabels }) => Object.entries(matchLabels)),
+      cpu: needs.cpuMillis,
+      memory: needs.memoryBytes,
+      profile: needs.cpuProfile,
+      unfitCpus: setOf(needs.unfitCpus),
+      unfitWorkers: setOf(needs.unfitWorkers),
+      only: needs.worker,
       preferred: request.preferredWorker,
     });
     const [outcome, detail] = await this.redis

@@ -10,6 +10,7 @@ import {
   identityOf,
   present,
   recordedError,
+  refusalByLastWorker,
   requirementsOf,
   templateSettingsFor,
 } from '#domain';
@@ -43,7 +44,7 @@ export class Resumes {
   ) {}
 
   /** Gives the actor as it then is, which may be in an operation that must end first. */
-  async begin(known: ActorRecord, cause: WakeCause): Promise<ActorRecord> {
+  async begin(known: ActorRecord, cause: WakeCause, unfitWorkers: string[]): Promise<ActorRecord> {
     const isAsleep = actors.isAsleep(known);
     const [template] = await Promise.all([
       this.policies.templateOf(known),
@@ -52,7 +53,7 @@ export class Resumes {
     const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
     if (recovers && known.state === ActorState.CRASHED) return this.recover(known);
 
-    const placement = isAsleep ? await this.findRoom(known, template) : undefined;
+    const placement = isAsleep ? await this.findRoom(known, template, unfitWorkers) : undefined;
     const command = { operationId: randomUUID(), cause, placement };
     const { after } = await this.resources.change(actorKind, identityOf(known), (current) =>
       actors.resume(current, { ...command, templateSettings: templateSettingsFor(current, template) }),
@@ -80,11 +81,12 @@ export class Resumes {
   private async findRoom(
     actor: ActorRecord,
     template: TemplateRecord | undefined,
+    unfitWorkers: string[],
   ): Promise<Placement | undefined> {
     const request = {
       actor: identityOf(actor),
       epoch: actor.epoch + 1,
-      requirements: requirementsOf(actor),
+      requirements: { ...requirementsOf(actor), unfitWorkers },
       preferredWorker: actor.lastWorker,
     };
     const search = async (): Promise<Placement | undefined> => {
@@ -92,10 +94,10 @@ export class Resumes {
       const { placement } = await this.bus
         .call(SchedulerService.method.place, request)
         .catch((error: unknown) => {
-          // The worker that refused it has said what is missing.
-          const failure = actor.outcome?.failure;
-          const isUnfit = hasReason(error, 'NO_SUITABLE_WORKER') && failure?.reason === 'INCOMPATIBLE_CPU';
-          throw isUnfit && request.requirements.unfitCpus.length > 0 ? recordedError(failure) : error;
+          // The last worker that refused it has said more exactly what is wrong.
+          const wasRefused = unfitWorkers.length + request.requirements.unfitCpus.length > 0;
+          const refusal = wasRefused && hasReason(error, 'NO_SUITABLE_WORKER') && refusalByLastWorker(actor);
+          throw refusal ? recordedError(refusal) : error;
         });
       return placement;
     };

@@ -12,6 +12,7 @@ import {
   present,
   type Ref,
   recordedError,
+  refusalByLastWorker,
 } from '#domain';
 import { TorporError } from '#errors';
 import { Resources, type Target } from '#event-store';
@@ -33,7 +34,7 @@ const goals = {
 } as const satisfies Record<string, Goal>;
 
 /** Refusals that say nothing about the next try: another worker may take it, or a command may insist. */
-const passingReasons = ['WORKER_REFUSED', 'ACTOR_BUSY', 'INCOMPATIBLE_CPU'];
+const passingReasons = ['WORKER_REFUSED', 'ACTOR_BUSY'];
 const attemptLimit = 12;
 
 /** Each verb records its intent, or joins the same one under way, and returns when that has ended. */
@@ -139,7 +140,8 @@ export class Verbs {
       if (!after.outcome.failure) return { actor: after, changed: true };
 
       obstacle = recordedError(after.outcome.failure);
-      if (!passingReasons.includes(obstacle.reason)) throw obstacle;
+      const anotherWorkerMay = goal === goals.resume && refusalByLastWorker(after);
+      if (!passingReasons.includes(obstacle.reason) && !anotherWorkerMay) throw obstacle;
       await pause(backoff(attempt, 20, 500));
     }
     throw (
@@ -157,10 +159,15 @@ export class Verbs {
   }
 
   private awaken(target: Target, cause: WakeCause): Promise<Reached> {
+    const unfitWorkers: string[] = [];
+    let firstEpoch: number | undefined;
     return this.pursue(goals.resume, target, async (current, measurement) => {
       const known = await this.resources.get(actorKind, current);
       if (actors.isAsleep(known)) measurement.actor = known;
-      return this.resumes.begin(known, cause);
+      // An earlier call's refusal does not count, since that worker may have mended.
+      firstEpoch ??= known.epoch;
+      if (known.epoch > firstEpoch && refusalByLastWorker(known)) unfitWorkers.push(known.lastWorker);
+      return this.resumes.begin(known, cause, unfitWorkers);
     });
   }
 }

@@ -40,6 +40,14 @@ export function requirementsOf(actor: pb.ActorRecord): pb.Requirements {
   });
 }
 
+/** Refusals of a start that lie with one worker, and say nothing about the others. */
+const workerBoundReasons = ['DISK_FULL', 'INCOMPATIBLE_CPU', 'SNAPSHOT_TOO_NEW', 'CHECKPOINT_TOO_NEW'];
+
+/** Why its last worker could not start it, if another might. */
+export function refusalByLastWorker({ outcome }: pb.ActorRecord): pb.OperationFailure | undefined {
+  return workerBoundReasons.includes(outcome?.failure?.reason ?? '') ? outcome?.failure : undefined;
+}
+
 /** The worker that runs the actor or has its capture. */
 export const holderOf = (actor: pb.ActorRecord): string | undefined =>
   actor.placement?.assignment?.worker?.name ?? actor.capture?.worker;
