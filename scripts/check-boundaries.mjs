@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import ts from 'typescript';
 
-const launcher = 'apps/cli/src/up/all-services.ts';
+const launcher = 'apps/cli/src/cluster/service-loaders.ts';
 const domainImports = /^(#errors|#protocol|@bufbuild\/protobuf(\/.*)?)$/;
 const impureGlobals = new Set([
   ...['performance', 'process', 'crypto', 'fetch', 'console', 'globalThis', 'require'],

@@ -37,7 +37,7 @@ describe('the boundary check', () => {
 
   it('passes what is allowed', () => {
     const result = check([
-      ['apps/cli/src/up/all-services.ts', "import('../../../router/src/service.js');"],
+      ['apps/cli/src/cluster/service-loaders.ts', "import('../../../router/src/service.js');"],
       ['apps/a/src/main.ts', "import { x } from '#x'; import { y } from './y.js'; Date.now();"],
       [
         'libs/domain/src/pure.ts',

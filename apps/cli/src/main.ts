@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { isSystemError, messageOf } from '#errors';
+import { registerClusterCommands } from './cluster/index.js';
 import { registerClientCommands } from './commands/index.js';
 import { registerCompletion } from './completion/index.js';
 import { registerMachineCommands } from './machine/index.js';
@@ -17,6 +18,7 @@ async function main(): Promise<void> {
     'Runs many mostly idle, stateful, sandboxed programs: saves an idle one and wakes it on the next request.',
   );
   registerUp(program);
+  registerClusterCommands(program);
   await registerClientCommands(program, process.argv.slice(2));
   registerMachineCommands(program);
   registerCompletion(program);

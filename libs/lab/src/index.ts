@@ -1,1 +1,3 @@
+export { startLab } from './lab.js';
+export { whyNoLab } from './requirements.js';
 export type * from './types.js';

@@ -11,11 +11,12 @@ import { Surveys } from './surveys.js';
 import { type Address, methodOwner } from './wire.js';
 
 function connectToNats(): Promise<Nats> {
-  const { TORPOR_NATS_URL, TORPOR_NATS_REPLICAS } = readEnvironment({
+  const { TORPOR_NATS_URL, TORPOR_NATS_PASSWORD, TORPOR_NATS_REPLICAS } = readEnvironment({
     TORPOR_NATS_URL: z.string(),
+    TORPOR_NATS_PASSWORD: z.string().optional(),
     TORPOR_NATS_REPLICAS: z.coerce.number().int().min(1).max(5).default(1),
   });
-  return Nats.connect(TORPOR_NATS_URL, { replicas: TORPOR_NATS_REPLICAS });
+  return Nats.connect(TORPOR_NATS_URL, { password: TORPOR_NATS_PASSWORD, replicas: TORPOR_NATS_REPLICAS });
 }
 
 @Module({})

@@ -22,10 +22,10 @@ export class Nats implements Dependency, OnApplicationShutdown {
   }
 
   /** Takes `nats://[user:password@]host:port`, or several of them with commas between. */
-  static async connect(urls: string, { replicas = 1 } = {}): Promise<Nats> {
+  static async connect(urls: string, { replicas = 1, password = '' } = {}): Promise<Nats> {
     const servers = urls.split(',').map((url) => new URL(url));
     const user = decodeURIComponent(servers[0]?.username ?? '');
-    const pass = decodeURIComponent(servers[0]?.password ?? '');
+    const pass = decodeURIComponent(servers[0]?.password ?? '') || password;
     const hosts = servers.map(({ host }) => host);
     try {
       return new Nats(

@@ -16,7 +16,7 @@ export type ServerKind = {
 export const connectTimeoutMs = 10_000;
 
 /** The kernel sends the signal when the parent dies, even by SIGKILL. */
-export const dyingWithParent = (signal: 'TERM' | 'QUIT'): [string, ...string[]] => [
+export const dyingWithParent = (signal: 'TERM' | 'QUIT' | 'KILL'): [string, ...string[]] => [
   'setpriv',
   '--pdeathsig',
   signal,

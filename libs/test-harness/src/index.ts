@@ -2,6 +2,7 @@ export * from './certificates.js';
 export { eventually } from './eventually.js';
 export * from './histories.js';
 export * from './installation.js';
+export * from './labs.js';
 export * from './object-store-contract.js';
 export * from './registries.js';
 export * from './s3-servers.js';

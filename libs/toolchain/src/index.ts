@@ -1,5 +1,5 @@
 export { diagnose, type Finding } from './diagnose.js';
-export { packageRoot } from './locations.js';
+export { packageRoot, userCache } from './locations.js';
 export { type Program, requireVersion, type ServerProgramName } from './programs.js';
 export { run } from './run.js';
 export { linuxOnly } from './system.js';

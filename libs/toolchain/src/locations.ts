@@ -9,7 +9,6 @@ export function packageRoot(directory: string = __dirname): string {
   return packageRoot(dirname(directory));
 }
 
-export function cacheDirectory(): string {
-  const { TORPOR_CACHE, XDG_CACHE_HOME } = process.env;
-  return resolve(TORPOR_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'torpor'));
-}
+export const userCache = (): string => process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+
+export const cacheDirectory = (): string => resolve(process.env.TORPOR_CACHE || join(userCache(), 'torpor'));

@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import { examples } from '../commands/examples.js';
+
+export type WorkerFlags = Partial<
+  Record<'join' | 'name' | 'address' | 'port' | 'directory' | 'slots' | 'pool', string>
+> & {
+  label?: string[];
+  allowUnlimited?: boolean;
+};
+
+export function registerClusterCommands(program: Command): void {
+  program
+    .command('serve')
+    .description('run services of a cluster, as the TORPOR_ variables configure them')
+    .argument(
+      '<service...>',
+      'api-gateway, actor-workflows, scheduler, worker-registry, tag-gc, identity, router, or all',
+    )
+    .addHelpText('after', examples('serve all', 'serve api-gateway router'))
+    .action(async (names: string[]) => (await import('./serve.js')).serve(names));
+
+  // The values are checked with the variables, and not by Commander, whose refusals would print a password.
+  program
+    .command('worker')
+    .description("run a cluster's actors on this machine")
+    .option(
+      '--join <urls>',
+      'the NATS servers, as nats://USER@HOST:PORT with commas between; the password is $TORPOR_NATS_PASSWORD',
+    )
+    .option('--name <name>', "unique in the cluster (default: this machine's name)")
+    .option(
+      '--address <ip>',
+      'where routers reach this worker (default: the address from which it reaches NATS)',
+    )
+    .option('--port <n>', 'the port at that address (default: a free one)')
+    .option(
+      '--directory <directory>',
+      'where its files are kept (default: workers/NAME in the data directory)',
+    )
+    .option('--slots <n>', 'how many actors it holds awake (default: 8)')
+    .option('--pool <name>', 'its pool (default: "default")')
+    .option(
+      '--label <key=value>',
+      'a label, for worker selectors (repeatable)',
+      (text: string, earlier: string[] = []) => [...earlier, text],
+    )
+    .option('--allow-unlimited', 'start even if memory limits cannot be enforced')
+    .addHelpText(
+      'after',
+      examples('worker --join nats://torpor@10.0.0.10,nats://torpor@10.0.0.11,nats://torpor@10.0.0.12'),
+    )
+    .action(async (flags: WorkerFlags) => (await import('./worker.js')).worker(flags));
+}
