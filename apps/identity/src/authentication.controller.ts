@@ -1,16 +1,15 @@
 import { Controller } from '@nestjs/common';
-import { z } from 'zod';
 import { isSameSecret } from '#authentication';
 import { TorporError } from '#errors';
 import { Handles, type Reply } from '#messaging';
 import { type AuthenticateRequest, AuthenticationService } from '#protocol';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 
 const { authenticate } = AuthenticationService.method;
 
 @Controller()
 export class AuthenticationController {
-  private readonly rootToken = readEnvironment({ TORPOR_ROOT_TOKEN: z.string().min(16) }).TORPOR_ROOT_TOKEN;
+  private readonly rootToken = readVariable('TORPOR_ROOT_TOKEN');
 
   @Handles(authenticate)
   async authenticate({ token }: AuthenticateRequest): Promise<Reply<typeof authenticate>> {
@@ -18,7 +17,8 @@ export class AuthenticationController {
     throw new TorporError({
       code: 'UNAUTHENTICATED',
       reason: 'TOKEN_INVALID',
-      message: 'The token is not valid. The root token is in connection.json, in the data directory.',
+      message:
+        "The token is not valid. The root token is in connection.json, in the data directory, or is a cluster's TORPOR_ROOT_TOKEN.",
     });
   }
 }

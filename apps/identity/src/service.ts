@@ -1,8 +1,7 @@
 import { Module } from '@nestjs/common';
-import { z } from 'zod';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, Nats, NatsTransport } from '#messaging';
-import { readEnvironment, type ServiceDefinition } from '#service-host';
+import { readVariable, type ServiceDefinition } from '#service-host';
 import { MasterKeys, Vault } from '#vault';
 import { AuthenticationController } from './authentication.controller.js';
 import { Authorities } from './certificates/authorities.js';
@@ -11,8 +10,7 @@ import { SigningKeys } from './tokens/signing-keys.js';
 import { TokensController } from './tokens/tokens.controller.js';
 
 function openVault(nats: Nats): Promise<Vault> {
-  const { TORPOR_MASTER_KEY } = readEnvironment({ TORPOR_MASTER_KEY: z.string() });
-  return Vault.open(nats, MasterKeys.parse(TORPOR_MASTER_KEY));
+  return Vault.open(nats, MasterKeys.parse(readVariable('TORPOR_MASTER_KEY')));
 }
 
 @Module({

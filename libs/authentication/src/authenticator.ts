@@ -13,7 +13,8 @@ export class Authenticator {
     ttl: 1000,
     ignoreFetchAbort: true,
     fetchMethod: async (token) =>
-      (await this.bus.call(AuthenticationService.method.authenticate, { token })).principal,
+      (await this.bus.call(AuthenticationService.method.authenticate, { token }, { repeatable: true }))
+        .principal,
   });
 
   constructor(private readonly bus: Bus) {}

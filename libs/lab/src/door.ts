@@ -18,7 +18,7 @@ export class Door {
     this.keeper = spawn(program, [...args, process.execPath, script], {
       env: toolEnvironment(),
       detached: true,
-      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
   }
 

@@ -74,6 +74,7 @@ async function planServers({ grounds, surroundings }: Site): Promise<Servers> {
       TORPOR_NATS_PASSWORD: natsCluster.password,
       TORPOR_STORE_URL: store.url('lab', hubAddress),
       TORPOR_TUNNEL_KEY: newSecret(),
+      TORPOR_START_WAIT_SECONDS: '100',
     },
   };
 }

@@ -9,8 +9,10 @@ const isRoot = process.getuid?.() === 0;
 
 /** Flags of unshare. Another user is root in a user namespace, and may build a network there. */
 export const asRoot: string[] = isRoot ? [] : ['--map-root-user'];
-/** Flags of unshare that undo `asRoot`: PostgreSQL refuses root, and a worker would count on root's powers. */
-const asCaller = isRoot ? [] : [`--map-user=${process.getuid?.()}`, `--map-group=${process.getgid?.()}`];
+/** Undoes `asRoot`: PostgreSQL refuses root, and a worker would count on root's powers. */
+const asCaller = isRoot
+  ? []
+  : ['unshare', `--map-user=${process.getuid?.()}`, `--map-group=${process.getgid?.()}`];
 const joinUsers = isRoot ? [] : ['--user', '--preserve-credentials'];
 
 /** Flags of unshare. When the first process of these namespaces ends, the kernel kills all the others. */
@@ -18,6 +20,9 @@ export const ownProcesses: string[] = ['--pid', '--fork', '--kill-child', '--mou
 
 /** As a first process, the shell also reaps orphans while it waits. */
 export const holdOpen: Argv = ['sh', '-c', '(echo ready; read _); exit'];
+
+/** Only the children of a process can be in another process namespace. nsenter's own fork would stop when its child is frozen. */
+const inChild = ['sh', '-c', '"$@"; exit', 'sh'];
 
 export const toolEnvironment = (): NodeJS.ProcessEnv => ({ PATH: `${process.env.PATH}:/usr/sbin:/sbin` });
 
@@ -60,8 +65,7 @@ export class Namespaces {
       '--pid',
       '--mount',
       '--no-fork',
-      'unshare',
-      '--fork',
+      ...inChild,
     ];
   }
 

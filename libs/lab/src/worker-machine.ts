@@ -34,7 +34,7 @@ export class WorkerMachine extends ProcessMember implements WorkerMember {
 
   async plugIn(): Promise<void> {
     const { hub } = this.grounds;
-    this.network = await Namespaces.open([...hub.enter, '--net', ...holdOpen]);
+    this.network = await Namespaces.open([...hub.enter, 'unshare', '--net', ...holdOpen]);
     const peer = ['peer', 'name', 'eth0', 'netns', String(this.network.pid)];
     await hub.configure(
       'ip',

@@ -7,6 +7,13 @@ import { loggerFor } from '#telemetry';
 const log = loggerFor('background');
 const healthyAfterMs = 30_000;
 
+export const serviceStopping = (): TorporError =>
+  new TorporError({
+    code: 'UNAVAILABLE',
+    reason: 'SERVICE_STOPPING',
+    message: 'The service is stopping. Try again.',
+  });
+
 /** Runs a service's long-lived tasks, and ends them when the service stops. */
 @Injectable()
 export class Background implements OnModuleDestroy {
@@ -36,13 +43,7 @@ export class Background implements OnModuleDestroy {
   }
 
   async onModuleDestroy(): Promise<void> {
-    this.stopping.abort(
-      new TorporError({
-        code: 'UNAVAILABLE',
-        reason: 'SERVICE_STOPPING',
-        message: 'The service is stopping. Try again.',
-      }),
-    );
+    this.stopping.abort(serviceStopping());
     await Promise.all(this.tasks);
   }
 

@@ -23,6 +23,11 @@ export type CallOptions = {
   signal?: AbortSignal;
   /** How long to wait for a handler to appear. The default outlasts the restart of a service. */
   patienceMs?: number;
+  /**
+   * Says that it does no harm if the call runs twice, even at once. It is then sent again whenever its handler
+   * is silent for a moment, so that a replica that froze or died costs the caller little.
+   */
+  repeatable?: boolean;
 };
 
 const noRespondersStatus = 503;
@@ -46,16 +51,20 @@ export class Bus {
   async call<Input extends DescMessage, Output extends DescMessage>(
     method: DescMethodUnary<Input, Output>,
     request: MessageInitShape<Input>,
-    { to = wire.methodOwner, signal, patienceMs = 10_000 }: CallOptions = {},
+    { to = wire.methodOwner, signal, patienceMs = 10_000, repeatable }: CallOptions = {},
   ): Promise<MessageShape<Output>> {
     const body = toBinary(method.input, create(method.input, request));
     const giveUpAt = performance.now() + patienceMs;
     for (let attempt = 0; ; attempt++) {
-      const reply = await this.exchange(method, to, body, signal);
-      if (reply.headers?.get(wire.replyHeader) === 'failure') throw new TorporError(reply.json<Failure>());
-      if (reply.headers?.code !== noRespondersStatus) return fromBinary(method.output, reply.data);
-      // Nobody got the call, so sending it again cannot repeat an effect.
-      if (performance.now() >= giveUpAt) throw unavailable(method, 'is not running');
+      signal?.throwIfAborted();
+      // The client drops what is published between two connections.
+      const isConnected = this.nats.connectedSince !== undefined;
+      const reply = isConnected && (await this.exchange(method, body, { to, signal, repeatable }));
+      if (reply && kindOf(reply) === 'failure') throw new TorporError(reply.json<Failure>());
+      if (reply && !wasNotBegun(reply)) return fromBinary(method.output, reply.data);
+      // Nobody began the call, so sending it again cannot repeat an effect.
+      if (performance.now() >= giveUpAt)
+        throw unavailable(method, isConnected ? 'is not running' : 'is out of reach, since NATS is');
       await pause(backoff(attempt, 25, 500), signal);
     }
   }
@@ -71,21 +80,19 @@ export class Bus {
 
   private exchange(
     method: DescMethod,
-    to: wire.Address,
     body: Uint8Array,
-    signal?: AbortSignal,
+    { to, signal, repeatable }: CallOptions & { to: wire.Address },
   ): Promise<Msg> {
-    signal?.throwIfAborted();
     const replyTo = `${this.inbox}.${this.calls++}`;
-    this.nats.connection.publish(wire.subjectOf(to, method), body, {
-      reply: replyTo,
-      headers: callHeaders(),
-    });
+    const options = { reply: replyTo, headers: callHeaders() };
+    const send = (): void => this.nats.connection.publish(wire.subjectOf(to, method), body, options);
+    send();
     const giveUpAt = performance.now() + longestCallMs;
 
     return new Promise((resolve, reject) => {
       const end = (settle: () => void): void => {
         clearTimeout(silence);
+        clearInterval(repeats);
         signal?.removeEventListener('abort', abort);
         this.awaitingReply.delete(replyTo);
         settle();
@@ -93,15 +100,24 @@ export class Bus {
       const fail = (error: unknown): void => end(() => reject(error));
       const abort = (): void => fail(signal?.reason);
       const silence = setTimeout(() => fail(unavailable(method, 'stopped answering')), wire.silenceLimitMs);
+      const repeat = (): unknown => this.nats.connection.isClosed() || send();
+      const repeats = repeatable ? setInterval(repeat, wire.repeatAfterMs) : undefined;
       signal?.addEventListener('abort', abort);
       this.awaitingReply.set(replyTo, (reply) => {
-        if (reply.headers?.get(wire.replyHeader) !== 'working') end(() => resolve(reply));
-        else if (performance.now() > giveUpAt) fail(tookTooLong(method));
-        else silence.refresh();
+        if (kindOf(reply) !== 'working') return end(() => resolve(reply));
+        if (performance.now() > giveUpAt) return fail(tookTooLong(method));
+        silence.refresh();
+        repeats?.refresh();
       });
     });
   }
 }
+
+const kindOf = (reply: Msg): wire.ReplyKind | undefined =>
+  (reply.headers?.get(wire.replyHeader) || undefined) as wire.ReplyKind | undefined;
+
+const wasNotBegun = (reply: Msg): boolean =>
+  reply.headers?.code === noRespondersStatus || kindOf(reply) === 'declined';
 
 function callHeaders(): MsgHdrs {
   const result = headers();

@@ -1,22 +1,31 @@
 import { create, type DescMethod, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
-import { Inject, Injectable } from '@nestjs/common';
+import { type BeforeApplicationShutdown, Inject, Injectable } from '@nestjs/common';
 import type { MessageHandler } from '@nestjs/microservices';
 import { Empty, headers, type Msg, type Subscription } from 'nats';
+import { endsWithin } from '#concurrency';
+import type { Failure } from '#errors';
 import { loggerFor, tracedFrom } from '#telemetry';
+import { serviceStopping } from './background.js';
 import { systemPrincipal, withCallContext } from './call-context.js';
 import { type HandlerOptions, patternOf } from './handles.js';
 import { explained, MethodTransport } from './method-transport.js';
 import { Nats } from './nats.js';
+import { StallWatch } from './stall-watch.js';
 import * as wire from './wire.js';
 
 export const ownAddress = Symbol('the address at which this service takes calls');
+
+/** How long a service that stops goes on with the calls that it has begun. */
+const finishLimitMs = 4000;
 
 const log = loggerFor('messaging');
 
 /** Serves a module's `@Handles` methods over NATS request/reply. */
 @Injectable()
-export class NatsTransport extends MethodTransport {
+export class NatsTransport extends MethodTransport implements BeforeApplicationShutdown {
   private readonly subscriptions: Subscription[] = [];
+  private readonly underWay = new Map<Msg, Promise<void>>();
+  private stalls?: StallWatch;
 
   constructor(
     private readonly nats: Nats,
@@ -26,6 +35,7 @@ export class NatsTransport extends MethodTransport {
   }
 
   listen(callback: (error?: unknown) => void): void {
+    this.stalls = new StallWatch(this.nats.connection, wire.silenceLimitMs / 2);
     for (const handler of this.messageHandlers.values()) {
       const { method, broadcast } = handler.extras as HandlerOptions & { method: DescMethod };
       const subject = wire.subjectOf(broadcast ? wire.everyReplica : this.address, method);
@@ -33,7 +43,9 @@ export class NatsTransport extends MethodTransport {
         queue: broadcast ? undefined : 'replicas',
         callback: (err, message) => {
           if (err) log.error({ err }, `Cannot serve ${subject}`);
-          else void this.answer(message, method, handler);
+          // Its caller may have been told long ago that it failed, and have gone on to other things.
+          else if (!broadcast && this.stalls?.isReadingBacklog) this.reply(message, Empty, 'declined');
+          else this.begin(message, method, handler);
         },
       });
       this.subscriptions.push(subscription);
@@ -41,8 +53,28 @@ export class NatsTransport extends MethodTransport {
     this.nats.connection.flush().then(() => callback(), callback);
   }
 
-  close(): void {
-    for (const subscription of this.subscriptions.splice(0)) subscription.unsubscribe();
+  /** New calls go to the other replicas. Those on their way here, or begun, get some time to end. */
+  async close(): Promise<void> {
+    const subscriptions = this.subscriptions.splice(0);
+    if (subscriptions.length === 0) return;
+    const drained = Promise.allSettled(subscriptions.map(async (subscription) => subscription.drain()));
+    await endsWithin(
+      drained.then(() => Promise.all(this.underWay.values())),
+      finishLimitMs,
+    );
+    this.stalls?.stop();
+  }
+
+  /** Spares the callers of unfinished calls the wait for a silence. A workflow is finished by another replica. */
+  beforeApplicationShutdown(): void {
+    for (const message of this.underWay.keys()) this.fail(message, serviceStopping());
+  }
+
+  private begin(message: Msg, method: DescMethod, handler: MessageHandler): void {
+    this.underWay.set(
+      message,
+      this.answer(message, method, handler).finally(() => this.underWay.delete(message)),
+    );
   }
 
   private async answer(message: Msg, method: DescMethod, handler: MessageHandler): Promise<void> {
@@ -57,11 +89,14 @@ export class NatsTransport extends MethodTransport {
       const init = response as MessageInitShape<typeof method.output>;
       this.reply(message, toBinary(method.output, create(method.output, init)));
     } catch (error) {
-      const { code, reason, message: text } = explained(error);
-      this.reply(message, Buffer.from(JSON.stringify({ code, reason, message: text })), 'failure');
+      this.fail(message, explained(error));
     } finally {
       clearInterval(working);
     }
+  }
+
+  private fail(call: Msg, { code, reason, message }: Failure): void {
+    this.reply(call, Buffer.from(JSON.stringify({ code, reason, message })), 'failure');
   }
 
   private reply(message: Msg, body: Uint8Array, kind?: wire.ReplyKind): void {

@@ -1,12 +1,42 @@
 import type { OnApplicationShutdown } from '@nestjs/common';
-import { connect, Events, type NatsConnection } from 'nats';
+import { connect, ErrorCode, Events, type NatsConnection } from 'nats';
 import { endsWithin } from '#concurrency';
-import { messageOf, TorporError } from '#errors';
-import type { Dependency } from '#service-host';
+import { isSystemError, messageOf, TorporError } from '#errors';
+import { type Dependency, readVariables } from '#service-host';
+import { loggerFor } from '#telemetry';
+
+export type NatsOptions = {
+  /** For URLs that name a user and no password. */
+  password?: string;
+  replicas?: number;
+};
 
 const flushTimeoutMs = 1000;
+const log = loggerFor('messaging');
 
-/** A service's connection to NATS. It reconnects for as long as the service runs. */
+/** A frozen or unreachable server closes no connection. It is left after 4 to 5 s, and a dial to it ends after 4 s. */
+const vigilance = { pingInterval: 1000, maxPingOut: 4, timeout: 4000 };
+const persistence = { maxReconnectAttempts: -1, reconnectTimeWait: 250, ignoreAuthErrorAbort: true };
+
+function cannotConnect(hosts: string[], cause: unknown): TorporError {
+  const place = `NATS at ${hosts.join(', ')}`;
+  if (isSystemError(cause, ErrorCode.AuthorizationViolation)) {
+    const message = `${place} refuses the user or password. Check the URL and TORPOR_NATS_PASSWORD.`;
+    return new TorporError({ code: 'UNAUTHENTICATED', reason: 'NATS_REFUSED', message, cause });
+  }
+  const message = `Cannot connect to ${place}: ${messageOf(cause)}. Check the URL and the server.`;
+  return new TorporError({ code: 'UNAVAILABLE', reason: 'NATS_UNREACHABLE', message, cause });
+}
+
+/** What no wait would mend. */
+function unfitness({ info }: NatsConnection, replicas: number): string | undefined {
+  if (!info?.jetstream) return 'has JetStream off. Configure it as infra/nats.conf does';
+  if (replicas > 1 && !info.cluster)
+    return `is in no cluster, so it cannot keep ${replicas} replicas. Unset TORPOR_NATS_REPLICAS`;
+  return undefined;
+}
+
+/** A service's connection to NATS. It reconnects, to any of its servers, for as long as the service runs. */
 export class Nats implements Dependency, OnApplicationShutdown {
   readonly dependencyName = 'nats';
 
@@ -21,33 +51,35 @@ export class Nats implements Dependency, OnApplicationShutdown {
     void this.watchStatus();
   }
 
-  /** Takes `nats://[user:password@]host:port`, or several of them with commas between. */
-  static async connect(urls: string, { replicas = 1, password = '' } = {}): Promise<Nats> {
+  static fromEnvironment(): Promise<Nats> {
+    const given = readVariables('TORPOR_NATS_URL', 'TORPOR_NATS_PASSWORD', 'TORPOR_NATS_REPLICAS');
+    return Nats.connect(given.TORPOR_NATS_URL, {
+      password: given.TORPOR_NATS_PASSWORD,
+      replicas: given.TORPOR_NATS_REPLICAS,
+    });
+  }
+
+  /** Takes `nats://[user[:password]@]host[:port]`, or several with commas between. The first one's credentials serve for all. */
+  static async connect(urls: string, { password, replicas = 1 }: NatsOptions = {}): Promise<Nats> {
     const servers = urls.split(',').map((url) => new URL(url));
     const user = decodeURIComponent(servers[0]?.username ?? '');
     const pass = decodeURIComponent(servers[0]?.password ?? '') || password;
     const hosts = servers.map(({ host }) => host);
-    try {
-      return new Nats(
-        await connect({
-          servers: hosts,
-          ...(pass ? { user, pass } : { token: user || undefined }),
-          tls: servers[0]?.protocol === 'tls:' ? {} : undefined,
-          maxReconnectAttempts: -1,
-          reconnectTimeWait: 250,
-          pingInterval: 5000,
-          noAsyncTraces: true,
-        }),
-        replicas,
-      );
-    } catch (cause) {
-      throw new TorporError({
-        code: 'UNAVAILABLE',
-        reason: 'NATS_UNREACHABLE',
-        message: `Cannot connect to NATS at ${hosts.join(', ')}: ${messageOf(cause)}. Check the URL and the server.`,
-        cause,
-      });
-    }
+    const connection = await connect({
+      servers: hosts,
+      ...(pass ? { user, pass } : { token: user || undefined }),
+      tls: servers.some(({ protocol }) => protocol === 'tls:') ? {} : undefined,
+      ...vigilance,
+      ...persistence,
+      noAsyncTraces: true,
+    }).catch((cause: unknown) => {
+      throw cannotConnect(hosts, cause);
+    });
+    const fault = unfitness(connection, replicas);
+    if (!fault) return new Nats(connection, replicas);
+    const message = `NATS at ${connection.getServer()} ${fault}.`;
+    await connection.close();
+    throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'NATS_UNFIT', message });
   }
 
   async checkHealth(): Promise<void> {
@@ -64,9 +96,14 @@ export class Nats implements Dependency, OnApplicationShutdown {
   }
 
   private async watchStatus(): Promise<void> {
-    for await (const { type } of this.connection.status()) {
-      if (type === Events.Disconnect) this.connectedSince = undefined;
-      if (type === Events.Reconnect) this.connectedSince = performance.now();
+    for await (const { type, data } of this.connection.status()) {
+      if (type === Events.Disconnect) {
+        this.connectedSince = undefined;
+        log.info(`Lost the connection to NATS at ${data}`);
+      } else if (type === Events.Reconnect) {
+        this.connectedSince = performance.now();
+        log.info(`Connected to NATS at ${data}`);
+      }
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { DescMethod } from '@bufbuild/protobuf';
 import { patternOf } from './handles.js';
 
-// A call is a binary protobuf request. Its reply subject gets a "working" message every few seconds,
+// A call is a binary protobuf request. Its reply subject gets a "working" message every second,
 // then one result or one failure. A long call can thus be told from a service that died.
 
 /** The first tokens of a call's subject, which say who is to get it. */
@@ -18,8 +18,13 @@ export const principalHeader = 'torpor-principal';
 export const traceHeader = 'traceparent';
 export const replyHeader = 'torpor-reply';
 
-/** A result has no reply header. A failure's body is its code, reason and message as JSON. */
-export type ReplyKind = 'working' | 'failure';
+/**
+ * A result has no reply header. A failure's body is its code, reason and message as JSON.
+ * A call that is declined was not begun, so it may be sent again.
+ */
+export type ReplyKind = 'working' | 'failure' | 'declined';
 
-export const workingIntervalMs = 2000;
+export const workingIntervalMs = 1000;
+/** After this silence, a call that is safe to repeat is sent again. */
+export const repeatAfterMs = 1500;
 export const silenceLimitMs = 10_000;

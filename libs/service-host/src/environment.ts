@@ -1,20 +1,58 @@
+import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { TorporError } from '#errors';
+import { clientVariables, variables } from './variables.js';
 
-export const portVariable = z.coerce.number().int().min(0).max(65535);
+export { port as portVariable } from './variable-forms.js';
 
-/** Reads the environment variables that a shape names. An empty one counts as unset. */
+export type VariableName = keyof typeof variables;
+type ValueOf<Name extends VariableName> = z.infer<(typeof variables)[Name]['form']>;
+
+const prefix = 'TORPOR_';
+const names = Object.keys(variables) as VariableName[];
+
+/** An empty variable counts as unset. */
+const given = (name: string): string | undefined => process.env[name] || undefined;
+
+function faultIn(name: string, form: z.core.$ZodType): string | undefined {
+  const [issue] = z.safeParse(form, given(name)).error?.issues ?? [];
+  return issue && `${name} is not ${given(name) ? 'valid' : 'set'}: ${issue.message}`;
+}
+
+/** Reads the variables that a shape names. */
 export function readEnvironment<Shape extends z.ZodRawShape>(shape: Shape): z.infer<z.ZodObject<Shape>> {
-  const given = Object.fromEntries(Object.keys(shape).map((name) => [name, process.env[name] || undefined]));
-  const result = z.object(shape).safeParse(given);
-  if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path, message }) => {
-    const name = String(path[0]);
-    return given[name] === undefined ? `${name} is not set` : `${name}: ${message}`;
-  });
-  throw new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'BAD_CONFIGURATION',
-    message: `Correct the environment: ${faults.join('; ')}.`,
-  });
+  const faults = Object.entries(shape).flatMap(([name, form]) => faultIn(name, form) ?? []);
+  if (faults.length > 0) {
+    const message = `Correct the environment: ${faults.join('. ')}.`;
+    throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'BAD_CONFIGURATION', message });
+  }
+  return z.object(shape).parse(Object.fromEntries(Object.keys(shape).map((name) => [name, given(name)])));
+}
+
+export const readVariables = <Name extends VariableName>(
+  ...wanted: Name[]
+): { [Each in Name]: ValueOf<Each> } =>
+  readEnvironment(Object.fromEntries(wanted.map((name) => [name, variables[name].form]))) as never;
+
+export const readVariable = <Name extends VariableName>(name: Name): ValueOf<Name> =>
+  readVariables(name)[name];
+
+/** What is wrong with the variables that these services read, one sentence for each. */
+export function faultsInEnvironment(services: string[], except: VariableName[] = []): string[] {
+  return names
+    .filter(
+      (name) => !except.includes(name) && variables[name].readers.some((reader) => services.includes(reader)),
+    )
+    .flatMap((name) => faultIn(name, variables[name].form) ?? []);
+}
+
+/** A warning for each TORPOR_ variable that nothing reads. */
+export function strayVariables(): string[] {
+  const known = [...names, ...clientVariables];
+  return Object.keys(process.env)
+    .filter((name) => name.toUpperCase().startsWith(prefix) && !known.includes(name))
+    .map(
+      (name) =>
+        `${name} is not a variable of Torpor, and is ignored. The nearest is ${closest(name.toUpperCase(), known)}.`,
+    );
 }

@@ -6,3 +6,4 @@ export * from './run-services.js';
 export * from './sandbox-configs.js';
 export * from './store.js';
 export * from './this-process.js';
+export { clientVariables, variables } from './variables.js';

@@ -1,9 +1,15 @@
 import { once } from 'node:events';
-import type { AddressInfo, Server } from 'node:net';
+import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import { messageOf, TorporError } from '#errors';
+import { readVariable } from './environment.js';
 
-/** Nothing listens beyond this machine, since nothing is encrypted on the way. */
 export const listenHost = '127.0.0.1';
+
+/** Where the gateway, the router and the operations pages listen, as HOST:PORT. */
+export function listenTarget(port: number): string {
+  const address = readVariable('TORPOR_LISTEN_ADDRESS');
+  return `${isIPv6(address) ? `[${address}]` : address}:${port}`;
+}
 
 export const cannotListen = (port: number, cause: unknown): TorporError =>
   new TorporError({
@@ -15,7 +21,7 @@ export const cannotListen = (port: number, cause: unknown): TorporError =>
 
 /** Gives the port, which the system picks if it is 0. */
 export async function listen(server: Server, port: number): Promise<number> {
-  server.listen({ host: listenHost, port, backlog: 4096 });
+  server.listen({ host: readVariable('TORPOR_LISTEN_ADDRESS'), port, backlog: 4096 });
   await once(server, 'listening').catch((error: unknown) => {
     throw cannotListen(port, error);
   });

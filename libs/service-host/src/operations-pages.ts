@@ -3,7 +3,7 @@ import { toJsonString } from '@bufbuild/protobuf';
 import { messageOf } from '#errors';
 import { ReportHealthResponseSchema } from '#protocol';
 import { prometheusContentType } from '#telemetry';
-import { portVariable, readEnvironment } from './environment.js';
+import { readVariable } from './environment.js';
 import { listen } from './listen.js';
 import { thisProcess } from './this-process.js';
 
@@ -42,8 +42,5 @@ export function serveOperations(): Promise<number> {
   const server = createServer((request, response) =>
     (pages.get(request.url?.split('?')[0] ?? '') ?? notFound)(request, response),
   );
-  return listen(
-    server,
-    readEnvironment({ TORPOR_OPERATIONS_PORT: portVariable.default(0) }).TORPOR_OPERATIONS_PORT,
-  );
+  return listen(server, readVariable('TORPOR_OPERATIONS_PORT'));
 }

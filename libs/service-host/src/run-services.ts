@@ -1,10 +1,12 @@
-import type { INestMicroservice, LoggerService, Type } from '@nestjs/common';
-import type { AsyncMicroserviceOptions, CustomTransportStrategy } from '@nestjs/microservices';
+import type { INestMicroservice, Type } from '@nestjs/common';
+import type { CustomTransportStrategy } from '@nestjs/microservices';
 import { endsWithin } from '#concurrency';
 import { messageOf } from '#errors';
 import { loggerFor, startTelemetry } from '#telemetry';
-import { dependenciesOf } from './dependencies.js';
+import { readVariable } from './environment.js';
 import { serveOperations } from './operations-pages.js';
+import { patiently } from './patience.js';
+import { attemptStart } from './start-attempt.js';
 import { thisProcess } from './this-process.js';
 
 export type ServiceDefinition = {
@@ -12,7 +14,9 @@ export type ServiceDefinition = {
   module: Type;
   /** The provider that brings calls to the module's controllers. */
   transport: Type<CustomTransportStrategy>;
-  /** Runs once calls are being served. The service is ready when this ends. */
+  /** Runs before the module is built. Like the whole start, it is repeated while it fails with UNAVAILABLE. */
+  beforeStart?(): Promise<void>;
+  /** Runs once calls are being served, and is repeated likewise. The service is ready when this ends. */
   afterStart?(app: INestMicroservice): Promise<void>;
   /** Runs at shutdown, while calls are still being served. It must bound its own time. */
   beforeStop?(app: INestMicroservice): Promise<void>;
@@ -23,15 +27,10 @@ export type ServiceLoader = () => Promise<{ service: ServiceDefinition }>;
 
 type RunningService = { service: ServiceDefinition; app: INestMicroservice };
 
-const closeTimeoutMs = 10_000;
+const facingClients = ['api-gateway', 'router'];
+const closeTimeoutMs = 7000;
+const telemetryTimeoutMs = 5000;
 const log = loggerFor('service-host');
-
-const nestLogger: LoggerService = {
-  log: () => {},
-  warn: (message: unknown) => log.warn(messageOf(message)),
-  // A failed start is reported once, by `runServices`.
-  error: (message: unknown) => log.debug(messageOf(message)),
-};
 
 /** Runs services in this process until a signal arrives or the parent that started it goes away. */
 export function runServices(loaders: ServiceLoader[], processName = 'torpor'): void {
@@ -44,6 +43,7 @@ async function serve(loaders: ServiceLoader[], processName: string): Promise<voi
   const stopRequested = new Promise<void>((resolve) => {
     for (const event of ['SIGTERM', 'SIGINT', 'disconnect']) process.on(event, () => resolve());
   });
+  readVariable('TORPOR_LOG_LEVEL');
   const instance =
     (processName === 'worker' && process.env.TORPOR_WORKER_NAME) || thisProcess.origin.instance;
   thisProcess.origin = { name: processName, instance };
@@ -59,27 +59,30 @@ async function serve(loaders: ServiceLoader[], processName: string): Promise<voi
   await stopRequested;
   thisProcess.phase = 'stopping';
   await Promise.all(running.map(({ service, app }) => service.beforeStop?.(app)));
-  const closing = Promise.all(running.map(({ app }) => app.close())).then(stopTelemetry);
-  await endsWithin(
-    closing.catch((err: unknown) => log.warn({ err }, `Shutdown was not clean: ${messageOf(err)}`)),
-    closeTimeoutMs,
-  );
+  await close(running);
+  await endsWithin(Promise.resolve(stopTelemetry()).catch(warnOfUncleanStop), telemetryTimeoutMs);
 }
 
 async function start(load: ServiceLoader): Promise<RunningService> {
-  const { NestFactory } = await import('@nestjs/core');
   const { service } = await load();
-  const app = await NestFactory.createMicroservice<AsyncMicroserviceOptions>(service.module, {
-    logger: nestLogger,
-    abortOnError: false,
-    inject: [service.transport],
-    useFactory: (strategy: CustomTransportStrategy) => ({ strategy }),
-  });
-  thisProcess.services.set(service.name, await dependenciesOf(app));
-  await app.listen();
-  await service.afterStart?.(app);
+  thisProcess.services.set(service.name, []);
+  await patiently(service.name, async () => service.beforeStart?.());
+  const app = await patiently(service.name, () => attemptStart(service));
+  await patiently(service.name, async () => service.afterStart?.(app));
   return { service, app };
 }
+
+/** The services that face clients go first, since their calls need the others. */
+async function close(running: RunningService[]): Promise<void> {
+  for (const isFirst of [true, false]) {
+    const group = running.filter(({ service }) => facingClients.includes(service.name) === isFirst);
+    const closing = Promise.all(group.map(({ app }) => app.close()));
+    await endsWithin(closing.catch(warnOfUncleanStop), closeTimeoutMs);
+  }
+}
+
+const warnOfUncleanStop = (err: unknown): void =>
+  log.warn({ err }, `Shutdown was not clean: ${messageOf(err)}`);
 
 function exitWithFailure(err: unknown): never {
   log.fatal({ err }, messageOf(err));

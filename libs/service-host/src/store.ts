@@ -1,15 +1,15 @@
 import { Inject, Injectable, type Provider } from '@nestjs/common';
-import { z } from 'zod';
 import { TorporError } from '#errors';
 import { type ObjectStore, openStore } from '#object-store';
-import { readEnvironment } from './environment.js';
+import { readVariable } from './environment.js';
+import { storePairs } from './variable-forms.js';
 
 /** Injects the default `ObjectStore`. It has all images, and the snapshots that no other store takes. */
 export const theStore = Symbol('the object store');
 
 export const storeProvider: Provider = {
   provide: theStore,
-  useFactory: () => openStore(readEnvironment({ TORPOR_STORE_URL: z.url() }).TORPOR_STORE_URL),
+  useFactory: () => openStore(readVariable('TORPOR_STORE_URL')),
 };
 
 const withoutEndSlash = (location: string): string => location.replace(/\/+$/, '');
@@ -20,14 +20,8 @@ export class SnapshotStores {
   private readonly byName: Map<string, ObjectStore>;
 
   constructor(@Inject(theStore) defaultStore: ObjectStore) {
-    const form = z
-      .string()
-      .regex(/^\s*([^\s=]+=\S+(\s+|$))*$/, 'use LOCATION=URL, with spaces between several');
-    const pairs = readEnvironment({ TORPOR_EXTRA_STORES: form.default('') }).TORPOR_EXTRA_STORES.matchAll(
-      /([^\s=]+)=(\S+)/g,
-    );
-    const extra = [...pairs].map(
-      ([, location = '', url = '']) => [withoutEndSlash(location), openStore(url)] as const,
+    const extra = storePairs(readVariable('TORPOR_EXTRA_STORES')).map(
+      ([location, url]) => [withoutEndSlash(location), openStore(url)] as const,
     );
     this.byName = new Map([['', defaultStore], ...extra]);
   }

@@ -14,13 +14,16 @@ class ThisProcess {
   phase: 'starting' | 'serving' | 'stopping' = 'starting';
   origin: Origin = { name: 'torpor', instance: `${hostname()}-${process.pid}` };
   readonly services = new Map<string, DependencyWatch[]>();
+  /** Why each service that cannot start yet cannot. */
+  readonly waits = new Map<string, string>();
 
   async health(): Promise<ReportHealthResponse> {
     const services = [...this.services].map(async ([name, watches]) => {
       const dependencies = await Promise.all(watches.map((watch) => watch.health()));
       const failing = dependencies.filter(({ cause }) => cause).map((dependency) => dependency.name);
       const lack = failing.length > 0 ? `needs ${failing.join(', ')}` : '';
-      return { name, dependencies, cause: this.phase === 'serving' ? lack : this.phase };
+      const phase = this.waits.has(name) ? `${this.phase}: ${this.waits.get(name)}` : this.phase;
+      return { name, dependencies, cause: this.phase === 'serving' ? lack : phase };
     });
     return create(ReportHealthResponseSchema, {
       process: this.identity(),

@@ -5,7 +5,8 @@ export type Logger = pino.Logger;
 
 const root = pino(
   {
-    level: process.env.TORPOR_LOG_LEVEL ?? 'info',
+    // A wrong value is refused with the other variables, which takes a working logger.
+    level: Object.keys(pino.levels.values).find((level) => level === process.env.TORPOR_LOG_LEVEL) ?? 'info',
     base: undefined,
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },

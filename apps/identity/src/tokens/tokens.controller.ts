@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { importJWK, SignJWT } from 'jose';
-import { z } from 'zod';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { actorToVouchFor } from '../actor-to-vouch-for.js';
 import { clockSkewSeconds, dropTimeOf, type PublicKey } from './key-ring.js';
 import { nowInSeconds, SigningKeys } from './signing-keys.js';
@@ -31,9 +30,7 @@ const viewOf = ({
 
 @Controller()
 export class TokensController {
-  private readonly issuer = readEnvironment({
-    TORPOR_ISSUER: z.string().default('http://127.0.0.1:7401'),
-  }).TORPOR_ISSUER;
+  private readonly issuer = readVariable('TORPOR_ISSUER');
 
   constructor(
     private readonly resources: Resources,

@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import { serviceNames, workerService } from '#health';
+import * as form from './variable-forms.js';
+
+const [gateway, workflows, scheduler, registry, tagGc, identity, router, worker] = [
+  'api-gateway',
+  'actor-workflows',
+  'scheduler',
+  'worker-registry',
+  'tag-gc',
+  'identity',
+  'router',
+  workerService,
+];
+const everyone = [...serviceNames, worker];
+const many = 1_000_000;
+const mebibytes = form.wholeNumber(0, 2 ** 30);
+
+const variable = <Form extends z.ZodType>(
+  readers: string[],
+  form: Form,
+): { readers: string[]; form: Form } => ({ readers, form });
+
+/** Every variable that a service or worker reads: who reads it, its form and its default. docs/cluster.md explains them. */
+export const variables = {
+  TORPOR_NATS_URL: variable(everyone, form.natsUrls),
+  TORPOR_NATS_PASSWORD: variable(everyone, z.string().optional()),
+  TORPOR_NATS_REPLICAS: variable(everyone, form.wholeNumber(1, 5).default(1)),
+  TORPOR_START_WAIT_SECONDS: variable(everyone, form.seconds(0, 86_400).default(300)),
+  TORPOR_LISTEN_ADDRESS: variable(everyone, form.ipAddress.default('127.0.0.1')),
+  TORPOR_OPERATIONS_PORT: variable(everyone, form.port.default(0)),
+  TORPOR_LOG_LEVEL: variable(
+    everyone,
+    z.enum(['debug', 'info', 'warn', 'error'], 'use debug, info, warn or error').default('info'),
+  ),
+
+  TORPOR_POSTGRES_URL: variable(
+    [gateway, workflows, registry, tagGc],
+    form.serverUrl('postgres://USER:PASSWORD@HOST:5432/torpor', 'postgres', 'postgresql'),
+  ),
+  TORPOR_REDIS_URL: variable([scheduler], form.serverUrl('redis://:PASSWORD@HOST:6379', 'redis', 'rediss')),
+  TORPOR_STORE_URL: variable([gateway, tagGc, worker], form.storeUrl),
+  TORPOR_EXTRA_STORES: variable([tagGc, worker], form.extraStores.default('')),
+  TORPOR_ROOT_TOKEN: variable([identity], form.secret(16)),
+  TORPOR_MASTER_KEY: variable([identity], form.secret(32)),
+  TORPOR_TUNNEL_KEY: variable([router, worker], form.secret(16)),
+
+  TORPOR_GRPC_PORT: variable([gateway], form.port.default(7400)),
+  TORPOR_HTTP_PORT: variable([gateway], form.port.default(7401)),
+  TORPOR_TLS_PORT: variable([gateway], form.wholeNumber(1, 65_535).optional()),
+  TORPOR_TLS_CERT: variable([gateway], z.string().optional()),
+  TORPOR_TLS_KEY: variable([gateway], z.string().optional()),
+  TORPOR_TLS_CLIENT_CA: variable([gateway], z.string().optional()),
+  TORPOR_ISSUER: variable(
+    [identity],
+    form.serverUrl('https://torpor.example.com', 'http', 'https').default('http://127.0.0.1:7401'),
+  ),
+  TORPOR_REGISTRIES: variable([tagGc], z.string().default('')),
+  TORPOR_SANDBOX_CONFIGS: variable([workflows, worker], form.sandboxConfigs.optional()),
+  TORPOR_GOLDEN_WARMUP_SECONDS: variable([workflows], form.seconds(0, 3600).default(20)),
+  TORPOR_LEASE_SECONDS: variable([registry], form.wholeNumber(3, 3600).default(15)),
+
+  TORPOR_INGRESS_PORT: variable([router], form.port.default(7402)),
+  TORPOR_INGRESS_AUTH: variable([router], z.enum(['token', 'none'], 'use token or none').default('token')),
+  TORPOR_INGRESS_DOMAIN: variable([router], z.string().toLowerCase().default('localhost')),
+  TORPOR_INGRESS_SILENCE_SECONDS: variable([router], form.seconds(0.001, 86_400).default(300)),
+  TORPOR_WAKE_TIMEOUT_SECONDS: variable([router], form.seconds(0.001, 600).default(10)),
+  TORPOR_WAKE_QUEUE_LIMIT: variable([router], form.wholeNumber(1, many).default(2048)),
+  TORPOR_PARKING_LIMIT: variable([router], form.wholeNumber(0, many).default(1024)),
+  TORPOR_CONCURRENT_WAKES: variable([router], form.wholeNumber(1, many).default(64)),
+
+  TORPOR_WORKER_NAME: variable(
+    [worker],
+    form.text(
+      'use up to 63 lower-case letters, digits and inner hyphens',
+      /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
+    ),
+  ),
+  TORPOR_WORKER_DIRECTORY: variable([worker], form.text("give the directory for the worker's files")),
+  TORPOR_WORKER_ADDRESS: variable([worker], form.reachableAddress.default('127.0.0.1')),
+  TORPOR_WORKER_PORT: variable([worker], form.port.default(0)),
+  TORPOR_WORKER_SLOTS: variable([worker], form.wholeNumber(1, 10_000).default(8)),
+  TORPOR_WORKER_POOL: variable(
+    [worker],
+    form
+      .text(
+        'use lower-case letters, digits, and inner hyphens or dots',
+        /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/,
+      )
+      .default('default'),
+  ),
+  TORPOR_WORKER_LABELS: variable(
+    [worker],
+    form.text('use KEY=VALUE, with commas between', /^[^,=]+=[^,=]*(,[^,=]+=[^,=]*)*$/).optional(),
+  ),
+  TORPOR_WORKER_CACHE_MIB: variable([worker], mebibytes.default(2048)),
+  TORPOR_WORKER_ALLOW_UNLIMITED: variable(
+    [worker],
+    z.enum(['true', 'false'], 'use true or false').default('false'),
+  ),
+  TORPOR_WORKER_STOP_SECONDS: variable([worker], form.wholeNumber(1, 3600).default(100)),
+  TORPOR_RUNSC: variable([worker], form.text('give the path of runsc')),
+  TORPOR_RUNSC_TIMEOUT_SECONDS: variable([worker], form.wholeNumber(1, 600).default(30)),
+  TORPOR_RELAY: variable([worker], form.text('give the path of the relay that `torpor setup` compiles')),
+};
+
+/** Those that only the torpor command and the SDK read. */
+export const clientVariables: string[] = [
+  'TORPOR_CACHE',
+  'TORPOR_DATA',
+  'TORPOR_ENDPOINT',
+  'TORPOR_TOKEN',
+  'TORPOR_CA_FILE',
+  'TORPOR_CERT_FILE',
+  'TORPOR_KEY_FILE',
+];
