@@ -1,0 +1,84 @@
+import { pause } from '#concurrency';
+import { messageOf } from '#errors';
+import type { Lab } from '#lab';
+import { snapshotsRoot } from '#protocol';
+import { ActorState, ComponentHealth, listActors, listTags, listWorkers, type TorporClient } from '#sdk';
+import { checkRest } from '../checker/rests.js';
+import { atespace, type Commit, type Rest } from '../history/records.js';
+import { readLog } from './log-copy.js';
+import { sandboxesOf } from './machine.js';
+
+type Sight = Omit<Rest, 'type' | 'start' | 'end' | 'sequence'>;
+
+const lookIntervalMs = 500;
+/** For a look that holds still, once the time is up. */
+const overtimeMs = 60_000;
+
+async function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
+  const gathered: Item[] = [];
+  for await (const item of items) gathered.push(item);
+  return gathered;
+}
+
+export const snapshotObjects = async ({ bucket }: Lab): Promise<string[]> =>
+  (await all(bucket.list(snapshotsRoot))).map(({ key }) => key);
+
+/** Watches, and changes nothing, until the cluster is in order or the time is up. Gives the last look. */
+export async function awaitRest(
+  lab: Lab,
+  api: TorporClient,
+  { boundMs, known }: { boundMs: number; known: Commit[] },
+): Promise<{ rest: Rest; log: Commit[] }> {
+  const start = Date.now();
+  let log = known;
+  for (; ; await pause(lookIntervalMs)) {
+    const isLate = Date.now() > start + boundMs;
+    try {
+      log = await readLog(lab.urls.nats, log);
+      const sequence = log.at(-1)?.sequence ?? 0;
+      const rest: Rest = { type: 'rest', start, sequence, ...(await look(lab, api)), end: Date.now() };
+      log = await readLog(lab.urls.nats, log);
+      if (log.at(-1)?.sequence !== sequence) throw new Error('The log keeps growing.');
+      if (isLate || checkRest(log, rest).length === 0) return { rest, log };
+    } catch (cause) {
+      if (Date.now() > start + boundMs + overtimeMs)
+        throw new Error(
+          `The cluster cannot be inspected, long after the faults stopped: ${messageOf(cause)}`,
+          { cause },
+        );
+    }
+  }
+}
+
+async function look(lab: Lab, api: TorporClient): Promise<Sight> {
+  const [actors, tags, workers, objects, { components }, { parts, findings }] = await Promise.all([
+    all(listActors(api, { atespace })),
+    all(listTags(api, { atespace })),
+    all(listWorkers(api)),
+    snapshotObjects(lab),
+    api.status.getStatus({}),
+    api.check.check({ settleSeconds: 1 }),
+  ]);
+  return {
+    actors: actors.map(({ metadata, status }) => ({
+      name: `${metadata?.name}`,
+      uid: `${metadata?.uid}`,
+      state: `${ActorState[status?.state ?? 0]}`,
+      worker: status?.workerAssignment?.worker?.name,
+    })),
+    tags: tags.map(({ metadata }) => ({ name: `${metadata?.name}`, uid: `${metadata?.uid}` })),
+    workers: workers.map(({ metadata, status }) => ({
+      name: `${metadata?.name}`,
+      usedSlots: status?.allocated?.actors ?? 0,
+    })),
+    sandboxes: lab.workers.flatMap(sandboxesOf),
+    objects,
+    unhealthy: components
+      .filter(({ health }) => health !== ComponentHealth.UP)
+      .map(({ name, health, cause }) => `${name} is ${ComponentHealth[health]}. ${cause}`),
+    mismatches: [
+      ...parts.filter(({ failure }) => failure).map(({ name, failure }) => `${name}: ${failure}`),
+      ...findings.map(({ reason, kind, name, difference }) => `${reason} of ${kind} ${name}: ${difference}`),
+    ],
+  };
+}
