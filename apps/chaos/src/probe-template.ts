@@ -46,7 +46,13 @@ export async function deployProbe(api: TorporClient, scratch: string): Promise<v
     },
   });
   await api.settings.applyTemplateSettings({
-    settings: { metadata: probeTemplate, recover: 'auto', wakeHook: '/woken', idle: { freezeAfter: '2s' } },
+    settings: {
+      metadata: probeTemplate,
+      recover: 'auto',
+      wakeHook: '/woken',
+      checkpointEvery: '10s',
+      idle: { freezeAfter: '2s' },
+    },
   });
   await awaitGolden(api);
 }
