@@ -1,3 +1,7 @@
+import { actorKind, actors, identityOf } from '#domain';
+import { EventLog, Resources, streamName } from '#event-store';
+import { Bus, Nats, workerAddress } from '#messaging';
+import { AgentService, SnapshotContentScope } from '#protocol';
 import { connect } from '#sdk';
 import { eventually, ref, refusalOf, sandboxProcesses, useInstallation } from '#test-harness';
 
@@ -52,6 +56,61 @@ describe('with a client that disconnects', () => {
     await leaveDuring('DELETING', ({ control }) => control.deleteActor({ actor, anyState: true }));
     await eventually(async () =>
       expect(await refusalOf(site.getActor('a'))).toMatchObject({ code: 'NOT_FOUND' }),
+    );
+    await expectTheSlotToBeFree();
+  });
+});
+
+describe('with nobody to finish the work', () => {
+  let nats: Nats;
+  let log: EventLog;
+  const toWorker = { to: workerAddress('worker-0') };
+  beforeAll(async () => {
+    nats = await Nats.connect(site.torpor.connection().nats);
+    log = await EventLog.open(nats);
+  });
+  afterAll(() => nats.connection.close());
+
+  it('gives up a start at its deadline', async () => {
+    const { leaseId } = await new Bus(nats).call(AgentService.method.inspect, {}, toWorker);
+    const template = await site.api.control.getActorTemplate({ actorTemplate: ref('workbench') });
+    const request = {
+      actor: identityOf(await site.createActor('a')),
+      epoch: 1,
+      leaseId,
+      template,
+      idle: {},
+      limitMs: 1,
+    };
+    const { refusal } = await new Bus(nats).call(AgentService.method.start, request, toWorker);
+    expect(refusal?.reason).toBe('START_TIMED_OUT');
+    await expectTheSlotToBeFree();
+  });
+
+  it('finds an operation whose message was lost, and an actor whose sandbox ended unreported', async () => {
+    const identity = identityOf(await site.createActor('a'));
+    await site.createActor('lost');
+    await site.api.control.resumeActor({ actor });
+    const capture = {
+      actor: identity,
+      epoch: 1,
+      captureId: 'late',
+      scope: SnapshotContentScope.FULL,
+      limitMs: 1,
+    };
+    const { crash } = await new Bus(nats).call(AgentService.method.capture, capture, toWorker);
+    expect(crash?.reason).toBe('CAPTURE_TIMED_OUT');
+
+    await log.manager.consumers.update(streamName, 'finish-actor-operations', {
+      filter_subject: 'torpor.events.none.>',
+    });
+    await new Resources(log).change(actorKind, ref('lost'), (lost) =>
+      actors.deleteActor(lost, { operationId: 'op', anyState: true }),
+    );
+
+    await site.untilState('a', 'CRASHED');
+    await eventually(async () =>
+      expect(await refusalOf(site.getActor('lost'))).toMatchObject({ code: 'NOT_FOUND' }),
     );
     await expectTheSlotToBeFree();
   });
