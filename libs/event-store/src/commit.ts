@@ -1,7 +1,7 @@
 import { fromJson, type JsonValue, type Message, toJson } from '@bufbuild/protobuf';
 import { type Timestamp, TimestampSchema } from '@bufbuild/protobuf/wkt';
 import type { Kind, Ref, ResourceRecord } from '#domain';
-import { TorporError } from '#errors';
+import { messageOf, TorporError } from '#errors';
 import { parseSubject } from './subjects.js';
 
 export const schemaVersion = 1;
@@ -27,7 +27,7 @@ export type Commit<
 > = CommitContent<State, Event> & { sequence: number; ref: Ref };
 
 /** The JSON form of `torpor.v1.Commit`, written directly to spare each append a detour through Struct. */
-type CommitJson = {
+export type CommitJson = {
   schemaVersion: number;
   commandId: string;
   principal: string;
@@ -68,7 +68,6 @@ export function decodeCommit<State extends ResourceRecord, Event extends Message
 ): Commit<State, Event> {
   try {
     const json = parse(entry);
-    if (json.schemaVersion !== schemaVersion) throw new Error(`its schema version is ${json.schemaVersion}`);
     return {
       sequence: entry.sequence,
       ref: parseSubject(entry.subject).ref,
@@ -86,17 +85,32 @@ export function decodeCommit<State extends ResourceRecord, Event extends Message
       released: json.released ?? [],
     };
   } catch (cause) {
-    throw new TorporError({
-      code: 'DATA_LOSS',
-      reason: 'LOG_UNREADABLE',
-      message:
-        `Cannot read message ${entry.sequence} of the event log, on ${entry.subject}: ${(cause as Error).message}. ` +
-        'If a newer Torpor wrote it, run that version.',
-      cause,
-    });
+    throw unreadable(entry, cause);
   }
 }
 
-export const commandIdOf = (entry: LogEntry): string => parse(entry).commandId;
+/** For readers that need no kind's rules: the message as it is stored, if its version is known. */
+export function commitJsonOf(entry: LogEntry): CommitJson {
+  try {
+    return parse(entry);
+  } catch (cause) {
+    throw unreadable(entry, cause);
+  }
+}
 
-const parse = ({ data }: LogEntry): CommitJson => JSON.parse(new TextDecoder().decode(data));
+function parse({ data }: LogEntry): CommitJson {
+  const json: CommitJson = JSON.parse(new TextDecoder().decode(data));
+  if (json.schemaVersion !== schemaVersion) throw new Error(`its schema version is ${json.schemaVersion}`);
+  if (!Array.isArray(json.events)) throw new Error('it has no events');
+  return json;
+}
+
+export const unreadable = (entry: LogEntry, cause: unknown): TorporError =>
+  new TorporError({
+    code: 'DATA_LOSS',
+    reason: 'LOG_UNREADABLE',
+    message:
+      `Cannot read message ${entry.sequence} of the event log, on ${entry.subject}: ${messageOf(cause)}. ` +
+      'If a newer Torpor wrote it, run that version.',
+    cause,
+  });

@@ -1,110 +1,106 @@
 import { randomUUID } from 'node:crypto';
-import {
-  DiscardPolicy,
-  type JetStreamClient,
-  type JetStreamManager,
-  type MsgRequest,
-  NatsError,
-  StorageType,
-} from 'nats';
-import { backoff, pause } from '#concurrency';
-import { messageOf, TorporError } from '#errors';
+import type { JetStreamClient, JetStreamManager } from 'nats';
 import type { Nats } from '#messaging';
-import { commandIdOf, type LogEntry } from './commit.js';
+import { LogNotes } from './log-notes.js';
+import { ReplicatedStream, type StoredEntry } from './replicated-stream.js';
 import { allSubjects, streamName } from './subjects.js';
 
-const apiErrors = { streamNameTaken: 10058, noMessage: 10037, wrongLastSequence: 10071 };
-const appendAttempts = 4;
+/** Up to this message the log is sure to hold only each resource's last one. After it, nothing is missing. */
+export type Horizon = {
+  sequence: number;
+  /** When that message was stored, and when the horizon was moved to it, in milliseconds since 1970. */
+  storedAt: number;
+  movedAt: number;
+};
 
-const isApiError = (error: unknown, code: number): boolean =>
-  error instanceof NatsError && error.api_error?.err_code === code;
+const horizonKey = 'horizon';
+const proposedIdKey = 'proposed-log-id';
 
 /** The one JetStream stream that holds every resource's events. */
 export class EventLog {
+  readonly client: JetStreamClient;
+  readonly manager: JetStreamManager;
+
   private constructor(
-    readonly client: JetStreamClient,
-    readonly manager: JetStreamManager,
+    readonly nats: Nats,
+    private readonly stream: ReplicatedStream,
+    readonly notes: LogNotes,
     /** Tells this log from any other, so that a cache of one is never taken for a cache of another. */
     readonly id: string,
-  ) {}
-
-  /** Makes the stream if it is not there yet. */
-  static async open({ connection, replicas }: Nats): Promise<EventLog> {
-    const manager = await connection.jetstreamManager();
-    await manager.streams
-      .add({
-        name: streamName,
-        subjects: [allSubjects],
-        storage: StorageType.File,
-        num_replicas: replicas,
-        discard: DiscardPolicy.New,
-        metadata: { torporLogId: randomUUID() },
-      })
-      .catch((error: unknown) => {
-        if (!isApiError(error, apiErrors.streamNameTaken)) throw error;
-      });
-    const { config, created } = await manager.streams.info(streamName);
-    return new EventLog(connection.jetstream(), manager, config.metadata?.torporLogId ?? created);
+  ) {
+    this.client = stream.client;
+    this.manager = stream.manager;
   }
 
-  /** Asks the leader, since a direct get may be answered by a replica that is behind. */
-  last(subject: string): Promise<LogEntry | undefined> {
-    return this.get({ last_by_subj: subject });
+  /** Makes the stream if it is not there yet. */
+  static async open(nats: Nats): Promise<EventLog> {
+    const notes = await LogNotes.open(nats);
+    const stream = await ReplicatedStream.open(nats, streamName, async () => ({
+      subjects: [allSubjects],
+      metadata: { torporLogId: await agreeOnId(notes) },
+    }));
+    const { config, created } = await stream.info();
+    await notes.remove(proposedIdKey);
+    const id = config.metadata?.torporLogId ?? created;
+    return new EventLog(nats, stream, notes.about(id), id);
+  }
+
+  last(subject: string): Promise<StoredEntry | undefined> {
+    return this.stream.last(subject);
+  }
+
+  /** The first message after a sequence, of the subjects that match. */
+  next(after: number, subjects = allSubjects): Promise<StoredEntry | undefined> {
+    return this.stream.next(subjects, after);
   }
 
   async lastSequence(): Promise<number> {
-    return (await this.manager.streams.info(streamName).catch(unreachable)).state.last_seq;
+    return (await this.stream.info()).state.last_seq;
+  }
+
+  /** The sequence after which every message was stored at this time or later. */
+  async sequenceBefore(time: Date): Promise<number> {
+    let [low, high] = [0, await this.lastSequence()];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      const entry = await this.next(middle);
+      if (entry && entry.storedAt < time) low = entry.sequence;
+      else high = middle;
+    }
+    return low;
   }
 
   /**
    * Appends if the subject's last message is still `expected` (0 for none). Gives the new sequence, or
    * undefined if another writer came first.
    */
-  async append(
-    subject: string,
-    data: Uint8Array,
-    commandId: string,
-    expected: number,
-  ): Promise<number | undefined> {
-    for (let attempt = 0; ; attempt++) {
-      try {
-        // No message id: a cluster can remember the id of an append that lost, and drop its retry.
-        return (await this.client.publish(subject, data, { expect: { lastSubjectSequence: expected } })).seq;
-      } catch (error) {
-        if (isApiError(error, apiErrors.wrongLastSequence)) {
-          return attempt === 0 ? undefined : this.sequenceIfOurs(subject, commandId, expected);
-        }
-        if (attempt + 1 === appendAttempts) unreachable(error);
-        await pause(backoff(attempt, 250, 2000));
-      }
-    }
+  append(subject: string, data: Uint8Array, expected: number): Promise<number | undefined> {
+    return this.stream.append(subject, data, expected);
   }
 
-  /** The writer that came first may be an earlier attempt of our own, whose answer was lost. */
-  private async sequenceIfOurs(
-    subject: string,
-    commandId: string,
-    expected: number,
-  ): Promise<number | undefined> {
-    const next = await this.get({ seq: expected + 1, next_by_subj: subject } as MsgRequest);
-    return next && commandIdOf(next) === commandId ? next.sequence : undefined;
+  /** For retention, which must have moved the horizon past the message. */
+  remove(sequence: number): Promise<void> {
+    return this.stream.remove(sequence);
   }
 
-  private async get(query: MsgRequest): Promise<LogEntry | undefined> {
-    try {
-      const { seq, subject, data } = await this.manager.streams.getMessage(streamName, query);
-      return { sequence: seq, subject, data };
-    } catch (error) {
-      return isApiError(error, apiErrors.noMessage) ? undefined : unreachable(error);
+  /** Undefined if the log was never trimmed. */
+  async horizon(): Promise<Horizon | undefined> {
+    return (await this.notes.read<Horizon>(horizonKey))?.value;
+  }
+
+  /** Never moves it back. */
+  async advanceHorizon(horizon: Horizon): Promise<void> {
+    for (;;) {
+      const current = await this.notes.read<Horizon>(horizonKey);
+      if (current && current.value.sequence > horizon.sequence) return;
+      if (await this.notes.replace(horizonKey, horizon, current?.revision ?? 0)) return;
     }
   }
 }
 
-function unreachable(cause: unknown): never {
-  throw new TorporError({
-    code: 'UNAVAILABLE',
-    reason: 'LOG_UNAVAILABLE',
-    message: `The event log did not answer (${messageOf(cause)}). Check NATS, then try again.`,
-    cause,
-  });
+/** A cluster can accept two simultaneous requests to make one stream, so all who race must name the same id. */
+async function agreeOnId(notes: LogNotes): Promise<string> {
+  const own = randomUUID();
+  await notes.replace(proposedIdKey, own, 0);
+  return (await notes.read<string>(proposedIdKey))?.value ?? own;
 }

@@ -1,6 +1,7 @@
 import { Global, Module } from '@nestjs/common';
 import { Nats } from '#messaging';
 import { EventLog } from './event-log.js';
+import { FailedMessages } from './failed-messages.js';
 import { LogReader } from './log-reader.js';
 import { Reactions } from './reactions.js';
 import { Reservations } from './reservations.js';
@@ -10,11 +11,12 @@ import { Resources } from './resources.js';
 @Module({
   providers: [
     { provide: EventLog, inject: [Nats], useFactory: (nats: Nats) => EventLog.open(nats) },
+    FailedMessages,
     LogReader,
     Reactions,
     Reservations,
     Resources,
   ],
-  exports: [EventLog, LogReader, Reactions, Reservations, Resources],
+  exports: [EventLog, FailedMessages, LogReader, Reactions, Reservations, Resources],
 })
 export class EventStoreModule {}

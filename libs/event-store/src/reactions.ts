@@ -1,14 +1,24 @@
 import type { Message } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { AckPolicy, type JsMsg, nanos } from 'nats';
-import { backoff, unlessAborted } from '#concurrency';
+import type { JsMsg } from 'nats';
+import { backoff, endsWithin, unlessAborted } from '#concurrency';
 import type { Kind, ResourceRecord } from '#domain';
-import { hasReason, messageOf } from '#errors';
-import { Background, systemPrincipal, withCallContext } from '#messaging';
+import { hasCode, hasReason, messageOf, TorporError } from '#errors';
+import {
+  type Address,
+  Background,
+  NatsTransport,
+  patternOf,
+  systemPrincipal,
+  withCallContext,
+} from '#messaging';
+import { ConsumerService, type RedeliverRequest } from '#protocol';
 import { loggerFor, tracedFrom } from '#telemetry';
-import { type Commit, decodeCommit } from './commit.js';
+import { type Commit, decodeCommit, type LogEntry } from './commit.js';
+import { ackWaitMs, consumeDurably } from './durable-consumer.js';
 import { EventLog } from './event-log.js';
-import { streamName, subjectsOfKind } from './subjects.js';
+import { FailedMessages } from './failed-messages.js';
+import { subjectsOfKind } from './subjects.js';
 
 export type Reaction<State extends ResourceRecord, Event extends Message> = {
   /** Names the durable consumer, which replicas share. A new name starts at the beginning of the log. */
@@ -19,90 +29,127 @@ export type Reaction<State extends ResourceRecord, Event extends Message> = {
   run(commit: Commit<State, Event>): Promise<unknown>;
 };
 
-const log = loggerFor('reactions');
+type Handler = { consumer: string; handle(entry: LogEntry): Promise<void> };
 
-/** How long after a process dies another takes over its work. */
-const ackWaitMs = 10_000;
-const inFlightLimit = 1024;
-/** With the longest wait between deliveries, about an hour. */
-const deliveryLimit = 720;
+const log = loggerFor('reactions');
 const longestWaitMs = 5000;
+const longestRunMs = 30 * 60_000;
+
+/** Where a consumer takes calls of `ConsumerService`. */
+export const consumerAddress = (name: string): Address => `torpor.consumer.${name}`;
+
+/** With the longest wait between deliveries, about an hour for an obstacle and two minutes for a bug. */
+function deliveryLimitFor(error: unknown): number {
+  if (hasReason(error, 'LOG_UNREADABLE')) return 1;
+  return error instanceof TorporError && !hasCode(error, 'INTERNAL') ? 720 : 30;
+}
 
 /** Runs what follows from events, through durable consumers. A message is acknowledged when its work ends. */
 @Injectable()
 export class Reactions {
+  private readonly failed: FailedMessages;
+
   constructor(
     private readonly events: EventLog,
     private readonly background: Background,
-  ) {}
+  ) {
+    this.failed = new FailedMessages(events);
+  }
 
   add<State extends ResourceRecord, Event extends Message>(reaction: Reaction<State, Event>): void {
-    this.background.keep(`The consumer ${reaction.name}`, async (signal) => {
-      await this.events.manager.consumers.add(streamName, {
-        durable_name: reaction.name,
-        filter_subject: subjectsOfKind(reaction.kind),
-        ack_policy: AckPolicy.Explicit,
-        ack_wait: nanos(ackWaitMs),
-        max_ack_pending: inFlightLimit,
-      });
-      const consumer = await this.events.client.consumers.get(streamName, reaction.name);
-      const messages = await consumer.consume({
-        expires: ackWaitMs,
-        abort_on_missing_resource: true,
-        callback: (message) => void this.deliver(reaction, message),
-      });
-      try {
-        const failure = await unlessAborted(messages.closed(), signal);
-        if (failure) throw failure;
-      } finally {
-        messages.stop();
-      }
-    });
-  }
-
-  private async deliver<State extends ResourceRecord, Event extends Message>(
-    reaction: Reaction<State, Event>,
-    message: JsMsg,
-  ): Promise<void> {
-    const { signal } = this.background;
-    let working: NodeJS.Timeout | undefined;
-    try {
-      const commit = decodeCommit(reaction.kind, {
-        sequence: message.seq,
-        subject: message.subject,
-        data: message.data,
-      });
-      if (reaction.when(commit)) {
-        working = setInterval(() => message.working(), ackWaitMs / 4);
-        const work = withCallContext({ principal: commit.principal || systemPrincipal }, () =>
-          tracedFrom(commit.traceparent, reaction.name, () => reaction.run(commit)),
-        );
-        await unlessAborted(work, signal);
-      }
-      message.ack();
-    } catch (err) {
-      if (signal.aborted) message.nak();
-      else retryOrGiveUp(reaction.name, message, err);
-    } finally {
-      clearInterval(working);
-    }
-  }
-}
-
-function retryOrGiveUp(consumer: string, message: JsMsg, err: unknown): void {
-  const { deliveryCount } = message.info;
-  const details = { err, consumer, sequence: message.seq, subject: message.subject, deliveryCount };
-  if (deliveryCount >= deliveryLimit || hasReason(err, 'LOG_UNREADABLE')) {
-    log.error(
-      details,
-      `${consumer} cannot handle message ${message.seq}, and gives it up: ${messageOf(err)}`,
+    const { name, kind } = reaction;
+    const handler: Handler = { consumer: name, handle: (entry) => this.handle(reaction, entry) };
+    const deliver = (message: JsMsg): void => void this.deliver(handler, message);
+    this.background.keep(`The consumer ${name}`, (signal) =>
+      consumeDurably(this.events, { name, subjects: subjectsOfKind(kind) }, deliver, signal),
     );
-    message.term();
-    return;
+    this.serveRedeliveries(handler);
   }
-  // On deliveries 1, 2, 4, 8 and so on, so that an outage does not flood the log.
-  if (Number.isInteger(Math.log2(deliveryCount))) {
-    log.warn(details, `${consumer} failed on message ${message.seq}, and will try again: ${messageOf(err)}`);
+
+  private async handle<State extends ResourceRecord, Event extends Message>(
+    reaction: Reaction<State, Event>,
+    entry: LogEntry,
+  ): Promise<void> {
+    const commit = decodeCommit(reaction.kind, entry);
+    if (!reaction.when(commit)) return;
+    const work = withCallContext({ principal: commit.principal || systemPrincipal }, () =>
+      tracedFrom(commit.traceparent, reaction.name, () => reaction.run(commit)),
+    );
+    if (!(await endsWithin(unlessAborted(work, this.background.signal), longestRunMs)))
+      throw new Error(`The work has not ended after ${longestRunMs / 60_000} minutes.`);
   }
-  message.nak(Math.round(backoff(deliveryCount, 100, longestWaitMs)));
+
+  private async deliver(handler: Handler, message: JsMsg): Promise<void> {
+    const answer = (send: () => void): void => {
+      if (!this.events.nats.connection.isClosed()) send();
+    };
+    const working = setInterval(() => answer(() => message.working()), ackWaitMs / 4);
+    const entry = { sequence: message.seq, subject: message.subject, data: message.data };
+    const { deliveryCount } = message.info;
+    const isSettled = await handler.handle(entry).then(
+      () => true,
+      (error: unknown) =>
+        !this.background.signal.aborted && this.givesUp(handler, entry, error, deliveryCount),
+    );
+    clearInterval(working);
+    const waitMs = this.background.signal.aborted
+      ? 0
+      : Math.round(backoff(deliveryCount, 100, longestWaitMs));
+    answer(() => (isSettled ? message.ack() : message.nak(waitMs)));
+  }
+
+  /** A message is given up only once it is safe among the failed ones. */
+  private async givesUp(
+    { consumer }: Handler,
+    entry: LogEntry,
+    err: unknown,
+    attempts: number,
+  ): Promise<boolean> {
+    const { sequence, subject } = entry;
+    const details = { err, consumer, sequence, subject, attempts };
+    const isKept =
+      attempts >= deliveryLimitFor(err) &&
+      (await this.failed.keep(consumer, entry, err, attempts).then(
+        () => true,
+        () => false,
+      ));
+    if (isKept) {
+      log.error(
+        details,
+        `${consumer} cannot handle message ${sequence}, and keeps it for "torpor failed list": ${messageOf(err)}`,
+      );
+    } else if (Number.isInteger(Math.log2(attempts))) {
+      // On deliveries 1, 2, 4, 8 and so on, so that an outage does not flood the log.
+      log.warn(details, `${consumer} failed on message ${sequence}, and will try again: ${messageOf(err)}`);
+    }
+    return isKept;
+  }
+
+  private serveRedeliveries(handler: Handler): void {
+    const method = ConsumerService.method.redeliver;
+    const transport = new NatsTransport(this.events.nats, consumerAddress(handler.consumer));
+    const redeliver = ({ sequence }: RedeliverRequest): Promise<void> =>
+      this.redeliver(handler, Number(sequence));
+    transport.addHandler(patternOf(method), redeliver, false, { method });
+    // The subscription outlasts any failure of the connection.
+    transport.listen(() => {});
+    this.background.signal.addEventListener('abort', () => transport.close(), { once: true });
+  }
+
+  private async redeliver({ consumer, handle }: Handler, sequence: number): Promise<void> {
+    const { entry, attempts } = await this.failed.get({ consumer, sequence });
+    try {
+      await handle(entry);
+    } catch (cause) {
+      this.background.signal.throwIfAborted();
+      await this.failed.keep(consumer, entry, cause, attempts + 1);
+      throw new TorporError({
+        code: 'FAILED_PRECONDITION',
+        reason: 'MESSAGE_FAILED_AGAIN',
+        message: `${consumer} failed on message ${sequence} again: ${messageOf(cause)}`,
+        cause,
+      });
+    }
+    await this.failed.remove({ consumer, sequence });
+  }
 }

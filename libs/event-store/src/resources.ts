@@ -84,9 +84,8 @@ export class Resources {
       const time = timestampNow();
       const after = fold(kind, before, events, time);
       const stillHeld = new Set(after && kind.holds?.(after));
-      const commandId = randomUUID();
       const data = encodeCommit(kind, {
-        commandId,
+        commandId: randomUUID(),
         principal: currentPrincipal(),
         time,
         traceparent: currentTraceparent(),
@@ -95,8 +94,7 @@ export class Resources {
         state: after,
         released: ((before && kind.holds?.(before)) ?? []).filter((key) => !stillHeld.has(key)),
       });
-      if (await this.log.append(subjectOf(kind, ref), data, commandId, sequence))
-        return { before, after, events };
+      if (await this.log.append(subjectOf(kind, ref), data, sequence)) return { before, after, events };
       if (attempt > 0) await pause(backoff(attempt, 1, 100));
     }
     throw new TorporError({

@@ -13,6 +13,11 @@ export const subjectsOfKind = (kind: { name: string }): string => `${root}.${kin
 export const subjectOf = (kind: { name: string }, { atespace, name }: Ref): string =>
   `${root}.${kind.name}.${atespace ? token(atespace) : globalToken}.${token(name)}`;
 
+/** The subjects of the resources that match. An empty part matches all. */
+export function subjectsMatching({ kind, atespace, name }: Ref & { kind: string }): string {
+  return [root, ...[kind, atespace, name].map((part) => (part ? token(part) : '*'))].join('.');
+}
+
 export function parseSubject(subject: string): { kind: string; ref: Ref } {
   const [kind = '', atespace = '', name = ''] = subject.slice(root.length + 1).split('.');
   return { kind, ref: { atespace: atespace === globalToken ? '' : atespace, name } };

@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import { Migrator } from '@mikro-orm/migrations';
 import { MikroORM } from '@mikro-orm/postgresql';
 import type { OnApplicationShutdown } from '@nestjs/common';
@@ -8,10 +9,13 @@ import { catalogProjection } from './catalog/catalog-projection.js';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { holdsProjection } from './holds/holds-projection.js';
 import { migrations } from './migrations/index.js';
+import { refuseNewerSchema } from './schema-version.js';
 
 const sqlStates = { noSuchDatabase: '3D000', duplicateDatabase: '42P04', uniqueViolation: '23505' };
 const connectTimeoutMs = 5000;
 const statementTimeoutMs = 60_000;
+/** How long a process may be silent while it holds a lock. Postgres then ends its session, and frees the lock. */
+const lockSilenceMs = 5000;
 
 /** The projections' Postgres database. It may be down, or dropped, at any time. */
 export class Database implements Dependency, OnApplicationShutdown {
@@ -36,8 +40,42 @@ export class Database implements Dependency, OnApplicationShutdown {
     });
   }
 
-  /** A connection of the caller's own, for locks that last as long as it does. Makes the database if need be. */
-  async openSession(): Promise<Client> {
+  /** Gives the work a connection of its own, for locks that last as long as that does and is in use. */
+  async withSession(work: (session: Client) => Promise<unknown>): Promise<void> {
+    const session = await this.openSession();
+    try {
+      await session.query(`set idle_session_timeout = ${lockSilenceMs}`);
+      await work(session);
+    } finally {
+      // Not awaited: a frozen server never answers.
+      session.end().catch(() => {});
+    }
+  }
+
+  /** Brings the tables up to this version. The session's locks last through it. */
+  async migrate(session: Client): Promise<void> {
+    await session.query("select pg_advisory_lock(hashtext('torpor.migrations'))");
+    const keepAlive = setInterval(() => session.query('select').catch(() => {}), lockSilenceMs / 4);
+    try {
+      await refuseNewerSchema(async (sql) => (await session.query(sql)).rows);
+      await this.orm.migrator.up();
+    } finally {
+      clearInterval(keepAlive);
+    }
+    await session.query("select pg_advisory_unlock(hashtext('torpor.migrations'))");
+  }
+
+  /** On a connection of its own, since the pool would hide the cause behind a timeout. */
+  checkHealth(): Promise<void> {
+    return this.withSession((session) => refuseNewerSchema(async (sql) => (await session.query(sql)).rows));
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await this.orm.close(true);
+  }
+
+  /** Makes the database if need be. */
+  private async openSession(): Promise<Client> {
     try {
       return await this.connect(this.url);
     } catch (error) {
@@ -45,21 +83,6 @@ export class Database implements Dependency, OnApplicationShutdown {
       await this.createDatabase();
       return this.connect(this.url);
     }
-  }
-
-  async migrate(session: Client): Promise<void> {
-    await session.query("select pg_advisory_lock(hashtext('torpor.migrations'))");
-    await this.orm.migrator.up();
-    await session.query("select pg_advisory_unlock(hashtext('torpor.migrations'))");
-  }
-
-  /** On a connection of its own, since the pool would hide the cause behind a timeout. */
-  async checkHealth(): Promise<void> {
-    await (await this.openSession()).end();
-  }
-
-  async onApplicationShutdown(): Promise<void> {
-    await this.orm.close(true);
   }
 
   private async createDatabase(): Promise<void> {
@@ -85,6 +108,20 @@ export class Database implements Dependency, OnApplicationShutdown {
   }
 
   private clientConfig(connectionString: string): ClientConfig {
-    return { connectionString, connectionTimeoutMillis: connectTimeoutMs, query_timeout: statementTimeoutMs };
+    return {
+      connectionString,
+      connectionTimeoutMillis: connectTimeoutMs,
+      statement_timeout: statementTimeoutMs,
+      idle_in_transaction_session_timeout: lockSilenceMs,
+      stream: impatientSocket,
+    };
   }
+}
+
+/** Ends the whole connection. A timeout of the query alone would hand its open transaction to the next user. */
+function impatientSocket(): Socket {
+  const socket = new Socket();
+  return socket.setTimeout(statementTimeoutMs + connectTimeoutMs, () =>
+    socket.destroy(new Error('Postgres stopped answering.')),
+  );
 }

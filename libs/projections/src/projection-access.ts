@@ -1,13 +1,14 @@
 import { type EntityManager, IsolationLevel } from '@mikro-orm/postgresql';
 import { Injectable } from '@nestjs/common';
 import { backoff, pause, unlessAborted } from '#concurrency';
-import { messageOf, TorporError } from '#errors';
+import { hasReason, messageOf, TorporError } from '#errors';
 import { EventLog, LogReader } from '#event-store';
 import { Background } from '#messaging';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { Database } from './database.js';
 import type { Projection } from './projection.js';
 import { ProjectionWriter } from './projection-writer.js';
+import { refuseNewerSchema } from './schema-version.js';
 
 const catchUpLimitMs = 15_000;
 
@@ -36,19 +37,20 @@ export class ProjectionAccess {
     for (let attempt = 0; !deadline.aborted; attempt++) {
       try {
         // One snapshot for both, so that a rebuild cannot come between the check and the query.
-        const reading = this.database.orm.em
-          .fork()
-          .transactional(
-            async (em) =>
-              (await em.count(CheckpointRow, caughtUp)) ? { result: await query(em) } : undefined,
-            {
-              isolationLevel: IsolationLevel.REPEATABLE_READ,
-              readOnly: true,
-            },
-          );
+        const reading = this.database.orm.em.fork().transactional(
+          async (em) => {
+            await refuseNewerSchema((sql) => em.execute(sql));
+            return (await em.count(CheckpointRow, caughtUp)) ? { result: await query(em) } : undefined;
+          },
+          {
+            isolationLevel: IsolationLevel.REPEATABLE_READ,
+            readOnly: true,
+          },
+        );
         const answer = await unlessAborted(reading, deadline);
         if (answer) return answer.result;
       } catch (error) {
+        if (hasReason(error, 'SCHEMA_TOO_NEW')) throw error;
         if (!deadline.aborted) obstacle = `Postgres failed (${messageOf(error).split(' - ').at(-1)})`;
       }
       await pause(backoff(attempt, 4, 250), this.background.signal);

@@ -1,14 +1,19 @@
 import type { EntityManager } from '@mikro-orm/postgresql';
 import type { Client } from 'pg';
-import { pause } from '#concurrency';
-import { decodeCommit, type EventLog, type LogEntry, type LogReader, parseSubject } from '#event-store';
+import { pause, unlessAborted } from '#concurrency';
+import type { EventLog, LogEntry, LogReader } from '#event-store';
 import { CheckpointRow } from './checkpoint.entity.js';
 import type { Database } from './database.js';
-import type { Projection } from './projection.js';
+import { applyBatch, type Projection } from './projection.js';
+import { refuseNewerSchema } from './schema-version.js';
 
 const lockPollMs = 500;
+const checkIntervalMs = 900;
 
-/** Keeps a projection current. Of all the processes that run one, the holder of a lock does the work. */
+/**
+ * Keeps a projection current. Of all the processes that run one, the holder of a lock does the work. One that
+ * stalls loses the lock, and can do no harm when it wakes: a write must find the checkpoint where it left it.
+ */
 export class ProjectionWriter {
   constructor(
     private readonly projection: Projection,
@@ -18,18 +23,20 @@ export class ProjectionWriter {
   ) {}
 
   /** Throws on any doubt. The next run starts again from the stored checkpoint. */
-  async run(signal: AbortSignal): Promise<void> {
-    const session = await this.database.openSession();
-    try {
+  run(signal: AbortSignal): Promise<void> {
+    const writing = this.database.withSession(async (session) => {
       while (!(await this.tryLock(session))) await pause(lockPollMs, signal);
       await this.database.migrate(session);
-      let position = await this.inTransaction((em) => this.resumeOrStartOver(em));
-      for await (const batch of this.reader.batches({ after: position }, signal)) {
-        position = batch.length > 0 ? await this.apply(batch, position) : await this.check(session, position);
+      let position = await this.resumeOrStartOver();
+      let checkedAt = performance.now();
+      for await (const batch of this.reader.batchesFor(this.projection.name, position, signal)) {
+        if (batch.length > 0) position = await this.apply(batch, position);
+        if (performance.now() - checkedAt < checkIntervalMs) continue;
+        await this.check(session, position);
+        checkedAt = performance.now();
       }
-    } finally {
-      await session.end();
-    }
+    });
+    return unlessAborted(writing, signal);
   }
 
   private async tryLock(session: Client): Promise<boolean> {
@@ -38,13 +45,15 @@ export class ProjectionWriter {
     return rows[0].locked;
   }
 
-  private async resumeOrStartOver(em: EntityManager): Promise<number> {
-    const checkpoint = await em.findOne(CheckpointRow, this.key());
-    // A checkpoint beyond the end belongs to a log that has since been restored from a backup.
-    if (checkpoint && checkpoint.sequence <= (await this.log.lastSequence())) return checkpoint.sequence;
-    for (const entity of this.projection.entities) await em.nativeDelete(entity, {});
-    await em.nativeDelete(CheckpointRow, { projection: this.projection.name });
-    await em.insert(CheckpointRow, { ...this.key(), sequence: 0 });
+  private async resumeOrStartOver(): Promise<number> {
+    const { name, entities } = this.projection;
+    const checkpoint = await this.database.orm.em.fork().findOne(CheckpointRow, this.key());
+    if (checkpoint && (await this.reader.canResume(name, checkpoint.sequence))) return checkpoint.sequence;
+    await this.inTransaction(async (em) => {
+      await em.nativeDelete(CheckpointRow, { projection: name });
+      await em.insert(CheckpointRow, { ...this.key(), sequence: 0 });
+      for (const entity of entities) await em.nativeDelete(entity, {});
+    });
     return 0;
   }
 
@@ -53,27 +62,25 @@ export class ProjectionWriter {
     return this.inTransaction(async (em) => {
       const moved = await em.nativeUpdate(CheckpointRow, { ...this.key(), sequence: position }, { sequence });
       if (moved !== 1) throw this.checkpointMoved();
-      for (const kind of this.projection.kinds) {
-        const entries = batch.filter(({ subject }) => parseSubject(subject).kind === kind.name);
-        const commits = entries.map((entry) => decodeCommit(kind, entry));
-        if (commits.length > 0) await this.projection.apply(em, kind, commits);
-      }
+      await applyBatch(this.projection, em, batch);
       return sequence;
     });
   }
 
-  /** Notices, while the log is quiet, that the lock was lost or the database emptied. */
-  private async check(session: Client, position: number): Promise<number> {
+  /** Keeps the lock, and notices that it was lost or the database emptied. */
+  private async check(session: Client, position: number): Promise<void> {
     const { rowCount } = await session.query(
       'select from checkpoint where projection = $1 and sequence = $2',
       [this.projection.name, position],
     );
     if (rowCount !== 1) throw this.checkpointMoved();
-    return position;
   }
 
   private inTransaction<Result>(work: (em: EntityManager) => Promise<Result>): Promise<Result> {
-    return this.database.orm.em.fork().transactional(work);
+    return this.database.orm.em.fork().transactional(async (em) => {
+      await refuseNewerSchema((sql) => em.execute(sql));
+      return work(em);
+    });
   }
 
   private key(): { projection: string; logId: string } {

@@ -1,7 +1,7 @@
 import type { EntityName } from '@mikro-orm/core';
 import type { EntityManager } from '@mikro-orm/postgresql';
 import type { Kind } from '#domain';
-import type { Commit } from '#event-store';
+import { type Commit, decodeCommit, type LogEntry, parseSubject } from '#event-store';
 
 /** Turns the log into the rows of some tables. */
 export interface Projection {
@@ -17,3 +17,15 @@ export interface Projection {
 export const lastOfEach = (commits: Commit[], keyOf: (commit: Commit) => string): Commit[] => [
   ...new Map(commits.map((commit) => [keyOf(commit), commit])).values(),
 ];
+
+export async function applyBatch(
+  projection: Projection,
+  em: EntityManager,
+  batch: LogEntry[],
+): Promise<void> {
+  for (const kind of projection.kinds) {
+    const entries = batch.filter(({ subject }) => parseSubject(subject).kind === kind.name);
+    const commits = entries.map((entry) => decodeCommit(kind, entry));
+    if (commits.length > 0) await projection.apply(em, kind, commits);
+  }
+}

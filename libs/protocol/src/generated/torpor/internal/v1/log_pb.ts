@@ -2,12 +2,145 @@
 // @generated from file torpor/internal/v1/log.proto (package torpor.internal.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/log.proto.
  */
 export const file_torpor_internal_v1_log: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvaW50ZXJuYWwvdjEvbG9nLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjFiBnByb3RvMw");
+  fileDesc("Chx0b3Jwb3IvaW50ZXJuYWwvdjEvbG9nLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEiJAoQUmVkZWxpdmVyUmVxdWVzdBIQCghzZXF1ZW5jZRgBIAEoBCITChFSZWRlbGl2ZXJSZXNwb25zZSITChFDbGVhckNhY2hlUmVxdWVzdCIUChJDbGVhckNhY2hlUmVzcG9uc2UiGwoZR2V0Q2FjaGVDaGVja3BvaW50UmVxdWVzdCIuChpHZXRDYWNoZUNoZWNrcG9pbnRSZXNwb25zZRIQCghzZXF1ZW5jZRgBIAEoBDJrCg9Db25zdW1lclNlcnZpY2USWAoJUmVkZWxpdmVyEiQudG9ycG9yLmludGVybmFsLnYxLlJlZGVsaXZlclJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuUmVkZWxpdmVyUmVzcG9uc2Uy5gEKEldvcmtlckNhY2hlU2VydmljZRJbCgpDbGVhckNhY2hlEiUudG9ycG9yLmludGVybmFsLnYxLkNsZWFyQ2FjaGVSZXF1ZXN0GiYudG9ycG9yLmludGVybmFsLnYxLkNsZWFyQ2FjaGVSZXNwb25zZRJzChJHZXRDYWNoZUNoZWNrcG9pbnQSLS50b3Jwb3IuaW50ZXJuYWwudjEuR2V0Q2FjaGVDaGVja3BvaW50UmVxdWVzdBouLnRvcnBvci5pbnRlcm5hbC52MS5HZXRDYWNoZUNoZWNrcG9pbnRSZXNwb25zZWIGcHJvdG8z");
+
+/**
+ * @generated from message torpor.internal.v1.RedeliverRequest
+ */
+export type RedeliverRequest = Message<"torpor.internal.v1.RedeliverRequest"> & {
+  /**
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+};
+
+/**
+ * Describes the message torpor.internal.v1.RedeliverRequest.
+ * Use `create(RedeliverRequestSchema)` to create a new message.
+ */
+export const RedeliverRequestSchema: GenMessage<RedeliverRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_log, 0);
+
+/**
+ * @generated from message torpor.internal.v1.RedeliverResponse
+ */
+export type RedeliverResponse = Message<"torpor.internal.v1.RedeliverResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.RedeliverResponse.
+ * Use `create(RedeliverResponseSchema)` to create a new message.
+ */
+export const RedeliverResponseSchema: GenMessage<RedeliverResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_log, 1);
+
+/**
+ * @generated from message torpor.internal.v1.ClearCacheRequest
+ */
+export type ClearCacheRequest = Message<"torpor.internal.v1.ClearCacheRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.ClearCacheRequest.
+ * Use `create(ClearCacheRequestSchema)` to create a new message.
+ */
+export const ClearCacheRequestSchema: GenMessage<ClearCacheRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_log, 2);
+
+/**
+ * @generated from message torpor.internal.v1.ClearCacheResponse
+ */
+export type ClearCacheResponse = Message<"torpor.internal.v1.ClearCacheResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.ClearCacheResponse.
+ * Use `create(ClearCacheResponseSchema)` to create a new message.
+ */
+export const ClearCacheResponseSchema: GenMessage<ClearCacheResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_log, 3);
+
+/**
+ * @generated from message torpor.internal.v1.GetCacheCheckpointRequest
+ */
+export type GetCacheCheckpointRequest = Message<"torpor.internal.v1.GetCacheCheckpointRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetCacheCheckpointRequest.
+ * Use `create(GetCacheCheckpointRequestSchema)` to create a new message.
+ */
+export const GetCacheCheckpointRequestSchema: GenMessage<GetCacheCheckpointRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_log, 4);
+
+/**
+ * @generated from message torpor.internal.v1.GetCacheCheckpointResponse
+ */
+export type GetCacheCheckpointResponse = Message<"torpor.internal.v1.GetCacheCheckpointResponse"> & {
+  /**
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetCacheCheckpointResponse.
+ * Use `create(GetCacheCheckpointResponseSchema)` to create a new message.
+ */
+export const GetCacheCheckpointResponseSchema: GenMessage<GetCacheCheckpointResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_log, 5);
+
+/**
+ * Served by each durable consumer, at an address of its own.
+ *
+ * @generated from service torpor.internal.v1.ConsumerService
+ */
+export const ConsumerService: GenService<{
+  /**
+   * Handles a failed message once more, and forgets it if that succeeds.
+   *
+   * @generated from rpc torpor.internal.v1.ConsumerService.Redeliver
+   */
+  redeliver: {
+    methodKind: "unary";
+    input: typeof RedeliverRequestSchema;
+    output: typeof RedeliverResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_log, 0);
+
+/**
+ * Served by the scheduler.
+ *
+ * @generated from service torpor.internal.v1.WorkerCacheService
+ */
+export const WorkerCacheService: GenService<{
+  /**
+   * Empties the cache, which then rebuilds itself from the log.
+   *
+   * @generated from rpc torpor.internal.v1.WorkerCacheService.ClearCache
+   */
+  clearCache: {
+    methodKind: "unary";
+    input: typeof ClearCacheRequestSchema;
+    output: typeof ClearCacheResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.internal.v1.WorkerCacheService.GetCacheCheckpoint
+   */
+  getCacheCheckpoint: {
+    methodKind: "unary";
+    input: typeof GetCacheCheckpointRequestSchema;
+    output: typeof GetCacheCheckpointResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_log, 1);
 

@@ -1,0 +1,140 @@
+import {
+  DiscardPolicy,
+  type JetStreamClient,
+  type JetStreamManager,
+  type MsgRequest,
+  StorageType,
+  type StreamConfig,
+  type StreamInfo,
+} from 'nats';
+import { SingleFlight } from '#concurrency';
+import type { Nats } from '#messaging';
+import type { LogEntry } from './commit.js';
+import { absentIf, apiErrors, isApiError, patiently, requestTimeoutMs } from './jetstream-calls.js';
+import { LeaderCheck } from './leader-check.js';
+
+export type StoredEntry = LogEntry & { storedAt: Date };
+
+/** A cluster that starts together with the services has no leader at first. */
+const openingLimitMs = 60_000;
+
+/** One JetStream stream. Its reads are current and its writes happen once, also while a cluster fails over. */
+export class ReplicatedStream {
+  private readonly leader = new LeaderCheck();
+  private readonly confirmations = new SingleFlight<StreamInfo>();
+
+  private constructor(
+    readonly name: string,
+    readonly client: JetStreamClient,
+    readonly manager: JetStreamManager,
+  ) {}
+
+  /** Makes the stream if it is not there yet. Callers that race must give the same settings. */
+  static async open(
+    { connection, replicas }: Nats,
+    name: string,
+    settings: () => Promise<Partial<StreamConfig>>,
+  ): Promise<ReplicatedStream> {
+    const timeout = requestTimeoutMs;
+    const manager = await connection.jetstreamManager({ timeout, checkAPI: false });
+    await patiently(async () => {
+      if (await manager.streams.info(name).catch(absentIf(apiErrors.noStream))) return;
+      const basics = { name, storage: StorageType.File, num_replicas: replicas, discard: DiscardPolicy.New };
+      await manager.streams
+        .add({ ...basics, ...(await settings()) })
+        .catch(absentIf(apiErrors.streamNameTaken));
+    }, openingLimitMs);
+    return new ReplicatedStream(name, connection.jetstream({ timeout }), manager);
+  }
+
+  info(): Promise<StreamInfo> {
+    return patiently(() => this.confirmedInfo());
+  }
+
+  /** The subjects that have a message, of those that match. */
+  async subjects(filter: string): Promise<string[]> {
+    const { state } = await patiently(() => this.confirmedInfo(filter));
+    return Object.keys(state.subjects ?? {});
+  }
+
+  last(subject: string): Promise<StoredEntry | undefined> {
+    return patiently(() => this.get({ last_by_subj: subject }));
+  }
+
+  /** The first message after a sequence. The subject may have wildcards. */
+  next(subject: string, after: number): Promise<StoredEntry | undefined> {
+    return patiently(() => this.get(nextQuery(subject, after)));
+  }
+
+  /** Stores a message whatever came before it, and perhaps twice. */
+  async put(subject: string, data: Uint8Array): Promise<void> {
+    this.leader.saw((await patiently(() => this.client.publish(subject, data))).seq);
+  }
+
+  /**
+   * Appends if the subject's last message is still `expected` (0 for none). Gives the new sequence, or
+   * undefined if another writer came first. Writers whose data is the same count as one.
+   */
+  async append(subject: string, data: Uint8Array, expected: number): Promise<number | undefined> {
+    const sequence = await patiently(async (attempt) => {
+      try {
+        // No message id: a cluster can remember the id of an append that lost, and drop its retry.
+        return (await this.client.publish(subject, data, { expect: { lastSubjectSequence: expected } })).seq;
+      } catch (error) {
+        if (!isApiError(error, apiErrors.wrongLastSequence, apiErrors.otherWriteUnderWay)) throw error;
+        return attempt === 0 ? undefined : this.sequenceIfOurs(subject, data, expected);
+      }
+    });
+    this.leader.saw(sequence ?? 0);
+    return sequence;
+  }
+
+  /** Removes one message, if it is still there. */
+  async remove(sequence: number): Promise<void> {
+    await patiently(async () => {
+      try {
+        await this.manager.streams.deleteMessage(this.name, sequence, false);
+      } catch (error) {
+        // NATS has one code for a message that is gone and for one that it failed to remove.
+        const refused = isApiError(
+          error,
+          apiErrors.deleteFailed,
+          apiErrors.noSuchSequence,
+          apiErrors.noMessage,
+        );
+        if (!refused || (await this.get({ seq: sequence }))) throw error;
+      }
+    });
+  }
+
+  /** The writer that came first may be an earlier attempt of our own, whose answer was lost. */
+  private async sequenceIfOurs(
+    subject: string,
+    data: Uint8Array,
+    expected: number,
+  ): Promise<number | undefined> {
+    const winner = await this.get(nextQuery(subject, expected));
+    if (winner) return Buffer.compare(winner.data, data) === 0 ? winner.sequence : undefined;
+    if (expected > 0 && !(await this.get({ last_by_subj: subject }))) return undefined;
+    throw new Error('the write that came first is not stored yet');
+  }
+
+  /** Asks the leader, since a direct get may be answered by a replica that is behind. */
+  private async get(query: MsgRequest): Promise<StoredEntry | undefined> {
+    const calledAt = performance.now();
+    while (!this.leader.covers(calledAt)) await this.confirmations.run('', () => this.confirmedInfo());
+    const found = await this.manager.streams
+      .getMessage(this.name, query)
+      .catch(absentIf(apiErrors.noMessage));
+    return found && { sequence: found.seq, subject: found.subject, data: found.data, storedAt: found.time };
+  }
+
+  private confirmedInfo(subjects?: string): Promise<StreamInfo> {
+    return this.leader.confirm(() =>
+      this.manager.streams.info(this.name, subjects ? { subjects_filter: subjects } : undefined),
+    );
+  }
+}
+
+const nextQuery = (subject: string, after: number): MsgRequest =>
+  ({ seq: after + 1, next_by_subj: subject }) as MsgRequest;
