@@ -1,5 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { JetStreamClient, JetStreamManager } from 'nats';
+import {
+  DiscardPolicy,
+  type JetStreamClient,
+  type JetStreamManager,
+  StorageType,
+  type StreamConfig,
+} from 'nats';
+import { TorporError } from '#errors';
 import type { Nats } from '#messaging';
 import { LogNotes } from './log-notes.js';
 import { ReplicatedStream, type StoredEntry } from './replicated-stream.js';
@@ -12,6 +19,15 @@ export type Horizon = {
   storedAt: number;
   movedAt: number;
 };
+
+/** All of the stream's settings but its metadata. */
+export const streamConfig = (replicas: number): Partial<StreamConfig> => ({
+  name: streamName,
+  subjects: [allSubjects],
+  storage: StorageType.File,
+  num_replicas: replicas,
+  discard: DiscardPolicy.New,
+});
 
 const horizonKey = 'horizon';
 const proposedIdKey = 'proposed-log-id';
@@ -36,10 +52,11 @@ export class EventLog {
   static async open(nats: Nats): Promise<EventLog> {
     const notes = await LogNotes.open(nats);
     const stream = await ReplicatedStream.open(nats, streamName, async () => ({
-      subjects: [allSubjects],
+      ...streamConfig(nats.replicas),
       metadata: { torporLogId: await agreeOnId(notes) },
     }));
     const { config, created } = await stream.info();
+    if (config.metadata?.torporRestoring !== undefined) throw restoreUnfinished();
     await notes.remove(proposedIdKey);
     const id = config.metadata?.torporLogId ?? created;
     return new EventLog(nats, stream, notes.about(id), id);
@@ -104,3 +121,10 @@ async function agreeOnId(notes: LogNotes): Promise<string> {
   await notes.replace(proposedIdKey, own, 0);
   return (await notes.read<string>(proposedIdKey))?.value ?? own;
 }
+
+const restoreUnfinished = (): TorporError =>
+  new TorporError({
+    code: 'FAILED_PRECONDITION',
+    reason: 'RESTORE_UNFINISHED',
+    message: 'A restore into this installation has not finished. Run `torpor restore` again.',
+  });

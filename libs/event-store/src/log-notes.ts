@@ -1,4 +1,4 @@
-import { DiscardPolicy } from 'nats';
+import { DiscardPolicy, StorageType } from 'nats';
 import { TorporError } from '#errors';
 import type { Nats } from '#messaging';
 import { ReplicatedStream } from './replicated-stream.js';
@@ -18,7 +18,14 @@ export class LogNotes {
   ) {}
 
   static async open(nats: Nats): Promise<LogNotes> {
-    const settings = { subjects: [`${root}.>`], max_msgs_per_subject: 1, discard: DiscardPolicy.Old };
+    const settings = {
+      name: notesStreamName,
+      subjects: [`${root}.>`],
+      storage: StorageType.File,
+      num_replicas: nats.replicas,
+      max_msgs_per_subject: 1,
+      discard: DiscardPolicy.Old,
+    };
     return new LogNotes(await ReplicatedStream.open(nats, notesStreamName, async () => settings), `${root}.`);
   }
 

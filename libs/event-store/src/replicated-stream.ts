@@ -1,9 +1,7 @@
 import {
-  DiscardPolicy,
   type JetStreamClient,
   type JetStreamManager,
   type MsgRequest,
-  StorageType,
   type StreamConfig,
   type StreamInfo,
 } from 'nats';
@@ -31,7 +29,7 @@ export class ReplicatedStream {
 
   /** Makes the stream if it is not there yet. Callers that race must give the same settings. */
   static async open(
-    { connection, replicas }: Nats,
+    { connection }: Nats,
     name: string,
     settings: () => Promise<Partial<StreamConfig>>,
   ): Promise<ReplicatedStream> {
@@ -39,10 +37,7 @@ export class ReplicatedStream {
     const manager = await connection.jetstreamManager({ timeout, checkAPI: false });
     await patiently(async () => {
       if (await manager.streams.info(name).catch(absentIf(apiErrors.noStream))) return;
-      const basics = { name, storage: StorageType.File, num_replicas: replicas, discard: DiscardPolicy.New };
-      await manager.streams
-        .add({ ...basics, ...(await settings()) })
-        .catch(absentIf(apiErrors.streamNameTaken));
+      await manager.streams.add(await settings()).catch(absentIf(apiErrors.streamNameTaken));
     }, openingLimitMs);
     return new ReplicatedStream(name, connection.jetstream({ timeout }), manager);
   }
