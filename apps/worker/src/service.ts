@@ -16,6 +16,7 @@ import { Tunnels } from './instances/tunnels.js';
 import { Lease } from './lease.js';
 import { openDriver } from './open-driver.js';
 import { Captures } from './storage/captures.js';
+import { DiskSpace } from './storage/disk-space.js';
 import { Housekeeping } from './storage/housekeeping.js';
 import { Runtimes } from './storage/runtimes.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
@@ -30,6 +31,7 @@ import { WorkerConfig } from './worker-config.js';
     Capturer,
     Captures,
     CheckpointWatch,
+    DiskSpace,
     Housekeeping,
     IdleWatch,
     Images,
@@ -47,9 +49,9 @@ import { WorkerConfig } from './worker-config.js';
     { provide: theDriver, inject: [WorkerConfig], useFactory: openDriver },
     {
       provide: ImageCache,
-      inject: [theStore, WorkerConfig],
-      useFactory: (store: ObjectStore, config: WorkerConfig) =>
-        new ImageCache({ store, directory: config.path('images') }),
+      inject: [theStore, WorkerConfig, DiskSpace],
+      useFactory: (store: ObjectStore, config: WorkerConfig, disk: DiskSpace) =>
+        new ImageCache({ store, directory: config.path('images'), reserve: disk.meter() }),
     },
   ],
 })

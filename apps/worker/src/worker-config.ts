@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { availableParallelism, hostname, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -10,6 +10,7 @@ import { type Booking, resourcesOf } from '#domain';
 import { type Worker, type WorkerResources, WorkerResourcesSchema, WorkerSchema } from '#protocol';
 import type { Runtime } from '#sandbox';
 import { listenHost, readEnvironment } from '#service-host';
+import { prepareDirectory } from './storage/directory-format.js';
 
 type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cache';
 
@@ -35,6 +36,7 @@ export class WorkerConfig {
     TORPOR_WORKER_PORT: z.coerce.number().int().min(0).max(65535).default(0),
     TORPOR_WORKER_SLOTS: z.coerce.number().int().min(1).default(8),
     TORPOR_WORKER_CACHE_MIB: z.coerce.number().int().min(0).default(2048),
+    TORPOR_WORKER_HEADROOM_MIB: z.coerce.number().int().min(0).default(1024),
     TORPOR_WORKER_ALLOW_UNLIMITED: z.enum(['true', 'false'], 'use true or false').default('false'),
     TORPOR_WORKER_POOL: z.string().default('default'),
     TORPOR_WORKER_LABELS: z
@@ -45,14 +47,14 @@ export class WorkerConfig {
     TORPOR_RELAY: z.string(),
   });
 
-  private readonly directory = resolve(this.environment.TORPOR_WORKER_DIRECTORY);
-
+  readonly directory: string = resolve(this.environment.TORPOR_WORKER_DIRECTORY);
   readonly name: string = this.environment.TORPOR_WORKER_NAME;
   readonly ip: string = this.environment.TORPOR_WORKER_ADDRESS;
   /** 0 for any that is free. */
   readonly port: number = this.environment.TORPOR_WORKER_PORT;
   readonly slots: number = this.environment.TORPOR_WORKER_SLOTS;
   readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
+  readonly headroomBytes: number = this.environment.TORPOR_WORKER_HEADROOM_MIB * mebibyte;
   readonly allowsUnlimited: boolean = this.environment.TORPOR_WORKER_ALLOW_UNLIMITED === 'true';
   readonly runtime: Runtime = { runsc: this.environment.TORPOR_RUNSC, relay: this.environment.TORPOR_RELAY };
   readonly size: Booking = {
@@ -62,8 +64,7 @@ export class WorkerConfig {
   };
 
   constructor() {
-    // Actors' memory and files lie below it.
-    mkdirSync(this.directory, { recursive: true, mode: 0o700 });
+    prepareDirectory(this.directory);
   }
 
   path(folder: Folder, ...names: string[]): string {

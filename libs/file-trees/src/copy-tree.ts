@@ -1,13 +1,29 @@
 import { buildTree, type Part } from './build-tree.js';
 import { readExtents } from './file-content.js';
-import { walkTree } from './walk-tree.js';
+import type { Extent } from './tree-entry.js';
+import { type Visit, walkTree } from './walk-tree.js';
+
+export type CopyOptions = {
+  signal?: AbortSignal;
+  /** Called before each write, which it may refuse by throwing. */
+  reserve?(bytes: number): Promise<void>;
+};
 
 /** `destination` is absent or empty. The copy is not synced. */
-export async function copyTree(source: string, destination: string, signal?: AbortSignal): Promise<void> {
-  async function* parts(): AsyncGenerator<Part> {
-    for await (const visit of walkTree(source, signal)) {
-      yield { entry: visit.entry, extents: readExtents(visit, signal) };
+export async function copyTree(
+  source: string,
+  destination: string,
+  { signal, reserve }: CopyOptions = {},
+): Promise<void> {
+  async function* extentsOf(visit: Visit): AsyncGenerator<Extent> {
+    for await (const extent of readExtents(visit, signal)) {
+      await reserve?.(extent.data.length);
+      yield extent;
     }
+  }
+  async function* parts(): AsyncGenerator<Part> {
+    for await (const visit of walkTree(source, signal))
+      yield { entry: visit.entry, extents: extentsOf(visit) };
   }
   await buildTree(destination, parts(), signal);
 }

@@ -1,5 +1,5 @@
 export * from './cpu.js';
-export { type Manifest, unpackedBytes } from './manifest.js';
+export { type Manifest, manifestKey, unpackedBytes } from './manifest.js';
 export { readManifest } from './manifest-object.js';
 export type { SnapshotOrigin } from './origin.js';
 export { readChunks } from './pack-reader.js';

@@ -3,16 +3,23 @@ import { join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { imagesOf, present } from '#domain';
+import { isSystemError } from '#errors';
+import { removeTree } from '#file-trees';
+import { digestOf } from '#images';
 import { Bus } from '#messaging';
-import { type ActorTemplate, type SavedState, type StartRequest, TrustService } from '#protocol';
+import { type ActorTemplate, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
 import { Images } from '../images/images.js';
 import { Captures } from '../storage/captures.js';
+import { DiskSpace } from '../storage/disk-space.js';
 import { Runtimes } from '../storage/runtimes.js';
-import { checkpointTree, type LocalState } from '../storage/saved-state.js';
+import { checkCpu, checkpointTree, type LocalState, thisCpu } from '../storage/saved-state.js';
 import { SnapshotCache } from '../storage/snapshot-cache.js';
+import type { Half } from '../storage/snapshot-copy.js';
+import { WorkerConfig } from '../worker-config.js';
 import type { Instance } from './instance.js';
 import { type Materials, sandboxSpecOf } from './sandbox-spec.js';
+import { verdictOf } from './start-failures.js';
 import { prepareVolume } from './volumes.js';
 
 export const theDriver = Symbol('the sandbox driver');
@@ -22,21 +29,57 @@ type Sources = { memory: LocalState | undefined; volumes: LocalState | undefined
 /** Gathers an actor's images, volumes and saved state, and makes its sandbox of them. */
 @Injectable()
 export class SandboxBuilder {
+  private readonly builds = new Map<Instance, string[]>();
+
   constructor(
     @Inject(theDriver) private readonly driver: SandboxDriver,
     private readonly images: Images,
     private readonly runtimes: Runtimes,
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
+    private readonly disk: DiskSpace,
     private readonly bus: Bus,
+    private readonly config: WorkerConfig,
   ) {}
 
-  build(instance: Instance, request: StartRequest): Promise<void> {
-    return this.withState(instance, request.memory, (memory) =>
-      this.withState(instance, request.volumes, (volumes) =>
-        this.run(instance, present(request.template), { memory, volumes }),
-      ),
+  /** The images and runtimes of the builds under way. */
+  get digestsInUse(): string[] {
+    return [...this.builds.values()].flat();
+  }
+
+  async build(instance: Instance, request: StartRequest): Promise<void> {
+    const snapshotIds = [request.memory, request.volumes].flatMap((saved) =>
+      saved && !saved.captureId ? saved.snapshotId : [],
     );
+    // That it is asked for proves the snapshot committed, so the capture that it was made of can serve.
+    for (const id of snapshotIds) this.captures.promote(id);
+    const wasCached = snapshotIds.some((id) => this.cache.has(id));
+    this.builds.set(instance, imagesOf(present(request.template)).map(digestOf));
+    try {
+      await this.attempt(instance, request);
+    } catch (error) {
+      if (instance.signal.aborted || !(verdictOf(error).crash || isSystemError(error, 'EIO'))) throw error;
+      // The fault may lie in a copy on this disk, so the store has the last word.
+      this.runtimes.distrust();
+      await this.cache.forget(snapshotIds);
+      if (!wasCached) throw error;
+      await removeTree(instance.directory);
+      await this.attempt(instance, request);
+    } finally {
+      this.builds.delete(instance);
+    }
+  }
+
+  private async attempt(instance: Instance, request: StartRequest): Promise<void> {
+    try {
+      await this.withState(instance, request, 'memory', (memory) =>
+        this.withState(instance, request, 'volumes', (volumes) =>
+          this.run(instance, present(request.template), { memory, volumes }),
+        ),
+      );
+    } catch (error) {
+      throw await this.disk.explain(error);
+    }
   }
 
   private async run(
@@ -45,6 +88,11 @@ export class SandboxBuilder {
     { memory, volumes }: Sources,
   ): Promise<void> {
     const { actor, directory, signal } = instance;
+    if (memory) checkCpu(memory.provenance, this.config.name);
+    const { runsc, relay } =
+      memory?.provenance ?? this.runtimes.of(present(template.sandboxConfig).configName);
+    this.builds.get(instance)?.push(runsc.digest, relay.digest);
+    await this.disk.makeRoom(0);
     const materials: Materials = { images: new Map(), volumes: new Map() };
     for (const reference of imagesOf(template)) {
       const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, signal);
@@ -58,6 +106,7 @@ export class SandboxBuilder {
         actor,
         directory,
         saved: volumes?.directory,
+        copying: { signal, reserve: this.disk.meter() },
         images: materials.images,
         trustBundleNamed,
       };
@@ -65,11 +114,15 @@ export class SandboxBuilder {
     }
 
     const spec = sandboxSpecOf(template, materials);
-    const { runsc, relay } =
-      memory?.provenance ?? this.runtimes.of(present(template.sandboxConfig).configName);
-    const runtime = await this.runtimes.locate({ runsc, relay });
+    const runtime = await unlessAborted(this.runtimes.locate({ runsc, relay }), signal);
     const images = [...new Set([...materials.images.values()].flatMap(({ blobs }) => blobs))];
-    instance.provenance = { runsc, relay, images, ociSpecs: memory?.provenance.ociSpecs ?? ociSpecs(spec) };
+    instance.provenance = {
+      runsc,
+      relay,
+      images,
+      cpu: thisCpu,
+      ociSpecs: memory?.provenance.ociSpecs ?? ociSpecs(spec),
+    };
     signal.throwIfAborted();
     instance.sandbox = memory
       ? await this.driver.restore(spec, runtime, join(memory.directory, checkpointTree))
@@ -78,13 +131,13 @@ export class SandboxBuilder {
 
   private async withState(
     { signal }: Instance,
-    saved: SavedState | undefined,
+    request: StartRequest,
+    half: Half,
     use: (state: LocalState | undefined) => Promise<void>,
   ): Promise<void> {
+    const saved = request[half];
     if (!saved) return use(undefined);
     if (saved.captureId) return this.captures.use(saved.captureId, use);
-    // That it is asked for proves the snapshot committed, so the capture that it was made of can serve.
-    this.captures.promote(saved.snapshotId);
-    return this.cache.use(saved, signal, use);
+    return this.cache.use(saved, half, signal, use);
   }
 }

@@ -1,11 +1,22 @@
-import { hasCode, isSystemError, messageOf, TorporError } from '#errors';
+import { hasCode, hasReason, isSystemError, messageOf, TorporError } from '#errors';
 import type { Verdict } from './instance.js';
 
-/** A fault of the store or this disk says nothing about the actor, which stays asleep and can try again. */
+const hostFaults = ['ENOSPC', 'EDQUOT', 'EIO', 'EROFS', 'EMFILE', 'ENFILE', 'ENOMEM'];
+
+/** The saved state is sound, and another worker or a later release can restore it. */
+const mismatches = ['INCOMPATIBLE_CPU', 'SNAPSHOT_TOO_NEW', 'CHECKPOINT_TOO_NEW'];
+
+/** A fault of the store or this machine says nothing about the actor, which stays asleep and can try again. */
 export function verdictOf(error: unknown): Verdict {
   const message = `It could not be started: ${messageOf(error)}`;
-  if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, 'ENOSPC', 'EDQUOT', 'EMFILE')) {
-    return { refusal: { code: 'UNAVAILABLE', reason: 'START_FAILED', message } };
+  const reason = error instanceof TorporError ? error.reason : 'START_FAILED';
+  if (mismatches.includes(reason)) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
+  // runsc compares more features than `checkCpu` does, also before anything runs.
+  if (hasReason(error, 'SANDBOX_RUNTIME_FAILED') && message.includes('incompatible FeatureSet'))
+    return { refusal: { code: 'FAILED_PRECONDITION', reason: 'INCOMPATIBLE_CPU', message } };
+  if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, ...hostFaults)) {
+    const named = reason === 'DISK_FULL' || reason === 'STORE_UNAVAILABLE';
+    return { refusal: { code: 'UNAVAILABLE', reason: named ? reason : 'START_FAILED', message } };
   }
-  return { crash: { reason: error instanceof TorporError ? error.reason : 'START_FAILED', message } };
+  return { crash: { reason, message } };
 }

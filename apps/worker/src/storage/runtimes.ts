@@ -1,14 +1,26 @@
 import { execFile } from 'node:child_process';
-import { createReadStream, existsSync } from 'node:fs';
-import { chmod, copyFile, mkdir, rename } from 'node:fs/promises';
+import { createReadStream, readdirSync, rmSync } from 'node:fs';
+import { copyFile, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { SingleFlight } from '#concurrency';
-import { messageOf, TorporError } from '#errors';
-import { digestHex, fetchBlob, fileDigest, hasBlob, type ObjectStore, putBlob } from '#object-store';
+import { hasReason, messageOf, TorporError } from '#errors';
+import { syncDirectory } from '#file-trees';
+import {
+  blobKey,
+  digestHex,
+  digestPattern,
+  fetchBlob,
+  fileDigest,
+  hasBlob,
+  type ObjectStore,
+  putBlob,
+  requireClaim,
+} from '#object-store';
 import type { Runtime } from '#sandbox';
 import { sandboxConfigs, theStore } from '#service-host';
 import { WorkerConfig } from '../worker-config.js';
+import type { Spare } from './disk-space.js';
 import type { Provenance } from './saved-state.js';
 
 type RuntimeDigests = Pick<Provenance, 'runsc' | 'relay'>;
@@ -19,6 +31,8 @@ const executable = 0o755;
 @Injectable()
 export class Runtimes implements OnModuleInit {
   private readonly byConfig = new Map<string, RuntimeDigests>();
+  /** When each copy that this process has checked was last asked for. */
+  private readonly checked = new Map<string, number>();
   private readonly transfers = new SingleFlight<void>();
 
   constructor(
@@ -28,6 +42,8 @@ export class Runtimes implements OnModuleInit {
 
   async onModuleInit(): Promise<void> {
     await mkdir(this.config.path('runtimes'), { recursive: true });
+    for (const name of await readdir(this.config.path('runtimes')))
+      if (name.includes('.partial')) await rm(this.config.path('runtimes', name));
     const relay = { digest: await this.takeIn(this.config.runtime.relay) };
     for (const [name, { runsc = this.config.runtime.runsc }] of sandboxConfigs()) {
       const version = await versionOf(runsc, name);
@@ -35,10 +51,17 @@ export class Runtimes implements OnModuleInit {
     }
   }
 
-  /** Those of all the programs that fresh boots use. */
+  /**
+   * Those that the store must keep for this worker: what fresh boots use, and any others on this disk.
+   * A paused or running actor may depend on one of those, and no snapshot names it yet.
+   */
   get digests(): string[] {
+    const names = readdirSync(this.config.path('runtimes'));
     return [
-      ...new Set([...this.byConfig.values()].flatMap(({ runsc, relay }) => [runsc.digest, relay.digest])),
+      ...new Set([
+        ...this.current(),
+        ...names.map((name) => `sha256:${name}`).filter((digest) => digestPattern.test(digest)),
+      ]),
     ];
   }
 
@@ -67,21 +90,68 @@ export class Runtimes implements OnModuleInit {
     }
   }
 
-  private async fetch(digest: string): Promise<string> {
-    const path = this.pathOf(digest);
-    if (!existsSync(path))
-      await this.transfers.run(`get ${digest}`, () => fetchBlob(this.store, digest, path, executable));
-    return path;
+  /** The next use checks each copy again. */
+  distrust(): void {
+    this.checked.clear();
   }
 
-  /** Copies it, since the machine's own may be replaced while sandboxes still depend on it. */
+  spares(inUse: Set<string>): Spare[] {
+    const current = this.current();
+    return this.digests
+      .filter((digest) => !current.includes(digest) && !inUse.has(digest))
+      .map((digest) => ({
+        lastUsed: this.checked.get(digest) ?? 0,
+        evict: async () => {
+          this.checked.delete(digest);
+          rmSync(this.pathOf(digest), { force: true });
+        },
+      }));
+  }
+
+  private current(): string[] {
+    return [...this.byConfig.values()].flatMap(({ runsc, relay }) => [runsc.digest, relay.digest]);
+  }
+
+  private async fetch(digest: string): Promise<string> {
+    if (!this.checked.has(digest)) {
+      await this.transfers.run(`get ${digest}`, async () => {
+        if (!(await this.hasSoundCopy(digest))) await this.download(digest);
+      });
+    }
+    this.checked.set(digest, performance.now());
+    return this.pathOf(digest);
+  }
+
+  private async download(digest: string): Promise<void> {
+    try {
+      await fetchBlob(this.store, digest, this.pathOf(digest), executable);
+    } catch (cause) {
+      if (!hasReason(cause, 'OBJECT_NOT_FOUND')) throw cause;
+      await requireClaim(this.store);
+      const message = `the store lacks "${blobKey(digest)}", the runsc or relay that it needs. Restore it from a backup of the store, or boot the actor afresh with "torpor restart actor".`;
+      throw new TorporError({ code: 'DATA_LOSS', reason: 'RUNTIME_MISSING', message, cause });
+    }
+  }
+
+  private async hasSoundCopy(digest: string): Promise<boolean> {
+    return (await fileDigest(this.pathOf(digest)).catch(() => undefined)) === digest;
+  }
+
+  /** Copies it, since the machine's own may be replaced while sandboxes and captures still depend on it. */
   private async takeIn(source: string): Promise<string> {
     const digest = await fileDigest(source);
     const path = this.pathOf(digest);
-    if (existsSync(path) && (await fileDigest(path)) === digest) return digest;
-    await copyFile(source, `${path}.partial`);
-    await chmod(`${path}.partial`, executable);
-    await rename(`${path}.partial`, path);
+    if (!(await this.hasSoundCopy(digest))) {
+      await copyFile(source, `${path}.partial`);
+      const file = await open(`${path}.partial`);
+      await file
+        .chmod(executable)
+        .then(() => file.sync())
+        .finally(() => file.close());
+      await rename(`${path}.partial`, path);
+    }
+    await syncDirectory(this.config.path('runtimes'));
+    this.checked.set(digest, performance.now());
     return digest;
   }
 

@@ -3,28 +3,32 @@ import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
-import { messageOf } from '#errors';
+import { hasCode, messageOf } from '#errors';
 import { removeTree } from '#file-trees';
+import { type ObjectStore, requireClaim } from '#object-store';
 import type { SavedState } from '#protocol';
 import { SnapshotStores } from '#service-host';
-import { readManifest, restoreSnapshot, unpackedBytes } from '#snapshots';
+import { manifestKey, readManifest, restoreSnapshot, unpackedBytes } from '#snapshots';
 import { loggerFor, traced } from '#telemetry';
 import { WorkerConfig } from '../worker-config.js';
-import type { LocalState, Provenance } from './saved-state.js';
-
-type Entry = { directory: string; ready: Promise<Provenance>; bytes: number; users: number };
+import { DiskSpace, type Spare } from './disk-space.js';
+import { checkCpu, checkpointTree, isVolumeTree, type LocalState, type Provenance } from './saved-state.js';
+import { type Fill, type Half, SnapshotCopy } from './snapshot-copy.js';
 
 const log = loggerFor('worker');
-const entryLimit = 4096;
+const copyLimit = 4096;
+
+/** A copy that is made for memory is whole. One for the durable directories has only those. */
+const keyOf = (snapshotId: string, half: Half): string => `${half} ${snapshotId}`;
 
 /** Snapshots unpacked on this disk, ready to restore. The store has them all, so any can be dropped. */
 @Injectable()
 export class SnapshotCache implements OnModuleInit {
-  /** Least recently used first. */
-  private readonly entries = new Map<string, Entry>();
+  private readonly copies = new Map<string, SnapshotCopy>();
 
   constructor(
     private readonly stores: SnapshotStores,
+    private readonly disk: DiskSpace,
     private readonly config: WorkerConfig,
   ) {}
 
@@ -33,83 +37,159 @@ export class SnapshotCache implements OnModuleInit {
     await mkdir(this.config.path('cache'));
   }
 
+  has(snapshotId: string): boolean {
+    return this.copies.has(keyOf(snapshotId, 'memory')) || this.copies.has(keyOf(snapshotId, 'volumes'));
+  }
+
   /** The snapshot stays on the disk until `use` ends, even if it is larger than the cache. */
   async use(
     saved: SavedState,
+    half: Half,
     signal: AbortSignal,
     use: (state: LocalState) => Promise<void>,
   ): Promise<void> {
-    const id = saved.snapshotId;
-    const entry =
-      this.entries.get(id) ?? this.newEntry((fresh) => traced('download', () => this.download(saved, fresh)));
-    this.entries.delete(id);
-    this.entries.set(id, entry);
-    entry.users++;
-    try {
-      await use({ directory: entry.directory, provenance: await unlessAborted(entry.ready, signal) });
-    } catch (error) {
-      // The fault may lie in this copy, so the next try goes to the store.
-      if (this.entries.get(id) === entry) this.entries.delete(id);
-      throw error;
-    } finally {
-      entry.users--;
-      if (this.entries.get(id) !== entry) void this.remove(entry);
-      this.trim();
+    for (const key of new Set([keyOf(saved.snapshotId, 'memory'), keyOf(saved.snapshotId, half)])) {
+      const copy = this.copies.get(key);
+      if (!copy) continue;
+      const served = await this.holding(copy, async () => {
+        // Another start's download may fail in the half that this one can do without.
+        const checking = copy.isIntact(half).catch((error: unknown) => {
+          if (hasCode(error, 'UNAVAILABLE')) throw error;
+          return false;
+        });
+        const isIntact = await unlessAborted(checking, signal);
+        if (isIntact) await use({ directory: copy.directory, provenance: await copy.ready });
+        else if (this.copies.get(key) === copy) this.copies.delete(key);
+        return isIntact;
+      });
+      if (served) return;
     }
+    const key = keyOf(saved.snapshotId, half);
+    const copy = this.copies.get(key) ?? this.startDownload(saved, half);
+    await this.holding(copy, async () =>
+      use({ directory: copy.directory, provenance: await unlessAborted(copy.ready, signal) }),
+    );
   }
 
   /** Takes over a directory that holds the same as a snapshot. */
   adopt(id: string, { directory, provenance }: LocalState, bytes: number): void {
     void this.forget([id]);
-    const entry = this.newEntry(async (fresh) => {
+    const copy = this.add(id, 'memory', async (fresh) => {
       await rename(directory, fresh.directory);
       return provenance;
     });
-    this.entries.set(id, Object.assign(entry, { bytes }));
+    copy.bytes = bytes;
     // Not at once: the caller may be about to use it.
     setImmediate(() => this.trim());
   }
 
   async forget(ids: string[]): Promise<void> {
-    const known = ids.flatMap((id) => this.entries.get(id) ?? []);
-    for (const id of ids) this.entries.delete(id);
-    for (const entry of known) await this.remove(entry);
+    const keys = ids.flatMap((id) => [keyOf(id, 'memory'), keyOf(id, 'volumes')]);
+    await Promise.all(keys.map((key) => this.drop(key)));
   }
 
-  private newEntry(fill: (entry: Omit<Entry, 'ready'>) => Promise<Provenance>): Entry {
-    const entry = { directory: this.config.path('cache', randomUUID()), bytes: 0, users: 0 };
-    const ready = fill(entry);
-    // Its users get the failure.
-    ready.catch(() => {});
-    return Object.assign(entry, { ready });
+  /** Forgets the snapshots that no store has. */
+  async forgetDeleted(signal: AbortSignal): Promise<void> {
+    for (const id of new Set([...this.copies.values()].map(({ snapshotId }) => snapshotId))) {
+      signal.throwIfAborted();
+      if (await lackedByAll(this.stores.all(), manifestKey(id))) await this.forget([id]);
+    }
   }
 
-  private async download(saved: SavedState, entry: Omit<Entry, 'ready'>): Promise<Provenance> {
-    const store = this.stores.named(saved.store);
-    const manifest = await readManifest(store, saved.snapshotId);
-    const targets = manifest.treeNames.map((name) => [name, join(entry.directory, name)]);
-    await restoreSnapshot(store, manifest, Object.fromEntries(targets));
-    entry.bytes = unpackedBytes(manifest);
+  spares(): Spare[] {
+    return [...this.copies]
+      .filter(([, { users }]) => users === 0)
+      .map(([key, { lastUsed }]) => ({ lastUsed, evict: () => this.drop(key) }));
+  }
+
+  private async holding<Result>(copy: SnapshotCopy, work: () => Promise<Result>): Promise<Result> {
+    copy.users++;
+    try {
+      return await work();
+    } finally {
+      copy.users--;
+      copy.lastUsed = performance.now();
+      if (![...this.copies.values()].includes(copy)) void this.remove(copy);
+      this.trim();
+    }
+  }
+
+  private add(id: string, half: Half, fill: Fill): SnapshotCopy {
+    const key = keyOf(id, half);
+    const copy = new SnapshotCopy(id, this.config.path('cache', randomUUID()), fill);
+    this.copies.set(key, copy);
+    copy.ready.catch(() => {
+      if (this.copies.get(key) === copy) void this.drop(key);
+    });
+    return copy;
+  }
+
+  private startDownload(saved: SavedState, half: Half): SnapshotCopy {
+    return this.add(saved.snapshotId, half, (copy, signal) =>
+      traced('download', async () => {
+        const store = this.stores.named(saved.store);
+        return this.download(store, copy, half, signal).catch(async (error: unknown) => {
+          if (hasCode(error, 'DATA_LOSS')) await requireClaim(store);
+          throw error;
+        });
+      }),
+    );
+  }
+
+  private async download(
+    store: ObjectStore,
+    copy: SnapshotCopy,
+    half: Half,
+    signal: AbortSignal,
+  ): Promise<Provenance> {
+    const manifest = await readManifest(store, copy.snapshotId);
+    if (half === 'memory') checkCpu(manifest.origin, this.config.name);
+    const names = manifest.treeNames.filter(
+      (name) => isVolumeTree(name) || (half === 'memory' && name === checkpointTree),
+    );
+    const bytes = unpackedBytes(manifest, names);
+    // An eviction of this very copy waits for the download to end.
+    await unlessAborted(this.disk.makeRoom(bytes), signal);
+    const targets = names.map((name) => [name, join(copy.directory, name)]);
+    await restoreSnapshot(store, manifest, Object.fromEntries(targets), signal);
+    copy.bytes = bytes;
     return manifest.origin;
   }
 
   private trim(): void {
     let bytes = 0;
-    for (const entry of this.entries.values()) bytes += entry.bytes;
-    for (const [id, entry] of this.entries) {
-      if (bytes <= this.config.cacheBytes && this.entries.size <= entryLimit) return;
-      if (entry.users > 0) continue;
-      bytes -= entry.bytes;
-      void this.forget([id]);
+    for (const copy of this.copies.values()) bytes += copy.bytes;
+    const fits = (): boolean => bytes <= this.config.cacheBytes && this.copies.size <= copyLimit;
+    if (fits()) return;
+    for (const [key, copy] of [...this.copies].sort(
+      ([, left], [, right]) => left.lastUsed - right.lastUsed,
+    )) {
+      if (fits()) return;
+      if (copy.users > 0) continue;
+      bytes -= copy.bytes;
+      void this.drop(key);
     }
   }
 
-  /** An entry that is in use is removed by its last user. */
-  private async remove(entry: Entry): Promise<void> {
-    if (entry.users > 0) return;
-    await entry.ready.catch(() => {});
-    await removeTree(entry.directory).catch((err: unknown) =>
-      log.warn({ err }, `A cached snapshot could not be removed: ${messageOf(err)}`),
-    );
+  private async drop(key: string): Promise<void> {
+    const copy = this.copies.get(key);
+    this.copies.delete(key);
+    if (copy) await this.remove(copy);
   }
+
+  /** A copy that is in use is removed by its last user. */
+  private async remove(copy: SnapshotCopy): Promise<void> {
+    if (copy.users > 0) return;
+    await copy
+      .remove()
+      .catch((err: unknown) =>
+        log.warn({ err }, `A cached snapshot could not be removed: ${messageOf(err)}`),
+      );
+  }
+}
+
+async function lackedByAll(stores: ObjectStore[], key: string): Promise<boolean> {
+  for (const store of stores) if ((await store.size(key)) !== undefined) return false;
+  for (const store of stores) await requireClaim(store);
+  return true;
 }

@@ -1,16 +1,15 @@
-import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import { SingleFlight } from '#concurrency';
-import { isSystemError, messageOf, TorporError } from '#errors';
+import { messageOf, TorporError } from '#errors';
 import type { Reply } from '#messaging';
 import { blobKey } from '#object-store';
 import { type AgentService, SnapshotContentScope, type UploadRequest } from '#protocol';
 import { SnapshotStores } from '#service-host';
-import { hostCpu, writeSnapshot } from '#snapshots';
+import { writeSnapshot } from '#snapshots';
 import { type Capture, Captures } from './captures.js';
 import { Runtimes } from './runtimes.js';
-import { checkpointTree, volumesTree, volumeTree } from './saved-state.js';
+import { checkpointTree, digestsOf, thisCpu, volumeTreesIn } from './saved-state.js';
 
 type Uploaded = Reply<typeof AgentService.method.upload>;
 
@@ -42,18 +41,18 @@ export class Uploader {
   ): Promise<Uploaded> {
     const { actor, directory, provenance } = capture;
     const full = scope === SnapshotContentScope.FULL;
-    const names = [...(full ? [checkpointTree] : []), ...(await volumesIn(directory)).map(volumeTree)];
+    const names = [...(full ? [checkpointTree] : []), ...(await volumeTreesIn(directory))];
     const store = this.stores.nameFor(storageLocation);
     if (full) await this.runtimes.publish([provenance.runsc.digest, provenance.relay.digest]);
     const { objects, bytes, writtenBytes, unpackedBytes } = await writeSnapshot(this.stores.named(store), {
       id: snapshotId,
       parent: parentId || undefined,
       trees: Object.fromEntries(names.map((name) => [name, join(directory, name)])),
-      origin: { ...provenance, owner: actor, scope: full ? 'full' : 'data', cpu: hostCpu() },
+      origin: { ...provenance, owner: actor, scope: full ? 'full' : 'data', cpu: provenance.cpu ?? thisCpu },
       signal: capture.discarded.signal,
     });
     capture.upload = { snapshotId, bytes: unpackedBytes };
-    const blobs = full ? [...provenance.images, provenance.runsc.digest, provenance.relay.digest] : [];
+    const blobs = full ? digestsOf(provenance) : [];
     return {
       objects: [...objects, ...blobs.map(blobKey)],
       bytes: BigInt(bytes),
@@ -62,12 +61,6 @@ export class Uploader {
     };
   }
 }
-
-const volumesIn = (directory: string): Promise<string[]> =>
-  readdir(join(directory, volumesTree)).catch((error: unknown) => {
-    if (isSystemError(error, 'ENOENT')) return [];
-    throw error;
-  });
 
 function notStored(cause: unknown): never {
   const message = `The snapshot could not be stored: ${messageOf(cause)}`;

@@ -1,0 +1,59 @@
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, rmSync, statfsSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { temporaryDirectory } from './temporary-directory.js';
+
+const mebibyte = 1024 * 1024;
+
+const canMount = () =>
+  spawnSync('unshare', ['--mount', 'mount', '-t', 'tmpfs', 'tmpfs', temporaryDirectory()]).status === 0;
+
+/** Tests that mount file systems. Where that is not allowed they are skipped, and say so; with CI=true they fail. */
+export function describeWithMounts(name: string, tests: () => void) {
+  if (canMount() || process.env.CI === 'true') return describe(name, tests);
+  process.stderr.write(`Skipped the tests "${name}": only root can mount a file system.\n`);
+  describe.skip(name, tests);
+}
+
+/** A file system in memory, which a test can fill. It is unmounted when the test process ends, at the latest. */
+export class SmallDisk {
+  private readonly janitor;
+
+  constructor(
+    readonly path: string,
+    mebibytes: number,
+  ) {
+    mkdirSync(path, { recursive: true });
+    execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${mebibytes}m,mode=700`, 'tmpfs', path]);
+    this.janitor = spawn('sh', ['-c', 'read done || umount --lazy "$0"', path], {
+      detached: true,
+      stdio: ['pipe', 'ignore', 'ignore'],
+    });
+    this.janitor.unref();
+    (this.janitor.stdin as Socket).unref();
+  }
+
+  /** Takes all of the free space but so much. */
+  fill(leftMebibytes = 0) {
+    const { bavail, bsize } = statfsSync(this.path);
+    const bytes = bavail * bsize - leftMebibytes * mebibyte;
+    const ballast = join(this.path, `ballast-${process.hrtime.bigint()}`);
+    if (bytes > 0) execFileSync('fallocate', ['--length', String(bytes), ballast]);
+  }
+
+  setReadOnly() {
+    execFileSync('mount', ['-o', 'remount,ro', this.path]);
+  }
+
+  /** Undoes `fill` and `setReadOnly`. */
+  repair() {
+    execFileSync('mount', ['-o', 'remount,rw', this.path]);
+    for (const name of readdirSync(this.path)) if (name.startsWith('ballast-')) rmSync(join(this.path, name));
+  }
+
+  unmount() {
+    execFileSync('umount', ['--lazy', this.path]);
+    this.janitor.stdin.end('\n');
+  }
+}

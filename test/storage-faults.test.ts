@@ -1,0 +1,304 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import { basename, join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { DirectoryStore, fileDigest } from '#object-store';
+import { readManifest } from '#snapshots';
+import {
+  atespace,
+  describeWithMounts,
+  eventually,
+  Installation,
+  ref,
+  refusalOf,
+  SmallDisk,
+  sandboxProcesses,
+  temporaryDirectory,
+} from '#test-harness';
+import { ensureToolchain, packageRoot } from '#toolchain';
+
+describeWithMounts('with one worker of two slots, on small disks', () => {
+  const site = new Installation();
+  const data = temporaryDirectory();
+  const runsc = join(temporaryDirectory(), 'runsc');
+  let workerDisk: SmallDisk;
+  let storeDisk: SmallDisk;
+
+  const onWorker = (...path: string[]) => join(data, 'workers/worker-0', ...path);
+  const inStore = (...path: string[]) => join(data, 'store', ...path);
+  const namesIn = (folder: string) => fs.readdirSync(onWorker(folder));
+  const filesUnder = (directory: string) =>
+    fs
+      .readdirSync(directory, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => join(parentPath, name))
+      .sort();
+  const pidOf = (role: string) => Number(site.torpor.connection().pids[role]?.[0]);
+  const resume = (name: string) => site.api.control.resumeActor({ actor: ref(name) });
+  const suspend = (name: string) => site.api.control.suspendActor({ actor: ref(name) });
+  const collect = () => site.api.storage.collectGarbage({});
+  const untilEmpty = (folder: string) => eventually(() => expect(namesIn(folder)).toEqual([]));
+
+  /** Suspends an actor whose count is 1, and gives its snapshot's id once the worker has cached that. */
+  async function sleeper(name: string) {
+    await site.createActor(name);
+    await site.count(name);
+    await suspend(name);
+    await untilEmpty('captures');
+    return basename(String((await site.getActor(name)).status?.externalSnapshot?.snapshotUri));
+  }
+
+  function wipeCache() {
+    for (const name of namesIn('cache')) fs.rmSync(onWorker('cache', name), { recursive: true, force: true });
+  }
+
+  /** Waits for the worker that the launcher starts in its place to join. */
+  async function killWorker() {
+    const joins = async () =>
+      JSON.stringify(await site.commitsOf('worker', { atespace: '', name: 'worker-0' })).split('WorkerJoined')
+        .length;
+    const pid = pidOf('worker');
+    process.kill(pid, 'SIGSTOP');
+    const before = await joins();
+    process.kill(pid, 'SIGKILL');
+    await eventually(async () => expect(await joins()).toBeGreaterThan(before));
+  }
+
+  beforeAll(async () => {
+    workerDisk = new SmallDisk(onWorker(), 900);
+    storeDisk = new SmallDisk(inStore(), 400);
+    fs.copyFileSync((await ensureToolchain({ only: ['runsc'] })).runsc, runsc);
+    await site.start({
+      data,
+      args: ['--workers', '1', '--slots', '2', '--sandbox-config', `gvisor-default=${runsc}`],
+      env: { TORPOR_WORKER_HEADROOM_MIB: '300' },
+    });
+    await site.api.control.createAtespace({ atespace: { metadata: { name: atespace } } });
+    site.image = await site.pack(join(packageRoot(), 'test/programs/workbench'), ['node']);
+    await site.readyTemplate('workbench');
+  });
+
+  afterEach(async () => {
+    workerDisk.repair();
+    storeDisk.repair();
+    await site.deleteActors();
+  });
+
+  afterAll(async () => {
+    await site.stop();
+    workerDisk.unmount();
+    storeDisk.unmount();
+  });
+
+  describe('a full disk on the worker', () => {
+    it('costs it its cache, refuses a restore and a capture, and harms no actor', async () => {
+      await sleeper('asleep');
+      await site.createActor('awake');
+      await site.count('awake');
+      workerDisk.fill(100);
+      await untilEmpty('cache');
+      expect(namesIn('images')).toHaveLength(1);
+
+      workerDisk.fill(2);
+      expect(await refusalOf(resume('asleep'))).toMatchObject({
+        reason: 'DISK_FULL',
+        message: expect.stringContaining('the disk of the worker "worker-0" is full'),
+      });
+      expect(await site.stateOf('asleep')).toBe('SUSPENDED');
+      expect((await refusalOf(suspend('awake'))).message).toMatch(/is full|no space left/);
+      expect(await site.count('awake')).toEqual({ memory: 2, file: 2 });
+
+      workerDisk.repair();
+      expect(await site.count('asleep')).toEqual({ memory: 2, file: 2 });
+      await suspend('awake');
+      expect(await site.count('awake')).toEqual({ memory: 3, file: 3 });
+    });
+
+    it('costs it an unused image, which it unpacks again only where that fits', async () => {
+      await sleeper('a');
+      workerDisk.fill();
+      await untilEmpty('images');
+      await untilEmpty('cache');
+      workerDisk.fill(90);
+      expect((await refusalOf(resume('a'))).reason).toBe('DISK_FULL');
+      expect(namesIn('images')).toEqual([]);
+
+      workerDisk.repair();
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    });
+  });
+
+  describe('a store', () => {
+    it.each([
+      ['full', () => storeDisk.fill(1), 'ENOSPC'],
+      ['read-only', () => storeDisk.setReadOnly(), 'EROFS'],
+    ])('that is %s delays a suspend, which takes no slot meanwhile', async (_, spoil, cause) => {
+      for (const name of ['a', 'b', 'c']) await site.createActor(name);
+      await site.run('a', 'void (globalThis.noise = require("crypto").randomBytes(4e6))');
+      await site.count('a');
+      await collect();
+      spoil();
+      suspend('a').catch(() => {});
+      await eventually(() => expect(site.torpor.output()).toContain(cause));
+      await Promise.all([resume('b'), resume('c')]);
+      expect(await site.stateOf('a')).toBe('SUSPENDING');
+
+      storeDisk.repair();
+      await site.untilState('a', 'SUSPENDED');
+      await site.api.control.deleteActor({ actor: ref('b'), anyState: true });
+      wipeCache();
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    });
+
+    it('that is not mounted refuses a start, and crashes nothing', async () => {
+      await sleeper('a');
+      wipeCache();
+      const empty = new SmallDisk(inStore(), 1);
+      const refusal = await refusalOf(resume('a')).finally(() => empty.unmount());
+      expect(refusal).toMatchObject({ code: 'UNAVAILABLE', message: expect.stringContaining('mounted') });
+      expect(await site.stateOf('a')).toBe('SUSPENDED');
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    });
+  });
+
+  describe('damage', () => {
+    function flipByte(file: string, offset: number) {
+      const bytes = fs.readFileSync(file);
+      bytes.writeUInt8(bytes.readUInt8(offset) ^ 0xff, offset);
+      fs.writeFileSync(file, bytes);
+    }
+
+    /** Where one of the chunks of memory lies that no other snapshot has. */
+    async function ownChunkOf(id: string) {
+      const { trees } = await readManifest(new DirectoryStore(inStore()), id);
+      const chunk = trees.get('checkpoint')?.chunks.find(({ pack }) => pack.key.includes(id));
+      return { key: String(chunk?.pack.key), middle: Number(chunk?.offset) + (Number(chunk?.length) >> 1) };
+    }
+
+    it('to the cache is mended from the store', async () => {
+      await sleeper('a');
+      const cached = (name: string) => filesUnder(onWorker('cache')).filter((file) => file.endsWith(name));
+      expect(cached('/count')).toHaveLength(1);
+      for (const file of cached('/count')) fs.writeFileSync(file, '7');
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+
+      // As a failing disk would do it, with no trace in a file's size or time.
+      await suspend('a');
+      await untilEmpty('captures');
+      const stamp = join(temporaryDirectory(), 'stamp');
+      for (const file of cached('/checkpoint.img')) {
+        execFileSync('touch', ['--reference', file, stamp]);
+        flipByte(file, 0);
+        execFileSync('touch', ['--reference', stamp, file]);
+      }
+      expect(await site.count('a')).toEqual({ memory: 3, file: 3 });
+    });
+
+    it('to the store crashes that actor alone, and names the object', async () => {
+      const id = await sleeper('a');
+      const { key, middle } = await ownChunkOf(id);
+      const manifest = `snapshots/${id}/manifest`;
+      const faults: [string, (file: string) => void, string][] = [
+        [key, (file) => flipByte(file, middle), 'is damaged'],
+        [key, (file) => fs.rmSync(file), 'is missing'],
+        [manifest, (file) => fs.truncateSync(file, 300), 'is damaged'],
+        [manifest, (file) => fs.rmSync(file), 'is missing'],
+      ];
+      wipeCache();
+      for (const [object, spoil, problem] of faults) {
+        const sound = fs.readFileSync(inStore(object));
+        spoil(inStore(object));
+        expect((await refusalOf(resume('a'))).message).toMatch(new RegExp(`"${object}",? ${problem}`));
+        expect(await site.stateOf('a')).toBe('CRASHED');
+        fs.writeFileSync(inStore(object), sound);
+        await site.api.control.revertActor({ actor: ref('a') });
+      }
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    });
+  });
+
+  describe('a snapshot that the worker cannot restore', () => {
+    /** Replaces text in a manifest's header or body, and keeps its checksum right. */
+    function rewrite(id: string, from: string, to: string) {
+      const file = inStore('snapshots', id, 'manifest');
+      const stored = fs.readFileSync(file);
+      const bodyStart = stored.indexOf('\n') + 1;
+      const body = gzipSync(gunzipSync(stored.subarray(bodyStart)).toString().replace(from, to));
+      const header = JSON.parse(stored.toString('utf8', 0, bodyStart).replace(from, to));
+      header.hash = createHash('sha256').update(body).digest('base64url');
+      fs.writeFileSync(file, Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), body]));
+    }
+
+    it.each([
+      ['INCOMPATIBLE_CPU', '"features":[', '"features":["avx9000",', 'a CPU with avx9000, which'],
+      ['SNAPSHOT_TOO_NEW', '"version":1,', '"version":2,', 'version 2 of the format'],
+    ])('is refused as %s, and kept as it is', async (reason, from, to, words) => {
+      const id = await sleeper('a');
+      rewrite(id, from, to);
+      wipeCache();
+      const stored = () => Promise.all(filesUnder(inStore('snapshots', id)).map(fileDigest));
+      const before = await stored();
+      expect(await refusalOf(resume('a'))).toEqual({
+        code: 'FAILED_PRECONDITION',
+        reason,
+        message: expect.stringContaining(words),
+      });
+      await collect();
+      expect([await site.stateOf('a'), await stored()]).toEqual(['SUSPENDED', before]);
+
+      rewrite(id, to, from);
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    });
+  });
+
+  describe('a deleted actor', () => {
+    it('leaves nothing when its worker was killed in mid-upload', async () => {
+      await collect();
+      const before = filesUnder(inStore());
+      await site.createActor('a');
+      await site.run('a', 'fs.writeFileSync("/data/noise", require("crypto").randomBytes(60e6))');
+      const partials = () => filesUnder(inStore('snapshots')).filter((file) => file.includes('.partial-'));
+      suspend('a').catch(() => {});
+      while (partials().length === 0) await setImmediate();
+      await killWorker();
+      await site.api.control.deleteActor({ actor: ref('a'), anyState: true });
+      await untilEmpty('captures');
+      await collect();
+      expect(filesUnder(inStore())).toEqual(before);
+      await untilEmpty('cache');
+    });
+
+    it('leaves the cache of a worker that was cut off at the time', async () => {
+      const id = await sleeper('a');
+      const isCached = () => filesUnder(onWorker('cache')).some((file) => file.endsWith('/count'));
+      const [worker, nats] = [pidOf('worker'), pidOf('nats')];
+      process.kill(worker, 'SIGSTOP');
+      try {
+        process.kill(nats, 'SIGKILL');
+        await eventually(() => site.api.control.deleteActor({ actor: ref('a') }));
+        await eventually(collect);
+        expect([fs.existsSync(inStore('snapshots', id)), isCached()]).toEqual([false, true]);
+      } finally {
+        process.kill(worker, 'SIGCONT');
+      }
+      await eventually(() => expect(isCached()).toBe(false));
+    });
+  });
+
+  it("wakes a sleeper with the runsc that saved it, after the machine's is replaced", async () => {
+    await sleeper('a');
+    const old = (await fileDigest(runsc)).replace('sha256:', '');
+    fs.appendFileSync(runsc, 'another release');
+    await killWorker();
+    await eventually(() => expect(namesIn('runtimes')).not.toContain(old));
+    await collect();
+
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    const programs = sandboxProcesses(data).map((pid) => basename(fs.readlinkSync(`/proc/${pid}/exe`)));
+    expect(new Set(programs)).toEqual(new Set([old]));
+    await suspend('a');
+    expect(await site.count('a')).toEqual({ memory: 3, file: 3 });
+  });
+});
