@@ -217,6 +217,16 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
       }
       expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
     });
+
+    it('rescues the files of an actor whose memory is damaged, by a restart', async () => {
+      const id = await sleeper('a');
+      const { key, middle } = await ownChunkOf(id);
+      flipByte(inStore(key), middle);
+      wipeCache();
+      expect((await refusalOf(resume('a'))).message).toContain(key);
+      await site.api.operator.restartActor({ actor: ref('a') });
+      expect(await site.count('a')).toEqual({ memory: 1, file: 2 });
+    });
   });
 
   describe('a snapshot that the worker cannot restore', () => {
@@ -262,8 +272,12 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
       const partials = () => filesUnder(inStore('snapshots')).filter((file) => file.includes('.partial-'));
       suspend('a').catch(() => {});
       while (partials().length === 0) await setImmediate();
-      await killWorker();
-      await site.api.control.deleteActor({ actor: ref('a'), anyState: true });
+      const rejoined = killWorker();
+      expect(partials()).toHaveLength(1);
+      await Promise.all([
+        rejoined,
+        eventually(() => site.api.control.deleteActor({ actor: ref('a'), anyState: true })),
+      ]);
       await untilEmpty('captures');
       await collect();
       expect(filesUnder(inStore())).toEqual(before);

@@ -3,17 +3,12 @@ import { readExtents } from './file-content.js';
 import type { Extent } from './tree-entry.js';
 import { type Visit, walkTree } from './walk-tree.js';
 
-export type CopyOptions = {
-  signal?: AbortSignal;
-  /** Called before each write, which it may refuse by throwing. */
-  reserve?(bytes: number): Promise<void>;
-};
-
-/** `destination` is absent or empty. The copy is not synced. */
+/** `destination` is absent or empty. The copy is not synced. `reserve` comes before each write, and may throw. */
 export async function copyTree(
   source: string,
   destination: string,
-  { signal, reserve }: CopyOptions = {},
+  signal?: AbortSignal,
+  reserve?: (bytes: number) => Promise<void>,
 ): Promise<void> {
   async function* extentsOf(visit: Visit): AsyncGenerator<Extent> {
     for await (const extent of readExtents(visit, signal)) {

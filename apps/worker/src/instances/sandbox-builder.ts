@@ -106,7 +106,8 @@ export class SandboxBuilder {
         actor,
         directory,
         saved: volumes?.directory,
-        copying: { signal, reserve: this.disk.meter() },
+        signal,
+        reserve: this.disk.meter(),
         images: materials.images,
         trustBundleNamed,
       };

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { chmod, mkdir, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Identity, present } from '#domain';
-import { type CopyOptions, copyTree } from '#file-trees';
+import { copyTree } from '#file-trees';
 import type { UnpackedImage } from '#images';
 import { ActorMetadataField, type SystemInfoVolumeSource, type Volume } from '#protocol';
 import type { Mount } from '#sandbox';
@@ -13,7 +13,8 @@ export type VolumeContext = {
   directory: string;
   /** The saved state that has the durable directories' content, if any. */
   saved: string | undefined;
-  copying: CopyOptions;
+  signal: AbortSignal;
+  reserve(bytes: number): Promise<void>;
   images: Map<string, UnpackedImage>;
   trustBundleNamed(name: string): Promise<string>;
 };
@@ -34,7 +35,7 @@ export async function prepareVolume(
   const content = context.saved && join(context.saved, volumeTree(volume.name));
   await mkdir(dirname(source), { recursive: true });
   if (content && existsSync(content)) {
-    await copyTree(content, source, context.copying);
+    await copyTree(content, source, context.signal, context.reserve);
   } else {
     await mkdir(source);
     // For whichever user the containers run as.
