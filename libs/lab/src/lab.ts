@@ -131,7 +131,7 @@ function planWorker(
   const name = `worker-${index}`;
   const directory = join(grounds.directory, 'workers', name);
   const address = hubAddress.replace(/\d+$/, String(10 + index));
-  const args = ['worker', '--join', natsCluster.urls(hubAddress), '--name', name, '--address', address];
+  const args = ['worker', '--join', natsCluster.urls(hubAddress), '--name', name];
   args.push('--directory', directory, '--slots', String(options.slots ?? 8));
   if (!grounds.hasCgroups) args.push('--allow-unlimited');
   const program = torpor(name, args, { ...shared, ...options.workerEnv });

@@ -58,6 +58,8 @@ export const variables = {
   TORPOR_REGISTRIES: variable([tagGc], z.string().default('')),
   TORPOR_SANDBOX_CONFIGS: variable([workflows, worker], form.sandboxConfigs.optional()),
   TORPOR_GOLDEN_WARMUP_SECONDS: variable([workflows], form.seconds(0, 3600).default(20)),
+  TORPOR_STEP_LIMIT_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(600)),
+  TORPOR_CAPTURE_RETRY_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(120)),
   TORPOR_LEASE_SECONDS: variable([registry], form.wholeNumber(3, 3600).default(15)),
 
   TORPOR_INGRESS_PORT: variable([router], form.port.default(7402)),
@@ -94,6 +96,7 @@ export const variables = {
     form.text('use KEY=VALUE, with commas between', /^[^,=]+=[^,=]*(,[^,=]+=[^,=]*)*$/).optional(),
   ),
   TORPOR_WORKER_CACHE_MIB: variable([worker], mebibytes.default(2048)),
+  TORPOR_WORKER_HEADROOM_MIB: variable([worker], mebibytes.default(1024)),
   TORPOR_WORKER_ALLOW_UNLIMITED: variable(
     [worker],
     z.enum(['true', 'false'], 'use true or false').default('false'),

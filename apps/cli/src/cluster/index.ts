@@ -35,7 +35,7 @@ export function registerClusterCommands(program: Command): void {
     .option('--port <n>', 'the port at that address (default: a free one)')
     .option(
       '--directory <directory>',
-      'where its files are kept (default: workers/NAME in the data directory)',
+      'where its files are kept (default: joined/NAME in the data directory)',
     )
     .option('--slots <n>', 'how many actors it holds awake (default: 8)')
     .option('--pool <name>', 'its pool (default: "default")')

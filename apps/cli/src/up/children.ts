@@ -24,8 +24,8 @@ export type Installation = {
   relay: string;
 };
 
-/** Each reaches only the children that need it, even if the caller has it set. */
-const withheld = /^TORPOR_(MASTER_KEY|POSTGRES_URL|REDIS_URL|ROOT_TOKEN|TOKEN|TUNNEL_KEY)$/;
+/** A secret reaches only the children that need it, and all stay on loopback, whatever the caller has set. */
+const withheld = /^TORPOR_(LISTEN_ADDRESS|MASTER_KEY|POSTGRES_URL|REDIS_URL|ROOT_TOKEN|TOKEN|TUNNEL_KEY)$/;
 
 const entryOf = (app: string): string => join(__dirname, '../../..', app, 'src/main.js');
 

@@ -5,11 +5,11 @@ import { isSystemError, messageOf, TorporError } from '#errors';
 
 const heldByAnother = 75;
 
-const unusable = (directory: string, cause: unknown): TorporError =>
+const unusable = (directory: string, flag: string, cause: unknown): TorporError =>
   new TorporError({
     code: 'FAILED_PRECONDITION',
     reason: 'DATA_DIRECTORY_UNUSABLE',
-    message: `Cannot use ${directory} for data (${messageOf(cause)}). Choose another with --data, or run \`torpor doctor\`.`,
+    message: `Cannot use ${directory} for data (${messageOf(cause)}). Choose another with ${flag}, or run \`torpor doctor\`.`,
     cause,
   });
 
@@ -25,14 +25,14 @@ function makeDirectory(directory: string): void {
 }
 
 /** Creates the directory if need be, and holds it until this process ends, however it ends. */
-export function lockDirectory(directory: string): void {
+export function lockDirectory(directory: string, flag: string): void {
   const path = join(directory, 'lock');
   let descriptor: number;
   try {
     makeDirectory(directory);
     descriptor = openSync(path, 'a', 0o600);
   } catch (cause) {
-    throw unusable(directory, cause);
+    throw unusable(directory, flag, cause);
   }
   // Node has no flock(2). The lock belongs to the open file, so it stays ours after the command ends.
   const { status, error, stderr } = spawnSync('flock', ['--nonblock', '-E', String(heldByAnother), '3'], {
@@ -42,10 +42,10 @@ export function lockDirectory(directory: string): void {
     throw new TorporError({
       code: 'ALREADY_EXISTS',
       reason: 'ALREADY_RUNNING',
-      message: `Torpor is already running on ${directory} (pid ${readFileSync(path, 'utf8').trim()}). Stop it, or choose another directory with --data.`,
+      message: `Torpor is already running on ${directory} (pid ${readFileSync(path, 'utf8').trim()}). Stop it, or choose another directory with ${flag}.`,
     });
   }
-  if (status !== 0) throw unusable(directory, error ?? String(stderr).trim());
+  if (status !== 0) throw unusable(directory, flag, error ?? String(stderr).trim());
   ftruncateSync(descriptor);
   writeSync(descriptor, `${process.pid}\n`);
 }

@@ -14,6 +14,10 @@ import type { UpOptions } from './options.js';
 import { reservePublicPorts } from './public-ports.js';
 import { settleStores } from './stores.js';
 
+function throwFirst({ errors }: AggregateError): never {
+  throw errors[0];
+}
+
 /** Settles ports, programs and secrets, and starts nothing: most mistakes end here. */
 export async function planInstallation(
   directory: string,
@@ -26,7 +30,8 @@ export async function planInstallation(
     redis: options.redisUrl ?? '',
   };
   for (const name of serverNames) {
-    if (urls[name]) await checkExistingServer(name, urls[name]);
+    const servers = name === 'nats' ? urls.nats.split(',') : [urls[name]];
+    if (urls[name]) await Promise.any(servers.map((url) => checkExistingServer(name, url))).catch(throwFirst);
   }
   const stores = await settleStores(directory, options);
   const needed = serverNames.filter((name) => !urls[name]);

@@ -1,4 +1,5 @@
 import { readFileSync, rmSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pause } from '#concurrency';
 import { isSystemError } from '#errors';
@@ -61,4 +62,15 @@ export async function endLeftovers(directory: string): Promise<void> {
     }
   }
   await untilGone(record.children);
+}
+
+/** Sandboxes outlive a worker that was dead, or still starting, when it should have stopped them. */
+export async function endOrphanedSandboxes(directory: string): Promise<void> {
+  const entriesOf = (path: string): Promise<string[]> => readdir(path).catch(() => []);
+  for (const worker of await entriesOf(join(directory, 'workers'))) {
+    const stateDirectory = join(directory, 'workers', worker, 'sandboxes');
+    if ((await entriesOf(stateDirectory)).length === 0) continue;
+    const { createGvisorDriver } = await import('#sandbox');
+    await (await createGvisorDriver({ stateDirectory })).destroyLeftovers();
+  }
 }

@@ -5,20 +5,21 @@ import { unlessAborted } from '#concurrency';
 import { TorporError } from '#errors';
 import { type Connection, connectionFile, defaultDataDirectory } from '#sdk';
 import { writePrivateFile } from '#servers';
+import { readVariable } from '#service-host';
 import { requireLinux } from '#toolchain';
+import { warnOfStrayVariables } from '../cluster/check-environment.js';
 import { remark } from '../output/terminal.js';
 import { type Installation, serviceChildren, workerChildren } from './children.js';
 import { ensureDemo } from './demo.js';
 import { lockDirectory } from './directory-lock.js';
 import { planInstallation } from './installation.js';
-import { endLeftovers } from './leftovers.js';
+import { endLeftovers, endOrphanedSandboxes } from './leftovers.js';
 import type { UpOptions } from './options.js';
 import { type Pids, ProcessTree } from './process-tree.js';
 import { summary } from './summary.js';
 
+/** Workers get it on top of their time to suspend their actors. */
 const graceMs = 20_000;
-/** Workers suspend their actors as they stop. */
-const workerGraceMs = 120_000;
 
 const connectionOf = (
   { ports, operationsPorts, token, urls, runsc }: Installation,
@@ -51,7 +52,9 @@ export async function up(options: UpOptions): Promise<void> {
   }
   const directory = resolve(options.data || defaultDataDirectory());
   const file = connectionFile(directory);
-  lockDirectory(directory);
+  warnOfStrayVariables();
+  const workerGraceMs = readVariable('TORPOR_WORKER_STOP_SECONDS') * 1000 + graceMs;
+  lockDirectory(directory, '--data');
   rmSync(file, { force: true });
   await endLeftovers(directory);
   const { installation, servers } = await planInstallation(directory, options);
@@ -74,6 +77,8 @@ export async function up(options: UpOptions): Promise<void> {
   } finally {
     if (stop.aborted) remark('Suspending the actors and stopping');
     await tree.stop();
+    // After a failed start they are spared, for the next one to adopt.
+    if (stop.aborted) await endOrphanedSandboxes(directory);
     rmSync(file, { force: true });
   }
 }

@@ -1,0 +1,82 @@
+import { createSocket } from 'node:dgram';
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { endsWithin } from '#concurrency';
+import { hasCode, hasReason, messageOf, TorporError } from '#errors';
+import { streamName } from '#event-store';
+import { Nats } from '#messaging';
+import { claimKey, openStore } from '#object-store';
+import { readVariable } from '#service-host';
+import { loggerFor } from '#telemetry';
+
+const storeLimitMs = 5000;
+const log = loggerFor('worker');
+
+/** Connecting a UDP socket picks a route, and sends nothing. */
+async function ownAddressTowards(server: string): Promise<string> {
+  const { hostname, port } = new URL(`nats://${server}`);
+  const { address, family } = await lookup(hostname.replace(/^\[|\]$/g, ''));
+  const socket = createSocket(family === 6 ? 'udp6' : 'udp4');
+  try {
+    socket.connect(Number(port), address);
+    await once(socket, 'connect');
+    return socket.address().address;
+  } finally {
+    socket.close();
+  }
+}
+
+/** Only reads: a worker is not told how many replicas a new log should have. */
+async function logIdOf({ connection }: Nats): Promise<string> {
+  try {
+    const { config, created } = await (await connection.jetstreamManager()).streams.info(streamName);
+    return config.metadata?.torporLogId ?? created;
+  } catch (cause) {
+    const message = `NATS at ${connection.getServer()} shows no event log (${messageOf(cause)}). Start the services with \`torpor serve\`.`;
+    throw new TorporError({ code: 'UNAVAILABLE', reason: 'LOG_UNAVAILABLE', message, cause });
+  }
+}
+
+/** A worker with a store of its own would acknowledge snapshots that no other could read. */
+async function requireSharedStore(logId: string): Promise<void> {
+  const url = readVariable('TORPOR_STORE_URL');
+  const wayOut = url.startsWith('file:')
+    ? `Mount the services' store at ${new URL(url).pathname} on this machine, or give the whole cluster an s3:// store.`
+    : 'Give it the bucket and prefix that the services have.';
+  let claim: string;
+  try {
+    claim = await text(await openStore(url).get(claimKey));
+  } catch (cause) {
+    if (!hasReason(cause, 'OBJECT_NOT_FOUND')) throw cause;
+    // It may be that tag-gc is just about to write it.
+    const message = `TORPOR_STORE_URL is not the cluster's store: it lacks the object "${claimKey}". ${wayOut}`;
+    throw new TorporError({ code: 'UNAVAILABLE', reason: 'STORE_NOT_SHARED', message, cause });
+  }
+  if (claim.trim() === logId) return;
+  const message = `TORPOR_STORE_URL is the store of another installation. ${wayOut}`;
+  throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'STORE_OF_ANOTHER_LOG', message });
+}
+
+/** A worker that has been in the cluster may have sandboxes to take back, which a store that is down must not delay. */
+async function checkStore(logId: string): Promise<void> {
+  const check = requireSharedStore(logId);
+  if (!existsSync(join(readVariable('TORPOR_WORKER_DIRECTORY'), 'id'))) return check;
+  await endsWithin(check, storeLimitMs).catch((error: unknown) => {
+    if (!hasCode(error, 'UNAVAILABLE') || hasReason(error, 'STORE_NOT_SHARED')) throw error;
+    log.warn(`The worker starts without its store: ${messageOf(error)}`);
+  });
+}
+
+/** Makes sure that this machine sees the cluster's NATS and store, and finds its own address if none is given. */
+export async function prepareToJoin(): Promise<void> {
+  const nats = await Nats.fromEnvironment();
+  try {
+    process.env.TORPOR_WORKER_ADDRESS ||= await ownAddressTowards(nats.connection.getServer());
+    await checkStore(await logIdOf(nats));
+  } finally {
+    await nats.connection.close();
+  }
+}

@@ -1,0 +1,77 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { serviceNames } from '#health';
+import { packageRoot } from '#toolchain';
+import { clientVariables, faultsInEnvironment, readVariable, strayVariables, variables } from './index.js';
+
+const read = (path: string) => readFileSync(join(packageRoot(), path), 'utf8');
+
+function given(environment: NodeJS.ProcessEnv) {
+  jest.replaceProperty(process, 'env', environment);
+}
+afterEach(() => jest.restoreAllMocks());
+
+it('asks each service for what it reads, and for nothing else', () => {
+  given({ TORPOR_NATS_URL: 'nats://torpor@a:1,tls://[::1]', TORPOR_GRPC_PORT: 'x' });
+  expect(faultsInEnvironment(['scheduler'])).toEqual([
+    'TORPOR_REDIS_URL is not set: give a URL such as redis://:PASSWORD@HOST:6379',
+  ]);
+});
+
+it.each([
+  ['TORPOR_NATS_URL', 'nats://u:hunter2@a,b:4222', 'for each server'],
+  ['TORPOR_NATS_URL', 'nats://u:hunter2%@a', 'percent-encode'],
+  ['TORPOR_POSTGRES_URL', 'redis://u:hunter2@a', 'postgres://'],
+  ['TORPOR_STORE_URL', 'ftp://u:hunter2@a/b', 's3://BUCKET/PREFIX'],
+  ['TORPOR_EXTRA_STORES', 'gs://a=ftp://u:hunter2@a/b', 's3://BUCKET/PREFIX'],
+  ['TORPOR_MASTER_KEY', `${'k'.repeat(32)} hunter2`, 'openssl rand'],
+  ['TORPOR_LEASE_SECONDS', 'hunter2', 'from 3 to 3600'],
+  ['TORPOR_LEASE_SECONDS', '2', 'from 3 to 3600'],
+  ['TORPOR_LEASE_SECONDS', '4.5', 'from 3 to 3600'],
+  ['TORPOR_WORKER_ADDRESS', '0.0.0.0', 'routers can reach'],
+] as const)('refuses %s=%s with the way out, and without the value', (name, value, advice) => {
+  given({ [name]: value });
+  expect(() => readVariable(name)).toThrow(new RegExp(`${name} is not valid: .*${advice}`));
+  expect(() => readVariable(name)).not.toThrow('hunter2');
+});
+
+it('takes an empty variable for one that is not set', () => {
+  given({ TORPOR_GRPC_PORT: '' });
+  expect(readVariable('TORPOR_GRPC_PORT')).toBe(7400);
+});
+
+it('names the nearest variable to a misspelt one', () => {
+  given({ TORPOR_NATS_REPLICA: '3', torpor_log_level: 'debug', TORPOR_TOKEN: 'x', HOME: '/' });
+  expect(strayVariables()).toEqual([
+    expect.stringMatching(/^TORPOR_NATS_REPLICA .* TORPOR_NATS_REPLICAS\.$/),
+    expect.stringMatching(/^torpor_log_level .* TORPOR_LOG_LEVEL\.$/),
+  ]);
+});
+
+it('knows the variables that the source reads, and no others', () => {
+  const sources = ['apps', 'libs']
+    .flatMap((top) =>
+      readdirSync(join(packageRoot(), top), { recursive: true }).map((path) => `${top}/${path}`),
+    )
+    .filter((path) => /(?<!\.test|service-host\/src\/variables)\.ts$/.test(path));
+  // Streams and buckets have such names too, each in a constant.
+  const names = sources.flatMap(
+    (path) => read(path).match(/(?<!(?:[nN]ame|[sS]tream|[bB]ucket) = ')\bTORPOR_[A-Z][A-Z_]+\b/g) ?? [],
+  );
+  expect([...new Set(names)].sort()).toEqual([...Object.keys(variables), ...clientVariables].sort());
+});
+
+it('has each variable in docs/cluster.md, with its readers and its default', () => {
+  const rows = [...read('docs/cluster.md').matchAll(/^\| `(TORPOR_\w+)` +\| (.*?) +\| (.*?) +\|/gm)];
+  const documented = rows.map(([, name, readers, fallback]) => ({ name, readers, fallback }));
+  const actual = Object.entries(variables).map(([name, { readers, form }]) => {
+    const { success, data } = form.safeParse(undefined);
+    const fallback = data === undefined || data === '' ? 'None' : `\`${data}\``;
+    return {
+      name,
+      readers: readers.length > serviceNames.length ? 'all' : readers.join(', '),
+      fallback: success ? fallback : 'Required',
+    };
+  });
+  expect(documented).toEqual(actual);
+});
