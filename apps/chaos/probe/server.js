@@ -1,5 +1,6 @@
 // Keeps the id of every call that it has taken, in memory and in a durable directory, and answers with the
 // whole list. So each answer shows which earlier calls its copy knows, and any loss or fork is plain.
+const { randomBytes } = require('node:crypto');
 const fs = require('node:fs');
 const http = require('node:http');
 const { json, text } = require('node:stream/consumers');
@@ -9,11 +10,7 @@ const callsOnFile = () =>
   fs.existsSync(callsFile) ? fs.readFileSync(callsFile, 'utf8').split('\n').filter(Boolean).map(Number) : [];
 
 const memory = callsOnFile();
-let copy = {
-  id: fs.readFileSync('/proc/sys/kernel/random/uuid', 'utf8').trim(),
-  bornAt: Date.now(),
-  booted: true,
-};
+let copy = { id: randomBytes(8).toString('hex'), bornAt: Date.now(), booted: true };
 
 async function call(id, request, response) {
   fs.appendFileSync(callsFile, `${id}\n`);

@@ -20,11 +20,8 @@ export function runAtRandom(options: TrialOptions & { minutes: number }): Promis
       const signal = AbortSignal.timeout(Math.round((minutes * 60_000) / storms));
       setMaxListeners(0, signal);
       await Promise.all([trial.storm(() => workload.run(signal)), trial.nemesis.run(plan, signal)]);
-      say('All is healed. Waiting for the cluster to settle');
       const rest = await trial.rest();
-      if (storm < storms) continue;
-      say('Reading and deleting everything');
-      await trial.windUp(rest);
+      if (storm === storms) await trial.windUp(rest);
     }
   });
 }

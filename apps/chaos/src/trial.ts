@@ -29,6 +29,7 @@ export class Trial {
   readonly nemesis: Nemesis;
 
   private readonly recorder: Recorder;
+  private readonly say: TrialOptions['say'];
   private log: Commit[] = [];
 
   private constructor(
@@ -36,6 +37,7 @@ export class Trial {
     { recorder, say }: TrialOptions,
   ) {
     this.recorder = recorder;
+    this.say = say;
     this.api = connect({ endpoint: present(lab.gateways[0]).grpc, token: lab.token, timeoutMs: 60_000 });
     this.operations = new Operations(lab, recorder);
     this.nemesis = new Nemesis(lab, recorder, say);
@@ -68,7 +70,8 @@ export class Trial {
   }
 
   async rest(): Promise<Rest> {
-    const { rest, log } = await awaitRest(this.lab, this.api, { boundMs, known: this.log });
+    this.say('All is healed. Waiting for the cluster to settle');
+    const { rest, log } = await awaitRest(this.lab, this.api, { boundMs, known: this.log, say: this.say });
     this.log = log;
     this.recorder.add(rest);
     this.recorder.saveLog(log);
@@ -76,6 +79,7 @@ export class Trial {
   }
 
   async windUp(rest: Rest): Promise<void> {
+    this.say('Reading and deleting everything');
     const { lab, api, operations } = this;
     const slots = cluster.workers * cluster.slots;
     this.recorder.add(await windUp({ lab, api, operations, slots, boundMs }, rest));

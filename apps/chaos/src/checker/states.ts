@@ -69,7 +69,7 @@ class Model {
 
   follow(commit: Commit, { type, data }: LoggedEvent): void {
     if (type === 'ActorReserved') this.derive(commit, `tag ${data.actor?.sourceTag?.name}`);
-    if (type === 'TagReserved') this.derive(commit, `actor ${data.tag?.sourceActor.name}`);
+    if (type === 'TagReserved') this.derive(commit, `actor ${data.tag?.sourceActor?.name}`);
     const life = this.lives.get(commit.uid);
     if (!life) return;
     const origin = `${type} at message ${commit.sequence}`;

@@ -9,7 +9,7 @@ const numbered = (prefix: string, count: number): string[] =>
 /** Few, so that clients collide and names are reused; but more actors than slots, so that some are evicted. */
 const actors = numbered('actor', 7);
 const tags = numbered('tag', 3);
-const clients = numbered('client', 8);
+const clientCount = 8;
 
 const verbCounts = {
   call: 40,
@@ -27,14 +27,13 @@ type Turn = {
   verb: keyof typeof verbCounts;
   actor: string;
   tag: string;
-  replica: number;
   patienceMs: number;
   /** For how long a call keeps its answer back. */
   holdMs: number;
   thinkMs: number;
 };
 
-function* turnsOf(random: Random, replicas: number, leaseMs: number): Generator<Turn, never> {
+function* turnsOf(random: Random, leaseMs: number): Generator<Turn, never> {
   const verbs = random.deal(verbCounts);
   for (;;) {
     const verb = verbs.next().value;
@@ -43,7 +42,6 @@ function* turnsOf(random: Random, replicas: number, leaseMs: number): Generator<
       verb,
       actor: random.pick(actors),
       tag: random.pick(tags),
-      replica: random.between(0, replicas - 1),
       // Some clients leave in the middle of their operation.
       patienceMs: holdMs + (random.chance(0.05) ? random.between(5, 500) : random.between(3000, 10_000)),
       holdMs,
@@ -52,15 +50,62 @@ function* turnsOf(random: Random, replicas: number, leaseMs: number): Generator<
   }
 }
 
-/** Concurrent clients, each with its own seeded series of turns. */
-export class Workload {
-  private readonly series: Generator<Turn, never>[];
+type Settings = { seed: number; replicas: number; leaseMs: number };
+
+/** Takes its own seeded series of turns, and moves to another gateway and router when one fails it. */
+class Client {
+  private readonly turns: Generator<Turn, never>;
+  private replica: number;
 
   constructor(
     private readonly operations: Operations,
-    { seed, replicas, leaseMs }: { seed: number; replicas: number; leaseMs: number },
+    private readonly settings: Settings,
+    index: number,
   ) {
-    this.series = clients.map((name) => turnsOf(new Random(seed, name), replicas, leaseMs));
+    this.turns = turnsOf(new Random(settings.seed, `client-${index}`), settings.leaseMs);
+    this.replica = index % settings.replicas;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const turn = this.turns.next().value;
+      await this.take(turn, signal);
+      await pause(turn.thinkMs, signal).catch(() => {});
+    }
+  }
+
+  private async take({ verb, actor, tag, patienceMs, holdMs }: Turn, signal: AbortSignal): Promise<void> {
+    const perform = (order: Order): Promise<Operation | undefined> =>
+      this.perform({ ...order, patienceMs, signal });
+    if (verb === 'collect' || verb === 'untag') {
+      await perform({ verb, name: verb === 'untag' ? tag : '' });
+    } else if (verb === 'tag') {
+      const suspend = await perform({ verb: 'suspend', name: actor });
+      if (suspend?.outcome === 'ok') await perform({ verb, name: tag, source: actor });
+    } else {
+      const meanwhile = holdMs > 0 ? (): Promise<void> => pause(holdMs, signal) : undefined;
+      if ((await perform({ verb, name: actor, meanwhile }))?.reason !== 'NOT_FOUND') return;
+      const clone = await perform({ verb: 'clone', name: actor, source: tag });
+      if (clone?.reason === 'TAG_MISSING') await perform({ verb: 'create', name: actor });
+    }
+  }
+
+  private async perform(order: Order): Promise<Operation | undefined> {
+    if (order.signal?.aborted) return undefined;
+    const operation = await this.operations.perform({ ...order, replica: this.replica });
+    if (operation.outcome === 'unknown') this.replica = (this.replica + 1) % this.settings.replicas;
+    return operation;
+  }
+}
+
+export class Workload {
+  private readonly clients: Client[];
+
+  constructor(
+    private readonly operations: Operations,
+    settings: Settings,
+  ) {
+    this.clients = Array.from({ length: clientCount }, (_, index) => new Client(operations, settings, index));
   }
 
   /** So that the first faults have something to hit. */
@@ -75,33 +120,6 @@ export class Workload {
 
   /** At the signal each client hangs up, whatever it is doing. */
   async run(signal: AbortSignal): Promise<void> {
-    await Promise.all(
-      this.series.map(async (turns) => {
-        while (!signal.aborted) {
-          const turn = turns.next().value;
-          await this.take(turn, signal);
-          await pause(turn.thinkMs, signal).catch(() => {});
-        }
-      }),
-    );
-  }
-
-  private async take(
-    { verb, actor, tag, replica, patienceMs, holdMs }: Turn,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const perform = async (order: Order): Promise<Operation | undefined> =>
-      signal.aborted ? undefined : this.operations.perform({ ...order, replica, patienceMs, signal });
-    if (verb === 'collect') return void (await perform({ verb, name: '' }));
-    if (verb === 'untag') return void (await perform({ verb, name: tag }));
-    if (verb === 'tag') {
-      if ((await perform({ verb: 'suspend', name: actor }))?.outcome === 'ok')
-        await perform({ verb, name: tag, source: actor });
-      return;
-    }
-    const meanwhile = holdMs > 0 ? (): Promise<void> => pause(holdMs, signal) : undefined;
-    if ((await perform({ verb, name: actor, meanwhile }))?.reason !== 'NOT_FOUND') return;
-    if ((await perform({ verb: 'clone', name: actor, source: tag }))?.reason === 'TAG_MISSING')
-      await perform({ verb: 'create', name: actor });
+    await Promise.all(this.clients.map((client) => client.run(signal)));
   }
 }

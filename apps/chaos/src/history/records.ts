@@ -103,6 +103,9 @@ const ending = z.object({
   leftovers: z.object({ processes: strings, cgroups: strings, files: strings, objects: strings }),
 });
 
+/** The copy of the event log is newer than every record before this one. */
+const logSaved = z.object({ type: z.literal('log saved') });
+
 export const recordSchema = z.discriminatedUnion('type', [
   header,
   operation,
@@ -111,6 +114,7 @@ export const recordSchema = z.discriminatedUnion('type', [
   storm,
   rest,
   ending,
+  logSaved,
 ]);
 
 const snapshot = z.looseObject({ scope: z.string().optional(), objects: strings.optional() });
@@ -129,7 +133,7 @@ export const commitSchema = z.looseObject({
       type: z.string(),
       data: z.looseObject({
         actor: z.looseObject({ sourceTag: z.looseObject({ name: z.string() }).optional() }).optional(),
-        tag: z.looseObject({ sourceActor: z.looseObject({ name: z.string() }) }).optional(),
+        tag: z.looseObject({ sourceActor: z.looseObject({ name: z.string() }).optional() }).optional(),
         placement: z.looseObject({ epoch: z.number() }).optional(),
         capture: snapshot.optional(),
         snapshot: snapshot.optional(),

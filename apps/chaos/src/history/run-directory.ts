@@ -1,4 +1,12 @@
-import { appendFileSync, createReadStream, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  createReadStream,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
@@ -29,16 +37,22 @@ export class Recorder {
 
   saveLog(log: Commit[]): void {
     const file = join(this.directory, logFile);
-    writeFileSync(file, '');
-    for (const commit of log) appendFileSync(file, `${JSON.stringify(commit)}\n`);
+    writeFileSync(`${file}.new`, '');
+    for (const commit of log) appendFileSync(`${file}.new`, `${JSON.stringify(commit)}\n`);
+    renameSync(`${file}.new`, file);
+    this.add({ type: 'log saved' });
   }
 }
 
+/** Of a run that was cut short, only as much as its copy of the log covers. */
 export async function readRun(directory: string): Promise<Run> {
-  return {
-    history: await readLines(join(directory, historyFile), recordSchema),
-    log: await readLines(join(directory, logFile), commitSchema),
-  };
+  const history = await readLines(join(directory, historyFile), recordSchema);
+  const covered = history.findLastIndex(({ type }) => type === 'log saved');
+  if (covered < 0)
+    throw new Error(
+      `The run in ${directory} ended before it could save the event log, and cannot be judged.`,
+    );
+  return { history: history.slice(0, covered), log: await readLines(join(directory, logFile), commitSchema) };
 }
 
 async function readLines<Item>(file: string, schema: z.ZodType<Item>): Promise<Item[]> {

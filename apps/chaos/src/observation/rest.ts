@@ -11,6 +11,7 @@ import { sandboxesOf } from './machine.js';
 type Sight = Omit<Rest, 'type' | 'start' | 'end' | 'sequence'>;
 
 const lookIntervalMs = 500;
+const progressIntervalMs = 15_000;
 /** For a look that holds still, once the time is up. */
 const overtimeMs = 60_000;
 
@@ -27,26 +28,31 @@ export const snapshotObjects = async ({ bucket }: Lab): Promise<string[]> =>
 export async function awaitRest(
   lab: Lab,
   api: TorporClient,
-  { boundMs, known }: { boundMs: number; known: Commit[] },
+  { boundMs, known, say }: { boundMs: number; known: Commit[]; say(line: string): void },
 ): Promise<{ rest: Rest; log: Commit[] }> {
   const start = Date.now();
   let log = known;
-  for (; ; await pause(lookIntervalMs)) {
+  for (let saidAt = start; ; await pause(lookIntervalMs)) {
     const isLate = Date.now() > start + boundMs;
+    let obstacle: string | undefined;
     try {
       log = await readLog(lab.urls.nats, log);
       const sequence = log.at(-1)?.sequence ?? 0;
       const rest: Rest = { type: 'rest', start, sequence, ...(await look(lab, api)), end: Date.now() };
       log = await readLog(lab.urls.nats, log);
       if (log.at(-1)?.sequence !== sequence) throw new Error('The log keeps growing.');
-      if (isLate || checkRest(log, rest).length === 0) return { rest, log };
+      obstacle = checkRest(log, rest)[0]?.message;
+      if (isLate || !obstacle) return { rest, log };
     } catch (cause) {
+      obstacle = messageOf(cause);
       if (Date.now() > start + boundMs + overtimeMs)
-        throw new Error(
-          `The cluster cannot be inspected, long after the faults stopped: ${messageOf(cause)}`,
-          { cause },
-        );
+        throw new Error(`The cluster cannot be inspected, long after the faults stopped: ${obstacle}`, {
+          cause,
+        });
     }
+    if (Date.now() < saidAt + progressIntervalMs) continue;
+    saidAt = Date.now();
+    say(`Still waiting. ${obstacle}`);
   }
 }
 
