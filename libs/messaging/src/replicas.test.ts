@@ -25,8 +25,8 @@ async function connected(urls = servers.nats) {
   return nats;
 }
 
-async function replica(answer: () => Promise<string>, urls?: string) {
-  const transport = new NatsTransport(await connected(urls), methodOwner);
+async function replica(answer: () => Promise<string>, nats?: Nats) {
+  const transport = new NatsTransport(nats ?? (await connected()), methodOwner);
   transport.addHandler(patternOf(method), async () => ({ principal: await answer() }), false, { method });
   await new Promise((resolve) => transport.listen(resolve));
   return transport;
@@ -93,7 +93,7 @@ it('tells the caller of a call that a stop cuts short', async () => {
 
 it('takes a repeatable call from a frozen replica to a live one', async () => {
   const link = await freezableLink();
-  await replica(async () => 'frozen', link.url);
+  await replica(async () => 'frozen', await connected(link.url));
   link.freeze();
   const nats = await connected();
   const call = new Bus(nats).call(method, {}, { repeatable: true });
@@ -106,14 +106,12 @@ it('takes a repeatable call from a frozen replica to a live one', async () => {
 
 it('does not begin a call that may have waited out a stall, and the caller sends it again', async () => {
   const answer = jest.fn(async () => 'once');
-  await replica(answer);
   const nats = await connected();
+  await replica(answer, nats);
   const now = performance.now.bind(performance);
   const publish = jest.spyOn(nats.connection, 'publish');
   const call = new Bus(nats).call(method, {}, { patienceMs: 120_000 });
   // Once the call is on its way, the process stands still for what seems a minute.
-  await Promise.resolve();
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
   jest.spyOn(performance, 'now').mockImplementation(() => now() + 60_000);
   expect((await call).principal).toBe('once');
   expect([publish.mock.calls.length > 1, answer.mock.calls.length]).toEqual([true, 1]);

@@ -54,10 +54,10 @@ it('knows the variables that the source reads, and no others', () => {
       readdirSync(join(packageRoot(), top), { recursive: true }).map((path) => `${top}/${path}`),
     )
     .filter((path) => /(?<!\.test|service-host\/src\/variables)\.ts$/.test(path));
+  const text = sources.map(read).join('\n');
   // Streams and buckets have such names too, each in a constant.
-  const names = sources.flatMap(
-    (path) => read(path).match(/(?<!(?:[nN]ame|[sS]tream|[bB]ucket) = ')\bTORPOR_[A-Z][A-Z_]+\b/g) ?? [],
-  );
+  const streams = text.match(/(?<=const \w+ = ')TORPOR_\w+/g) ?? [];
+  const names = text.match(/\bTORPOR_[A-Z][A-Z_]+\b/g)?.filter((name) => !streams.includes(name));
   expect([...new Set(names)].sort()).toEqual([...Object.keys(variables), ...clientVariables].sort());
 });
 
