@@ -1,11 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
 import { DirectoryStore, fileDigest } from '#object-store';
-import { readManifest } from '#snapshots';
+import { cpuFeatures, hostCpu, readManifest } from '#snapshots';
 import {
   atespace,
   describeWithMounts,
@@ -19,10 +17,11 @@ import {
 } from '#test-harness';
 import { ensureToolchain, packageRoot } from '#toolchain';
 
-describeWithMounts('with one worker of two slots, on small disks', () => {
+describeWithMounts('with the store and the first of two workers on small disks', () => {
   const site = new Installation();
   const data = temporaryDirectory();
   const runsc = join(temporaryDirectory(), 'runsc');
+  const preload = join(temporaryDirectory(), 'preload.js');
   let workerDisk: SmallDisk;
   let storeDisk: SmallDisk;
 
@@ -35,15 +34,28 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
       .filter((entry) => entry.isFile())
       .map(({ parentPath, name }) => join(parentPath, name))
       .sort();
-  const pidOf = (role: string) => Number(site.torpor.connection().pids[role]?.[0]);
+  const pidOf = (role: string, index = 0) => Number(site.torpor.connection().pids[role]?.[index]);
   const resume = (name: string) => site.api.control.resumeActor({ actor: ref(name) });
   const suspend = (name: string) => site.api.control.suspendActor({ actor: ref(name) });
   const collect = () => site.api.storage.collectGarbage({});
   const untilEmpty = (folder: string) => eventually(() => expect(namesIn(folder)).toEqual([]));
 
+  const only = (worker: string) => ({ matchLabels: { 'torpor/worker': worker } });
+  const create = (name: string) =>
+    site.api.control.createActor({
+      actor: { metadata: ref(name), actorTemplate: ref('workbench'), workerSelector: only('worker-0') },
+    });
+
+  async function select(name: string, workerSelector?: ReturnType<typeof only>) {
+    const { metadata, actorTemplate } = await site.getActor(name);
+    await site.api.control.updateActor({ actor: { metadata, actorTemplate, workerSelector } });
+  }
+
+  const workerOf = async (name: string) => (await site.getActor(name)).status?.workerAssignment?.worker?.name;
+
   /** Suspends an actor whose count is 1, and gives its snapshot's id once the worker has cached that. */
   async function sleeper(name: string) {
-    await site.createActor(name);
+    await create(name);
     await site.count(name);
     await suspend(name);
     await untilEmpty('captures');
@@ -55,11 +67,12 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
   }
 
   /** Waits for the worker that the launcher starts in its place to join. */
-  async function killWorker() {
+  async function killWorker(index = 0) {
     const joins = async () =>
-      JSON.stringify(await site.commitsOf('worker', { atespace: '', name: 'worker-0' })).split('WorkerJoined')
-        .length;
-    const pid = pidOf('worker');
+      JSON.stringify(await site.commitsOf('worker', { atespace: '', name: `worker-${index}` })).split(
+        'WorkerJoined',
+      ).length;
+    const pid = pidOf('worker', index);
     process.kill(pid, 'SIGSTOP');
     const before = await joins();
     process.kill(pid, 'SIGKILL');
@@ -70,10 +83,11 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
     workerDisk = new SmallDisk(onWorker(), 900);
     storeDisk = new SmallDisk(inStore(), 400);
     fs.copyFileSync((await ensureToolchain({ only: ['runsc'] })).runsc, runsc);
+    fs.writeFileSync(preload, '');
     await site.start({
       data,
-      args: ['--workers', '1', '--slots', '2', '--sandbox-config', `gvisor-default=${runsc}`],
-      env: { TORPOR_WORKER_HEADROOM_MIB: '300' },
+      args: ['--workers', '2', '--slots', '2', '--sandbox-config', `gvisor-default=${runsc}`],
+      env: { TORPOR_WORKER_HEADROOM_MIB: '300', NODE_OPTIONS: `--require ${preload}` },
     });
     await site.api.control.createAtespace({ atespace: { metadata: { name: atespace } } });
     site.image = await site.pack(join(packageRoot(), 'test/programs/workbench'), ['node']);
@@ -95,7 +109,7 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
   describe('a full disk on the worker', () => {
     it('costs it its cache, refuses a restore and a capture, and harms no actor', async () => {
       await sleeper('asleep');
-      await site.createActor('awake');
+      await create('awake');
       await site.count('awake');
       workerDisk.fill(100);
       await untilEmpty('cache');
@@ -107,13 +121,26 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
         message: expect.stringContaining('the disk of the worker "worker-0" is full'),
       });
       expect(await site.stateOf('asleep')).toBe('SUSPENDED');
-      expect((await refusalOf(suspend('awake'))).message).toMatch(/is full|no space left/);
+      expect((await refusalOf(suspend('awake'))).message).toContain('"worker-0" is full');
       expect(await site.count('awake')).toEqual({ memory: 2, file: 2 });
 
       workerDisk.repair();
       expect(await site.count('asleep')).toEqual({ memory: 2, file: 2 });
       await suspend('awake');
       expect(await site.count('awake')).toEqual({ memory: 3, file: 3 });
+    });
+
+    it('sends a sleeper to another worker', async () => {
+      await sleeper('a');
+      await create('keeps-the-image');
+      await site.count('keeps-the-image');
+      await select('a');
+      workerDisk.fill();
+      await untilEmpty('cache');
+      workerDisk.fill();
+      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+      expect(await workerOf('a')).toBe('worker-1');
+      expect(await site.eventsOf('a')).toContain('ActorResumeAborted');
     });
 
     it('costs it an unused image, which it unpacks again only where that fits', async () => {
@@ -135,7 +162,7 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
       ['full', () => storeDisk.fill(1), 'ENOSPC'],
       ['read-only', () => storeDisk.setReadOnly(), 'EROFS'],
     ])('that is %s delays a suspend, which takes no slot meanwhile', async (_, spoil, cause) => {
-      for (const name of ['a', 'b', 'c']) await site.createActor(name);
+      for (const name of ['a', 'b', 'c']) await create(name);
       await site.run('a', 'void (globalThis.noise = require("crypto").randomBytes(4e6))');
       await site.count('a');
       await collect();
@@ -160,6 +187,24 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
       expect(refusal).toMatchObject({ code: 'UNAVAILABLE', message: expect.stringContaining('mounted') });
       expect(await site.stateOf('a')).toBe('SUSPENDED');
       expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    });
+
+    it('that is not mounted is not written to, and the suspend ends once it is back', async () => {
+      await create('waits');
+      await site.count('waits');
+      const empty = new SmallDisk(inStore(), 100);
+      try {
+        suspend('waits').catch(() => {});
+        await eventually(() =>
+          expect(site.torpor.output()).toMatch(/test\/waits could not be stored.*mounted/),
+        );
+        expect(fs.readdirSync(inStore())).toEqual([]);
+      } finally {
+        empty.unmount();
+      }
+      await site.untilState('waits', 'SUSPENDED');
+      wipeCache();
+      expect(await site.count('waits')).toEqual({ memory: 2, file: 2 });
     });
   });
 
@@ -229,45 +274,34 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
     });
   });
 
-  describe('a snapshot that the worker cannot restore', () => {
-    /** Replaces text in a manifest's header or body, and keeps its checksum right. */
-    function rewrite(id: string, from: string, to: string) {
-      const file = inStore('snapshots', id, 'manifest');
-      const stored = fs.readFileSync(file);
-      const bodyStart = stored.indexOf('\n') + 1;
-      const body = gzipSync(gunzipSync(stored.subarray(bodyStart)).toString().replace(from, to));
-      const header = JSON.parse(stored.toString('utf8', 0, bodyStart).replace(from, to));
-      header.hash = createHash('sha256').update(body).digest('base64url');
-      fs.writeFileSync(file, Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), body]));
-    }
-
-    it.each([
-      ['INCOMPATIBLE_CPU', '"features":[', '"features":["avx9000",', 'a CPU with avx9000, which'],
-      ['SNAPSHOT_TOO_NEW', '"version":1,', '"version":2,', 'version 2 of the format'],
-    ])('is refused as %s, and kept as it is', async (reason, from, to, words) => {
-      const id = await sleeper('a');
-      rewrite(id, from, to);
-      wipeCache();
-      const stored = () => Promise.all(filesUnder(inStore('snapshots', id)).map(fileDigest));
-      const before = await stored();
-      expect(await refusalOf(resume('a'))).toEqual({
-        code: 'FAILED_PRECONDITION',
-        reason,
-        message: expect.stringContaining(words),
-      });
-      await collect();
-      expect([await site.stateOf('a'), await stored()]).toEqual(['SUSPENDED', before]);
-
-      rewrite(id, to, from);
-      expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+  it('refuses a snapshot of a newer format, which a collection leaves as it is', async () => {
+    const id = await sleeper('a');
+    const manifest = inStore('snapshots', id, 'manifest');
+    const sound = fs.readFileSync(manifest);
+    fs.writeFileSync(
+      manifest,
+      '{"format":"torpor-snapshot","version":2}\nnothing that this release can read',
+    );
+    wipeCache();
+    const stored = () => Promise.all(filesUnder(inStore('snapshots', id)).map(fileDigest));
+    const before = await stored();
+    expect(await refusalOf(resume('a'))).toEqual({
+      code: 'FAILED_PRECONDITION',
+      reason: 'SNAPSHOT_TOO_NEW',
+      message: expect.stringContaining(`"snapshots/${id}/manifest" uses version 2`),
     });
+    await collect();
+    expect([await site.stateOf('a'), await stored()]).toEqual(['SUSPENDED', before]);
+
+    fs.writeFileSync(manifest, sound);
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
   });
 
   describe('a deleted actor', () => {
     it('leaves nothing when its worker was killed in mid-upload', async () => {
       await collect();
       const before = filesUnder(inStore());
-      await site.createActor('a');
+      await create('a');
       await site.run('a', 'fs.writeFileSync("/data/noise", require("crypto").randomBytes(60e6))');
       const partials = () => filesUnder(inStore('snapshots')).filter((file) => file.includes('.partial-'));
       suspend('a').catch(() => {});
@@ -310,9 +344,34 @@ describeWithMounts('with one worker of two slots, on small disks', () => {
     await collect();
 
     expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
-    const programs = sandboxProcesses(data).map((pid) => basename(fs.readlinkSync(`/proc/${pid}/exe`)));
-    expect(new Set(programs)).toEqual(new Set([old]));
+    const programs = sandboxProcesses(data).map((pid) => fs.readlinkSync(`/proc/${pid}/exe`));
+    expect(new Set(programs.filter((path) => path.startsWith(data)))).toEqual(
+      new Set([onWorker('runtimes', old)]),
+    );
     await suspend('a');
     expect(await site.count('a')).toEqual({ memory: 3, file: 3 });
+  });
+
+  it('refuses memory on a CPU that lacks a feature, and wakes it on another worker', async () => {
+    const feature = String(cpuFeatures(hostCpu()).at(-1));
+    const hide = `
+      const fs = require('node:fs');
+      const read = fs.readFileSync;
+      fs.readFileSync = (path, ...rest) =>
+        path === '/proc/cpuinfo' ? read(path, ...rest).replace(/ ${feature}\\b/g, '') : read(path, ...rest);`;
+    fs.writeFileSync(preload, hide);
+    await Promise.all([killWorker(1), sleeper('a')]);
+
+    await select('a', only('worker-1'));
+    expect(await refusalOf(resume('a'))).toEqual({
+      code: 'FAILED_PRECONDITION',
+      reason: 'INCOMPATIBLE_CPU',
+      message: expect.stringContaining(`a CPU with ${feature}, which the worker "worker-1" lacks`),
+    });
+    expect(await site.stateOf('a')).toBe('SUSPENDED');
+
+    await select('a');
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    expect(await workerOf('a')).toBe('worker-0');
   });
 });

@@ -175,12 +175,25 @@ export class DirectoryStore implements ObjectStore {
 async function createWithParents(path: string): Promise<FileHandle> {
   for (let attempt = 1; ; attempt++) {
     try {
-      await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+      await makeDirectories(dirname(path));
       return await open(path, 'wx', 0o600);
     } catch (error) {
       if (!isSystemError(error, 'ENOENT', 'ENOTDIR') || attempt === createAttempts) throw error;
     }
   }
+}
+
+/** Node's own recursive `mkdir` reports a read-only or full disk as ENOENT. */
+async function makeDirectories(directory: string): Promise<void> {
+  const make = (): Promise<void> =>
+    mkdir(directory, 0o700).catch((error) => {
+      if (!isSystemError(error, 'EEXIST')) throw error;
+    });
+  await make().catch(async (error) => {
+    if (!isSystemError(error, 'ENOENT')) throw error;
+    await makeDirectories(dirname(directory));
+    await make();
+  });
 }
 
 async function renameIfAbsent(from: string, to: string): Promise<void> {

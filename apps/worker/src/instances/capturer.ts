@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import pLimit, { type Limit } from 'p-limit';
 import { formatRef, present } from '#domain';
-import { type Failure, messageOf } from '#errors';
+import { type Failure, hasReason, messageOf } from '#errors';
 import { copyTree, removeTree } from '#file-trees';
 import { type CaptureRequest, SnapshotContentScope } from '#protocol';
 import { loggerFor, traced } from '#telemetry';
 import { Captures } from '../storage/captures.js';
+import { DiskSpace } from '../storage/disk-space.js';
 import { checkpointTree, volumesTree } from '../storage/saved-state.js';
 import { shortRequestMs } from './activity.js';
 import type { Instance, Verdict } from './instance.js';
@@ -41,6 +42,7 @@ export class Capturer {
   constructor(
     private readonly instances: Instances,
     private readonly captures: Captures,
+    private readonly disk: DiskSpace,
   ) {}
 
   async capture(request: CaptureRequest): Promise<Verdict> {
@@ -111,12 +113,25 @@ export class Capturer {
     if (instance.signal.aborted || (!drained && spareRequests)) return busy;
     try {
       await instance.activity.dismissAll();
-      await instance.occupy(traced('capture', save));
+      await instance.occupy(traced('capture', () => this.withRoom(instance, save)));
       return undefined;
     } catch (err) {
       const message = `The actor ${formatRef(instance.actor)} could not be saved: ${messageOf(err)}`;
       if (!instance.signal.aborted) log.warn({ err, actor: instance.actor }, message);
       return { code: 'FAILED_PRECONDITION', reason: 'CAPTURE_FAILED', message };
+    }
+  }
+
+  /** A full disk costs the worker its caches, and the save gets a second try. */
+  private async withRoom(instance: Instance, save: () => Promise<void>): Promise<void> {
+    const attempt = (): Promise<void> =>
+      save().catch(async (error: unknown) => Promise.reject(await this.disk.explain(error)));
+    try {
+      await attempt();
+    } catch (error) {
+      if (!hasReason(error, 'DISK_FULL') || instance.phase !== 'capturing') throw error;
+      for (const tree of [checkpointTree, stagingTree]) await removeTree(join(instance.directory, tree));
+      await attempt();
     }
   }
 

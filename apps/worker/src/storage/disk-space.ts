@@ -1,4 +1,4 @@
-import { statfs } from 'node:fs/promises';
+import { access, constants, statfs } from 'node:fs/promises';
 import { Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { hasCode, isSystemError, messageOf, TorporError } from '#errors';
@@ -56,21 +56,28 @@ export class DiskSpace {
     };
   }
 
-  /** If a full disk caused this failure, frees all that it can and gives a DISK_FULL error. Else gives it back. */
+  /** Gives the failure back, or one that names this disk as its cause. A full one loses all that it can spare. */
   async explain(error: unknown): Promise<unknown> {
     // Such as a full store.
     if (hasCode(error, 'UNAVAILABLE')) return error;
-    const saysSo =
-      isSystemError(error, 'ENOSPC', 'EDQUOT') ||
-      /no space left on device|quota exceeded/i.test(messageOf(error));
     try {
-      // On a full disk, runsc cannot even log why it failed.
-      if (!saysSo && !(hasCode(error, 'INTERNAL') && (await this.freeBytes()) < mebibyte)) return error;
+      await access(this.config.directory, constants.W_OK);
+      if (!(await this.isForLackOfSpace(error))) return error;
       await this.evictUntilFree(Infinity);
-    } catch {
-      if (!saysSo) return error;
+      return this.full('a write found no space', error);
+    } catch (cause) {
+      const message = `the disk of the worker "${this.config.name}" cannot be written (${messageOf(cause)}). Repair it.`;
+      return new TorporError({ code: 'UNAVAILABLE', reason: 'DISK_FAILED', message, cause });
     }
-    return this.full('a write found no space', error);
+  }
+
+  private async isForLackOfSpace(error: unknown): Promise<boolean> {
+    if (isSystemError(error, 'ENOSPC', 'EDQUOT')) return true;
+    if (/no space left on device|quota exceeded/i.test(messageOf(error))) return true;
+    // On a full disk, runsc cannot even log why it failed, and a recursive `mkdir` says ENOENT.
+    if (!hasCode(error, 'INTERNAL') && !isSystemError(error, 'ENOENT')) return false;
+    const { bavail, bsize, files, ffree } = await statfs(this.config.directory);
+    return bavail * bsize < mebibyte || (files > 0 && ffree < 100);
   }
 
   /** Least recently used first. Gives what is free in the end. */

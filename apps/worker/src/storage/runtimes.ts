@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { createReadStream, readdirSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { copyFile, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
@@ -84,8 +84,10 @@ export class Runtimes implements OnModuleInit {
   async publish(digests: string[]): Promise<void> {
     for (const digest of digests) {
       await this.transfers.run(`put ${digest}`, async () => {
-        if (!(await hasBlob(this.store, digest)))
-          await putBlob(this.store, digest, createReadStream(this.pathOf(digest)));
+        if (await hasBlob(this.store, digest)) return;
+        // Opened first: a stream of a missing file fails before the store listens to it.
+        const file = await open(this.pathOf(digest));
+        await putBlob(this.store, digest, file.createReadStream()).finally(() => file.close());
       });
     }
   }

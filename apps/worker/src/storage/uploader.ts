@@ -1,22 +1,27 @@
 import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import { SingleFlight } from '#concurrency';
+import { formatRef } from '#domain';
 import { messageOf, TorporError } from '#errors';
 import type { Reply } from '#messaging';
-import { blobKey } from '#object-store';
+import { blobKey, requireClaim } from '#object-store';
 import { type AgentService, SnapshotContentScope, type UploadRequest } from '#protocol';
 import { SnapshotStores } from '#service-host';
 import { writeSnapshot } from '#snapshots';
+import { loggerFor } from '#telemetry';
 import { type Capture, Captures } from './captures.js';
 import { Runtimes } from './runtimes.js';
 import { checkpointTree, digestsOf, thisCpu, volumeTreesIn } from './saved-state.js';
 
 type Uploaded = Reply<typeof AgentService.method.upload>;
 
+const log = loggerFor('worker');
+
 /** Turns captures into snapshots in the store. */
 @Injectable()
 export class Uploader {
   private readonly uploads = new SingleFlight<Uploaded>();
+  private readonly reported = new WeakSet<Capture>();
 
   constructor(
     private readonly stores: SnapshotStores,
@@ -31,8 +36,22 @@ export class Uploader {
       };
     }
     return this.uploads.run(request.snapshotId, () =>
-      this.captures.use(request.captureId, (capture) => this.write(capture, request)).catch(notStored),
+      this.captures
+        .use(request.captureId, (capture) =>
+          this.write(capture, request).catch((error: unknown) => {
+            this.reportOnce(capture, error);
+            throw error;
+          }),
+        )
+        .catch(notStored),
     );
+  }
+
+  private reportOnce(capture: Capture, error: unknown): void {
+    if (this.reported.has(capture) || capture.discarded.signal.aborted) return;
+    this.reported.add(capture);
+    const { actor } = capture;
+    log.warn({ actor }, `The actor ${formatRef(actor)} could not be stored yet: ${messageOf(error)}`);
   }
 
   private async write(
@@ -43,6 +62,8 @@ export class Uploader {
     const full = scope === SnapshotContentScope.FULL;
     const names = [...(full ? [checkpointTree] : []), ...(await volumeTreesIn(directory))];
     const store = this.stores.nameFor(storageLocation);
+    // What is written to the directory under a mount is out of sight once the mount is back.
+    await requireClaim(this.stores.named(store));
     if (full) await this.runtimes.publish([provenance.runsc.digest, provenance.relay.digest]);
     const { objects, bytes, writtenBytes, unpackedBytes } = await writeSnapshot(this.stores.named(store), {
       id: snapshotId,
