@@ -87,7 +87,7 @@ const rest = z.object({
   workers: z.array(z.object({ name: z.string(), usedSlots: z.number() })),
   /** From the machine's processes. The uid is absent if the sandbox's files are gone. */
   sandboxes: z.array(z.object({ id: z.string(), worker: z.string(), uid: z.string().optional() })),
-  /** The keys of snapshots' objects in the store. */
+  /** Every key in the store. */
   objects: strings,
   /** What `torpor status` does not find up. */
   unhealthy: strings,

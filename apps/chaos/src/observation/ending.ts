@@ -1,10 +1,11 @@
 import { pause } from '#concurrency';
 import type { Lab } from '#lab';
+import { snapshotsRoot } from '#protocol';
 import type { TorporClient } from '#sdk';
 import { type Operations, type Order, probeTemplate } from '../clients/operations.js';
 import type { Ending, Rest } from '../history/records.js';
 import { leftoversOn } from './machine.js';
-import { snapshotObjects } from './rest.js';
+import { storedKeys } from './rest.js';
 
 type Setting = { lab: Lab; api: TorporClient; operations: Operations; slots: number; boundMs: number };
 
@@ -58,7 +59,7 @@ export async function windUp(setting: Setting, { actors, tags }: Rest): Promise<
 async function awaitEmptiness({ lab, api, boundMs }: Setting): Promise<Ending['leftovers']> {
   for (const deadline = Date.now() + boundMs; ; await pause(lookIntervalMs)) {
     await api.storage.collectGarbage({});
-    const leftovers = { ...leftoversOn(lab.workers), objects: await snapshotObjects(lab) };
+    const leftovers = { ...leftoversOn(lab.workers), objects: await storedKeys(lab, snapshotsRoot) };
     if (Object.values(leftovers).flat().length === 0 || Date.now() > deadline) return leftovers;
   }
 }

@@ -1,7 +1,6 @@
 import { pause } from '#concurrency';
 import { messageOf } from '#errors';
 import type { Lab } from '#lab';
-import { snapshotsRoot } from '#protocol';
 import { ActorState, ComponentHealth, listActors, listTags, listWorkers, type TorporClient } from '#sdk';
 import { checkRest } from '../checker/rests.js';
 import { atespace, type Commit, type Rest } from '../history/records.js';
@@ -21,8 +20,8 @@ async function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
   return gathered;
 }
 
-export const snapshotObjects = async ({ bucket }: Lab): Promise<string[]> =>
-  (await all(bucket.list(snapshotsRoot))).map(({ key }) => key);
+export const storedKeys = async ({ bucket }: Lab, prefix = ''): Promise<string[]> =>
+  (await all(bucket.list(prefix))).map(({ key }) => key);
 
 /** Watches, and changes nothing, until the cluster is in order or the time is up. Gives the last look. */
 export async function awaitRest(
@@ -61,7 +60,7 @@ async function look(lab: Lab, api: TorporClient): Promise<Sight> {
     all(listActors(api, { atespace })),
     all(listTags(api, { atespace })),
     all(listWorkers(api)),
-    snapshotObjects(lab),
+    storedKeys(lab),
     api.status.getStatus({}),
     api.check.check({ settleSeconds: 1 }),
   ]);
