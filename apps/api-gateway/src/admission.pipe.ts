@@ -3,6 +3,7 @@ import { Injectable, type PipeTransform } from '@nestjs/common';
 import { admit } from '#admission';
 import { present } from '#domain';
 import { publicServices } from './public-api.js';
+import type { ApiCall, Request } from './transport/api-call.js';
 
 const requestSchemas = new Map(
   publicServices.flatMap(({ methods }) => methods.map(({ input }) => [input.typeName, input] as const)),
@@ -18,7 +19,8 @@ async function* admitEach(requests: AsyncIterable<Message>): AsyncGenerator<Mess
 /** Fills defaults and validates, so that no controller or service sees a request that was not admitted. */
 @Injectable()
 export class AdmissionPipe implements PipeTransform {
-  transform(payload: Message | AsyncIterable<Message>): Message | AsyncIterable<Message> {
-    return isMessage(payload) ? admitOne(payload) : admitEach(payload);
+  transform(argument: Request | ApiCall): Request | ApiCall {
+    if (isMessage(argument)) return admitOne(argument);
+    return Symbol.asyncIterator in argument ? admitEach(argument) : argument;
   }
 }

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { EventStoreModule } from '#event-store';
+import { EventStoreModule, RetentionModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { HoldsModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
@@ -10,7 +10,14 @@ import { StoresModule } from './store-claims.js';
 import { TagsController } from './tags.controller.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, HoldsModule, ImagesModule, StoresModule],
+  imports: [
+    MessagingModule.register(),
+    EventStoreModule,
+    HoldsModule,
+    ImagesModule,
+    RetentionModule,
+    StoresModule,
+  ],
   controllers: [StorageController, TagsController],
   providers: [SnapshotCollector],
 })

@@ -3,3 +3,4 @@ export * from './catalog/listings.js';
 export * from './holds/holds.js';
 export * from './projected-rows.js';
 export * from './projections.module.js';
+export * from './replays.js';

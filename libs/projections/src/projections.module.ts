@@ -6,6 +6,7 @@ import { Database } from './database.js';
 import { Holds } from './holds/holds.js';
 import { ProjectedRows } from './projected-rows.js';
 import { ProjectionAccess } from './projection-access.js';
+import { Replays } from './replays.js';
 
 @Module({
   providers: [
@@ -15,7 +16,7 @@ import { ProjectionAccess } from './projection-access.js';
     },
     ProjectionAccess,
   ],
-  exports: [ProjectionAccess],
+  exports: [Database, ProjectionAccess],
 })
 class DatabaseModule {}
 
@@ -31,3 +32,6 @@ export class HoldsModule {}
   exports: [ProjectedRows],
 })
 export class ProjectedRowsModule {}
+
+@Module({ imports: [DatabaseModule], providers: [Replays], exports: [Replays] })
+export class ReplaysModule {}

@@ -8,7 +8,10 @@ import { SessionManager } from './session-manager.js';
 import type { Target } from './target.js';
 
 export type CallDefaults = {
-  /** The deadline of a call that names none. Default: ten minutes, the most that the server allows. */
+  /**
+   * The deadline of a call that names none. Default: ten minutes, the most that the server allows.
+   * A stream of responses has no deadline but its own.
+   */
   timeoutMs?: number;
   /** Sent with every call, such as `traceparent`. */
   headers?: Record<string, string>;
@@ -41,6 +44,7 @@ function open(target: Target, { timeoutMs = 600_000, headers }: CallDefaults): O
   };
 }
 
+const noDeadline = 0;
 const certificateIgnored = ['TOKEN_MISSING', 'CERTIFICATE_MISSING'];
 
 const notAccepted = ({ code, reason }: TorporError, { endpoint }: Target): TorporError =>
@@ -72,8 +76,9 @@ export function openTransport(target: Target, defaults: CallDefaults): OpenTrans
     close,
     transport: {
       unary: (...call) => transport.unary(...call).catch(fail),
-      async stream(...call) {
-        const response = await transport.stream(...call).catch(fail);
+      async stream(method, signal, timeoutMs, ...rest) {
+        const deadline = timeoutMs ?? (method.methodKind === 'server_streaming' ? noDeadline : undefined);
+        const response = await transport.stream(method, signal, deadline, ...rest).catch(fail);
         return { ...response, message: explained(response.message) };
       },
     },

@@ -6,14 +6,22 @@ import type { CallContext } from '#messaging';
 export type ApiCall = CallContext & {
   method: DescMethod;
   header(name: string): string | undefined;
+  /** Aborts when the caller has gone, or its deadline has passed. */
+  signal: AbortSignal;
   /** Only one that the operator's client CA vouches for. */
   clientCertificate?: PeerCertificate;
 };
 
 export type IncomingCall = Omit<ApiCall, 'principal'>;
 
-/** Runs a call through the guard, the pipe and its controller. It rejects only with a TorporError. */
-export type Dispatch = (call: IncomingCall, request: Message | AsyncIterable<Message>) => Promise<Message>;
+export type Request = Message | AsyncIterable<Message>;
+
+/** Runs a call through the guard, the pipe and its controller. It fails only with a TorporError. */
+export type Dispatch = {
+  single(call: IncomingCall, request: Request): Promise<Message>;
+  /** For a server-streaming method. The controller makes a response only when the last one has been taken. */
+  stream(call: IncomingCall, request: Request): AsyncGenerator<Message>;
+};
 
 export type Listener = { close(): void };
 

@@ -1,20 +1,24 @@
 import { create, type Message } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { present } from '#domain';
+import { TorporError } from '#errors';
 import { explained, MethodTransport, patternOf, withCallContext } from '#messaging';
 import { portVariable, readEnvironment } from '#service-host';
 import { tracedFrom } from '#telemetry';
 import { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
-import { type ApiCall, type Dispatch, type Listener } from './api-call.js';
+import { type ApiCall, type Dispatch, type Listener, type Request } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
 import { readTlsSettings } from './tls-settings.js';
+
+const streamLimit = 256;
 
 /** Brings gRPC and HTTP/JSON calls to the same controllers. */
 @Injectable()
 export class ApiTransport extends MethodTransport {
   private readonly listeners: Listener[] = [];
+  private openStreams = 0;
 
   constructor(private readonly pages: HttpRoutes) {
     super();
@@ -43,17 +47,61 @@ export class ApiTransport extends MethodTransport {
     this.listeners.push(await serveHttp(ports.TORPOR_HTTP_PORT, this.dispatch, this.pages));
   }
 
-  private readonly dispatch: Dispatch = async (incoming, request) => {
-    const call: ApiCall = { ...incoming, principal: '' };
+  private readonly dispatch: Dispatch = {
+    single: async (incoming, request) => {
+      try {
+        return create(
+          incoming.method.output,
+          (await this.begin({ ...incoming, principal: '' }, request)) as Message,
+        );
+      } catch (error) {
+        throw explained(error);
+      }
+    },
+    stream: (incoming, request) => this.stream({ ...incoming, principal: '' }, request),
+  };
+
+  private async *stream(call: ApiCall, request: Request): AsyncGenerator<Message> {
+    let replies: AsyncGenerator<Message> | undefined;
+    this.openStreams++;
+    try {
+      if (this.openStreams > streamLimit) throw tooManyStreams();
+      const source = (await this.begin(call, request)) as AsyncGenerator<Message>;
+      replies = source;
+      for (;;) {
+        // A generator runs in the context of whoever asks for its next value.
+        const reply = await withCallContext(call, () => source.next());
+        if (call.signal.aborted) throw cancelled();
+        if (reply.done) return;
+        yield create(call.method.output, reply.value);
+      }
+    } catch (error) {
+      throw call.signal.aborted ? cancelled() : explained(error);
+    } finally {
+      this.openStreams--;
+      await replies?.return(undefined);
+    }
+  }
+
+  private begin(call: ApiCall, request: Request): Promise<unknown> {
     const pattern = patternOf(call.method);
     const handler = present(this.messageHandlers.get(pattern));
-    try {
-      const reply = await withCallContext(call, () =>
-        tracedFrom(call.header('traceparent'), pattern, () => this.invoke(handler, request, call)),
-      );
-      return create(call.method.output, reply as Message);
-    } catch (error) {
-      throw explained(error);
-    }
-  };
+    return withCallContext(call, () =>
+      tracedFrom(call.header('traceparent'), pattern, () => this.invoke(handler, request, call)),
+    );
+  }
 }
+
+const cancelled = (): TorporError =>
+  new TorporError({
+    code: 'CANCELLED',
+    reason: 'CANCELLED',
+    message: 'The call was cancelled, or its deadline passed.',
+  });
+
+const tooManyStreams = (): TorporError =>
+  new TorporError({
+    code: 'RESOURCE_EXHAUSTED',
+    reason: 'TOO_MANY_STREAMS',
+    message: `This gateway has ${streamLimit} streams open, which is its limit. End one, or use another gateway.`,
+  });

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { promisify } from 'node:util';
 import {
   type DescFile,
@@ -19,13 +20,17 @@ import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
   elapsedTrailer,
+  type IncomingCall,
   type Listener,
   largestRequestBytes,
   reasonTrailer,
 } from './api-call.js';
 import { timeCall } from './call-timer.js';
 
-type Call = grpc.ServerUnaryCall<Buffer, Buffer> | grpc.ServerReadableStream<Buffer, Buffer>;
+type Call =
+  | grpc.ServerUnaryCall<Buffer, Buffer>
+  | grpc.ServerReadableStream<Buffer, Buffer>
+  | grpc.ServerWritableStream<Buffer, Buffer>;
 
 /** Clients refuse trailers above 8 KiB, and a byte can take three there. */
 const longestDetailsBytes = 2400;
@@ -62,7 +67,7 @@ function definitionOf(service: DescService): grpc.ServiceDefinition {
     {
       path: `/${service.typeName}/${name}`,
       requestStream: methodKind === 'client_streaming',
-      responseStream: false,
+      responseStream: methodKind === 'server_streaming',
       requestSerialize: asIs,
       requestDeserialize: asIs,
       responseSerialize: asIs,
@@ -76,22 +81,38 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
   return async (call: Call, respond: grpc.sendUnaryData<Buffer>): Promise<void> => {
     const end = timeCall(method);
     const trailers = new grpc.Metadata();
+    const gone = new AbortController();
+    call.once('cancelled', () => gone.abort());
+    const encode = (response: Message): Buffer => Buffer.from(toBinary(method.output, response));
     try {
       const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);
-      const header = (name: string): string | undefined => call.metadata.get(name)[0]?.toString();
-      const clientCertificate = call.getAuthContext().sslPeerCertificate;
-      const response = toBinary(
-        method.output,
-        await dispatch({ method, header, clientCertificate }, request),
-      );
-      trailers.set(elapsedTrailer, end('OK'));
-      respond(null, Buffer.from(response), trailers);
+      const incoming: IncomingCall = {
+        method,
+        header: (name) => call.metadata.get(name)[0]?.toString(),
+        clientCertificate: call.getAuthContext().sslPeerCertificate,
+        signal: gone.signal,
+      };
+      if ('write' in call) {
+        for await (const response of dispatch.stream(incoming, request)) {
+          // Once the caller has gone, the stream's next step says so.
+          if (!call.write(encode(response)))
+            await once(call, 'drain', { signal: gone.signal }).catch(() => {});
+        }
+        trailers.set(elapsedTrailer, end('OK'));
+        call.end(trailers);
+      } else {
+        const response = encode(await dispatch.single(incoming, request));
+        trailers.set(elapsedTrailer, end('OK'));
+        respond(null, response, trailers);
+      }
     } catch (error) {
       const { code, reason, message } = explained(error);
       trailers.set(elapsedTrailer, end(code));
       trailers.set(reasonTrailer, reason);
       const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
-      respond({ code: statusNumber(code), details, metadata: trailers });
+      const status = { code: statusNumber(code), details, metadata: trailers };
+      if ('write' in call) call.emit('error', status);
+      else respond(status);
     }
   };
 }

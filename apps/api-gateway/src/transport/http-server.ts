@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import type { DescMethod, Message } from '@bufbuild/protobuf';
+import type { DescMethod } from '@bufbuild/protobuf';
 import { ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { statusNumber } from '#errors';
@@ -10,8 +10,10 @@ import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
   elapsedTrailer,
+  type IncomingCall,
   type Listener,
   largestRequestBytes,
+  type Request,
   reasonTrailer,
 } from './api-call.js';
 import { timeCall } from './call-timer.js';
@@ -45,20 +47,48 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
   return { close: () => server.close().closeAllConnections() };
 }
 
-const handlerOf =
-  (method: DescMethod, dispatch: Dispatch) =>
-  async (request: Message | AsyncIterable<Message>, context: HandlerContext): Promise<Message> => {
-    const end = timeCall(method);
-    try {
-      const response = await dispatch(
-        { method, header: (name) => context.requestHeader.get(name) ?? undefined },
-        request,
-      );
-      context.responseTrailer.set(elapsedTrailer, end('OK'));
-      return response;
-    } catch (error) {
+function handlerOf(
+  method: DescMethod,
+  dispatch: Dispatch,
+): (request: Request, context: HandlerContext) => unknown {
+  return method.methodKind === 'server_streaming'
+    ? async function* (request, context) {
+        const { incoming, succeed, fail } = begin(method, context);
+        const responses = dispatch.stream(incoming, request);
+        // Connect stops asking for responses when the caller has gone, but does not end their source.
+        const release = (): void =>
+          void responses.next().then(
+            () => responses.return(undefined),
+            () => {},
+          );
+        incoming.signal.addEventListener('abort', release, { once: true });
+        try {
+          yield* responses;
+          succeed();
+        } catch (error) {
+          fail(error);
+        }
+      }
+    : async (request, context) => {
+        const { incoming, succeed, fail } = begin(method, context);
+        const response = await dispatch.single(incoming, request).catch(fail);
+        succeed();
+        return response;
+      };
+}
+
+function begin(
+  method: DescMethod,
+  { requestHeader, responseTrailer, signal }: HandlerContext,
+): { incoming: IncomingCall; succeed(): void; fail(error: unknown): never } {
+  const end = timeCall(method);
+  return {
+    incoming: { method, header: (name) => requestHeader.get(name) ?? undefined, signal },
+    succeed: () => responseTrailer.set(elapsedTrailer, end('OK')),
+    fail(error) {
       const { code, reason, message } = explained(error);
-      context.responseTrailer.set(elapsedTrailer, end(code));
+      responseTrailer.set(elapsedTrailer, end(code));
       throw new ConnectError(message, statusNumber(code), { [reasonTrailer]: reason });
-    }
+    },
   };
+}

@@ -2,19 +2,617 @@
 // @generated from file torpor/v1/log.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_ateapi_formats } from "../../ateapi/formats_pb.js";
+import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { OperationFailure } from "./commit_pb.js";
+import { file_torpor_v1_commit } from "./commit_pb.js";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/log.proto.
  */
 export const file_torpor_v1_log: GenFile = /*@__PURE__*/
-  fileDesc("ChN0b3Jwb3IvdjEvbG9nLnByb3RvEgl0b3Jwb3IudjEyDAoKTG9nU2VydmljZWIGcHJvdG8z");
+  fileDesc("ChN0b3Jwb3IvdjEvbG9nLnByb3RvEgl0b3Jwb3IudjEi9QEKC0xvZ2dlZEV2ZW50EhAKCHNlcXVlbmNlGAEgASgEEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBGtpbmQYAyABKAkSEAoIYXRlc3BhY2UYBCABKAkSDAoEbmFtZRgFIAEoCRILCgN1aWQYBiABKAkSDAoEdHlwZRgHIAEoCRIlCgRkYXRhGAggASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIRCglwcmluY2lwYWwYCSABKAkSEgoKY29tbWFuZF9pZBgKIAEoCRITCgt0cmFjZXBhcmVudBgLIAEoCSKnAgoRUmVhZEV2ZW50c1JlcXVlc3QSGgoEa2luZBgBIAEoCUIMukgJ2AEBcgSIkSQBEh4KCGF0ZXNwYWNlGAIgASgJQgy6SAnYAQFyBIiRJAESJAoEbmFtZRgDIAEoCUIWukgTchEY/QEyDF5bYS16MC05LV0qJBIdCgV0eXBlcxgEIAMoCUIOukgLkgEIEGQiBHICGGQSKAoOYWZ0ZXJfc2VxdWVuY2UYBSABKARCDrpICzIJGP////////8PSAASTgoKc2luY2VfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCHLpIGbIBFiIHCP+C0f+vBzILCICSuMOY/v///wFIABIOCgZmb2xsb3cYByABKAhCBwoFc3RhcnQicAoSUmVhZEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLnRvcnBvci52MS5Mb2dnZWRFdmVudBIOCgZjdXJzb3IYAiABKAQSIgoDZ2FwGAMgASgLMhUudG9ycG9yLnYxLkhpc3RvcnlHYXAiWAoKSGlzdG9yeUdhcBIYChB0aHJvdWdoX3NlcXVlbmNlGAEgASgEEjAKDHRocm91Z2hfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiNgoLTG9nUHJvZ3Jlc3MSEAoIc2VxdWVuY2UYASABKAQSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBCI7ChdSZXBsYXlQcm9qZWN0aW9uUmVxdWVzdBIgCgpwcm9qZWN0aW9uGAEgASgJQgy6SAnYAQFyBIiRJAEilgEKGFJlcGxheVByb2plY3Rpb25SZXNwb25zZRISCgpwcm9qZWN0aW9uGAEgASgJEigKCHByb2dyZXNzGAIgASgLMhYudG9ycG9yLnYxLkxvZ1Byb2dyZXNzEgwKBGRvbmUYAyABKAgSGwoOY29ycmVjdGVkX3Jvd3MYBCABKARIAIgBAUIRCg9fY29ycmVjdGVkX3Jvd3MiEgoQVmVyaWZ5TG9nUmVxdWVzdCKLAQoRVmVyaWZ5TG9nUmVzcG9uc2USKAoIcHJvZ3Jlc3MYASABKAsyFi50b3Jwb3IudjEuTG9nUHJvZ3Jlc3MSKgoKbWlzbWF0Y2hlcxgCIAMoCzIWLnRvcnBvci52MS5Mb2dNaXNtYXRjaBIPCgdjaGVja2VkGAMgASgEEg8KB3RydXN0ZWQYBCABKAQiQQoLTG9nTWlzbWF0Y2gSEAoIc2VxdWVuY2UYASABKAQSDwoHc3ViamVjdBgCIAEoCRIPCgdwcm9ibGVtGAMgASgJIsgBCg1GYWlsZWRNZXNzYWdlEhAKCGNvbnN1bWVyGAEgASgJEhAKCHNlcXVlbmNlGAIgASgEEg8KB3N1YmplY3QYAyABKAkSEwoLZXZlbnRfdHlwZXMYBCADKAkSLAoHZmFpbHVyZRgFIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEi0KCWZhaWxfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXR0ZW1wdHMYByABKAUidQoZTGlzdEZhaWxlZE1lc3NhZ2VzUmVxdWVzdBIeCghjb25zdW1lchgBIAEoCUIMukgJ2AEBcgSIkSQBEhoKCXBhZ2Vfc2l6ZRgCIAEoBUIHukgEGgIoABIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAAiJhChpMaXN0RmFpbGVkTWVzc2FnZXNSZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnRvcnBvci52MS5GYWlsZWRNZXNzYWdlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJaChlSZXRyeUZhaWxlZE1lc3NhZ2VSZXF1ZXN0EhsKCGNvbnN1bWVyGAEgASgJQgm6SAZyBIiRJAESIAoIc2VxdWVuY2UYAiABKARCDrpICzIJGP////////8PIhwKGlJldHJ5RmFpbGVkTWVzc2FnZVJlc3BvbnNlIlwKG0Rpc21pc3NGYWlsZWRNZXNzYWdlUmVxdWVzdBIbCghjb25zdW1lchgBIAEoCUIJukgGcgSIkSQBEiAKCHNlcXVlbmNlGAIgASgEQg66SAsyCRj/////////DyIeChxEaXNtaXNzRmFpbGVkTWVzc2FnZVJlc3BvbnNlMrEECgpMb2dTZXJ2aWNlEksKClJlYWRFdmVudHMSHC50b3Jwb3IudjEuUmVhZEV2ZW50c1JlcXVlc3QaHS50b3Jwb3IudjEuUmVhZEV2ZW50c1Jlc3BvbnNlMAESXQoQUmVwbGF5UHJvamVjdGlvbhIiLnRvcnBvci52MS5SZXBsYXlQcm9qZWN0aW9uUmVxdWVzdBojLnRvcnBvci52MS5SZXBsYXlQcm9qZWN0aW9uUmVzcG9uc2UwARJICglWZXJpZnlMb2cSGy50b3Jwb3IudjEuVmVyaWZ5TG9nUmVxdWVzdBocLnRvcnBvci52MS5WZXJpZnlMb2dSZXNwb25zZTABEmEKEkxpc3RGYWlsZWRNZXNzYWdlcxIkLnRvcnBvci52MS5MaXN0RmFpbGVkTWVzc2FnZXNSZXF1ZXN0GiUudG9ycG9yLnYxLkxpc3RGYWlsZWRNZXNzYWdlc1Jlc3BvbnNlEmEKElJldHJ5RmFpbGVkTWVzc2FnZRIkLnRvcnBvci52MS5SZXRyeUZhaWxlZE1lc3NhZ2VSZXF1ZXN0GiUudG9ycG9yLnYxLlJldHJ5RmFpbGVkTWVzc2FnZVJlc3BvbnNlEmcKFERpc21pc3NGYWlsZWRNZXNzYWdlEiYudG9ycG9yLnYxLkRpc21pc3NGYWlsZWRNZXNzYWdlUmVxdWVzdBonLnRvcnBvci52MS5EaXNtaXNzRmFpbGVkTWVzc2FnZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_formats, file_buf_validate_validate, file_google_protobuf_struct, file_google_protobuf_timestamp, file_torpor_v1_commit]);
 
 /**
+ * @generated from message torpor.v1.LoggedEvent
+ */
+export type LoggedEvent = Message<"torpor.v1.LoggedEvent"> & {
+  /**
+   * Of its message in the log. The events of one command share it.
+   *
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp time = 2;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * @generated from field: string kind = 3;
+   */
+  kind: string;
+
+  /**
+   * Empty for a global resource.
+   *
+   * @generated from field: string atespace = 4;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: string name = 5;
+   */
+  name: string;
+
+  /**
+   * Tells apart the resources that have had this name.
+   *
+   * @generated from field: string uid = 6;
+   */
+  uid: string;
+
+  /**
+   * The name of a message of this package, such as ActorResumed.
+   *
+   * @generated from field: string type = 7;
+   */
+  type: string;
+
+  /**
+   * That message.
+   *
+   * @generated from field: google.protobuf.Struct data = 8;
+   */
+  data?: JsonObject | undefined;
+
+  /**
+   * Who asked, or "system".
+   *
+   * @generated from field: string principal = 9;
+   */
+  principal: string;
+
+  /**
+   * @generated from field: string command_id = 10;
+   */
+  commandId: string;
+
+  /**
+   * @generated from field: string traceparent = 11;
+   */
+  traceparent: string;
+};
+
+/**
+ * Describes the message torpor.v1.LoggedEvent.
+ * Use `create(LoggedEventSchema)` to create a new message.
+ */
+export const LoggedEventSchema: GenMessage<LoggedEvent> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 0);
+
+/**
+ * An empty filter matches all.
+ *
+ * @generated from message torpor.v1.ReadEventsRequest
+ */
+export type ReadEventsRequest = Message<"torpor.v1.ReadEventsRequest"> & {
+  /**
+   * Such as "actor" or "template".
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: string atespace = 2;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: string name = 3;
+   */
+  name: string;
+
+  /**
+   * @generated from field: repeated string types = 4;
+   */
+  types: string[];
+
+  /**
+   * Unset: the oldest event that is kept.
+   *
+   * @generated from oneof torpor.v1.ReadEventsRequest.start
+   */
+  start: {
+    /**
+     * @generated from field: uint64 after_sequence = 5;
+     */
+    value: bigint;
+    case: "afterSequence";
+  } | {
+    /**
+     * @generated from field: google.protobuf.Timestamp since_time = 6;
+     */
+    value: Timestamp;
+    case: "sinceTime";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * Goes on with new events, until the caller cancels.
+   *
+   * @generated from field: bool follow = 7;
+   */
+  follow: boolean;
+};
+
+/**
+ * Describes the message torpor.v1.ReadEventsRequest.
+ * Use `create(ReadEventsRequestSchema)` to create a new message.
+ */
+export const ReadEventsRequestSchema: GenMessage<ReadEventsRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 1);
+
+/**
+ * @generated from message torpor.v1.ReadEventsResponse
+ */
+export type ReadEventsResponse = Message<"torpor.v1.ReadEventsResponse"> & {
+  /**
+   * Never part of a command's events.
+   *
+   * @generated from field: repeated torpor.v1.LoggedEvent events = 1;
+   */
+  events: LoggedEvent[];
+
+  /**
+   * How far the log has been read. As `after_sequence`, it resumes with no gap and no repeat.
+   *
+   * @generated from field: uint64 cursor = 2;
+   */
+  cursor: bigint;
+
+  /**
+   * Set if events that were asked for may have been trimmed. Those of this response come after the gap.
+   *
+   * @generated from field: torpor.v1.HistoryGap gap = 3;
+   */
+  gap?: HistoryGap | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ReadEventsResponse.
+ * Use `create(ReadEventsResponseSchema)` to create a new message.
+ */
+export const ReadEventsResponseSchema: GenMessage<ReadEventsResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 2);
+
+/**
+ * The last message of the history that is no longer kept.
+ *
+ * @generated from message torpor.v1.HistoryGap
+ */
+export type HistoryGap = Message<"torpor.v1.HistoryGap"> & {
+  /**
+   * @generated from field: uint64 through_sequence = 1;
+   */
+  throughSequence: bigint;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp through_time = 2;
+   */
+  throughTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.HistoryGap.
+ * Use `create(HistoryGapSchema)` to create a new message.
+ */
+export const HistoryGapSchema: GenMessage<HistoryGap> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 3);
+
+/**
+ * How far a pass over the log has come.
+ *
+ * @generated from message torpor.v1.LogProgress
+ */
+export type LogProgress = Message<"torpor.v1.LogProgress"> & {
+  /**
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+
+  /**
+   * @generated from field: uint64 last_sequence = 2;
+   */
+  lastSequence: bigint;
+};
+
+/**
+ * Describes the message torpor.v1.LogProgress.
+ * Use `create(LogProgressSchema)` to create a new message.
+ */
+export const LogProgressSchema: GenMessage<LogProgress> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 4);
+
+/**
+ * @generated from message torpor.v1.ReplayProjectionRequest
+ */
+export type ReplayProjectionRequest = Message<"torpor.v1.ReplayProjectionRequest"> & {
+  /**
+   * "catalog", "holds" or "worker-cache". Empty: each in turn.
+   *
+   * @generated from field: string projection = 1;
+   */
+  projection: string;
+};
+
+/**
+ * Describes the message torpor.v1.ReplayProjectionRequest.
+ * Use `create(ReplayProjectionRequestSchema)` to create a new message.
+ */
+export const ReplayProjectionRequestSchema: GenMessage<ReplayProjectionRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 5);
+
+/**
+ * @generated from message torpor.v1.ReplayProjectionResponse
+ */
+export type ReplayProjectionResponse = Message<"torpor.v1.ReplayProjectionResponse"> & {
+  /**
+   * @generated from field: string projection = 1;
+   */
+  projection: string;
+
+  /**
+   * @generated from field: torpor.v1.LogProgress progress = 2;
+   */
+  progress?: LogProgress | undefined;
+
+  /**
+   * The rebuilt projection is in use.
+   *
+   * @generated from field: bool done = 3;
+   */
+  done: boolean;
+
+  /**
+   * With `done`, for a projection in Postgres: its rows that were wrong, missing or left over.
+   *
+   * @generated from field: optional uint64 corrected_rows = 4;
+   */
+  correctedRows?: bigint | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.ReplayProjectionResponse.
+ * Use `create(ReplayProjectionResponseSchema)` to create a new message.
+ */
+export const ReplayProjectionResponseSchema: GenMessage<ReplayProjectionResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 6);
+
+/**
+ * @generated from message torpor.v1.VerifyLogRequest
+ */
+export type VerifyLogRequest = Message<"torpor.v1.VerifyLogRequest"> & {
+};
+
+/**
+ * Describes the message torpor.v1.VerifyLogRequest.
+ * Use `create(VerifyLogRequestSchema)` to create a new message.
+ */
+export const VerifyLogRequestSchema: GenMessage<VerifyLogRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 7);
+
+/**
+ * @generated from message torpor.v1.VerifyLogResponse
+ */
+export type VerifyLogResponse = Message<"torpor.v1.VerifyLogResponse"> & {
+  /**
+   * @generated from field: torpor.v1.LogProgress progress = 1;
+   */
+  progress?: LogProgress | undefined;
+
+  /**
+   * Those found since the last response.
+   *
+   * @generated from field: repeated torpor.v1.LogMismatch mismatches = 2;
+   */
+  mismatches: LogMismatch[];
+
+  /**
+   * How many messages have been checked so far.
+   *
+   * @generated from field: uint64 checked = 3;
+   */
+  checked: bigint;
+
+  /**
+   * How many were taken as they are, since the history before them has been trimmed.
+   *
+   * @generated from field: uint64 trusted = 4;
+   */
+  trusted: bigint;
+};
+
+/**
+ * Describes the message torpor.v1.VerifyLogResponse.
+ * Use `create(VerifyLogResponseSchema)` to create a new message.
+ */
+export const VerifyLogResponseSchema: GenMessage<VerifyLogResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 8);
+
+/**
+ * @generated from message torpor.v1.LogMismatch
+ */
+export type LogMismatch = Message<"torpor.v1.LogMismatch"> & {
+  /**
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+
+  /**
+   * @generated from field: string subject = 2;
+   */
+  subject: string;
+
+  /**
+   * @generated from field: string problem = 3;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message torpor.v1.LogMismatch.
+ * Use `create(LogMismatchSchema)` to create a new message.
+ */
+export const LogMismatchSchema: GenMessage<LogMismatch> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 9);
+
+/**
+ * @generated from message torpor.v1.FailedMessage
+ */
+export type FailedMessage = Message<"torpor.v1.FailedMessage"> & {
+  /**
+   * @generated from field: string consumer = 1;
+   */
+  consumer: string;
+
+  /**
+   * @generated from field: uint64 sequence = 2;
+   */
+  sequence: bigint;
+
+  /**
+   * @generated from field: string subject = 3;
+   */
+  subject: string;
+
+  /**
+   * Empty if the message cannot be read.
+   *
+   * @generated from field: repeated string event_types = 4;
+   */
+  eventTypes: string[];
+
+  /**
+   * Of the last attempt.
+   *
+   * @generated from field: torpor.v1.OperationFailure failure = 5;
+   */
+  failure?: OperationFailure | undefined;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp fail_time = 6;
+   */
+  failTime?: Timestamp | undefined;
+
+  /**
+   * @generated from field: int32 attempts = 7;
+   */
+  attempts: number;
+};
+
+/**
+ * Describes the message torpor.v1.FailedMessage.
+ * Use `create(FailedMessageSchema)` to create a new message.
+ */
+export const FailedMessageSchema: GenMessage<FailedMessage> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 10);
+
+/**
+ * @generated from message torpor.v1.ListFailedMessagesRequest
+ */
+export type ListFailedMessagesRequest = Message<"torpor.v1.ListFailedMessagesRequest"> & {
+  /**
+   * Empty: those of every consumer.
+   *
+   * @generated from field: string consumer = 1;
+   */
+  consumer: string;
+
+  /**
+   * At most 100, which is also the default.
+   *
+   * @generated from field: int32 page_size = 2;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message torpor.v1.ListFailedMessagesRequest.
+ * Use `create(ListFailedMessagesRequestSchema)` to create a new message.
+ */
+export const ListFailedMessagesRequestSchema: GenMessage<ListFailedMessagesRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 11);
+
+/**
+ * @generated from message torpor.v1.ListFailedMessagesResponse
+ */
+export type ListFailedMessagesResponse = Message<"torpor.v1.ListFailedMessagesResponse"> & {
+  /**
+   * @generated from field: repeated torpor.v1.FailedMessage messages = 1;
+   */
+  messages: FailedMessage[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message torpor.v1.ListFailedMessagesResponse.
+ * Use `create(ListFailedMessagesResponseSchema)` to create a new message.
+ */
+export const ListFailedMessagesResponseSchema: GenMessage<ListFailedMessagesResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 12);
+
+/**
+ * @generated from message torpor.v1.RetryFailedMessageRequest
+ */
+export type RetryFailedMessageRequest = Message<"torpor.v1.RetryFailedMessageRequest"> & {
+  /**
+   * @generated from field: string consumer = 1;
+   */
+  consumer: string;
+
+  /**
+   * @generated from field: uint64 sequence = 2;
+   */
+  sequence: bigint;
+};
+
+/**
+ * Describes the message torpor.v1.RetryFailedMessageRequest.
+ * Use `create(RetryFailedMessageRequestSchema)` to create a new message.
+ */
+export const RetryFailedMessageRequestSchema: GenMessage<RetryFailedMessageRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 13);
+
+/**
+ * @generated from message torpor.v1.RetryFailedMessageResponse
+ */
+export type RetryFailedMessageResponse = Message<"torpor.v1.RetryFailedMessageResponse"> & {
+};
+
+/**
+ * Describes the message torpor.v1.RetryFailedMessageResponse.
+ * Use `create(RetryFailedMessageResponseSchema)` to create a new message.
+ */
+export const RetryFailedMessageResponseSchema: GenMessage<RetryFailedMessageResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 14);
+
+/**
+ * @generated from message torpor.v1.DismissFailedMessageRequest
+ */
+export type DismissFailedMessageRequest = Message<"torpor.v1.DismissFailedMessageRequest"> & {
+  /**
+   * @generated from field: string consumer = 1;
+   */
+  consumer: string;
+
+  /**
+   * @generated from field: uint64 sequence = 2;
+   */
+  sequence: bigint;
+};
+
+/**
+ * Describes the message torpor.v1.DismissFailedMessageRequest.
+ * Use `create(DismissFailedMessageRequestSchema)` to create a new message.
+ */
+export const DismissFailedMessageRequestSchema: GenMessage<DismissFailedMessageRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 15);
+
+/**
+ * @generated from message torpor.v1.DismissFailedMessageResponse
+ */
+export type DismissFailedMessageResponse = Message<"torpor.v1.DismissFailedMessageResponse"> & {
+};
+
+/**
+ * Describes the message torpor.v1.DismissFailedMessageResponse.
+ * Use `create(DismissFailedMessageResponseSchema)` to create a new message.
+ */
+export const DismissFailedMessageResponseSchema: GenMessage<DismissFailedMessageResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_log, 16);
+
+/**
+ * The event log, and what is built from it.
+ *
  * @generated from service torpor.v1.LogService
  */
 export const LogService: GenService<{
+  /**
+   * Gives events in the log's order. While it has none to give, it sends an empty response every 5 s.
+   *
+   * @generated from rpc torpor.v1.LogService.ReadEvents
+   */
+  readEvents: {
+    methodKind: "server_streaming";
+    input: typeof ReadEventsRequestSchema;
+    output: typeof ReadEventsResponseSchema;
+  },
+  /**
+   * Builds a projection afresh from the log, while Torpor serves.
+   *
+   * @generated from rpc torpor.v1.LogService.ReplayProjection
+   */
+  replayProjection: {
+    methodKind: "server_streaming";
+    input: typeof ReplayProjectionRequestSchema;
+    output: typeof ReplayProjectionResponseSchema;
+  },
+  /**
+   * Checks that the state that each message carries is the fold of the events. It changes nothing.
+   *
+   * @generated from rpc torpor.v1.LogService.VerifyLog
+   */
+  verifyLog: {
+    methodKind: "server_streaming";
+    input: typeof VerifyLogRequestSchema;
+    output: typeof VerifyLogResponseSchema;
+  },
+  /**
+   * The messages that a consumer has given up, in the log's order.
+   *
+   * @generated from rpc torpor.v1.LogService.ListFailedMessages
+   */
+  listFailedMessages: {
+    methodKind: "unary";
+    input: typeof ListFailedMessagesRequestSchema;
+    output: typeof ListFailedMessagesResponseSchema;
+  },
+  /**
+   * Has the consumer handle one again. If that fails too, the message stays and the call fails.
+   *
+   * @generated from rpc torpor.v1.LogService.RetryFailedMessage
+   */
+  retryFailedMessage: {
+    methodKind: "unary";
+    input: typeof RetryFailedMessageRequestSchema;
+    output: typeof RetryFailedMessageResponseSchema;
+  },
+  /**
+   * Forgets one without handling it.
+   *
+   * @generated from rpc torpor.v1.LogService.DismissFailedMessage
+   */
+  dismissFailedMessage: {
+    methodKind: "unary";
+    input: typeof DismissFailedMessageRequestSchema;
+    output: typeof DismissFailedMessageResponseSchema;
+  },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_v1_log, 0);
 

@@ -1,0 +1,31 @@
+import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import type { ReadEventsRequest } from '#sdk';
+import { badInput } from '../bad-input.js';
+
+const millisecondsPer: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const durationPart = /(\d+(?:\.\d+)?)([smhd])/g;
+const time = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?))?$/;
+
+/** Reads a sequence, a duration before now, or a time, which is local unless it names a zone. */
+export function parseSince(text: string, now = Date.now()): ReadEventsRequest['start'] {
+  if (/^\d{1,15}$/.test(text)) return { case: 'afterSequence', value: BigInt(text) };
+  const moment = text !== '' && text.replace(durationPart, '') === '' ? now - durationOf(text) : timeOf(text);
+  if (!Number.isNaN(moment))
+    return { case: 'sinceTime', value: timestampFromMs(Math.max(0, Math.round(moment))) };
+  throw badInput(
+    `--since ${JSON.stringify(text)} is not a duration such as 90s or 1h30m, a time such as 2030-01-31T09:00Z, or a sequence.`,
+  );
+}
+
+const durationOf = (text: string): number =>
+  [...text.matchAll(durationPart)].reduce(
+    (sum, [, amount, unit = '']) => sum + Number(amount) * (millisecondsPer[unit] ?? 0),
+    0,
+  );
+
+function timeOf(text: string): number {
+  const [, day = '', clock = '00:00'] = time.exec(text) ?? [];
+  // JavaScript would take February 30 for a day in March.
+  const isRealDay = day !== '' && new Date(day).toJSON()?.startsWith(day);
+  return isRealDay ? Date.parse(`${day}T${clock}`) : Number.NaN;
+}
