@@ -5,6 +5,7 @@ import { EventLog, LogReader } from '#event-store';
 import { Background } from '#messaging';
 import { WorkerCache } from './worker-cache.js';
 
+const projection = 'worker-cache';
 const catchUpLimitMs = 15_000;
 const recheckMs = 250;
 
@@ -54,10 +55,9 @@ export class CacheFeed implements OnApplicationBootstrap {
   }
 
   private async feed(signal: AbortSignal): Promise<void> {
-    // A checkpoint beyond the end belongs to a log that has since been restored from a backup.
-    if ((await this.cache.checkpoint()) > (await this.log.lastSequence())) await this.cache.clear();
+    if (!(await this.reader.canResume(projection, await this.cache.checkpoint()))) await this.cache.clear();
     let position = await this.cache.checkpoint();
-    for await (const batch of this.reader.batches({ after: position }, signal)) {
+    for await (const batch of this.reader.batchesFor(projection, position, signal)) {
       if (!(await this.cache.apply(batch, position))) throw new Error('Redis was emptied.');
       position = batch.at(-1)?.sequence ?? position;
       this.leastCheckpoint = Math.max(this.leastCheckpoint, position);

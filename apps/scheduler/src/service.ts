@@ -4,6 +4,7 @@ import { MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
 import { CacheFeed } from './cache-feed.js';
 import { CacheInspectionController } from './cache-inspection.controller.js';
+import { CacheReplayController } from './cache-replay.controller.js';
 import { Evictor } from './evictor.js';
 import { SchedulerController } from './scheduler.controller.js';
 import { WaitingRoom } from './waiting-room.js';
@@ -11,7 +12,7 @@ import { WorkerCache } from './worker-cache.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule],
-  controllers: [CacheInspectionController, SchedulerController],
+  controllers: [CacheInspectionController, CacheReplayController, SchedulerController],
   providers: [CacheFeed, Evictor, WaitingRoom, WorkerCache],
 })
 class SchedulerModule {}

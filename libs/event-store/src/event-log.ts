@@ -8,6 +8,7 @@ import {
 } from 'nats';
 import { TorporError } from '#errors';
 import type { Nats } from '#messaging';
+import { commitJsonOf } from './commit.js';
 import { LogNotes } from './log-notes.js';
 import { ReplicatedStream, type StoredEntry } from './replicated-stream.js';
 import { allSubjects, streamName } from './subjects.js';
@@ -15,7 +16,7 @@ import { allSubjects, streamName } from './subjects.js';
 /** Up to this message the log is sure to hold only each resource's last one. After it, nothing is missing. */
 export type Horizon = {
   sequence: number;
-  /** When that message was stored, and when the horizon was moved to it, in milliseconds since 1970. */
+  /** When that message was written, and when the horizon was moved to it, in milliseconds since 1970. */
   storedAt: number;
   movedAt: number;
 };
@@ -29,6 +30,7 @@ export const streamConfig = (replicas: number): Partial<StreamConfig> => ({
   discard: DiscardPolicy.New,
 });
 
+const longestAppendMs = 60_000;
 const horizonKey = 'horizon';
 const proposedIdKey = 'proposed-log-id';
 
@@ -49,14 +51,14 @@ export class EventLog {
   }
 
   /** Makes the stream if it is not there yet. */
-  static async open(nats: Nats): Promise<EventLog> {
+  static async open(nats: Nats, { restoring = false } = {}): Promise<EventLog> {
     const notes = await LogNotes.open(nats);
     const stream = await ReplicatedStream.open(nats, streamName, async () => ({
       ...streamConfig(nats.replicas),
       metadata: { torporLogId: await agreeOnId(notes) },
     }));
     const { config, created } = await stream.info();
-    if (config.metadata?.torporRestoring !== undefined) throw restoreUnfinished();
+    if (!restoring && config.metadata?.torporRestoring !== undefined) throw restoreUnfinished();
     await notes.remove(proposedIdKey);
     const id = config.metadata?.torporLogId ?? created;
     return new EventLog(nats, stream, notes.about(id), id);
@@ -75,13 +77,13 @@ export class EventLog {
     return (await this.stream.info()).state.last_seq;
   }
 
-  /** The sequence after which every message was stored at this time or later. */
+  /** The sequence after which every message was written at this time or later. */
   async sequenceBefore(time: Date): Promise<number> {
     let [low, high] = [0, await this.lastSequence()];
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
       const entry = await this.next(middle);
-      if (entry && entry.storedAt < time) low = entry.sequence;
+      if (entry && writtenAt(entry) < time.getTime()) low = entry.sequence;
       else high = middle;
     }
     return low;
@@ -112,6 +114,17 @@ export class EventLog {
       if (current && current.value.sequence > horizon.sequence) return;
       if (await this.notes.replace(horizonKey, horizon, current?.revision ?? 0)) return;
     }
+  }
+}
+
+/** By the log's clock, which keeps to the log's order; but a restore stores messages long after they were written. */
+export function writtenAt(entry: StoredEntry): number {
+  const storedAt = entry.storedAt.getTime();
+  try {
+    const madeAt = Date.parse(String(commitJsonOf(entry).time));
+    return storedAt - madeAt > longestAppendMs ? madeAt : storedAt;
+  } catch {
+    return storedAt;
   }
 }
 

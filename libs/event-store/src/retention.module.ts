@@ -1,9 +1,8 @@
 import { Injectable, Module, type OnApplicationBootstrap } from '@nestjs/common';
-import { z } from 'zod';
 import { pause } from '#concurrency';
 import { messageOf } from '#errors';
 import { Background } from '#messaging';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { loggerFor } from '#telemetry';
 import { EventLog } from './event-log.js';
 import { Retention } from './retention.js';
@@ -16,15 +15,7 @@ const longestPauseMs = 24 * 3_600_000;
 
 /** Undefined if history is kept for good. */
 export function readRetentionMs(): number | undefined {
-  const { TORPOR_HISTORY_RETENTION: text } = readEnvironment({
-    TORPOR_HISTORY_RETENTION: z
-      .string()
-      .regex(
-        /^([1-9]\d{0,4}[mhd]|forever)$/,
-        'give minutes, hours or days, such as 90m, 12h or 7d, or "forever"',
-      )
-      .default('7d'),
-  });
+  const text = readVariable('TORPOR_HISTORY_RETENTION');
   const unitMs = millisecondsPer[text.slice(-1)];
   return unitMs && Number.parseInt(text, 10) * unitMs;
 }

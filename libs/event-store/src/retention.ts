@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { commitJsonOf } from './commit.js';
-import { EventLog } from './event-log.js';
+import { EventLog, writtenAt } from './event-log.js';
 import { LogReader } from './log-reader.js';
 import { slowestReader } from './reader-positions.js';
 
@@ -38,7 +38,7 @@ export class Retention {
     if (edge)
       await this.log.advanceHorizon({
         sequence: limit,
-        storedAt: edge.storedAt.getTime(),
+        storedAt: writtenAt(edge),
         movedAt: Date.now(),
       });
     else if (limit <= 0) return { removed: 0, heldBy };

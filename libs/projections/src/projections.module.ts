@@ -1,6 +1,5 @@
 import { Module } from '@nestjs/common';
-import { z } from 'zod';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { Catalog } from './catalog/catalog.js';
 import { Database } from './database.js';
 import { Holds } from './holds/holds.js';
@@ -12,7 +11,7 @@ import { Replays } from './replays.js';
   providers: [
     {
       provide: Database,
-      useFactory: () => new Database(readEnvironment({ TORPOR_POSTGRES_URL: z.url() }).TORPOR_POSTGRES_URL),
+      useFactory: () => new Database(readVariable('TORPOR_POSTGRES_URL')),
     },
     ProjectionAccess,
   ],

@@ -56,6 +56,15 @@ export const variables = {
     form.serverUrl('https://torpor.example.com', 'http', 'https').default('http://127.0.0.1:7401'),
   ),
   TORPOR_REGISTRIES: variable([tagGc], z.string().default('')),
+  TORPOR_HISTORY_RETENTION: variable(
+    [tagGc],
+    form
+      .text(
+        'use minutes, hours or days, such as 90m, 12h or 7d, or "forever"',
+        /^([1-9]\d{0,4}[mhd]|forever)$/,
+      )
+      .default('7d'),
+  ),
   TORPOR_SANDBOX_CONFIGS: variable([workflows, worker], form.sandboxConfigs.optional()),
   TORPOR_GOLDEN_WARMUP_SECONDS: variable([workflows], form.seconds(0, 3600).default(20)),
   TORPOR_STEP_LIMIT_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(600)),

@@ -6,7 +6,7 @@ import type { CallContext } from '#messaging';
 export type ApiCall = CallContext & {
   method: DescMethod;
   header(name: string): string | undefined;
-  /** Aborts when the caller has gone, or its deadline has passed. */
+  /** Aborts when the caller has gone or its deadline has passed; for a stream, also when the gateway stops. */
   signal: AbortSignal;
   /** Only one that the operator's client CA vouches for. */
   clientCertificate?: PeerCertificate;
@@ -23,7 +23,11 @@ export type Dispatch = {
   stream(call: IncomingCall, request: Request): AsyncGenerator<Message>;
 };
 
-export type Listener = { close(): void };
+export type Listener = {
+  /** Stops listening, and resolves when the last call has ended. */
+  drain(): Promise<unknown>;
+  close(): void;
+};
 
 export const largestRequestBytes = 4 * 1024 * 1024;
 

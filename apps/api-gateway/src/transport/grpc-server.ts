@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { type EventEmitter, once } from 'node:events';
 import { promisify } from 'node:util';
 import {
   type DescFile,
@@ -15,7 +15,7 @@ import { HealthImplementation } from 'grpc-health-check';
 import { messageOf, statusNumber, TorporError } from '#errors';
 import { explained } from '#messaging';
 import { Health } from '#protocol';
-import { cannotListen, listenHost } from '#service-host';
+import { cannotListen, listenTarget } from '#service-host';
 import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
@@ -51,12 +51,13 @@ export async function serveGrpc(
   new HealthImplementation(Object.fromEntries(serving)).addToServer(server);
   reflection().addToServer(server);
 
-  await promisify(server.bindAsync.bind(server))(`${listenHost}:${port}`, credentials).catch(
-    (error: unknown) => {
-      throw cannotListen(port, error);
-    },
-  );
-  return { close: () => server.forceShutdown() };
+  await promisify(server.bindAsync.bind(server))(listenTarget(port), credentials).catch((error: unknown) => {
+    throw cannotListen(port, error);
+  });
+  return {
+    drain: () => new Promise((resolve) => server.tryShutdown(resolve)),
+    close: () => server.forceShutdown(),
+  };
 }
 
 /** Bodies pass through as bytes, so that one that does not parse is the caller's fault and not INTERNAL. */
@@ -82,7 +83,7 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
     const end = timeCall(method);
     const trailers = new grpc.Metadata();
     const gone = new AbortController();
-    call.once('cancelled', () => gone.abort());
+    (call as EventEmitter).once('cancelled', () => gone.abort());
     const encode = (response: Message): Buffer => Buffer.from(toBinary(method.output, response));
     try {
       const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);

@@ -41,10 +41,15 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
   });
   const server = createServer({ requestTimeout: longestCallMs }, (request, response) => {
     const page = request.method === 'GET' ? pages.get(request.url?.split('?')[0] ?? '') : undefined;
+    // A connection that is kept alive would hold up a gateway that stops.
+    response.once('close', () => server.listening || server.closeIdleConnections());
     (page ?? adapter)(request, response);
   });
   await listen(server, port);
-  return { close: () => server.close().closeAllConnections() };
+  return {
+    drain: () => new Promise((resolve) => server.close(resolve)),
+    close: () => server.closeAllConnections(),
+  };
 }
 
 function handlerOf(
@@ -54,16 +59,8 @@ function handlerOf(
   return method.methodKind === 'server_streaming'
     ? async function* (request, context) {
         const { incoming, succeed, fail } = begin(method, context);
-        const responses = dispatch.stream(incoming, request);
-        // Connect stops asking for responses when the caller has gone, but does not end their source.
-        const release = (): void =>
-          void responses.next().then(
-            () => responses.return(undefined),
-            () => {},
-          );
-        incoming.signal.addEventListener('abort', release, { once: true });
         try {
-          yield* responses;
+          yield* dispatch.stream(incoming, request);
           succeed();
         } catch (error) {
           fail(error);

@@ -1,10 +1,10 @@
-import type { MessageInitShape } from '@bufbuild/protobuf';
+import type { Message } from '@bufbuild/protobuf';
 import { backoff, pause } from '#concurrency';
 import { hasCode, hasReason, messageOf, TorporError } from '#errors';
-import type { ReadEventsRequestSchema, ReadEventsResponse, TorporClient } from '#sdk';
+import type { ReadEventsRequest, ReadEventsResponse, TorporClient } from '#sdk';
 import { remark } from '../output/terminal.js';
 
-type Request = MessageInitShape<typeof ReadEventsRequestSchema>;
+type Request = Partial<Omit<ReadEventsRequest, keyof Message>>;
 
 /** The gateway speaks every 5 s, but may itself wait 20 s for the log. */
 const silenceLimitMs = 30_000;

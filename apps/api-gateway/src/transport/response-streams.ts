@@ -1,0 +1,65 @@
+import { create, type Message } from '@bufbuild/protobuf';
+import { TorporError } from '#errors';
+import { explained, withCallContext } from '#messaging';
+import type { ApiCall, IncomingCall } from './api-call.js';
+
+type Replies = AsyncGenerator<Message>;
+
+const streamLimit = 256;
+
+/** The server-streaming calls that are under way. Their controllers are async generators. */
+export class ResponseStreams {
+  private readonly open = new Set<AbortController>();
+
+  async *run(incoming: IncomingCall, begin: (call: ApiCall) => Promise<unknown>): Replies {
+    const ending = new AbortController();
+    const call: ApiCall = { ...incoming, principal: '', signal: ending.signal };
+    let replies: Replies | undefined;
+    // Not left to `finally` alone, since Connect stops asking for responses without ending their source.
+    const release = (): void => {
+      this.open.delete(ending);
+      ending.abort(cancelled());
+      replies?.return(undefined).catch(() => {});
+    };
+    incoming.signal.addEventListener('abort', release, { once: true });
+    try {
+      if (incoming.signal.aborted) throw cancelled();
+      if (this.open.size >= streamLimit) throw tooManyStreams();
+      this.open.add(ending);
+      const source = (await begin(call)) as Replies;
+      replies = source;
+      for (;;) {
+        // A generator runs in the context of whoever asks for its next value.
+        const reply = await withCallContext(call, () => source.next());
+        call.signal.throwIfAborted();
+        if (reply.done) return;
+        yield create(call.method.output, reply.value);
+      }
+    } catch (error) {
+      throw call.signal.aborted ? call.signal.reason : explained(error);
+    } finally {
+      release();
+    }
+  }
+
+  /** Tells each caller to go on elsewhere. */
+  endAll(): void {
+    const message = 'The gateway is stopping. Try again.';
+    const stopping = new TorporError({ code: 'UNAVAILABLE', reason: 'SERVICE_STOPPING', message });
+    for (const ending of this.open) ending.abort(stopping);
+  }
+}
+
+const cancelled = (): TorporError =>
+  new TorporError({
+    code: 'CANCELLED',
+    reason: 'CANCELLED',
+    message: 'The call was cancelled, or its deadline passed.',
+  });
+
+const tooManyStreams = (): TorporError =>
+  new TorporError({
+    code: 'RESOURCE_EXHAUSTED',
+    reason: 'TOO_MANY_STREAMS',
+    message: `This gateway has ${streamLimit} streams open, which is its limit. End one, or use another gateway.`,
+  });
