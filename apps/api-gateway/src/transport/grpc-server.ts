@@ -93,7 +93,7 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
         clientCertificate: call.getAuthContext().sslPeerCertificate,
         signal: gone.signal,
       };
-      if ('write' in call) {
+      if (streamsResponses(method, call)) {
         for await (const response of dispatch.stream(incoming, request)) {
           // Once the caller has gone, the stream's next step says so.
           if (!call.write(encode(response)))
@@ -112,11 +112,14 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
       trailers.set(reasonTrailer, reason);
       const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
       const status = { code: statusNumber(code), details, metadata: trailers };
-      if ('write' in call) call.emit('error', status);
+      if (streamsResponses(method, call)) call.emit('error', status);
       else respond(status);
     }
   };
 }
+
+const streamsResponses = (method: DescMethod, _call: Call): _call is grpc.ServerWritableStream<Buffer, Buffer> =>
+  method.methodKind === 'server_streaming';
 
 function parse(method: DescMethod, body: Buffer): Message {
   try {
