@@ -118,8 +118,10 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
   };
 }
 
-const streamsResponses = (method: DescMethod, _call: Call): _call is grpc.ServerWritableStream<Buffer, Buffer> =>
-  method.methodKind === 'server_streaming';
+const streamsResponses = (
+  method: DescMethod,
+  _call: Call,
+): _call is grpc.ServerWritableStream<Buffer, Buffer> => method.methodKind === 'server_streaming';
 
 function parse(method: DescMethod, body: Buffer): Message {
   try {
