@@ -19,7 +19,8 @@ export class MembershipController {
   ) {}
 
   @Handles(membership.join)
-  async join({ worker, capacity, lease, runtimes }: pb.JoinRequest): Promise<Reply<typeof membership.join>> {
+  async join(request: pb.JoinRequest): Promise<Reply<typeof membership.join>> {
+    const { worker, capacity, lease, runtimes, inherited } = request;
     // An operator wrote its pool and labels, so it gets the checks that CreateWorker would.
     admit(pb.CreateWorkerRequestSchema, create(pb.CreateWorkerRequestSchema, { worker }));
     const command = {
@@ -29,17 +30,16 @@ export class MembershipController {
       runtimes,
       uid: randomUUID(),
     };
-    await this.resources.execute(workerKind, refOf(worker?.metadata), (current) =>
-      workers.join(current, command),
+    const ref = refOf(worker?.metadata);
+    await this.resources.execute(workerKind, ref, (current) =>
+      inherited ? workers.restart(current, command) : workers.join(current, command),
     );
-    return { leaseMs: this.leases.leaseMs };
+    return this.renew(ref.name, command.lease.id);
   }
 
   @Handles(membership.heartbeat, { broadcast: true })
-  async heartbeat({ worker, leaseId }: pb.HeartbeatRequest): Promise<Reply<typeof membership.heartbeat>> {
-    this.leases.hear(worker, leaseId);
-    const record = await this.resources.find(workerKind, globalRef(worker));
-    return { leaseEnded: record?.lease?.id !== leaseId };
+  heartbeat({ worker, leaseId }: pb.HeartbeatRequest): Promise<Reply<typeof membership.heartbeat>> {
+    return this.renew(worker, leaseId);
   }
 
   @Handles(membership.beginLeaving)
@@ -52,5 +52,9 @@ export class MembershipController {
   @Handles(membership.leave)
   leave({ worker, leaseId }: pb.LeaveRequest): Promise<void> {
     return this.leases.end(worker, leaseId, pb.WorkerLossCause.STOPPED);
+  }
+
+  private async renew(worker: string, leaseId: string): Promise<{ leaseEnded: boolean; leaseMs: number }> {
+    return { leaseEnded: !(await this.leases.renew(worker, leaseId)), leaseMs: this.leases.leaseMs };
   }
 }

@@ -3,6 +3,7 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
+import { LeaseLedger } from './lease-ledger.js';
 import { LeaseWatch } from './lease-watch.js';
 import { MembershipController } from './membership.controller.js';
 import { NodeAgentsController } from './node-agents.controller.js';
@@ -12,7 +13,7 @@ import { WorkersController } from './workers.controller.js';
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
   controllers: [MembershipController, NodeAgentsController, WorkersController],
-  providers: [LeaseWatch, PoolMetrics],
+  providers: [LeaseLedger, LeaseWatch, PoolMetrics],
 })
 class WorkerRegistryModule {}
 

@@ -5,6 +5,7 @@ import { Resources } from '#event-store';
 import { Bus, Handles } from '#messaging';
 import { Catalog } from '#projections';
 import * as pb from '#protocol';
+import { LeaseWatch } from './lease-watch.js';
 
 const control = pb.Control.method;
 
@@ -14,6 +15,7 @@ export class WorkersController {
   constructor(
     private readonly resources: Resources,
     private readonly catalog: Catalog,
+    private readonly leases: LeaseWatch,
     private readonly bus: Bus,
   ) {}
 
@@ -42,8 +44,14 @@ export class WorkersController {
   @Handles(control.deleteWorker)
   async delete({ worker, options }: pb.DeleteWorkerRequest): Promise<pb.Worker> {
     const ref = refOf(worker);
-    const { before, events } = await this.resources.change(workerKind, ref, (current) =>
-      workers.deleteWorker(current, options),
+    const { before } = await this.resources.change(workerKind, ref, (current) =>
+      workers.beginDeleting(current, options),
+    );
+    // The loss lets its actors run elsewhere, so their copies there must be fenced first.
+    if (before.lease) await this.leases.takeBack(ref.name, before.lease.id);
+    const { uid, version } = present(before.metadata);
+    const { events } = await this.resources.change(workerKind, ref, (current) =>
+      workers.deleteWorker(current, before.lease ? { uid } : { uid, version }),
     );
     const loss = events.find((event) => event.$typeName === 'torpor.v1.WorkerLost');
     await this.bus.call(pb.LifecycleService.method.crashActorsOfWorker, { worker: ref.name, loss });

@@ -1,23 +1,17 @@
 import { Injectable } from '@nestjs/common';
-import pLimit from 'p-limit';
 import { endsWithin, pause } from '#concurrency';
 import { formatRef } from '#domain';
-import { messageOf } from '#errors';
-import { Background, Bus } from '#messaging';
-import { LifecycleService, SleepCause } from '#protocol';
+import { hasCode, messageOf } from '#errors';
+import { Background, Nats } from '#messaging';
 import { loggerFor } from '#telemetry';
+import { Evacuation } from './evacuation.js';
 import { Instances } from './instances/instances.js';
 import { Tunnels } from './instances/tunnels.js';
 import { Lease } from './lease.js';
-import { Captures } from './storage/captures.js';
 import { Runtimes } from './storage/runtimes.js';
 import { WorkerConfig } from './worker-config.js';
 
 const log = loggerFor('worker');
-
-const evacuationLimitMs = 100_000;
-const evacuationRounds = 4;
-const suspendsAtOnce = 8;
 
 /** Joins the cluster, stays in it, and leaves it with its actors saved. */
 @Injectable()
@@ -25,25 +19,23 @@ export class Agent {
   constructor(
     private readonly lease: Lease,
     private readonly instances: Instances,
-    private readonly captures: Captures,
+    private readonly evacuation: Evacuation,
     private readonly runtimes: Runtimes,
     private readonly tunnels: Tunnels,
     private readonly background: Background,
-    private readonly bus: Bus,
+    private readonly nats: Nats,
     private readonly config: WorkerConfig,
   ) {}
 
   async join(): Promise<void> {
-    await this.lease.begin(this.tunnels.address);
-    this.background.keep('The heartbeat', async (signal) => {
-      for (;;) {
-        const wasTrusted = this.lease.isTrusted;
-        if (!(await this.lease.renew()) && !this.lease.ending) await this.rejoin();
-        // They were frozen meanwhile, which is not the same as idle.
-        if (!wasTrusted) for (const { activity } of this.instances.all()) activity.touch();
-        await pause(this.lease.heartbeatIntervalMs, signal);
-      }
+    const hasActors = this.instances.all().length > 0;
+    await this.keepLease().catch((err: unknown) => {
+      // Adopted actors are best served by a worker that is there when the registry returns.
+      if (!hasActors || hasCode(err, 'INVALID_ARGUMENT', 'ALREADY_EXISTS')) throw err;
+      log.warn({ err }, `The adopted actors stay fenced until the registry answers: ${messageOf(err)}`);
     });
+    this.background.keep('The heartbeat', (signal) => this.beat(signal));
+    this.background.keep('The watch on NATS', (signal) => this.leaveHungServers(signal));
     // After joining, so that the record holds them. Each upload makes sure of them again.
     await this.runtimes
       .publish(this.runtimes.digests)
@@ -53,13 +45,7 @@ export class Agent {
   async leave(): Promise<void> {
     const warn = (err: unknown): void =>
       log.warn({ err }, `The worker could not leave in good order: ${messageOf(err)}`);
-    await endsWithin(
-      this.lease
-        .beginEnding()
-        .then(() => this.evacuate())
-        .catch(warn),
-      evacuationLimitMs,
-    );
+    await this.evacuation.run().catch(warn);
     const unsaved = this.instances.all().map(({ actor }) => formatRef(actor));
     if (unsaved.length > 0)
       log.error(`These actors could not be suspended, and crash: ${unsaved.join(', ')}`);
@@ -69,26 +55,43 @@ export class Agent {
     await this.lease.end().catch(warn);
   }
 
-  /** The actors of an ended lease may run elsewhere by now, so no sandbox of it may live on. */
-  private async rejoin(): Promise<void> {
-    log.warn('The lease has ended. The worker destroys its sandboxes and joins again.');
-    await this.instances.crashAll(`Its worker "${this.config.name}" lost its lease.`);
-    await this.lease.begin(this.tunnels.address);
+  /** At an even pace, failures or not: a pause that grew with them could outlast the lease. */
+  private async beat(signal: AbortSignal): Promise<void> {
+    for (let isFailing = false; ; ) {
+      await pause(this.lease.heartbeatIntervalMs / (isFailing ? 4 : 1), signal);
+      try {
+        await this.keepLease();
+        isFailing = false;
+      } catch (err) {
+        if (!isFailing) log.warn({ err }, `The lease could not be renewed: ${messageOf(err)}`);
+        isFailing = true;
+      }
+    }
   }
 
-  /** In rounds, because an actor that is starting or pausing can be suspended only after that. */
-  private async evacuate(): Promise<void> {
-    const limit = pLimit(suspendsAtOnce);
-    for (let round = 0; round < evacuationRounds; round++) {
-      await this.captures.reviewAll();
-      const held = [...this.instances.all(), ...this.captures.all()];
-      if (held.length === 0) return;
-      const suspends = held.map(({ actor, epoch }) =>
-        limit(() =>
-          this.bus.call(LifecycleService.method.sleep, { actor, epoch, cause: SleepCause.WORKER_STOPPING }),
-        ),
+  private async keepLease(): Promise<void> {
+    if (this.lease.id && (await this.lease.renew())) return;
+    if (this.lease.id && !this.lease.ending)
+      log.warn('The lease has ended. The worker destroys its sandboxes and joins again.');
+    // Its actors may run elsewhere by now, so no sandbox of it may live on.
+    this.lease.drop();
+    await this.instances.crashAll(`Its worker "${this.config.name}" lost its lease.`);
+    if (!this.lease.ending) await this.lease.begin(this.tunnels.address);
+  }
+
+  /** The registry may be on a healthy server, and the client would take a whole lease to give this one up. */
+  private async leaveHungServers(signal: AbortSignal): Promise<void> {
+    const { connection } = this.nats;
+    const answers = (): Promise<boolean> =>
+      endsWithin(
+        connection.flush().catch(() => {}),
+        this.lease.lengthMs / 8,
       );
-      await Promise.allSettled(suspends);
+    for (;;) {
+      await pause(this.lease.heartbeatIntervalMs, signal);
+      // Twice, since it may be this process that stood still.
+      if (this.nats.connectedSince === undefined || (await answers()) || (await answers())) continue;
+      await connection.reconnect();
     }
   }
 }

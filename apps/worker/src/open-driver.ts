@@ -7,7 +7,10 @@ const log = loggerFor('worker');
 
 /** Without limits one actor can take all the memory of the others, so that must be asked for. */
 export async function openDriver(config: WorkerConfig): Promise<SandboxDriver> {
-  const driver = await createGvisorDriver({ stateDirectory: config.path('sandboxes') });
+  const driver = await createGvisorDriver({
+    stateDirectory: config.path('sandboxes'),
+    timeoutMs: config.runscTimeoutMs,
+  });
   if (!driver.limitsWarning) return driver;
   if (!config.allowsUnlimited) {
     throw new TorporError({

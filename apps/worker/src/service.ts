@@ -5,6 +5,11 @@ import type { ObjectStore } from '#object-store';
 import { type ServiceDefinition, SnapshotStores, storeProvider, theStore } from '#service-host';
 import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
+import { claimDirectory } from './claim-directory.js';
+import { Evacuation } from './evacuation.js';
+import { Fence } from './fence.js';
+import { Adoption } from './handover/adoption.js';
+import { Handover } from './handover/handover.js';
 import { Images } from './images/images.js';
 import { Capturer } from './instances/capturer.js';
 import { CheckpointWatch } from './instances/checkpoint-watch.js';
@@ -13,6 +18,7 @@ import { Instances } from './instances/instances.js';
 import { SandboxBuilder, theDriver } from './instances/sandbox-builder.js';
 import { Starter } from './instances/starter.js';
 import { Tunnels } from './instances/tunnels.js';
+import { LeaseController } from './lease.controller.js';
 import { Lease } from './lease.js';
 import { openDriver } from './open-driver.js';
 import { Captures } from './storage/captures.js';
@@ -25,13 +31,17 @@ import { WorkerConfig } from './worker-config.js';
 
 @Module({
   imports: [MessagingModule.register(() => workerAddress(new WorkerConfig().name))],
-  controllers: [AgentController],
+  controllers: [AgentController, LeaseController],
   providers: [
+    Adoption,
     Agent,
     Capturer,
     Captures,
     CheckpointWatch,
     DiskSpace,
+    Evacuation,
+    Fence,
+    Handover,
     Housekeeping,
     IdleWatch,
     Images,
@@ -44,7 +54,7 @@ import { WorkerConfig } from './worker-config.js';
     Starter,
     Tunnels,
     Uploader,
-    WorkerConfig,
+    { provide: WorkerConfig, useFactory: () => claimDirectory(new WorkerConfig()) },
     storeProvider,
     { provide: theDriver, inject: [WorkerConfig], useFactory: openDriver },
     {

@@ -12,7 +12,7 @@ import type { Runtime } from '#sandbox';
 import { listenHost, readEnvironment } from '#service-host';
 import { prepareDirectory } from './storage/directory-format.js';
 
-type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cache';
+type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cache' | 'handover';
 
 const mebibyte = 1024 * 1024;
 
@@ -43,11 +43,14 @@ export class WorkerConfig {
       .string()
       .regex(/^[^,=]+=[^,=]*(,[^,=]+=[^,=]*)*$/, 'use KEY=VALUE, with commas between')
       .optional(),
+    TORPOR_WORKER_STOP_SECONDS: z.coerce.number().int().min(1).max(3600).default(100),
+    TORPOR_RUNSC_TIMEOUT_SECONDS: z.coerce.number().int().min(1).max(600).default(30),
     TORPOR_RUNSC: z.string(),
     TORPOR_RELAY: z.string(),
   });
 
   readonly directory: string = resolve(this.environment.TORPOR_WORKER_DIRECTORY);
+
   readonly name: string = this.environment.TORPOR_WORKER_NAME;
   readonly ip: string = this.environment.TORPOR_WORKER_ADDRESS;
   /** 0 for any that is free. */
@@ -56,6 +59,9 @@ export class WorkerConfig {
   readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
   readonly headroomBytes: number = this.environment.TORPOR_WORKER_HEADROOM_MIB * mebibyte;
   readonly allowsUnlimited: boolean = this.environment.TORPOR_WORKER_ALLOW_UNLIMITED === 'true';
+  /** How long a stopping worker tries to have its actors saved. */
+  readonly stopMs: number = this.environment.TORPOR_WORKER_STOP_SECONDS * 1000;
+  readonly runscTimeoutMs: number = this.environment.TORPOR_RUNSC_TIMEOUT_SECONDS * 1000;
   readonly runtime: Runtime = { runsc: this.environment.TORPOR_RUNSC, relay: this.environment.TORPOR_RELAY };
   readonly size: Booking = {
     cpuMillis: availableParallelism() * 1000,

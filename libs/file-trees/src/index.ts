@@ -3,6 +3,7 @@ export * from './build-tree.js';
 export * from './copy-tree.js';
 export { pageBytes, readBlocks, readExtents } from './file-content.js';
 export * from './fingerprint.js';
+export * from './lock-file.js';
 export { pacer } from './pacer.js';
 export * from './remove-tree.js';
 export * from './sync-tree.js';

@@ -1,4 +1,5 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { isSameSecret } from '#authentication';
 import { TorporError } from '#errors';
@@ -11,7 +12,7 @@ export type TunnelDialler = (target: TunnelTarget, tunnel: Tunnel) => Promise<Du
 
 export function createTunnelServer(key: string, dial: TunnelDialler): Server {
   const server = createServer((_request, response) => response.writeHead(405).end());
-  return server.on('connect', async (request: IncomingMessage, router: Duplex) => {
+  return server.on('connect', async (request: IncomingMessage, router: Socket) => {
     const tunnel = new Tunnel(router);
     try {
       tunnel.join(await dial(targetOf(request, key), tunnel));

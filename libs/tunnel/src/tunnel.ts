@@ -1,5 +1,7 @@
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
+import { abandonTunnel } from './open-tunnel.js';
 
 /** How long one side may take to close once the other has. */
 const lingerMs = 1000;
@@ -10,8 +12,9 @@ export class Tunnel {
   /** Settles when the router is done with it. */
   readonly ended: Promise<void>;
   private actor: Duplex | undefined;
+  private mayForward = (): boolean => true;
 
-  constructor(private readonly router: Duplex) {
+  constructor(private readonly router: Socket) {
     router.on('error', () => router.destroy());
     this.ended = new Promise((resolve) => router.once('end', resolve).once('close', () => resolve()));
     void this.ended.then(() => {
@@ -24,9 +27,18 @@ export class Tunnel {
     return this.router.readable;
   }
 
+  /** From now on this is asked before anything is passed on, either way. Its first no cuts the tunnel. */
+  guard(mayForward: () => boolean): void {
+    this.mayForward = mayForward;
+  }
+
   join(actor: Duplex): void {
     const { router } = this;
     this.actor = actor;
+    // Ahead of the pipes' own listeners. An end counts too, since it can complete an answer.
+    for (const side of [router, actor])
+      for (const event of ['data', 'end', 'close'])
+        side.prependListener(event, () => this.mayForward() || this.cut());
     // What the actor sent before it failed is still delivered: it may be a whole answer.
     actor.on('error', () => {}).on('close', () => router.end().unpipe(actor).resume());
     if (!this.isWanted) return void this.destroy();
@@ -48,6 +60,12 @@ export class Tunnel {
       await endsWithin(new Promise((resolve) => actor.once('close', resolve)), 2 * lingerMs);
     }
     this.destroy();
+  }
+
+  /** With a reset, so that the router cannot take what it has got for a whole answer. */
+  cut(): void {
+    abandonTunnel(this.router);
+    this.actor?.destroy();
   }
 
   private destroy(): void {

@@ -13,6 +13,8 @@ type Request = {
   ended: Promise<void>;
   /** Ends it early, in bounded time. */
   dismiss(): Promise<void>;
+  /** Ends it at once, as a failure. */
+  cut(): void;
 };
 
 /** What a running actor is doing: its requests in flight and its use of the CPU. */
@@ -50,6 +52,10 @@ export class Activity {
     this.lastActiveAt = performance.now();
   }
 
+  assumeIdleFor(milliseconds: number): void {
+    this.lastActiveAt = performance.now() - milliseconds;
+  }
+
   track(request: Request): void {
     this.requests.set(request, performance.now());
     this.awaitsFirstRequestUntil = 0;
@@ -68,6 +74,10 @@ export class Activity {
   /** Whether the requests in flight end within the time. */
   drain(limitMs: number): Promise<boolean> {
     return endsWithin(Promise.all([...this.requests.keys()].map(({ ended }) => ended)), limitMs);
+  }
+
+  cutAll(): void {
+    for (const request of this.requests.keys()) request.cut();
   }
 
   /** Ends the requests in flight, so that the program is saved knowing that they are over. */

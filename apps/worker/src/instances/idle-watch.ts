@@ -12,7 +12,7 @@ import { Instances } from './instances.js';
 const log = loggerFor('worker');
 const checkIntervalMs = 500;
 
-/** Freezes idle actors, and all while the lease is in doubt. Asks for those that stay idle to be suspended. */
+/** Freezes idle actors, and asks for those that stay idle to be suspended. */
 @Injectable()
 export class IdleWatch implements OnApplicationBootstrap {
   private readonly beingChecked = new WeakSet<Instance>();
@@ -41,11 +41,10 @@ export class IdleWatch implements OnApplicationBootstrap {
   }
 
   private async check(instance: Instance): Promise<void> {
-    // Its actors may soon be given up and run elsewhere, so these copies must do nothing.
-    if (!this.lease.isTrusted) return instance.setFrozen(true);
     const { activity } = instance;
     if (!instance.frozen) activity.recordCpu(await present(instance.sandbox).cpuMillis());
-    if (instance.phase !== 'running') return;
+    // What the fence has frozen must stay so.
+    if (instance.phase !== 'running' || !this.lease.isTrusted) return;
     // CPU use is known only up to the last sample, so a shorter time would catch an actor that is at work.
     const isIdleFor = (limitMs: number | undefined): boolean =>
       limitMs !== undefined && activity.idleMs > Math.max(limitMs, checkIntervalMs / 2);

@@ -1,3 +1,4 @@
+import { SingleFlight } from '#concurrency';
 import type { Booking, Identity } from '#domain';
 import { present } from '#domain';
 import type { Failure } from '#errors';
@@ -5,6 +6,7 @@ import { removeTree } from '#file-trees';
 import type { IdlePolicy, SnapshotContentScope } from '#protocol';
 import type { Sandbox } from '#sandbox';
 import type { Provenance } from '../storage/saved-state.js';
+import type { WorkerConfig } from '../worker-config.js';
 import { Activity } from './activity.js';
 
 export type Crash = { reason: string; message: string; exitCode?: number; lastOutput?: string };
@@ -14,6 +16,9 @@ export type Verdict = { refusal?: Failure; crash?: Crash; scope?: SnapshotConten
 
 const rememberedVerdicts = 64;
 
+export const instanceDirectory = (config: WorkerConfig, { uid }: Identity, epoch: number): string =>
+  config.path('actors', `${uid}-${epoch}`);
+
 /** One epoch of one actor on this worker. */
 export class Instance {
   phase: 'starting' | 'running' | 'capturing' | 'ending' = 'starting';
@@ -22,12 +27,16 @@ export class Instance {
   frozen = false;
   runningSince = 0;
   readonly activity = new Activity();
+  /** The verdicts of the latest calls, by their names. */
+  readonly settled = new Map<string, Verdict>();
+  /** Called when something has changed that an adopter must know. */
+  onChange = (): void => {};
 
   private readonly stopping = new AbortController();
   /** Aborts when the instance is to end. */
   readonly signal: AbortSignal = this.stopping.signal;
 
-  private readonly verdicts = new Map<string, Promise<Verdict>>();
+  private readonly deciding = new SingleFlight<Verdict>();
   private work: Promise<unknown> = Promise.resolve();
   private freezing: Promise<void> = Promise.resolve();
 
@@ -42,11 +51,16 @@ export class Instance {
 
   /** A call that is repeated, however late, gets the first one's verdict and has no effect of its own. */
   once(name: string, decide: () => Promise<Verdict>): Promise<Verdict> {
-    const verdict = this.verdicts.get(name) ?? decide();
-    this.verdicts.set(name, verdict);
-    if (this.verdicts.size > rememberedVerdicts)
-      this.verdicts.delete(present(this.verdicts.keys().next().value));
-    return verdict;
+    const earlier = this.settled.get(name);
+    if (earlier) return Promise.resolve(earlier);
+    return this.deciding.run(name, async () => {
+      const verdict = await decide();
+      this.settled.set(name, verdict);
+      if (this.settled.size > rememberedVerdicts)
+        this.settled.delete(present(this.settled.keys().next().value));
+      this.onChange();
+      return verdict;
+    });
   }
 
   /** Runs work that `dispose` must wait for, because it makes sandboxes or files. */
@@ -58,7 +72,9 @@ export class Instance {
   adopt(policy: IdlePolicy): void {
     const templateIsCurrent =
       policy.templateVersion === 0n || policy.templateVersion >= this.policy.templateVersion;
-    if (policy.actorVersion >= this.policy.actorVersion && templateIsCurrent) this.policy = policy;
+    if (policy.actorVersion < this.policy.actorVersion || !templateIsCurrent) return;
+    this.policy = policy;
+    this.onChange();
   }
 
   /** Thaws it, and starts its idle time anew. */

@@ -1,21 +1,17 @@
-import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { backoff, pause, SingleFlight } from '#concurrency';
-import { formatRef } from '#domain';
+import { formatRef, present } from '#domain';
 import { messageOf } from '#errors';
-import { removeTree } from '#file-trees';
 import { Background, Bus } from '#messaging';
 import { LifecycleService } from '#protocol';
-import type { SandboxDriver } from '#sandbox';
 import { loggerFor } from '#telemetry';
-import { WorkerConfig } from '../worker-config.js';
+import { Handover, rememberedEndings } from '../handover/handover.js';
+import type { CrashRecord } from '../handover/records.js';
 import type { Crash, Instance, Verdict } from './instance.js';
-import { theDriver } from './sandbox-builder.js';
+import { crashOf } from './sandbox-endings.js';
 
 const log = loggerFor('worker');
-
-/** With the longest wait between them, about an hour. */
-const reportAttempts = 720;
 
 export const epochEnded: Verdict = {
   refusal: { code: 'ABORTED', reason: 'WORKER_REFUSED', message: 'That placement of the actor has ended.' },
@@ -23,23 +19,18 @@ export const epochEnded: Verdict = {
 
 /** The actors on this worker, and the epochs that have ended here. */
 @Injectable()
-export class Instances implements OnModuleInit {
+export class Instances {
   private readonly byUid = new Map<string, Instance>();
-  /** Far more than can end while one call is on its way. */
-  private readonly endings = new LRUCache<string, { epoch: number; verdict: Verdict }>({ max: 20_000 });
+  private readonly endings = new LRUCache<string, { epoch: number; verdict: Verdict }>({
+    max: rememberedEndings,
+  });
   private readonly disposals = new SingleFlight<void>();
 
   constructor(
-    @Inject(theDriver) private readonly driver: SandboxDriver,
-    private readonly config: WorkerConfig,
+    private readonly handover: Handover,
     private readonly bus: Bus,
     private readonly background: Background,
   ) {}
-
-  async onModuleInit(): Promise<void> {
-    await this.driver.destroyLeftovers();
-    await removeTree(this.config.path('actors'));
-  }
 
   all(): Instance[] {
     return [...this.byUid.values()];
@@ -52,6 +43,21 @@ export class Instances implements OnModuleInit {
 
   add(instance: Instance): void {
     this.byUid.set(instance.actor.uid, instance);
+    instance.onChange = () => {
+      if (instance.phase === 'running' || instance.phase === 'capturing')
+        this.handover.keepInstance(instance);
+    };
+  }
+
+  /** Crashes it when its sandbox ends. */
+  watch(instance: Instance): void {
+    present(instance.sandbox)
+      .ended.then((ending) => this.crash(instance, crashOf(ending)))
+      .catch((err: unknown) => log.error({ err }, `A dead sandbox could not be removed: ${messageOf(err)}`));
+  }
+
+  recallEndings(endings: [uid: string, epoch: number][]): void {
+    for (const [uid, epoch] of endings) this.endings.set(uid, { epoch, verdict: epochEnded });
   }
 
   has(uid: string): boolean {
@@ -73,40 +79,52 @@ export class Instances implements OnModuleInit {
 
   /** Ends an epoch and any before it, started or not. The first verdict given for an epoch stands. */
   async terminate(uid: string, epoch: number, verdict: Verdict = epochEnded): Promise<Verdict> {
-    if (!this.hasEnded(uid, epoch)) this.endings.set(uid, { epoch, verdict });
+    if (!this.hasEnded(uid, epoch)) {
+      this.endings.set(uid, { epoch, verdict });
+      this.handover.keepEnding(uid, epoch);
+    }
     const instance = this.byUid.get(uid);
     if (instance && instance.epoch <= epoch) await this.dispose(instance);
     return (await this.endingOf(uid, epoch)) ?? verdict;
   }
 
-  /** Reports only once the sandbox is gone, since the actor may then be placed again. */
   async crash(instance: Instance, crash: Crash): Promise<void> {
-    const verdict = await this.terminate(instance.actor.uid, instance.epoch, { crash });
-    if (verdict.crash === crash) void this.report(instance, crash);
+    const { actor, epoch } = instance;
+    const isNews = !this.hasEnded(actor.uid, epoch);
+    if (isNews) this.handover.keepCrash({ actor, epoch, crash });
+    try {
+      await this.terminate(actor.uid, epoch, { crash });
+    } finally {
+      if (isNews) void this.report({ actor, epoch, crash });
+    }
   }
 
   async crashAll(message: string): Promise<void> {
     await Promise.all(this.all().map((instance) => this.crash(instance, { reason: 'WORKER_LOST', message })));
   }
 
-  private dispose(instance: Instance): Promise<void> {
-    return this.disposals.run(instance.directory, async () => {
-      await instance.dispose();
-      if (this.byUid.get(instance.actor.uid) === instance) this.byUid.delete(instance.actor.uid);
-    });
-  }
-
-  private async report({ actor, epoch }: Instance, crash: Crash): Promise<void> {
+  /** Only once the sandbox is gone, since the actor may then be placed again. */
+  async report({ actor, epoch, crash }: CrashRecord): Promise<void> {
     const { signal } = this.background;
     log.warn({ actor }, `The actor ${formatRef(actor)} crashed. ${crash.message}`);
-    for (let attempt = 0; attempt < reportAttempts && !signal.aborted; attempt++) {
+    // For as long as the worker lives: nobody else can tell that the actor is not running.
+    for (let attempt = 0; !signal.aborted; attempt++) {
       try {
+        await this.terminate(actor.uid, epoch);
         await this.bus.call(LifecycleService.method.reportCrash, { actor, epoch, crash }, { signal });
-        return;
+        return this.handover.forgetCrash({ actor, epoch });
       } catch (err) {
         if (attempt === 0) log.warn({ err, actor }, `A crash could not be reported yet: ${messageOf(err)}`);
         await pause(backoff(attempt, 250, 5000), signal).catch(() => {});
       }
     }
+  }
+
+  private dispose(instance: Instance): Promise<void> {
+    return this.disposals.run(instance.directory, async () => {
+      await instance.dispose();
+      this.handover.forgetInstance(instance);
+      if (this.byUid.get(instance.actor.uid) === instance) this.byUid.delete(instance.actor.uid);
+    });
   }
 }

@@ -1,20 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { bookingOf, present } from '#domain';
-import { messageOf } from '#errors';
 import type { StartRequest } from '#protocol';
-import type { Ending } from '#sandbox';
-import { loggerFor, traced } from '#telemetry';
+import { traced } from '#telemetry';
 import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
-import { type Crash, Instance, type Verdict } from './instance.js';
+import { Instance, instanceDirectory, type Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
 import { awaitProbes } from './probes.js';
 import { SandboxBuilder } from './sandbox-builder.js';
 import { verdictOf } from './start-failures.js';
 import { callWakeHook } from './wake-hook.js';
-
-const log = loggerFor('worker');
 
 /** Boots or restores actors. */
 @Injectable()
@@ -28,14 +24,15 @@ export class Starter {
 
   async start(request: StartRequest): Promise<Verdict> {
     const { atespace, name, uid } = present(request.actor);
+    const actor = { atespace, name, uid };
     const { epoch } = request;
     // No wait lies between these checks and `add`, so two calls cannot both pass them.
     if (this.instances.hasEnded(uid, epoch)) return (await this.instances.endingOf(uid, epoch)) ?? epochEnded;
     let instance = this.instances.find(uid, epoch);
     if (!instance) {
-      const directory = this.config.path('actors', `${uid}-${epoch}`);
+      const directory = instanceDirectory(this.config, actor, epoch);
       const booking = bookingOf(request.template?.resources);
-      instance = new Instance({ atespace, name, uid }, epoch, directory, booking, present(request.idle));
+      instance = new Instance(actor, epoch, directory, booking, present(request.idle));
       const objection = this.objectionTo(instance, request.leaseId);
       if (objection) {
         const message = `The worker "${this.config.name}" cannot take the actor: ${objection}.`;
@@ -45,6 +42,8 @@ export class Starter {
       }
       this.instances.add(instance);
     }
+    // Only a start makes an instance, so one that runs has had its verdict, however long ago.
+    if (instance.phase === 'running' || instance.phase === 'capturing') return {};
     const starting = instance;
     return starting.once('start', () => this.bringUp(starting, request));
   }
@@ -66,11 +65,7 @@ export class Starter {
     try {
       await instance.occupy(traced('build sandbox', () => this.builder.build(instance, request)));
       const sandbox = present(instance.sandbox);
-      sandbox.ended
-        .then((ending) => this.instances.crash(instance, crashOf(ending)))
-        .catch((err: unknown) =>
-          log.error({ err }, `A dead sandbox could not be removed: ${messageOf(err)}`),
-        );
+      this.instances.watch(instance);
       const probes = awaitProbes(sandbox, present(request.template).containers, instance.signal);
       await unlessAborted(probes, instance.signal);
       if (request.memory && request.wakeHook)
@@ -84,18 +79,4 @@ export class Starter {
       return this.instances.terminate(instance.actor.uid, instance.epoch, verdictOf(error));
     }
   }
-}
-
-function crashOf({ cause, detail, container, exitCode, lastOutput }: Ending): Crash {
-  const stories: Record<Ending['cause'], [string, string]> = {
-    exited: ['PROGRAM_EXITED', `The program of its container "${container}" exited with code ${exitCode}.`],
-    'out-of-memory': [
-      'OUT_OF_MEMORY',
-      detail ? `It went over its memory limit of ${detail}.` : "Its worker's machine ran out of memory.",
-    ],
-    'runtime-hung': ['SANDBOX_RUNTIME_HUNG', `Its sandbox stopped responding, and was killed. ${detail}`],
-    'sandbox-died': ['SANDBOX_DIED', 'Its sandbox died.'],
-  };
-  const [reason, message] = stories[cause];
-  return { reason, message, exitCode, lastOutput };
 }

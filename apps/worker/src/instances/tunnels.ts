@@ -6,6 +6,7 @@ import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
 import { hasReason, messageOf, TorporError } from '#errors';
 import { createTunnelServer, type Tunnel, type TunnelTarget, tunnelKey } from '#tunnel';
+import { Handover } from '../handover/handover.js';
 import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
 import type { Instance } from './instance.js';
@@ -24,12 +25,17 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly instances: Instances,
     private readonly lease: Lease,
+    private readonly handover: Handover,
     private readonly config: WorkerConfig,
   ) {}
 
   async onModuleInit(): Promise<void> {
     const { ip } = this.config;
-    this.address = `${isIPv6(ip) ? `[${ip}]` : ip}:${await this.listen(this.config.port)}`;
+    const lastPort = Number(this.handover.inheritance?.lease.address.split(':').at(-1) ?? 0);
+    const port = await (this.config.port
+      ? this.listen(this.config.port)
+      : this.listen(lastPort).catch(() => this.listen(0)));
+    this.address = `${isIPv6(ip) ? `[${ip}]` : ip}:${port}`;
   }
 
   onModuleDestroy(): void {
@@ -51,13 +57,8 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
   private async admit({ uid, epoch, port }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
     const instance = this.instances.find(uid, epoch);
     if (instance?.phase !== 'running') throw notHere();
-    if (!this.lease.isTrusted) {
-      throw new TorporError({
-        code: 'UNAVAILABLE',
-        reason: 'LEASE_IN_DOUBT',
-        message: "The actor's worker has lost touch with the cluster. Try again.",
-      });
-    }
+    if (!this.lease.isTrusted) throw inDoubt();
+    tunnel.guard(() => this.lease.isTrusted);
     instance.activity.track(tunnel);
     try {
       await instance.rouse();
@@ -87,6 +88,13 @@ const notHere = (): TorporError =>
     code: 'UNAVAILABLE',
     reason: 'ACTOR_NOT_HERE',
     message: 'The actor has left that worker. Try again.',
+  });
+
+const inDoubt = (): TorporError =>
+  new TorporError({
+    code: 'UNAVAILABLE',
+    reason: 'LEASE_IN_DOUBT',
+    message: "The actor's worker has lost touch with the cluster. Try again.",
   });
 
 const portClosed = ({ actor }: Instance, port: number): TorporError =>

@@ -14,16 +14,23 @@ export function createWorker(
   return [create(pb.WorkerCreatedSchema, { worker: { ...command.worker, metadata } })];
 }
 
-/** An agent takes up its record, making it if need be. Labels that an operator added are kept. */
+type Arrival = {
+  worker: pb.Worker;
+  capacity: pb.WorkerResources;
+  lease: pb.WorkerLease;
+  runtimes?: string[];
+};
+
+/** Labels that an operator added are kept. */
+const describedAs = (current: pb.WorkerRecord | undefined, worker: pb.Worker): pb.Worker => ({
+  ...worker,
+  labels: { ...current?.spec?.labels, ...worker.labels },
+});
+
+/** An agent takes up its record, making it if need be. */
 export function join(
   current: pb.WorkerRecord | undefined,
-  command: {
-    worker: pb.Worker;
-    capacity: pb.WorkerResources;
-    lease: pb.WorkerLease;
-    runtimes?: string[];
-    uid: string;
-  },
+  command: Arrival & { uid: string },
 ): WorkerEvent[] {
   const { worker, capacity, lease, runtimes } = command;
   if (current?.lease?.id === lease.id) return [];
@@ -34,11 +41,20 @@ export function join(
       message: `Another agent holds the worker name "${worker.metadata?.name}". Choose another name, or delete that worker.`,
     });
   }
-  const labels = { ...current?.spec?.labels, ...worker.labels };
   return [
     ...(current ? endAnyLease(current, pb.WorkerLossCause.RESTARTED) : createWorker(current, command)),
-    create(pb.WorkerJoinedSchema, { worker: { ...worker, labels }, lease, runtimes }),
+    create(pb.WorkerJoinedSchema, { worker: describedAs(current, worker), lease, runtimes }),
     create(pb.WorkerCapacitySetSchema, { capacity }),
+  ];
+}
+
+/** An agent goes on under its last process's lease. One that has ended stays so. */
+export function restart(current: pb.WorkerRecord | undefined, command: Arrival): WorkerEvent[] {
+  const { worker, capacity, lease, runtimes } = command;
+  if (current?.lease?.id !== lease.id) return [];
+  return [
+    create(pb.WorkerRestartedSchema, { worker: describedAs(current, worker), runtimes }),
+    ...setCapacity(current, capacity),
   ];
 }
 
@@ -77,6 +93,12 @@ export function endLease(
   command: { leaseId: string; cause: pb.WorkerLossCause },
 ): WorkerEvent[] {
   return worker?.lease?.id === command.leaseId ? endAnyLease(worker, command.cause) : [];
+}
+
+/** Keeps new actors away while the lease is taken back. */
+export function beginDeleting(worker: pb.WorkerRecord, guards?: Guards): WorkerEvent[] {
+  checkGuards(workerKind, worker, guards);
+  return worker.lease ? drain(worker) : [];
 }
 
 /** The loss is recorded even without a lease, since actors may be paused on the worker's disk. */

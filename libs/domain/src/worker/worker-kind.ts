@@ -7,6 +7,7 @@ import { identityOf, type Kind, present, unexpectedEvent } from '../kind.js';
 const eventSchemas = [
   pb.WorkerCreatedSchema,
   pb.WorkerJoinedSchema,
+  pb.WorkerRestartedSchema,
   pb.WorkerCapacitySetSchema,
   pb.WorkerRelabelledSchema,
   pb.WorkerDrainedSchema,
@@ -39,6 +40,8 @@ export const workerKind: Kind<pb.WorkerRecord, WorkerEvent> = {
         throw unexpectedEvent(event);
       case 'torpor.v1.WorkerJoined':
         return { ...worker, spec: specOf(event.worker), lease: event.lease, runtimes: event.runtimes };
+      case 'torpor.v1.WorkerRestarted':
+        return { ...worker, spec: specOf(event.worker), runtimes: event.runtimes, stopping: false };
       case 'torpor.v1.WorkerCapacitySet':
         return { ...worker, capacity: event.capacity };
       case 'torpor.v1.WorkerRelabelled':

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/worker_events.proto.
  */
 export const file_torpor_v1_worker_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch10b3Jwb3IvdjEvd29ya2VyX2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIi8KDVdvcmtlckNyZWF0ZWQSHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlciJnCgxXb3JrZXJKb2luZWQSHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlchIlCgVsZWFzZRgCIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghydW50aW1lcxgDIAMoCSI/CgtXb3JrZXJMZWFzZRIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJEhMKC2NwdV9wcm9maWxlGAMgASgJIj4KEVdvcmtlckNhcGFjaXR5U2V0EikKCGNhcGFjaXR5GAEgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcyJ6ChBXb3JrZXJSZWxhYmVsbGVkEjcKBmxhYmVscxgBIAMoCzInLnRvcnBvci52MS5Xb3JrZXJSZWxhYmVsbGVkLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDwoNV29ya2VyRHJhaW5lZCIQCg5Xb3JrZXJTdG9wcGluZyJJCgpXb3JrZXJMb3N0EhAKCGxlYXNlX2lkGAEgASgJEikKBWNhdXNlGAIgASgOMhoudG9ycG9yLnYxLldvcmtlckxvc3NDYXVzZSIPCg1Xb3JrZXJEZWxldGVkKrEBCg9Xb3JrZXJMb3NzQ2F1c2USIQodV09SS0VSX0xPU1NfQ0FVU0VfVU5TUEVDSUZJRUQQABIcChhXT1JLRVJfTE9TU19DQVVTRV9TSUxFTlQQARIfChtXT1JLRVJfTE9TU19DQVVTRV9SRVNUQVJURUQQAhIdChlXT1JLRVJfTE9TU19DQVVTRV9TVE9QUEVEEAMSHQoZV09SS0VSX0xPU1NfQ0FVU0VfREVMRVRFRBAEYgZwcm90bzM", [file_ateapi_worker]);
+  fileDesc("Ch10b3Jwb3IvdjEvd29ya2VyX2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIi8KDVdvcmtlckNyZWF0ZWQSHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlciJnCgxXb3JrZXJKb2luZWQSHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlchIlCgVsZWFzZRgCIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghydW50aW1lcxgDIAMoCSJDCg9Xb3JrZXJSZXN0YXJ0ZWQSHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlchIQCghydW50aW1lcxgCIAMoCSI/CgtXb3JrZXJMZWFzZRIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJEhMKC2NwdV9wcm9maWxlGAMgASgJIj4KEVdvcmtlckNhcGFjaXR5U2V0EikKCGNhcGFjaXR5GAEgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcyJ6ChBXb3JrZXJSZWxhYmVsbGVkEjcKBmxhYmVscxgBIAMoCzInLnRvcnBvci52MS5Xb3JrZXJSZWxhYmVsbGVkLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDwoNV29ya2VyRHJhaW5lZCIQCg5Xb3JrZXJTdG9wcGluZyJJCgpXb3JrZXJMb3N0EhAKCGxlYXNlX2lkGAEgASgJEikKBWNhdXNlGAIgASgOMhoudG9ycG9yLnYxLldvcmtlckxvc3NDYXVzZSIPCg1Xb3JrZXJEZWxldGVkKrEBCg9Xb3JrZXJMb3NzQ2F1c2USIQodV09SS0VSX0xPU1NfQ0FVU0VfVU5TUEVDSUZJRUQQABIcChhXT1JLRVJfTE9TU19DQVVTRV9TSUxFTlQQARIfChtXT1JLRVJfTE9TU19DQVVTRV9SRVNUQVJURUQQAhIdChlXT1JLRVJfTE9TU19DQVVTRV9TVE9QUEVEEAMSHQoZV09SS0VSX0xPU1NfQ0FVU0VfREVMRVRFRBAEYgZwcm90bzM", [file_ateapi_worker]);
 
 /**
  * @generated from message torpor.v1.WorkerCreated
@@ -65,6 +65,34 @@ export const WorkerJoinedSchema: GenMessage<WorkerJoined> = /*@__PURE__*/
   messageDesc(file_torpor_v1_worker_events, 1);
 
 /**
+ * The agent's process started again, and goes on under the same lease with the sandboxes that it found.
+ *
+ * @generated from message torpor.v1.WorkerRestarted
+ */
+export type WorkerRestarted = Message<"torpor.v1.WorkerRestarted"> & {
+  /**
+   * As the agent describes itself now.
+   *
+   * @generated from field: ateapi.Worker worker = 1;
+   */
+  worker?: Worker | undefined;
+
+  /**
+   * The digests of the runsc and relay programs that it boots actors with.
+   *
+   * @generated from field: repeated string runtimes = 2;
+   */
+  runtimes: string[];
+};
+
+/**
+ * Describes the message torpor.v1.WorkerRestarted.
+ * Use `create(WorkerRestartedSchema)` to create a new message.
+ */
+export const WorkerRestartedSchema: GenMessage<WorkerRestarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_worker_events, 2);
+
+/**
  * One unbroken spell of an agent's membership. Once ended, it never resumes.
  *
  * @generated from message torpor.v1.WorkerLease
@@ -95,7 +123,7 @@ export type WorkerLease = Message<"torpor.v1.WorkerLease"> & {
  * Use `create(WorkerLeaseSchema)` to create a new message.
  */
 export const WorkerLeaseSchema: GenMessage<WorkerLease> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 2);
+  messageDesc(file_torpor_v1_worker_events, 3);
 
 /**
  * @generated from message torpor.v1.WorkerCapacitySet
@@ -112,7 +140,7 @@ export type WorkerCapacitySet = Message<"torpor.v1.WorkerCapacitySet"> & {
  * Use `create(WorkerCapacitySetSchema)` to create a new message.
  */
 export const WorkerCapacitySetSchema: GenMessage<WorkerCapacitySet> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 3);
+  messageDesc(file_torpor_v1_worker_events, 4);
 
 /**
  * @generated from message torpor.v1.WorkerRelabelled
@@ -129,7 +157,7 @@ export type WorkerRelabelled = Message<"torpor.v1.WorkerRelabelled"> & {
  * Use `create(WorkerRelabelledSchema)` to create a new message.
  */
 export const WorkerRelabelledSchema: GenMessage<WorkerRelabelled> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 4);
+  messageDesc(file_torpor_v1_worker_events, 5);
 
 /**
  * @generated from message torpor.v1.WorkerDrained
@@ -142,10 +170,10 @@ export type WorkerDrained = Message<"torpor.v1.WorkerDrained"> & {
  * Use `create(WorkerDrainedSchema)` to create a new message.
  */
 export const WorkerDrainedSchema: GenMessage<WorkerDrained> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 5);
+  messageDesc(file_torpor_v1_worker_events, 6);
 
 /**
- * The agent is stopping: it gets no new actor under this lease.
+ * The agent is stopping, and gets no new actor.
  *
  * @generated from message torpor.v1.WorkerStopping
  */
@@ -157,7 +185,7 @@ export type WorkerStopping = Message<"torpor.v1.WorkerStopping"> & {
  * Use `create(WorkerStoppingSchema)` to create a new message.
  */
 export const WorkerStoppingSchema: GenMessage<WorkerStopping> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 6);
+  messageDesc(file_torpor_v1_worker_events, 7);
 
 /**
  * The lease has ended, and with it every sandbox that ran under it.
@@ -181,7 +209,7 @@ export type WorkerLost = Message<"torpor.v1.WorkerLost"> & {
  * Use `create(WorkerLostSchema)` to create a new message.
  */
 export const WorkerLostSchema: GenMessage<WorkerLost> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 7);
+  messageDesc(file_torpor_v1_worker_events, 8);
 
 /**
  * @generated from message torpor.v1.WorkerDeleted
@@ -194,7 +222,7 @@ export type WorkerDeleted = Message<"torpor.v1.WorkerDeleted"> & {
  * Use `create(WorkerDeletedSchema)` to create a new message.
  */
 export const WorkerDeletedSchema: GenMessage<WorkerDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_worker_events, 8);
+  messageDesc(file_torpor_v1_worker_events, 9);
 
 /**
  * @generated from enum torpor.v1.WorkerLossCause
@@ -213,7 +241,7 @@ export enum WorkerLossCause {
   SILENT = 1,
 
   /**
-   * The agent started again on the same disk, so paused actors are still there.
+   * The agent started again on the same disk, but without its sandboxes. Paused actors are still there.
    *
    * @generated from enum value: WORKER_LOSS_CAUSE_RESTARTED = 2;
    */

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/membership.proto.
  */
 export const file_torpor_internal_v1_membership: GenFile = /*@__PURE__*/
-  fileDesc("CiN0b3Jwb3IvaW50ZXJuYWwvdjEvbWVtYmVyc2hpcC5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIpEBCgtKb2luUmVxdWVzdBIeCgZ3b3JrZXIYASABKAsyDi5hdGVhcGkuV29ya2VyEikKCGNhcGFjaXR5GAIgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghydW50aW1lcxgEIAMoCSIgCgxKb2luUmVzcG9uc2USEAoIbGVhc2VfbXMYASABKAUiNAoQSGVhcnRiZWF0UmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSEAoIbGVhc2VfaWQYAiABKAkiKAoRSGVhcnRiZWF0UmVzcG9uc2USEwoLbGVhc2VfZW5kZWQYASABKAgiNwoTQmVnaW5MZWF2aW5nUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSEAoIbGVhc2VfaWQYAiABKAkiFgoUQmVnaW5MZWF2aW5nUmVzcG9uc2UiMAoMTGVhdmVSZXF1ZXN0Eg4KBndvcmtlchgBIAEoCRIQCghsZWFzZV9pZBgCIAEoCSIPCg1MZWF2ZVJlc3BvbnNlMukCChFNZW1iZXJzaGlwU2VydmljZRJJCgRKb2luEh8udG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXNwb25zZRJYCglIZWFydGJlYXQSJC50b3Jwb3IuaW50ZXJuYWwudjEuSGVhcnRiZWF0UmVxdWVzdBolLnRvcnBvci5pbnRlcm5hbC52MS5IZWFydGJlYXRSZXNwb25zZRJhCgxCZWdpbkxlYXZpbmcSJy50b3Jwb3IuaW50ZXJuYWwudjEuQmVnaW5MZWF2aW5nUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5CZWdpbkxlYXZpbmdSZXNwb25zZRJMCgVMZWF2ZRIgLnRvcnBvci5pbnRlcm5hbC52MS5MZWF2ZVJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuTGVhdmVSZXNwb25zZWIGcHJvdG8z", [file_ateapi_worker, file_torpor_v1_worker_events]);
+  fileDesc("CiN0b3Jwb3IvaW50ZXJuYWwvdjEvbWVtYmVyc2hpcC5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIqQBCgtKb2luUmVxdWVzdBIeCgZ3b3JrZXIYASABKAsyDi5hdGVhcGkuV29ya2VyEikKCGNhcGFjaXR5GAIgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghydW50aW1lcxgEIAMoCRIRCglpbmhlcml0ZWQYBSABKAgiNQoMSm9pblJlc3BvbnNlEhAKCGxlYXNlX21zGAEgASgFEhMKC2xlYXNlX2VuZGVkGAIgASgIIjQKEEhlYXJ0YmVhdFJlcXVlc3QSDgoGd29ya2VyGAEgASgJEhAKCGxlYXNlX2lkGAIgASgJIjoKEUhlYXJ0YmVhdFJlc3BvbnNlEhMKC2xlYXNlX2VuZGVkGAEgASgIEhAKCGxlYXNlX21zGAIgASgFIjcKE0JlZ2luTGVhdmluZ1JlcXVlc3QSDgoGd29ya2VyGAEgASgJEhAKCGxlYXNlX2lkGAIgASgJIhYKFEJlZ2luTGVhdmluZ1Jlc3BvbnNlIjAKDExlYXZlUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSEAoIbGVhc2VfaWQYAiABKAkiDwoNTGVhdmVSZXNwb25zZSIkChBTdXJyZW5kZXJSZXF1ZXN0EhAKCGxlYXNlX2lkGAEgASgJIhMKEVN1cnJlbmRlclJlc3BvbnNlMukCChFNZW1iZXJzaGlwU2VydmljZRJJCgRKb2luEh8udG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXNwb25zZRJYCglIZWFydGJlYXQSJC50b3Jwb3IuaW50ZXJuYWwudjEuSGVhcnRiZWF0UmVxdWVzdBolLnRvcnBvci5pbnRlcm5hbC52MS5IZWFydGJlYXRSZXNwb25zZRJhCgxCZWdpbkxlYXZpbmcSJy50b3Jwb3IuaW50ZXJuYWwudjEuQmVnaW5MZWF2aW5nUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5CZWdpbkxlYXZpbmdSZXNwb25zZRJMCgVMZWF2ZRIgLnRvcnBvci5pbnRlcm5hbC52MS5MZWF2ZVJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuTGVhdmVSZXNwb25zZTJuChJMZWFzZUhvbGRlclNlcnZpY2USWAoJU3VycmVuZGVyEiQudG9ycG9yLmludGVybmFsLnYxLlN1cnJlbmRlclJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuU3VycmVuZGVyUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_worker, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.JoinRequest
@@ -39,6 +39,13 @@ export type JoinRequest = Message<"torpor.internal.v1.JoinRequest"> & {
    * @generated from field: repeated string runtimes = 4;
    */
   runtimes: string[];
+
+  /**
+   * The lease is that of an earlier process, to be kept if it has not ended.
+   *
+   * @generated from field: bool inherited = 5;
+   */
+  inherited: boolean;
 };
 
 /**
@@ -58,6 +65,11 @@ export type JoinResponse = Message<"torpor.internal.v1.JoinResponse"> & {
    * @generated from field: int32 lease_ms = 1;
    */
   leaseMs: number;
+
+  /**
+   * @generated from field: bool lease_ended = 2;
+   */
+  leaseEnded: boolean;
 };
 
 /**
@@ -97,6 +109,11 @@ export type HeartbeatResponse = Message<"torpor.internal.v1.HeartbeatResponse"> 
    * @generated from field: bool lease_ended = 1;
    */
   leaseEnded: boolean;
+
+  /**
+   * @generated from field: int32 lease_ms = 2;
+   */
+  leaseMs: number;
 };
 
 /**
@@ -177,6 +194,36 @@ export const LeaveResponseSchema: GenMessage<LeaveResponse> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_membership, 7);
 
 /**
+ * @generated from message torpor.internal.v1.SurrenderRequest
+ */
+export type SurrenderRequest = Message<"torpor.internal.v1.SurrenderRequest"> & {
+  /**
+   * @generated from field: string lease_id = 1;
+   */
+  leaseId: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.SurrenderRequest.
+ * Use `create(SurrenderRequestSchema)` to create a new message.
+ */
+export const SurrenderRequestSchema: GenMessage<SurrenderRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_membership, 8);
+
+/**
+ * @generated from message torpor.internal.v1.SurrenderResponse
+ */
+export type SurrenderResponse = Message<"torpor.internal.v1.SurrenderResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.SurrenderResponse.
+ * Use `create(SurrenderResponseSchema)` to create a new message.
+ */
+export const SurrenderResponseSchema: GenMessage<SurrenderResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_membership, 9);
+
+/**
  * Served by worker-registry.
  *
  * @generated from service torpor.internal.v1.MembershipService
@@ -218,4 +265,23 @@ export const MembershipService: GenService<{
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_membership, 0);
+
+/**
+ * Served by each worker.
+ *
+ * @generated from service torpor.internal.v1.LeaseHolderService
+ */
+export const LeaseHolderService: GenService<{
+  /**
+   * Once this is answered, nothing passes to or from a sandbox under that lease.
+   *
+   * @generated from rpc torpor.internal.v1.LeaseHolderService.Surrender
+   */
+  surrender: {
+    methodKind: "unary";
+    input: typeof SurrenderRequestSchema;
+    output: typeof SurrenderResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_membership, 1);
 
