@@ -1,13 +1,12 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { z } from 'zod';
 import { pause, unlessAborted } from '#concurrency';
 import { globalRef, workerKind, workers } from '#domain';
 import { TorporError } from '#errors';
 import { decodeCommit, LogReader, Resources } from '#event-store';
 import { Background, Bus, Nats, workerAddress } from '#messaging';
 import { LeaseHolderService, WorkerLossCause } from '#protocol';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { loggerFor } from '#telemetry';
 import { LeaseLedger } from './lease-ledger.js';
 
@@ -21,9 +20,7 @@ type Watched = { id: string; heardAt: number; revision?: number; revoked?: boole
 /** Renews leases, and ends that of a worker whose heartbeats have stopped. */
 @Injectable()
 export class LeaseWatch implements OnApplicationBootstrap {
-  readonly leaseMs =
-    readEnvironment({ TORPOR_LEASE_SECONDS: z.coerce.number().int().min(3).max(3600).default(15) })
-      .TORPOR_LEASE_SECONDS * 1000;
+  readonly leaseMs: number = readVariable('TORPOR_LEASE_SECONDS') * 1000;
 
   private readonly leases = new Map<string, Watched>();
   private checkedAt = performance.now();

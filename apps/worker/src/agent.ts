@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { endsWithin, pause } from '#concurrency';
+import { pause } from '#concurrency';
 import { formatRef } from '#domain';
 import { hasCode, messageOf } from '#errors';
-import { Background, Nats } from '#messaging';
+import { Background } from '#messaging';
 import { loggerFor } from '#telemetry';
 import { Evacuation } from './evacuation.js';
 import { Instances } from './instances/instances.js';
@@ -23,7 +23,6 @@ export class Agent {
     private readonly runtimes: Runtimes,
     private readonly tunnels: Tunnels,
     private readonly background: Background,
-    private readonly nats: Nats,
     private readonly config: WorkerConfig,
   ) {}
 
@@ -35,7 +34,6 @@ export class Agent {
       log.warn({ err }, `The adopted actors stay fenced until the registry answers: ${messageOf(err)}`);
     });
     this.background.keep('The heartbeat', (signal) => this.beat(signal));
-    this.background.keep('The watch on NATS', (signal) => this.leaveHungServers(signal));
     // After joining, so that the record holds them. Each upload makes sure of them again.
     await this.runtimes
       .publish(this.runtimes.digests)
@@ -71,27 +69,11 @@ export class Agent {
 
   private async keepLease(): Promise<void> {
     if (this.lease.id && (await this.lease.renew())) return;
-    if (this.lease.id && !this.lease.ending)
-      log.warn('The lease has ended. The worker destroys its sandboxes and joins again.');
+    if (this.instances.all().length > 0)
+      log.warn('The lease has ended, so the worker destroys its sandboxes.');
     // Its actors may run elsewhere by now, so no sandbox of it may live on.
     this.lease.drop();
     await this.instances.crashAll(`Its worker "${this.config.name}" lost its lease.`);
     if (!this.lease.ending) await this.lease.begin(this.tunnels.address);
-  }
-
-  /** The registry may be on a healthy server, and the client would take a whole lease to give this one up. */
-  private async leaveHungServers(signal: AbortSignal): Promise<void> {
-    const { connection } = this.nats;
-    const answers = (): Promise<boolean> =>
-      endsWithin(
-        connection.flush().catch(() => {}),
-        this.lease.lengthMs / 8,
-      );
-    for (;;) {
-      await pause(this.lease.heartbeatIntervalMs, signal);
-      // Twice, since it may be this process that stood still.
-      if (this.nats.connectedSince === undefined || (await answers()) || (await answers())) continue;
-      await connection.reconnect();
-    }
   }
 }

@@ -3,6 +3,7 @@ import { Injectable } from '@nestjs/common';
 import { Bus, type CallOptions, everyReplica } from '#messaging';
 import { MembershipService } from '#protocol';
 import type { Dependency } from '#service-host';
+import { cpuProfile, hostCpu } from '#snapshots';
 import { Handover } from './handover/handover.js';
 import { Runtimes } from './storage/runtimes.js';
 import { WorkerConfig } from './worker-config.js';
@@ -76,7 +77,11 @@ export class Lease implements Dependency {
     return this.ask(() =>
       this.isInherited
         ? this.join(options)
-        : this.bus.call(membership.heartbeat, this.names(), { ...options, to: everyReplica }),
+        : this.bus.call(membership.heartbeat, this.names(), {
+            ...options,
+            to: everyReplica,
+            repeatable: true,
+          }),
     );
   }
 
@@ -118,7 +123,7 @@ export class Lease implements Dependency {
     const request = {
       worker: this.config.description(),
       capacity: this.config.capacity(),
-      lease: { id: this.id, address: this.address },
+      lease: { id: this.id, address: this.address, cpuProfile: cpuProfile(hostCpu()) },
       runtimes: this.runtimes.digests,
       inherited: this.isInherited,
     };

@@ -1,53 +1,37 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { isIP } from 'node:net';
 import { availableParallelism, hostname, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { z } from 'zod';
 import { type Booking, resourcesOf } from '#domain';
 import { type Worker, type WorkerResources, WorkerResourcesSchema, WorkerSchema } from '#protocol';
 import type { Runtime } from '#sandbox';
-import { listenHost, readEnvironment } from '#service-host';
+import { readVariables } from '#service-host';
 import { prepareDirectory } from './storage/directory-format.js';
 
 type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cache' | 'handover';
 
 const mebibyte = 1024 * 1024;
 
-/** An address of only zeros means all of them, which tells a router nothing. */
-const isReachable = (address: string): boolean => isIP(address) !== 0 && !/^[0.:]+$/.test(address);
-
 @Injectable()
 export class WorkerConfig {
-  private readonly environment = readEnvironment({
-    TORPOR_WORKER_NAME: z
-      .string()
-      .regex(
-        /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
-        'use up to 63 lower-case letters, digits and inner hyphens',
-      ),
-    TORPOR_WORKER_DIRECTORY: z.string(),
-    TORPOR_WORKER_ADDRESS: z
-      .string()
-      .refine(isReachable, 'use an IP address of this machine at which routers can reach it')
-      .default(listenHost),
-    TORPOR_WORKER_PORT: z.coerce.number().int().min(0).max(65535).default(0),
-    TORPOR_WORKER_SLOTS: z.coerce.number().int().min(1).default(8),
-    TORPOR_WORKER_CACHE_MIB: z.coerce.number().int().min(0).default(2048),
-    TORPOR_WORKER_HEADROOM_MIB: z.coerce.number().int().min(0).default(1024),
-    TORPOR_WORKER_ALLOW_UNLIMITED: z.enum(['true', 'false'], 'use true or false').default('false'),
-    TORPOR_WORKER_POOL: z.string().default('default'),
-    TORPOR_WORKER_LABELS: z
-      .string()
-      .regex(/^[^,=]+=[^,=]*(,[^,=]+=[^,=]*)*$/, 'use KEY=VALUE, with commas between')
-      .optional(),
-    TORPOR_WORKER_STOP_SECONDS: z.coerce.number().int().min(1).max(3600).default(100),
-    TORPOR_RUNSC_TIMEOUT_SECONDS: z.coerce.number().int().min(1).max(600).default(30),
-    TORPOR_RUNSC: z.string(),
-    TORPOR_RELAY: z.string(),
-  });
+  private readonly environment = readVariables(
+    'TORPOR_WORKER_NAME',
+    'TORPOR_WORKER_DIRECTORY',
+    'TORPOR_WORKER_ADDRESS',
+    'TORPOR_WORKER_PORT',
+    'TORPOR_WORKER_SLOTS',
+    'TORPOR_WORKER_CACHE_MIB',
+    'TORPOR_WORKER_HEADROOM_MIB',
+    'TORPOR_WORKER_ALLOW_UNLIMITED',
+    'TORPOR_WORKER_POOL',
+    'TORPOR_WORKER_LABELS',
+    'TORPOR_WORKER_STOP_SECONDS',
+    'TORPOR_RUNSC_TIMEOUT_SECONDS',
+    'TORPOR_RUNSC',
+    'TORPOR_RELAY',
+  );
 
   readonly directory: string = resolve(this.environment.TORPOR_WORKER_DIRECTORY);
 

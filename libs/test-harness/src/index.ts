@@ -9,6 +9,7 @@ export * from './s3-servers.js';
 export * from './sample-trees.js';
 export * from './sandboxes.js';
 export { startServers, type TestServers } from './servers.js';
+export * from './site-processes.js';
 export * from './small-disks.js';
 export { temporaryDirectory } from './temporary-directory.js';
 export { type CliResult, spawnCli, startTorpor, type Torpor, type TorporOptions } from './torpor.js';

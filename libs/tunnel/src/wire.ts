@@ -1,5 +1,4 @@
-import { z } from 'zod';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 
 // A router reaches an actor by sending its worker `CONNECT UID:PORT`. The worker answers 200 once the actor
 // has accepted the connection, so after any other answer no byte has reached the actor and a retry is safe.
@@ -13,5 +12,4 @@ export const epochHeader = 'torpor-epoch';
 export const failureHeader = 'torpor-failure';
 
 /** The secret that routers and workers share, which keeps the machine's other users out of the tunnels. */
-export const tunnelKey = (): string =>
-  readEnvironment({ TORPOR_TUNNEL_KEY: z.string().min(16) }).TORPOR_TUNNEL_KEY;
+export const tunnelKey = (): string => readVariable('TORPOR_TUNNEL_KEY');

@@ -12,12 +12,15 @@ import { theDriver } from '../instances/sandbox-builder.js';
 import { Tunnels } from '../instances/tunnels.js';
 import { Lease } from '../lease.js';
 import { Captures } from '../storage/captures.js';
-import { checkpointTree } from '../storage/saved-state.js';
+import { checkpointTree, stagingTree } from '../storage/saved-state.js';
 import { WorkerConfig } from '../worker-config.js';
 import { Handover, type Inheritance } from './handover.js';
 import type { CrashRecord, InstanceRecord } from './records.js';
 
 const log = loggerFor('worker');
+
+/** A start that fails may be repeated in the same process, whose first attempt would still hold the pipes. */
+let holdsPipes = false;
 
 /**
  * Takes over the actors that the last process left running, before any call is served, and removes the
@@ -36,6 +39,8 @@ export class Adoption implements OnApplicationBootstrap {
   ) {}
 
   async onApplicationBootstrap(): Promise<void> {
+    if (holdsPipes)
+      throw new Error('The worker failed to start after adopting its sandboxes. Start it again.');
     const inheritance = this.usableInheritance();
     if (!inheritance) {
       this.handover.endLease();
@@ -93,8 +98,9 @@ export class Adoption implements OnApplicationBootstrap {
     const directory = instanceDirectory(this.config, actor, epoch);
     if (!existsSync(directory)) throw new Error(`${directory} is gone.`);
     // What a capture that was cut short had written. Its workflow asks for it again.
-    await removeTree(join(directory, checkpointTree));
+    for (const tree of [checkpointTree, stagingTree]) await removeTree(join(directory, tree));
     const { sandbox, frozen } = await this.driver.adopt(record.sandboxId);
+    holdsPipes = true;
     const instance = new Instance(actor, epoch, directory, booking, policy);
     Object.assign(instance, { sandbox, frozen, provenance: record.provenance, phase: 'running' });
     for (const [name, verdict] of record.verdicts) instance.settled.set(name, verdict);

@@ -10,7 +10,7 @@ import { type CaptureRequest, SnapshotContentScope } from '#protocol';
 import { loggerFor, traced } from '#telemetry';
 import { Captures } from '../storage/captures.js';
 import { DiskSpace } from '../storage/disk-space.js';
-import { checkpointTree, volumesTree } from '../storage/saved-state.js';
+import { checkpointTree, stagingTree, volumesTree } from '../storage/saved-state.js';
 import { shortRequestMs } from './activity.js';
 import type { Instance, Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
@@ -21,8 +21,6 @@ const log = loggerFor('worker');
 
 /** How long a commanded suspend waits for requests in flight before it cuts them. */
 const drainLimitMs = 10_000;
-/** Where the saved state of an actor that runs on is put together. */
-const stagingTree = 'staging';
 
 const sandboxGone: Verdict = {
   crash: { reason: 'WORKER_LOST', message: 'Its worker no longer has its sandbox.' },

@@ -7,6 +7,8 @@ import { type Cpu, cpuFeatures, hostCpu, missingCpuFeatures, type SnapshotOrigin
 
 export const checkpointTree = 'checkpoint';
 export const volumesTree = 'volumes';
+/** Where the saved state of an actor that runs on is put together. */
+export const stagingTree = 'staging';
 export const volumeTree = (name: string): string => `${volumesTree}/${name}`;
 export const isVolumeTree = (tree: string): boolean => dirname(tree) === volumesTree;
 
