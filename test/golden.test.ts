@@ -207,4 +207,10 @@ it('keeps the durable directories of an actor that is pointed at a new template'
   expect(await site.run('a', 'process.env.EDITION')).toBe('2');
   await suspend('a');
   expect(await site.count('a')).toEqual({ memory: 2, file: 3 });
+
+  // Once its template is gone, there is nothing that the next one must be like.
+  await suspend('a');
+  await control.deleteActorTemplate({ actorTemplate: ref('next') });
+  await pointAt('unlike');
+  expect(await site.run('a', "fs.existsSync('/data/count')")).toBe(false);
 });

@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { actorKind, actors, actorView, present, refOf, settingsOf, templateKind } from '#domain';
+import { actorKind, actors, actorView, checkGuards, present, refOf, settingsOf, templateKind } from '#domain';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
@@ -24,9 +24,15 @@ export class ActorsController {
   @Handles(updateActor)
   async update(request: pb.UpdateActorRequest): Promise<pb.Actor> {
     const given = present(request.actor);
-    const template = await this.resources.find(templateKind, refOf(given.actorTemplate));
+    const stored = await this.resources.get(actorKind, refOf(given.metadata));
+    const [template, former] = await Promise.all([
+      this.resources.find(templateKind, refOf(given.actorTemplate)),
+      this.resources.find(templateKind, refOf(stored.template?.metadata)),
+    ]);
+    // `former` is that of the version which the update names, or else the guards refuse it.
+    checkGuards(actorKind, stored, given.metadata);
     const { after } = await this.resources.change(actorKind, refOf(given.metadata), (actor) =>
-      actors.update(actor, { given, template }),
+      actors.update(actor, { given, template, former }),
     );
     return actorView(present(after));
   }

@@ -275,8 +275,16 @@ describe('an update that names a template that was made again', () => {
     ['RUNNING', undefined, 't1'],
   ] as const)('of a %s actor with the selector %j pins %s', (state, workerSelector, uid) => {
     const wanted = create(pb.ActorSchema, { actorTemplate: { atespace: 'team', name: 't' }, workerSelector });
-    const events = actors.update(actorIn(state), { given: wanted, template });
+    const events = actors.update(actorIn(state), { given: wanted, template, former: template });
     expect(actorAfter(...histories[state], ...events).template?.metadata?.uid).toBe(uid);
+  });
+
+  it('never drops a durable directory', () => {
+    const bare = create(pb.TemplateRecordSchema, { metadata: template.metadata, spec: {} });
+    const given = create(pb.ActorSchema, { actorTemplate: { atespace: 'team', name: 't' } });
+    expect(() => actors.update(actorIn('SUSPENDED'), { given, template: bare, former: bare })).toThrow(
+      'differs from its present one in volumes',
+    );
   });
 });
 

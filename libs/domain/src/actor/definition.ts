@@ -6,15 +6,19 @@ import { checkGuards, immutable, isVisible, preconditionFailed } from '../failur
 import { formatRef, identityOf, present, type Ref, refOf } from '../kind.js';
 import { type ActorEvent, actorKind } from './actor-kind.js';
 import { cannot } from './refusals.js';
-import { changedSettings } from './settings.js';
+import { changedSettings, isPinned } from './settings.js';
 
 // What an actor is, as opposed to what it is doing.
 
-/** `template` is the record now under the name that the update gives. */
-export function update(
-  actor: ActorRecord,
-  { given, template }: { given: pb.Actor; template: pb.TemplateRecord | undefined },
-): ActorEvent[] {
+export type UpdateCommand = {
+  given: pb.Actor;
+  /** The record now under the name that the update gives. */
+  template: pb.TemplateRecord | undefined;
+  /** The record now under the name of the actor's present template. */
+  former: pb.TemplateRecord | undefined;
+};
+
+export function update(actor: ActorRecord, { given, template, former }: UpdateCommand): ActorEvent[] {
   checkGuards(actorKind, actor, given.metadata);
   if (!same(pb.ObjectRefSchema, actor.sourceTag, given.sourceTag)) throw immutable('actor.source_tag');
   const selectorChanged = create(pb.ActorSelectorChangedSchema, { workerSelector: given.workerSelector });
@@ -34,7 +38,9 @@ export function update(
     );
   }
   if (!isVisible(template)) throw templateMissing(wanted);
-  const difference = incompatibility(present(actor.template), present(template.spec));
+  // Only naming another template, once the present one is deleted, may leave durable directories behind.
+  const isFree = namesAnother && !isPinned(actor, former);
+  const difference = isFree ? undefined : incompatibility(present(actor.template), present(template.spec));
   if (difference) {
     throw preconditionFailed(
       'TEMPLATE_INCOMPATIBLE',
