@@ -58,6 +58,13 @@ it('passes the request and the answer on, less the token', async () => {
   expect(answer.headers['set-cookie']).toEqual(['a=1', 'b=2']);
 });
 
+it('gives the actor a path where a client of a proxy sends a whole URL', async () => {
+  const urlSeen = async (path: string) => (await site.json('a', { path })).url;
+  expect(await urlSeen('http://a.test.localhost:7402/request?to=http://b/')).toBe('/request?to=http://b/');
+  expect(await urlSeen('/request?to=http://b/')).toBe('/request?to=http://b/');
+  expect(await site.json('a', { path: 'HTTP://a.test.localhost?q' })).toEqual({ memory: 1, file: 1 });
+});
+
 it('streams bodies both ways', async () => {
   const { outgoing, response } = site.open('a', { path: '/echo', method: 'POST' });
   outgoing.write('ping');

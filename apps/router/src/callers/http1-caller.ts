@@ -9,6 +9,9 @@ import { answerHasBody, type Caller, callerLeft } from './caller.js';
 export const hasBody = ({ headers }: IncomingMessage): boolean =>
   'transfer-encoding' in headers || Number(headers['content-length']) > 0;
 
+/** A client that takes the router for its proxy sends a whole URL, where most programs expect a path. */
+const withoutOrigin = (target: string): string => target.replace(/^[a-z]+:\/\/[^/?]*\/?/i, '/');
+
 export class Http1Caller implements Caller {
   readonly method: string;
   readonly path: string;
@@ -22,7 +25,7 @@ export class Http1Caller implements Caller {
     protected readonly response: ServerResponse,
   ) {
     this.method = request.method ?? '';
-    this.path = request.url ?? '';
+    this.path = withoutOrigin(request.url ?? '');
     this.headers = request.headers;
     this.fields = fieldsOfRaw(request.rawHeaders);
     this.body = hasBody(request) ? request : undefined;
