@@ -149,7 +149,7 @@ it.each([
   [
     'an unquoted wildcard',
     withArgs('[*.example]'),
-    ':6: no anchor comes before "*.example". If it is text, put it in quotes.',
+    ':6: no anchor comes before "*.example" in its own document. If it is text, put it in quotes.',
   ],
   ['a tab for indentation', clean.replace('  image', '\timage'), ':5: this is not valid YAML or JSON'],
   ['Latin-1', Buffer.from(clean, 'latin1'), ':7: this is not UTF-8 or UTF-16 text.'],

@@ -69,7 +69,7 @@ class TreeBuilder {
     if (target) return target;
     throw problemAt(
       place,
-      `no anchor comes before ${quote(`*${alias.source}`)}. If it is text, put it in quotes.`,
+      `no anchor comes before ${quote(`*${alias.source}`)} in its own document. If it is text, put it in quotes.`,
     );
   }
 
