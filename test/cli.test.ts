@@ -3,7 +3,7 @@ import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { connect, listActors } from '#sdk';
-import { spawnCli, startTorpor, type Torpor, temporaryDirectory } from '#test-harness';
+import { eventually, spawnCli, startTorpor, type Torpor, temporaryDirectory } from '#test-harness';
 
 const root = join(__dirname, '..');
 const folder = temporaryDirectory();
@@ -175,6 +175,14 @@ it('takes an actor through its life', async () => {
 
   await ok('delete actor shop/bob --any-state');
   expect(await ok('delete template basket-v2 -a shop')).toBe('actor-template shop/basket-v2 deleted\n');
+});
+
+it('tells why the golden snapshot that it waits for cannot be built', async () => {
+  const manifest = file(`${template('choosy')}workerSelector: {matchLabels: {tier: nonesuch}}`);
+  const waiting = spawnCli(['create', 'template', '-f', manifest, '--wait'], { TORPOR_DATA: torpor.data });
+  await eventually(() => expect(waiting.printed.stderr).toMatch(/shop\/choosy: pending.*its selectors/));
+  await ok('delete template shop/choosy');
+  expect((await waiting.ended).code).toBe(1);
 });
 
 it('asks for an atespace, and never guesses one', async () => {

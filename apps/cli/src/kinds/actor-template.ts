@@ -19,6 +19,15 @@ function goldenPhase({ status }: ActorTemplate): 'READY' | 'FAILED' | 'WARMING' 
 const goldenError = ({ status }: ActorTemplate): string | undefined =>
   status?.goldenSnapshotStatus?.errorMessage;
 
+/** A build for which no worker is suitable stays pending for good, and the template does not say why. */
+async function whyPending({ client }: Session, template: ActorTemplate): Promise<string> {
+  const { goldenRef, identityOf } = await import('#domain');
+  const actor = goldenRef(identityOf(template).uid);
+  // The wait goes on without the cause: the golden actor comes and goes.
+  const description = await client.operator.describeActor({ actor }).catch(() => undefined);
+  return description?.reason === 'WAKE_REFUSED' ? `pending. ${description.explanation}` : 'pending';
+}
+
 export async function waitForGolden(session: Session, ref: Ref): Promise<ActorTemplate> {
   const subject = `the golden snapshot of ${nameOf(ref)}`;
   return poll<ActorTemplate>(session, subject, async () => {
@@ -28,7 +37,8 @@ export async function waitForGolden(session: Session, ref: Ref): Promise<ActorTe
       const message = `Building ${subject} failed: ${goldenError(template)}. Delete the template and create a mended one.`;
       throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'GOLDEN_BUILD_FAILED', message });
     }
-    return phase === 'READY' ? { result: template } : { progress: phase.toLowerCase() };
+    if (phase === 'READY') return { result: template };
+    return { progress: phase === 'PENDING' ? await whyPending(session, template) : 'warming' };
   });
 }
 
