@@ -1,11 +1,10 @@
 import { fromJsonString } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
 import { Redis } from 'ioredis';
-import { z } from 'zod';
 import { EventLog } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { CacheInspectionService, type ListClaimsRequest, PlacementSchema } from '#protocol';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { CacheFeed } from './cache-feed.js';
 
 const { listClaims, listCachedWorkers } = CacheInspectionService.method;
@@ -84,8 +83,10 @@ export class CacheInspectionController {
   /** On a connection of its own, which is too rarely needed to be kept. */
   private async read<Result>(script: string, names: string[], parameters: string[] = []): Promise<Result> {
     await this.feed.catchUp();
-    const { TORPOR_REDIS_URL } = readEnvironment({ TORPOR_REDIS_URL: z.url() });
-    const redis = new Redis(TORPOR_REDIS_URL, { commandTimeout: 5000, retryStrategy: () => null });
+    const redis = new Redis(readVariable('TORPOR_REDIS_URL'), {
+      commandTimeout: 5000,
+      retryStrategy: () => null,
+    });
     // A broken connection also fails the command, which is where it is handled.
     redis.on('error', () => {});
     try {

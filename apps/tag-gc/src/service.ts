@@ -4,6 +4,7 @@ import { MessagingModule, NatsTransport } from '#messaging';
 import { HoldsModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
 import { ImagesModule } from './images/images.module.js';
+import { ProbeCollector } from './probe-collector.js';
 import { SnapshotCollector } from './snapshot-collector.js';
 import { StorageController } from './storage.controller.js';
 import { StoresModule } from './store-claims.js';
@@ -19,7 +20,7 @@ import { TagsController } from './tags.controller.js';
     StoresModule,
   ],
   controllers: [StorageController, TagsController],
-  providers: [SnapshotCollector],
+  providers: [ProbeCollector, SnapshotCollector],
 })
 class TagGcModule {}
 

@@ -6,6 +6,7 @@ import type { ObjectStore, StoredObject } from '#object-store';
 import { Holds } from '#projections';
 import { AgentService, snapshotIdOf, snapshotPrefix, snapshotsRoot } from '#protocol';
 import { SnapshotStores } from '#service-host';
+import { BackupHolds, unlessBackingUp } from './backup-holds.js';
 import { StoreClaims } from './store-claims.js';
 
 export type Tally = { objects: number; bytes: number };
@@ -26,6 +27,7 @@ export class SnapshotCollector implements OnApplicationBootstrap {
     private readonly stores: SnapshotStores,
     private readonly claims: StoreClaims,
     private readonly holds: Holds,
+    private readonly backups: BackupHolds,
     private readonly reactions: Reactions,
     private readonly bus: Bus,
   ) {}
@@ -36,7 +38,8 @@ export class SnapshotCollector implements OnApplicationBootstrap {
         name: `collect-after-${kind.name}`,
         kind,
         when: ({ released }) => snapshotIdsOf(released).length > 0,
-        run: ({ released }) => this.collect({ dryRun: false }, snapshotIdsOf(released).map(snapshotPrefix)),
+        run: ({ released }) =>
+          unlessBackingUp(this.collect({ dryRun: false }, snapshotIdsOf(released).map(snapshotPrefix))),
       });
     }
   }
@@ -66,6 +69,7 @@ export class SnapshotCollector implements OnApplicationBootstrap {
   }
 
   private async delete(store: ObjectStore, keys: string[]): Promise<void> {
+    await this.backups.refuseDuringBackup();
     await store.delete(keys);
     this.bus.announce(AgentService.method.forgetSnapshots, { snapshotIds: snapshotIdsOf(keys) });
   }

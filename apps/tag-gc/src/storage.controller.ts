@@ -1,6 +1,9 @@
 import { Controller, type OnApplicationBootstrap } from '@nestjs/common';
+import { backupKind, backupsUnderWay } from '#domain';
+import { Reactions } from '#event-store';
 import { Background, Handles, type Reply } from '#messaging';
 import { type CollectGarbageRequest, StorageService } from '#protocol';
+import { BackupHolds, unlessBackingUp } from './backup-holds.js';
 import { BlobCollector } from './images/blob-collector.js';
 import { SnapshotCollector, type Tally } from './snapshot-collector.js';
 
@@ -13,12 +16,19 @@ export class StorageController implements OnApplicationBootstrap {
   constructor(
     private readonly snapshots: SnapshotCollector,
     private readonly blobs: BlobCollector,
+    private readonly backups: BackupHolds,
+    private readonly reactions: Reactions,
     private readonly background: Background,
   ) {}
 
   onApplicationBootstrap(): void {
-    this.background.every('The sweep', sweepIntervalMs, async () => {
-      await this.sweep({ dryRun: false });
+    const sweep = (): Promise<void> => unlessBackingUp(this.sweep({ dryRun: false }));
+    this.background.every('The sweep', sweepIntervalMs, sweep);
+    this.reactions.add({
+      name: 'sweep-after-backups',
+      kind: backupKind,
+      when: ({ state }) => backupsUnderWay(state).length === 0,
+      run: sweep,
     });
   }
 
@@ -29,6 +39,7 @@ export class StorageController implements OnApplicationBootstrap {
   }
 
   private async sweep(options: { dryRun: boolean }): Promise<Tally> {
+    if (!options.dryRun) await this.backups.refuseDuringBackup();
     const snapshots = await this.snapshots.collect(options);
     const blobs = await this.blobs.collect(options);
     return { objects: snapshots.objects + blobs.objects, bytes: snapshots.bytes + blobs.bytes };

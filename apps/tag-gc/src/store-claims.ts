@@ -3,11 +3,13 @@ import { Injectable, Module, type OnModuleInit } from '@nestjs/common';
 import { endsWithin } from '#concurrency';
 import { hasCode, TorporError } from '#errors';
 import { EventLog } from '#event-store';
-import type { ObjectStore } from '#object-store';
+import { Background } from '#messaging';
+import { claimKey, type ObjectStore } from '#object-store';
 import { SnapshotStores, storeProvider, theStore } from '#service-host';
+import { BackupHolds } from './backup-holds.js';
 
-const claimKey = 'log-id';
 const startLimitMs = 5000;
+const retryIntervalMs = 1000;
 
 /** Ties each store to one event log. To any other log, all that the store holds would look like garbage. */
 @Injectable()
@@ -17,6 +19,7 @@ export class StoreClaims implements OnModuleInit {
   constructor(
     private readonly stores: SnapshotStores,
     private readonly log: EventLog,
+    private readonly background: Background,
   ) {}
 
   /** A store that is merely down must not keep the service from starting. */
@@ -24,12 +27,15 @@ export class StoreClaims implements OnModuleInit {
     await endsWithin(this.verify(), startLimitMs).catch((error: unknown) => {
       if (!hasCode(error, 'UNAVAILABLE')) throw error;
     });
+    // Workers write to no store that is unclaimed.
+    this.background.every('The claim on the stores', retryIntervalMs, () => this.verify());
   }
 
   /** Call this before deleting anything. */
   async verify(): Promise<void> {
     if (this.verified) return;
-    for (const store of this.stores.all()) await this.claim(store);
+    // Each by itself, so that one that is down keeps no other unclaimed.
+    await Promise.all(this.stores.all().map((store) => this.claim(store)));
     this.verified = true;
   }
 
@@ -48,7 +54,7 @@ export class StoreClaims implements OnModuleInit {
 }
 
 @Module({
-  providers: [SnapshotStores, StoreClaims, storeProvider],
-  exports: [SnapshotStores, StoreClaims, theStore],
+  providers: [BackupHolds, SnapshotStores, StoreClaims, storeProvider],
+  exports: [BackupHolds, SnapshotStores, StoreClaims, theStore],
 })
 export class StoresModule {}

@@ -1,5 +1,6 @@
 import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
+import { backupKind } from './backup/backup-kind.js';
 import { imageKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
 import { tagKind } from './tag/tag-kind.js';
@@ -15,4 +16,5 @@ export const allKinds: readonly Kind[] = [
   imageKind,
   uploadKind,
   sweepKind,
+  backupKind,
 ];

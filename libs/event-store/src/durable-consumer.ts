@@ -1,4 +1,11 @@
-import { AckPolicy, ConsumerEvents, type ConsumerMessages, type JsMsg, nanos } from 'nats';
+import {
+  AckPolicy,
+  type ConsumerConfig,
+  ConsumerEvents,
+  type ConsumerMessages,
+  type JsMsg,
+  nanos,
+} from 'nats';
 import { unlessAborted } from '#concurrency';
 import type { EventLog } from './event-log.js';
 import { absentIf, apiErrors, patiently } from './jetstream-calls.js';
@@ -11,6 +18,14 @@ const inFlightLimit = 1024;
 const pullMs = 5000;
 const heartbeatMs = 1000;
 
+export const durableConfig = (name: string, subjects: string): Partial<ConsumerConfig> => ({
+  durable_name: name,
+  filter_subject: subjects,
+  ack_policy: AckPolicy.Explicit,
+  ack_wait: nanos(ackWaitMs),
+  max_ack_pending: inFlightLimit,
+});
+
 /** Hands over a durable consumer's messages until the signal aborts or its leader falls silent. */
 export async function consumeDurably(
   { manager, client }: EventLog,
@@ -21,13 +36,7 @@ export async function consumeDurably(
   const opening = patiently(
     async () =>
       (await manager.consumers.info(streamName, name).catch(absentIf(apiErrors.noConsumer))) ??
-      manager.consumers.add(streamName, {
-        durable_name: name,
-        filter_subject: subjects,
-        ack_policy: AckPolicy.Explicit,
-        ack_wait: nanos(ackWaitMs),
-        max_ack_pending: inFlightLimit,
-      }),
+      manager.consumers.add(streamName, durableConfig(name, subjects)),
   );
   const consumer = client.consumers.getPullConsumerFor(await unlessAborted(opening, signal));
   const messages = await consumer.consume({

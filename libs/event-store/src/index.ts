@@ -1,9 +1,10 @@
 export * from './bookmarks.js';
 export * from './commit.js';
+export { durableConfig } from './durable-consumer.js';
 export * from './event-log.js';
 export * from './event-store.module.js';
 export * from './failed-messages.js';
-export { patiently } from './jetstream-calls.js';
+export * from './jetstream-calls.js';
 export * from './log-notes.js';
 export * from './log-reader.js';
 export * from './reactions.js';

@@ -40,7 +40,7 @@ export const variables = {
   ),
   TORPOR_REDIS_URL: variable([scheduler], form.serverUrl('redis://:PASSWORD@HOST:6379', 'redis', 'rediss')),
   TORPOR_STORE_URL: variable([gateway, tagGc, worker], form.storeUrl),
-  TORPOR_EXTRA_STORES: variable([tagGc, worker], form.extraStores.default('')),
+  TORPOR_EXTRA_STORES: variable([gateway, tagGc, worker], form.extraStores.default('')),
   TORPOR_ROOT_TOKEN: variable([identity], form.secret(16)),
   TORPOR_MASTER_KEY: variable([identity], form.secret(32)),
   TORPOR_TUNNEL_KEY: variable([router, worker], form.secret(16)),

@@ -65,7 +65,10 @@ function refuseChange(record: string, ownStore: string, url: string): void {
 }
 
 /** Checks that each store that the operator named works. */
-export async function settleStores(directory: string, options: UpOptions): Promise<Stores> {
+export async function settleStores(
+  directory: string,
+  options: Pick<UpOptions, 'store' | 'extraStore'>,
+): Promise<Stores> {
   const extras = options.extraStore ?? process.env.TORPOR_EXTRA_STORES?.split(/\s+/).filter(Boolean) ?? [];
   const given = [...(options.store ? [opened('--store', options.store)] : []), ...openedExtras(extras)];
   const ownStore = join(directory, 'store');

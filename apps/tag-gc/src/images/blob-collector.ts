@@ -2,8 +2,9 @@ import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common'
 import { pause } from '#concurrency';
 import { blobsRoot, digestOfBlobKey, imageKind, partialBlobsHold } from '#domain';
 import { Reactions } from '#event-store';
-import type { ObjectStore, StoredObject } from '#object-store';
+import { isPartial, type ObjectStore, type StoredObject } from '#object-store';
 import { theStore } from '#service-host';
+import { BackupHolds, unlessBackingUp } from '../backup-holds.js';
 import { StoreClaims } from '../store-claims.js';
 import { LiveBlobs } from './live-blobs.js';
 import { SweepGate } from './sweep-gate.js';
@@ -25,6 +26,7 @@ export class BlobCollector implements OnApplicationBootstrap {
     private readonly claims: StoreClaims,
     private readonly live: LiveBlobs,
     private readonly gate: SweepGate,
+    private readonly backups: BackupHolds,
     private readonly uploads: Uploads,
     private readonly reactions: Reactions,
   ) {}
@@ -34,7 +36,7 @@ export class BlobCollector implements OnApplicationBootstrap {
       name: 'collect-blobs-after-image',
       kind: imageKind,
       when: ({ released }) => released.length > 0,
-      run: () => this.collect({ dryRun: false }),
+      run: () => unlessBackingUp(this.collect({ dryRun: false })),
     });
   }
 
@@ -51,7 +53,7 @@ export class BlobCollector implements OnApplicationBootstrap {
     const listed = await this.list();
     const live = await this.live.keys();
     const blobs = listed.filter(({ key }) => digestOfBlobKey(key) && !live.has(key));
-    const partials = live.has(partialBlobsHold) ? [] : listed.filter(({ key }) => !digestOfBlobKey(key));
+    const partials = live.has(partialBlobsHold) ? [] : listed.filter(({ key }) => isPartial(key));
     const dead = await this.notGrowing(partials);
     if (dryRun) return totalOf([...dead, ...blobs]);
 
@@ -67,6 +69,7 @@ export class BlobCollector implements OnApplicationBootstrap {
     const digests = blobs.flatMap(({ key }) => digestOfBlobKey(key) ?? []);
     return this.gate.whileClosed(digests, async (hasTime) => {
       const live = await this.live.keys();
+      await this.backups.refuseDuringBackup();
       const deleted: StoredObject[] = [];
       for (const blob of blobs) {
         if (live.has(blob.key) || !hasTime()) continue;

@@ -1,8 +1,7 @@
 import { Module } from '@nestjs/common';
-import { z } from 'zod';
 import { AllowedRegistries } from '#images';
 import { CatalogModule, HoldsModule } from '#projections';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { StoresModule } from '../store-claims.js';
 import { BlobCollector } from './blob-collector.js';
 import { ImagesController } from './images.controller.js';
@@ -24,10 +23,7 @@ import { Uploads } from './uploads.js';
     Uploads,
     {
       provide: AllowedRegistries,
-      useFactory: () =>
-        new AllowedRegistries(
-          readEnvironment({ TORPOR_REGISTRIES: z.string().default('') }).TORPOR_REGISTRIES,
-        ),
+      useFactory: () => new AllowedRegistries(readVariable('TORPOR_REGISTRIES')),
     },
   ],
   exports: [BlobCollector],

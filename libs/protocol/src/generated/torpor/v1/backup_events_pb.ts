@@ -2,12 +2,147 @@
 // @generated from file torpor/v1/backup_events.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ResourceMetadata } from "../../ateapi/resource_pb.js";
+import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/backup_events.proto.
  */
 export const file_torpor_v1_backup_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch10b3Jwb3IvdjEvYmFja3VwX2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxYgZwcm90bzM");
+  fileDesc("Ch10b3Jwb3IvdjEvYmFja3VwX2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIn8KDUJhY2t1cFN0YXJ0ZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCgliYWNrdXBfaWQYAiABKAkSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIlMKDUJhY2t1cFJlbmV3ZWQSEQoJYmFja3VwX2lkGAEgASgJEi8KC2V4cGlyZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIjCg5CYWNrdXBGaW5pc2hlZBIRCgliYWNrdXBfaWQYASABKAkiJAoPQmFja3VwQWJhbmRvbmVkEhEKCWJhY2t1cF9pZBgBIAEoCSIiCg1CYWNrdXBFeHBpcmVkEhEKCWJhY2t1cF9pZBgBIAEoCSJUCg5CYWNrdXBSZXN0b3JlZBIRCgliYWNrdXBfaWQYASABKAkSLwoLYmFja3VwX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wYgZwcm90bzM", [file_ateapi_resource, file_google_protobuf_timestamp]);
+
+/**
+ * Nothing is deleted from the stores until this backup has finished, been abandoned or expired.
+ *
+ * @generated from message torpor.v1.BackupStarted
+ */
+export type BackupStarted = Message<"torpor.v1.BackupStarted"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * @generated from field: string backup_id = 2;
+   */
+  backupId: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expire_time = 3;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.BackupStarted.
+ * Use `create(BackupStartedSchema)` to create a new message.
+ */
+export const BackupStartedSchema: GenMessage<BackupStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_backup_events, 0);
+
+/**
+ * @generated from message torpor.v1.BackupRenewed
+ */
+export type BackupRenewed = Message<"torpor.v1.BackupRenewed"> & {
+  /**
+   * @generated from field: string backup_id = 1;
+   */
+  backupId: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expire_time = 2;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.BackupRenewed.
+ * Use `create(BackupRenewedSchema)` to create a new message.
+ */
+export const BackupRenewedSchema: GenMessage<BackupRenewed> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_backup_events, 1);
+
+/**
+ * @generated from message torpor.v1.BackupFinished
+ */
+export type BackupFinished = Message<"torpor.v1.BackupFinished"> & {
+  /**
+   * @generated from field: string backup_id = 1;
+   */
+  backupId: string;
+};
+
+/**
+ * Describes the message torpor.v1.BackupFinished.
+ * Use `create(BackupFinishedSchema)` to create a new message.
+ */
+export const BackupFinishedSchema: GenMessage<BackupFinished> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_backup_events, 2);
+
+/**
+ * It failed, or was stopped.
+ *
+ * @generated from message torpor.v1.BackupAbandoned
+ */
+export type BackupAbandoned = Message<"torpor.v1.BackupAbandoned"> & {
+  /**
+   * @generated from field: string backup_id = 1;
+   */
+  backupId: string;
+};
+
+/**
+ * Describes the message torpor.v1.BackupAbandoned.
+ * Use `create(BackupAbandonedSchema)` to create a new message.
+ */
+export const BackupAbandonedSchema: GenMessage<BackupAbandoned> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_backup_events, 3);
+
+/**
+ * It was not renewed in time.
+ *
+ * @generated from message torpor.v1.BackupExpired
+ */
+export type BackupExpired = Message<"torpor.v1.BackupExpired"> & {
+  /**
+   * @generated from field: string backup_id = 1;
+   */
+  backupId: string;
+};
+
+/**
+ * Describes the message torpor.v1.BackupExpired.
+ * Use `create(BackupExpiredSchema)` to create a new message.
+ */
+export const BackupExpiredSchema: GenMessage<BackupExpired> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_backup_events, 4);
+
+/**
+ * This log was made from that backup. What happened after the backup's time is not in it.
+ *
+ * @generated from message torpor.v1.BackupRestored
+ */
+export type BackupRestored = Message<"torpor.v1.BackupRestored"> & {
+  /**
+   * @generated from field: string backup_id = 1;
+   */
+  backupId: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp backup_time = 2;
+   */
+  backupTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.BackupRestored.
+ * Use `create(BackupRestoredSchema)` to create a new message.
+ */
+export const BackupRestoredSchema: GenMessage<BackupRestored> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_backup_events, 5);
 

@@ -2,12 +2,41 @@
 // @generated from file torpor/internal/v1/backup.proto (package torpor.internal.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ResourceMetadata } from "../../../ateapi/resource_pb.js";
+import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/backup.proto.
  */
 export const file_torpor_internal_v1_backup: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvYmFja3VwLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjFiBnByb3RvMw");
+  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvYmFja3VwLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEizAEKDUJhY2t1cHNSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRJCCgl1bmRlcl93YXkYAiADKAsyLy50b3Jwb3IuaW50ZXJuYWwudjEuQmFja3Vwc1JlY29yZC5VbmRlcldheUVudHJ5GksKDVVuZGVyV2F5RW50cnkSCwoDa2V5GAEgASgJEikKBXZhbHVlGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcDoCOAFiBnByb3RvMw", [file_ateapi_resource, file_google_protobuf_timestamp]);
+
+/**
+ * @generated from message torpor.internal.v1.BackupsRecord
+ */
+export type BackupsRecord = Message<"torpor.internal.v1.BackupsRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * When each backup under way expires, by its id.
+   *
+   * @generated from field: map<string, google.protobuf.Timestamp> under_way = 2;
+   */
+  underWay: { [key: string]: Timestamp };
+};
+
+/**
+ * Describes the message torpor.internal.v1.BackupsRecord.
+ * Use `create(BackupsRecordSchema)` to create a new message.
+ */
+export const BackupsRecordSchema: GenMessage<BackupsRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_backup, 0);
 
