@@ -17,7 +17,7 @@ const { listClaims, listCachedWorkers } = CacheInspectionService.method;
 const inCache = (reason: string, difference: string): Difference => ({
   reason,
   difference,
-  remedy: 'Delete the keys "torpor:*" in Redis. The scheduler rebuilds them from the log.',
+  remedy: 'Rebuild the cache with "torpor replay worker-cache".',
 });
 
 function claimDifference(actor: ActorRecord | undefined, claim?: CachedClaim): Difference | undefined {
@@ -115,7 +115,7 @@ export class SchedulerComparison implements Comparison {
     const byUid = new Map<string, CachedClaim>();
     let pageToken = '';
     do {
-      const page = await this.bus.call(listClaims, { actorUid, pageToken });
+      const page = await this.bus.call(listClaims, { actorUid, pageToken }, { repeatable: true });
       for (const claim of page.claims) byUid.set(claim.actorUid, claim);
       pageToken = page.nextPageToken;
     } while (pageToken);
@@ -123,7 +123,7 @@ export class SchedulerComparison implements Comparison {
   }
 
   private async workers(): Promise<Map<string, CachedWorker>> {
-    const { workers } = await this.bus.call(listCachedWorkers, {});
+    const { workers } = await this.bus.call(listCachedWorkers, {}, { repeatable: true });
     return new Map(workers.map((worker) => [worker.name, worker]));
   }
 }

@@ -11,12 +11,6 @@ const withSiteOptions = (command: Command): Command =>
     )
     .addOption(new Option('--nats-url <url>', 'the NATS of the installation').env('TORPOR_NATS_URL'))
     .addOption(
-      new Option('--nats-replicas <n>', 'how many NATS servers keep each stream')
-        .env('TORPOR_NATS_REPLICAS')
-        .argParser(wholeNumber(1, 5))
-        .default(1),
-    )
-    .addOption(
       new Option('--store <url>', 'its store (default: store/ in the data directory)').env(
         'TORPOR_STORE_URL',
       ),
@@ -48,6 +42,11 @@ export function registerBackupCommands(program: Command): void {
     .option(
       '--master-key-file <file>',
       'the old master key, or "-" for standard input (default: TORPOR_MASTER_KEY)',
+    )
+    .addOption(
+      new Option('--nats-replicas <n>', 'how many servers of a NATS cluster keep each stream')
+        .env('TORPOR_NATS_REPLICAS')
+        .argParser(wholeNumber(1, 5)),
     )
     .option('--revert', 'take the actors that were running or paused back to their last snapshots')
     .option('--verify-only', 'verify the backup and the master key, and restore nothing')

@@ -68,7 +68,12 @@ export async function restore(place: string, flags: RestoreFlags): Promise<void>
   }
   try {
     // Before the verification, which may take hours, and without making anything.
-    const begun = access.hasNats ? await checkLogIsAbsent(await access.connect(), manifest) : undefined;
+    const nats = access.hasNats ? await access.connect() : undefined;
+    if (nats?.connection.info?.cluster && !flags.natsReplicas)
+      throw badInput(
+        'This NATS is a cluster. Say how many servers are to keep the log, as with --nats-replicas 3.',
+      );
+    const begun = nats && (await checkLogIsAbsent(nats, manifest));
     await checkStoresAreEmpty(stores, manifest, begun);
     if (directory && (keyIn(directory) || key) !== key)
       throw badInput(`${keyFileIn(directory)} holds another master key. Move it away.`);

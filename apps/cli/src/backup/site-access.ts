@@ -15,7 +15,7 @@ import { endLeftovers } from '../up/leftovers.js';
 export type SiteFlags = {
   data?: string;
   natsUrl?: string;
-  natsReplicas: number;
+  natsReplicas?: number;
   store?: string;
   extraStore?: string[];
   endpoint?: string;
@@ -76,7 +76,7 @@ export class SiteAccess {
   /** Keeps Torpor from starting on the data directory until this process ends. Fails if it runs. */
   async lock(): Promise<void> {
     if (!this.directory || this.isLocked) return;
-    lockDirectory(this.directory);
+    lockDirectory(this.directory, '--data');
     this.isLocked = true;
     await endLeftovers(this.directory);
   }
@@ -85,6 +85,7 @@ export class SiteAccess {
     const { natsUrl, natsReplicas: replicas } = this.flags;
     this.nats ??= await Nats.connect(natsUrl || (await this.urlOfOwnNats(this.directory ?? '')), {
       replicas,
+      password: process.env.TORPOR_NATS_PASSWORD,
     });
     return this.nats;
   }
