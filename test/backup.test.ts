@@ -168,6 +168,7 @@ it('comes back as it was at the backup, with what was on a worker crashed', asyn
   await restored.start({ data, args: ['--workers', '1'] });
   const { control, check } = restored.api;
   expect(await check.check({ deep: true })).toMatchObject({ findings: [], consistent: true });
+  expect((await restored.torpor.cli('replay', '--verify')).code).toBe(0);
   expect((await refusalOf(restored.getActor('late'))).code).toBe('NOT_FOUND');
 
   await control.createActor({

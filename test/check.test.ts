@@ -102,7 +102,7 @@ it('finds slots that are missing, stray or miscounted, and its remedy works', as
       'scheduler SLOT_STRAY asleep',
       'scheduler SLOT_STRAY nobody',
     ]);
-    await redis.del(await redis.keys('torpor:*'));
+    expect((await site.torpor.cli('replay', 'worker-cache')).code).toBe(0);
     expect(await findings()).toEqual([]);
   } finally {
     redis.disconnect();

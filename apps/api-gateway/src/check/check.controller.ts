@@ -1,6 +1,8 @@
 import { Controller } from '@nestjs/common';
-import { Background, Handles, type Reply } from '#messaging';
+import { Ctx, Payload } from '@nestjs/microservices';
+import { Handles, type Reply } from '#messaging';
 import { type CheckRequest, CheckService } from '#protocol';
+import type { ApiCall } from '../transport/api-call.js';
 import type { Comparison } from './comparison.js';
 import { Examination } from './examination.js';
 import { ProjectionsComparison } from './projections-comparison.js';
@@ -16,7 +18,6 @@ export class CheckController {
   private readonly comparisons: Comparison[];
 
   constructor(
-    private readonly background: Background,
     projections: ProjectionsComparison,
     scheduler: SchedulerComparison,
     workers: WorkersComparison,
@@ -26,11 +27,14 @@ export class CheckController {
   }
 
   @Handles(check)
-  async check({ deep, settleSeconds }: CheckRequest): Promise<Reply<typeof check>> {
+  async check(
+    @Payload() { deep, settleSeconds }: CheckRequest,
+    @Ctx() { signal }: ApiCall,
+  ): Promise<Reply<typeof check>> {
     const terms = {
       deep,
       settleMs: (settleSeconds || defaultSettleSeconds) * 1000,
-      signal: this.background.signal,
+      signal,
     };
     const verdicts = await Promise.all(this.comparisons.map((each) => new Examination(each, terms).run()));
     const parts = verdicts.map(({ part }) => part);
