@@ -104,6 +104,31 @@ describe('a worker that is killed and started again', () => {
   });
 });
 
+it('crashes an actor that runs out of memory, names the limit, and leaves nothing of it', async () => {
+  const resources = { limits: [{ name: 'memory', quantity: '128Mi' }] };
+  await site.readyTemplate('small', { resources });
+  await createActorOn('worker-0', 'hog', 'small');
+  await site.count('hog');
+  const [id = ''] = sandboxIds();
+  const record = inWorker('sandboxes/sandboxes', id, 'cgroup.json');
+  // Where limits cannot be enforced the worker says so, and there is no more to see.
+  if (!existsSync(record))
+    return expect(readFileSync(join(site.torpor.data, 'logs/worker-0.log'), 'utf8')).toContain(
+      'not enforced',
+    );
+  const cgroup = join(JSON.parse(readFileSync(record, 'utf8')).memory, `torpor-${id}`);
+  await countOn('worker-0', 'neighbour');
+  await whileDown('worker-0', 'SIGKILL', async () => expect(existsSync(cgroup)).toBe(true));
+  await eventually(() => site.count('hog'));
+
+  await expect(site.run('hog', 'Buffer.alloc(2 ** 29, 1).length')).rejects.toThrow();
+  expect(await crashOf('hog')).toContain('over its memory limit of 128 MiB');
+  expect(existsSync(cgroup)).toBe(false);
+  expect(await site.count('neighbour')).toEqual({ memory: 2, file: 2 });
+  await site.deleteActors();
+  await eventually(expectNothingLeft);
+});
+
 describe('a worker that is told to stop', () => {
   it('has its actors suspended, and another worker counts on', async () => {
     await site.createActor('a');

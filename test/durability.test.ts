@@ -20,7 +20,7 @@ it('keeps a capture through a failing store and a killed worker, and stores it i
   process.kill(pidOf('worker'), 'SIGKILL');
   await eventually(async () =>
     expect(JSON.stringify(await site.commitsOf('worker', { atespace: '', name: 'worker-0' }))).toContain(
-      'RESTARTED',
+      'WorkerRestarted',
     ),
   );
   expect(await site.stateOf('a')).toBe('SUSPENDING');

@@ -2,7 +2,15 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { eventually, processesOf, ref, sandboxProcesses, useInstallation, whileStopped } from '#test-harness';
+import {
+  eventually,
+  processesOf,
+  ref,
+  refusalOf,
+  sandboxProcesses,
+  useInstallation,
+  whileStopped,
+} from '#test-harness';
 
 const leaseMs = 5000;
 const site = useInstallation({ env: { TORPOR_LEASE_SECONDS: String(leaseMs / 1000) } });
@@ -94,8 +102,8 @@ it('lets nothing pass to or from the old copy on a worker that was frozen past i
     writeFileSync(join(volume, 'go'), '');
     echo.outgoing.write('after');
     // This waits at the frozen worker, and would commit the old copy's count of 2.
-    site.api.control.suspendActor({ actor: ref('a') }).catch(() => {});
-    await eventually(async () => expect(await site.eventsOf('a')).toContain('ActorCrashed'));
+    const { message } = await refusalOf(site.api.control.suspendActor({ actor: ref('a') }));
+    expect(message).toContain('crashed');
     await countTo('a', 4);
     expect(await workerOf('a')).not.toBe(frozen);
   });

@@ -1,15 +1,6 @@
 import { Redis } from 'ioredis';
 import { Client } from 'pg';
-import { ActorState } from '#protocol';
-import {
-  eventually,
-  Installation,
-  ref,
-  refusalOf,
-  sandboxProcesses,
-  startServers,
-  type TestServers,
-} from '#test-harness';
+import { eventually, Installation, ref, refusalOf, startServers, type TestServers } from '#test-harness';
 
 const site = new Installation();
 let servers: TestServers<'postgres' | 'redis'>;
@@ -53,11 +44,6 @@ async function allLists() {
     workers: workers.map(({ metadata, ...rest }) => ({ uid: metadata?.uid, ...rest })),
   };
 }
-
-const workerOf = async (actor: string) =>
-  `${(await site.getActor(actor)).status?.workerAssignment?.worker?.name}`;
-const pidOf = (worker: string) =>
-  Number(site.torpor.connection().pids.worker?.[Number(worker.slice('worker-'.length))]);
 
 it('rebuilds Postgres and Redis from the log after a restart', async () => {
   for (const name of ['asleep', 'fresh', 'deleted']) await site.createActor(name);
@@ -117,47 +103,4 @@ it('finishes an operation whose service was killed in the middle of it', async (
   expect(await suspend).toMatchObject({ code: 'UNAVAILABLE' });
   await site.untilState('a', 'SUSPENDED');
   expect(await eventually(() => site.count('a'))).toEqual({ memory: 1, file: 1 });
-});
-
-it('crashes the running actors of a worker that is killed, and keeps its paused ones', async () => {
-  for (const name of ['running', 'paused']) {
-    const workerSelector = { matchLabels: { 'torpor/worker': 'worker-0' } };
-    await site.api.control.createActor({
-      actor: { metadata: ref(name), actorTemplate: ref('workbench'), workerSelector },
-    });
-    await site.count(name);
-  }
-  await site.api.control.pauseActor({ actor: ref('paused') });
-  process.kill(pidOf('worker-0'), 'SIGKILL');
-
-  await site.untilState('running', 'CRASHED');
-  expect((await site.getActor('running')).status?.crash?.message).toContain('"worker-0"');
-  await eventually(() => expect(sandboxProcesses(site.torpor.data)).toEqual([]));
-  expect(await site.count('paused')).toEqual({ memory: 2, file: 2 });
-});
-
-it('gives up a worker that falls silent, which destroys its sandboxes when it returns', async () => {
-  await site.createActor('a');
-  await site.count('a');
-  await site.api.control.suspendActor({ actor: ref('a') });
-  await site.count('a');
-  const silent = await workerOf('a');
-  const oldCopy = sandboxProcesses(site.torpor.data);
-  process.kill(pidOf(silent), 'SIGSTOP');
-  try {
-    await site.untilState('a', 'CRASHED');
-    await site.api.control.revertActor({ actor: ref('a') });
-    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
-    expect(await workerOf('a')).not.toBe(silent);
-  } finally {
-    process.kill(pidOf(silent), 'SIGCONT');
-  }
-
-  await eventually(() =>
-    expect(sandboxProcesses(site.torpor.data).filter((pid) => oldCopy.includes(pid))).toEqual([]),
-  );
-  await eventually(async () => {
-    expect((await site.api.control.getWorker({ worker: { name: silent } })).status?.capacity?.actors).toBe(2);
-  });
-  expect((await site.getActor('a')).status?.state).toBe(ActorState.RUNNING);
 });

@@ -95,3 +95,30 @@ it('tells of a program that exited, and of a sandbox that died, while it had no 
   await dead.destroy();
   await expect(bench.driver.adopt(dying)).rejects.toMatchObject({ reason: 'SANDBOX_NOT_ADOPTABLE' });
 });
+
+describe('a runsc that hangs', () => {
+  const impatient = () => createGvisorDriver({ ...bench, timeoutMs: 2000 });
+
+  it('ends a sandbox that cannot be frozen, with the reason, and spares its neighbour', async () => {
+    // Adopted, so that the boot is not held to the short timeout.
+    const { sandbox } = await (await impatient()).adopt(await orphan(bench.spec(idle())));
+    await runScript(sandbox, 'true');
+    for (const { pid } of bench.processes()) process.kill(pid, 'SIGSTOP');
+    const neighbour = await bench.boot(bench.spec(idle()));
+    await expect(sandbox.freeze()).rejects.toMatchObject({ reason: 'SANDBOX_RUNTIME_HUNG' });
+    expect(await sandbox.ended).toMatchObject({
+      cause: 'runtime-hung',
+      detail: expect.stringContaining('Pause'),
+    });
+    await sandbox.destroy();
+    expect((await runScript(neighbour, 'echo ok')).stdout).toBe('ok\n');
+  });
+
+  it('fails a boot, which leaves nothing', async () => {
+    const runsc = join(bench.directory(), 'runsc');
+    writeFileSync(runsc, '#!/bin/sh\n[ "$1" = flags ] || exec sleep 600\n', { mode: 0o755 });
+    const boot = (await impatient()).boot(bench.spec(idle()), { ...bench.runtime, runsc });
+    await expect(boot).rejects.toThrow('runsc run hung for 4 s.');
+    expect(readdirSync(sandboxes())).toEqual([]);
+  });
+});
