@@ -1,12 +1,11 @@
 import { create, fromJsonString, toJsonString } from '@bufbuild/protobuf';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Redis } from 'ioredis';
-import { z } from 'zod';
 import { actorKind, assignmentTo, bookingOf, holderOf, present, takesActors, workerKind } from '#domain';
 import { messageOf, TorporError } from '#errors';
 import { decodeCommit, EventLog, type LogEntry, parseSubject } from '#event-store';
 import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
-import { type Dependency, readEnvironment } from '#service-host';
+import { type Dependency, readVariable } from '#service-host';
 import { applyScript, claimScript, keyNames } from './cache-scripts.js';
 
 /** The workers that would suit if they had room, with the slots in use on each. */
@@ -38,7 +37,7 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
   constructor(log: EventLog) {
     this.keys = keyNames.map((name) => `torpor:{${log.id}}:${name}`);
     const numberOfKeys = keyNames.length;
-    this.redis = new Redis(readEnvironment({ TORPOR_REDIS_URL: z.url() }).TORPOR_REDIS_URL, {
+    this.redis = new Redis(readVariable('TORPOR_REDIS_URL'), {
       commandTimeout: 5000,
       retryStrategy: () => 250,
       scripts: {

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
 import { timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
 import { Injectable } from '@nestjs/common';
-import { z } from 'zod';
 import { pause } from '#concurrency';
 import {
   actorKind,
@@ -29,7 +28,7 @@ import { hasReason } from '#errors';
 import { Resources } from '#event-store';
 import { Background, Bus, systemPrincipal, withCallContext } from '#messaging';
 import { ActorSchema, Control, TagScope } from '#protocol';
-import { readEnvironment } from '#service-host';
+import { readVariable } from '#service-host';
 import { ActorCreation } from '../actor-creation.js';
 import { Verbs } from '../lifecycle/verbs.js';
 import { GoldenCleanup } from './golden-cleanup.js';
@@ -39,9 +38,7 @@ const waitMs = 200;
 /** Takes one template's golden build from wherever it stands to its end. */
 @Injectable()
 export class GoldenBuilder {
-  private readonly warmUpMs =
-    readEnvironment({ TORPOR_GOLDEN_WARMUP_SECONDS: z.coerce.number().min(0).max(3600).default(20) })
-      .TORPOR_GOLDEN_WARMUP_SECONDS * 1000;
+  private readonly warmUpMs = readVariable('TORPOR_GOLDEN_WARMUP_SECONDS') * 1000;
 
   constructor(
     private readonly resources: Resources,

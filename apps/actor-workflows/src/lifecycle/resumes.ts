@@ -92,7 +92,7 @@ export class Resumes {
     const search = async (): Promise<Placement | undefined> => {
       await this.goldenPins.ensure(actor, template);
       const { placement } = await this.bus
-        .call(SchedulerService.method.place, request)
+        .call(SchedulerService.method.place, request, { repeatable: true })
         .catch((error: unknown) => {
           // The last worker that refused it has said more exactly what is wrong.
           const wasRefused = unfitWorkers.length + request.requirements.unfitCpus.length > 0;

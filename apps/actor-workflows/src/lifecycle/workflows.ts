@@ -60,10 +60,9 @@ export class Workflows implements OnApplicationBootstrap {
     let actor: ActorRecord | undefined = first;
     for (let attempt = 0; actor?.operation?.id === operationId; attempt++) {
       try {
-        const outcome = await this.steps.run(actor);
-        actor = await this.outcomes.record(identity, (current) =>
-          actors.conclude(current, operationId, outcome),
-        );
+        const seen: ActorRecord = actor;
+        const outcome = await this.steps.run(seen);
+        actor = await this.outcomes.record(identity, (current) => actors.conclude(current, seen, outcome));
       } catch (error) {
         this.obstacles.announce(actor ?? first, messageOf(error));
         if (attempt + 1 >= attemptLimit) throw stillUnderWay(first, error);

@@ -57,7 +57,7 @@ export class Wakes {
     const forget = (): void => void this.wakes.delete(actor.uid);
     try {
       const { placement } = await withCallContext({ principal }, () =>
-        this.bus.call(LifecycleService.method.wake, { actor }),
+        this.bus.call(LifecycleService.method.wake, { actor }, { repeatable: true }),
       );
       forget();
       return placement;

@@ -17,6 +17,7 @@ import { epochEnded, Instances } from './instances.js';
 
 type Content = { scope: SnapshotContentScope; memoryFailure?: string };
 
+const { FULL, DATA } = SnapshotContentScope;
 const log = loggerFor('worker');
 
 /** How long a commanded suspend waits for requests in flight before it cuts them. */
@@ -66,10 +67,7 @@ export class Capturer {
   private async takeOff(instance: Instance, request: CaptureRequest): Promise<Verdict> {
     let ending: Verdict | undefined;
     if (instance.phase === 'running') {
-      const { directory } = instance;
-      const refusal = await this.whileClosed(instance, request, async () =>
-        this.keep(instance, request, directory, await this.standStill(instance, request, directory)),
-      );
+      const refusal = await this.whileClosed(instance, request, () => this.saveOrSalvage(instance, request));
       if (refusal && !instance.signal.aborted) {
         if (refusal === busy || !request.lastChance) return this.runOn(instance, refusal);
         ending = { crash: { reason: refusal.reason, message: refusal.message } };
@@ -81,21 +79,39 @@ export class Capturer {
     return this.captures.contentOf(request.captureId) ?? (crash ? { crash } : sandboxGone);
   }
 
+  private async saveOrSalvage(instance: Instance, request: CaptureRequest): Promise<void> {
+    const { directory } = instance;
+    const save = (content: Content): Promise<void> =>
+      this.withRoom(instance, async () => {
+        await this.standStill(instance, content.scope, directory);
+        await this.keep(instance, request, directory, content);
+      });
+    try {
+      await save({ scope: request.scope });
+    } catch (error) {
+      if (!request.salvage || request.scope !== FULL || instance.signal.aborted) throw error;
+      await this.removeLeftovers(instance);
+      await save({ scope: DATA, memoryFailure: messageOf(error) });
+    }
+  }
+
   /** The actor stands still only until its state is copied, and not while that is synced. */
   private async checkpoint(instance: Instance, request: CaptureRequest): Promise<Verdict> {
     if (instance.phase !== 'running') return { refusal: busy };
     const staging = join(instance.directory, stagingTree);
     const volumes = join(instance.directory, volumesTree);
     const wasFrozen = instance.frozen;
-    const refusal = await this.whileClosed(instance, request, async () => {
+    const save = async (): Promise<void> => {
       await mkdir(staging);
-      const content = await this.standStill(instance, request, staging);
-      if (existsSync(volumes)) await copyTree(volumes, join(staging, volumesTree), instance.signal);
+      await this.standStill(instance, request.scope, staging);
+      if (existsSync(volumes))
+        await copyTree(volumes, join(staging, volumesTree), instance.signal, this.disk.meter());
       await instance.setFrozen(wasFrozen);
       instance.signal.throwIfAborted();
       instance.phase = 'running';
-      await this.keep(instance, request, staging, content);
-    });
+      await this.keep(instance, request, staging, { scope: request.scope });
+    };
+    const refusal = await this.whileClosed(instance, request, () => this.withRoom(instance, save));
     if (instance.signal.aborted) return epochEnded;
     return refusal ? this.runOn(instance, refusal) : { scope: request.scope };
   }
@@ -111,7 +127,7 @@ export class Capturer {
     if (instance.signal.aborted || (!drained && spareRequests)) return busy;
     try {
       await instance.activity.dismissAll();
-      await instance.occupy(traced('capture', () => this.withRoom(instance, save)));
+      await instance.occupy(traced('capture', save));
       return undefined;
     } catch (err) {
       const message = `The actor ${formatRef(instance.actor)} could not be saved: ${messageOf(err)}`;
@@ -128,15 +144,14 @@ export class Capturer {
       await attempt();
     } catch (error) {
       if (!hasReason(error, 'DISK_FULL') || instance.phase !== 'capturing') throw error;
-      for (const tree of [checkpointTree, stagingTree]) await removeTree(join(instance.directory, tree));
+      await this.removeLeftovers(instance);
       await attempt();
     }
   }
 
   private async runOn(instance: Instance, refusal: Failure): Promise<Verdict> {
     if (refusal !== busy) {
-      for (const tree of [checkpointTree, stagingTree])
-        await removeTree(join(instance.directory, tree)).catch(() => {});
+      await this.removeLeftovers(instance).catch(() => {});
       // A thaw that fails is tried again by the next request.
       await instance.rouse().catch(() => {});
     }
@@ -162,23 +177,15 @@ export class Capturer {
   /** Freezes the actor, with a checkpoint in the directory if its memory is wanted. */
   private async standStill(
     instance: Instance,
-    { scope, salvage }: CaptureRequest,
+    scope: SnapshotContentScope,
     directory: string,
-  ): Promise<Content> {
-    let memoryFailure: string | undefined;
-    if (scope === SnapshotContentScope.FULL) {
-      const checkpoint = join(directory, checkpointTree);
-      try {
-        await mkdir(checkpoint);
-        await instance.checkpoint(checkpoint);
-        return { scope };
-      } catch (error) {
-        if (!salvage || instance.signal.aborted) throw error;
-        memoryFailure = messageOf(error);
-        await removeTree(checkpoint);
-      }
-    }
-    await instance.setFrozen(true);
-    return { scope: SnapshotContentScope.DATA, memoryFailure };
+  ): Promise<void> {
+    if (scope !== FULL) return instance.setFrozen(true);
+    await mkdir(join(directory, checkpointTree));
+    await instance.checkpoint(join(directory, checkpointTree));
+  }
+
+  private async removeLeftovers({ directory }: Instance): Promise<void> {
+    for (const tree of [checkpointTree, stagingTree]) await removeTree(join(directory, tree));
   }
 }

@@ -201,14 +201,14 @@ describe('recover: auto', () => {
   it('waits longer after each crash of a series, and gives up after the sixth', () => {
     const series = [1, 2, 3, 4, 5].map(afterCrashes);
     expect(series.map((actor) => actors.recoveryWaitMs(actor, crashMs(actor)))).toEqual([
-      0, 1000, 2000, 4000, 8000,
+      0, 500, 1000, 2000, 4000,
     ]);
     expect(series.map((actor) => actors.recover(actor, { operationId }).length)).toEqual([1, 1, 1, 1, 1]);
     expect(outcome(() => actors.recover(afterCrashes(6), { operationId }))).toBe('FAILED_PRECONDITION');
   });
 
   it('waits no longer when the crash was timed by a clock that is ahead', () => {
-    expect(actors.recoveryWaitMs(afterCrashes(2), 0)).toBe(1000);
+    expect(actors.recoveryWaitMs(afterCrashes(2), 0)).toBe(500);
   });
 
   it.each([
@@ -237,9 +237,15 @@ describe('outcomes', () => {
 
   it('of an operation that has been overtaken are dropped', () => {
     const resumed = [create(pb.ActorResumedSchema)];
-    expect(actors.conclude(actorIn('RESUMING'), 'r', resumed)).toEqual(resumed);
+    expect(actors.conclude(actorIn('RESUMING'), actorIn('RESUMING'), resumed)).toEqual(resumed);
     for (const state of ['CRASHED', 'DELETING'] as const)
-      expect(actors.conclude(actorIn(state), 'r', resumed)).toEqual([]);
+      expect(actors.conclude(actorIn(state), actorIn('RESUMING'), resumed)).toEqual([]);
+  });
+
+  it('of a capture are dropped once the upload has begun', () => {
+    const captured = create(pb.ActorCapturedSchema, { capture: { id: 's' } });
+    const uploading = actorAfter(...histories.SUSPENDING, captured);
+    expect(actors.conclude(uploading, actorIn('SUSPENDING'), [captured])).toEqual([]);
   });
 
   it('keep the end of a long output within the limit of a crash message', () => {

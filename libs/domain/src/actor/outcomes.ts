@@ -8,13 +8,14 @@ import type { ActorEvent } from './actor-kind.js';
 import { isAutomatic } from './lifecycle-events.js';
 import { holderOf } from './placement.js';
 
-/** An outcome counts only for the operation that is still under way, so a late answer changes nothing. */
-export function conclude(
-  actor: ActorRecord | undefined,
-  operationId: string,
-  outcome: ActorEvent[],
-): ActorEvent[] {
-  return actor?.operation?.id === operationId ? outcome : [];
+/**
+ * An outcome counts only for the step that is still under way, so a late answer changes nothing. `seen` is the
+ * actor as the step found it: the two steps of a suspend share one operation, and differ by the capture.
+ */
+export function conclude(actor: ActorRecord, seen: ActorRecord, outcome: ActorEvent[]): ActorEvent[] {
+  const isSameStep =
+    actor.operation?.id === present(seen.operation).id && actor.capture?.id === seen.capture?.id;
+  return isSameStep ? outcome : [];
 }
 
 /** An actor that is being reverted or deleted loses its sandbox anyway. */

@@ -41,7 +41,13 @@ export function requirementsOf(actor: pb.ActorRecord): pb.Requirements {
 }
 
 /** Refusals of a start that lie with one worker, and say nothing about the others. */
-const workerBoundReasons = ['DISK_FULL', 'INCOMPATIBLE_CPU', 'SNAPSHOT_TOO_NEW', 'CHECKPOINT_TOO_NEW'];
+const workerBoundReasons = [
+  'DISK_FULL',
+  'DISK_FAILED',
+  'INCOMPATIBLE_CPU',
+  'SNAPSHOT_TOO_NEW',
+  'CHECKPOINT_TOO_NEW',
+];
 
 /** Why its last worker could not start it, if another might. */
 export function refusalByLastWorker({ outcome }: pb.ActorRecord): pb.OperationFailure | undefined {

@@ -89,9 +89,7 @@ const moves = {
     );
   },
   outcome: (actor, { seen, choice }) =>
-    seen.operation
-      ? actors.conclude(actor, seen.operation.id, [pick(outcomesOf(seen), choice < 20 ? 0 : choice)])
-      : [],
+    seen.operation ? actors.conclude(actor, seen, [pick(outcomesOf(seen), choice < 20 ? 0 : choice)]) : [],
 } satisfies Record<string, (actor: ActorRecord, context: Context) => ActorEvent[]>;
 
 type Step = { before: ActorRecord; events: string[]; after: ActorRecord };

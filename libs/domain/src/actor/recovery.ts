@@ -9,8 +9,8 @@ import { wrongState } from './refusals.js';
 
 // What `recover: auto` does with a crashed actor at its next request.
 
-/** The wait after each crash of a series. There is no recovery after the last. */
-const delaysMs = [0, 1000, 2000, 4000, 8000];
+/** The wait after each crash of a series, short enough for a request to sit out. There is no recovery after the last. */
+const delaysMs = [0, 500, 1000, 2000, 4000];
 
 export const recoveryLimit = delaysMs.length;
 
