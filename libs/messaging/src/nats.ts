@@ -1,5 +1,6 @@
+import type { Socket } from 'node:net';
 import type { OnApplicationShutdown } from '@nestjs/common';
-import { connect, ErrorCode, Events, type NatsConnection } from 'nats';
+import { connect, DebugEvents, ErrorCode, Events, type NatsConnection } from 'nats';
 import { endsWithin } from '#concurrency';
 import { isSystemError, messageOf, TorporError } from '#errors';
 import { type Dependency, readVariables } from '#service-host';
@@ -34,6 +35,11 @@ function unfitness({ info }: NatsConnection, replicas: number): string | undefin
   if (replicas > 1 && !info.cluster)
     return `is in no cluster, so it cannot keep ${replicas} replicas. Unset TORPOR_NATS_REPLICAS`;
   return undefined;
+}
+
+/** Before it leaves a silent server, the client waits to send what it has queued: for ever, if the socket is full. */
+function breakSocket(connection: NatsConnection): void {
+  (connection as { protocol?: { transport?: { socket?: Socket } } }).protocol?.transport?.socket?.destroy();
 }
 
 /** A service's connection to NATS. It reconnects, to any of its servers, for as long as the service runs. */
@@ -97,7 +103,9 @@ export class Nats implements Dependency, OnApplicationShutdown {
 
   private async watchStatus(): Promise<void> {
     for await (const { type, data } of this.connection.status()) {
-      if (type === Events.Disconnect) {
+      if (type === DebugEvents.StaleConnection) {
+        breakSocket(this.connection);
+      } else if (type === Events.Disconnect) {
         this.connectedSince = undefined;
         log.info(`Lost the connection to NATS at ${data}`);
       } else if (type === Events.Reconnect) {

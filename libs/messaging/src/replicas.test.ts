@@ -117,12 +117,19 @@ it('does not begin a call that may have waited out a stall, and the caller sends
   expect([publish.mock.calls.length > 1, answer.mock.calls.length]).toEqual([true, 1]);
 });
 
-it('leaves a server that has fallen silent for another', async () => {
+it('leaves a server that has fallen silent for another, even with more to send than its socket takes', async () => {
   const links = [await freezableLink(), await freezableLink()];
   const nats = await connected(links.map(({ url }) => url).join(','));
   const first = nats.connection.getServer();
   links.find(({ host }) => host === first)?.freeze();
-  await eventually(() => expect(nats.connection.getServer()).not.toBe(first));
+  for (let count = 0; count < 32; count++) nats.connection.publish('nobody', Buffer.alloc(2 ** 20));
+  await eventually(
+    () =>
+      expect(links.map(({ host }) => host).filter((host) => host !== first)).toEqual([
+        nats.connection.getServer(),
+      ]),
+    40_000,
+  );
   await eventually(() => nats.checkHealth());
 });
 

@@ -19,7 +19,7 @@ import * as wire from './wire.js';
 type Question<Output extends DescMessage> = DescMethodUnary<DescMessage, Output>;
 
 /** A process says at once that it will answer. This is how long one that nobody expects has for that. */
-const rollCallMs = 100;
+const rollCallMs = { oneMachine: 100, cluster: 500 };
 const surveyLimitMs = 4000;
 
 /** The services of one process share a queue group, so that the process answers once. */
@@ -56,7 +56,7 @@ export class Surveys implements OnApplicationBootstrap {
     this.nats.connection.publish(wire.subjectOf(wire.everyReplica, method), Empty, {
       reply: inbox.getSubject(),
     });
-    await pause(rollCallMs);
+    await pause(this.nats.replicas > 1 ? rollCallMs.cluster : rollCallMs.oneMachine);
     const complete = new Promise<void>((resolve) => {
       onProgress = () => answers.length >= promised && areComplete(answers) && resolve();
       onProgress();

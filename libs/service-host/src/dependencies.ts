@@ -56,9 +56,7 @@ export async function dependenciesOf(app: INestMicroservice): Promise<Dependency
   const instances = providers.map(({ instance }) => instance);
   const found = new Set(instances.filter(isDependency));
   const store = providers.find(({ token }) => token === theStore)?.instance as ObjectStore | undefined;
-  const extraStores = instances
-    .flatMap((instance) => (instance instanceof SnapshotStores ? instance.all() : []))
-    .filter((other) => other !== store);
+  const extraStores = instances.find((instance) => instance instanceof SnapshotStores)?.extras() ?? [];
   if (store) found.add(storeDependency('store', store));
   for (const [index, extra] of extraStores.entries())
     found.add(storeDependency(`extra-store-${index + 1}`, extra));

@@ -30,6 +30,10 @@ export class SnapshotStores {
     return [...this.byName.values()];
   }
 
+  extras(): ObjectStore[] {
+    return this.all().slice(1);
+  }
+
   /** A location only picks among the configured stores, so a caller never makes the server reach a new place. */
   nameFor(location: string): string {
     const matching = [...this.byName.keys()].filter((name) => `${location}/`.startsWith(`${name}/`));
