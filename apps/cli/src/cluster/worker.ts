@@ -1,12 +1,11 @@
 import { hostname } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { workerService } from '#health';
 import { defaultDataDirectory } from '#sdk';
 import { readVariable, runServices, type VariableName } from '#service-host';
 import { ensureToolchain, requireLinux } from '#toolchain';
 import { badInput } from '../bad-input.js';
 import { remark } from '../output/terminal.js';
-import { lockDirectory } from '../up/directory-lock.js';
 import { checkEnvironment } from './check-environment.js';
 import type { WorkerFlags } from './index.js';
 import { workerLoader } from './service-loaders.js';
@@ -74,7 +73,6 @@ export async function worker(flags: WorkerFlags): Promise<void> {
     'joined',
     readVariable('TORPOR_WORKER_NAME'),
   );
-  lockDirectory(resolve(readVariable('TORPOR_WORKER_DIRECTORY')), '--directory');
   await findTools();
   runServices(
     [

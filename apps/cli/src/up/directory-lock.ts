@@ -1,15 +1,13 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isSystemError, messageOf, TorporError } from '#errors';
+import { lockFile } from '#file-trees';
 
-const heldByAnother = 75;
-
-const unusable = (directory: string, flag: string, cause: unknown): TorporError =>
+const unusable = (directory: string, cause: unknown): TorporError =>
   new TorporError({
     code: 'FAILED_PRECONDITION',
     reason: 'DATA_DIRECTORY_UNUSABLE',
-    message: `Cannot use ${directory} for data (${messageOf(cause)}). Choose another with ${flag}, or run \`torpor doctor\`.`,
+    message: `Cannot use ${directory} for data (${messageOf(cause)}). Choose another with --data, or run \`torpor doctor\`.`,
     cause,
   });
 
@@ -25,27 +23,18 @@ function makeDirectory(directory: string): void {
 }
 
 /** Creates the directory if need be, and holds it until this process ends, however it ends. */
-export function lockDirectory(directory: string, flag: string): void {
-  const path = join(directory, 'lock');
-  let descriptor: number;
+export function lockDirectory(directory: string): void {
+  let taken: { holder: string } | undefined;
   try {
     makeDirectory(directory);
-    descriptor = openSync(path, 'a', 0o600);
+    taken = lockFile(join(directory, 'lock'));
   } catch (cause) {
-    throw unusable(directory, flag, cause);
+    throw unusable(directory, cause);
   }
-  // Node has no flock(2). The lock belongs to the open file, so it stays ours after the command ends.
-  const { status, error, stderr } = spawnSync('flock', ['--nonblock', '-E', String(heldByAnother), '3'], {
-    stdio: ['ignore', 'ignore', 'pipe', descriptor],
+  if (!taken) return;
+  throw new TorporError({
+    code: 'ALREADY_EXISTS',
+    reason: 'ALREADY_RUNNING',
+    message: `Torpor is already running on ${directory} (pid ${taken.holder}). Stop it, or choose another directory with --data.`,
   });
-  if (status === heldByAnother) {
-    throw new TorporError({
-      code: 'ALREADY_EXISTS',
-      reason: 'ALREADY_RUNNING',
-      message: `Torpor is already running on ${directory} (pid ${readFileSync(path, 'utf8').trim()}). Stop it, or choose another directory with ${flag}.`,
-    });
-  }
-  if (status !== 0) throw unusable(directory, flag, error ?? String(stderr).trim());
-  ftruncateSync(descriptor);
-  writeSync(descriptor, `${process.pid}\n`);
 }

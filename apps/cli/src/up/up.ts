@@ -54,7 +54,7 @@ export async function up(options: UpOptions): Promise<void> {
   const file = connectionFile(directory);
   warnOfStrayVariables();
   const workerGraceMs = readVariable('TORPOR_WORKER_STOP_SECONDS') * 1000 + graceMs;
-  lockDirectory(directory, '--data');
+  lockDirectory(directory);
   rmSync(file, { force: true });
   await endLeftovers(directory);
   const { installation, servers } = await planInstallation(directory, options);
