@@ -157,6 +157,17 @@ describeWithMounts('with the store and the first of two workers on small disks',
     });
   });
 
+  it("refuses a start while the worker's disk is read-only", async () => {
+    await sleeper('a');
+    workerDisk.setReadOnly();
+    expect(await refusalOf(resume('a'))).toMatchObject({
+      reason: 'DISK_FAILED',
+      message: expect.stringContaining('EROFS'),
+    });
+    workerDisk.repair();
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+  });
+
   describe('a store', () => {
     it.each([
       ['full', () => storeDisk.fill(1), 'ENOSPC'],
@@ -321,6 +332,8 @@ describeWithMounts('with the store and the first of two workers on small disks',
     it('leaves the cache of a worker that was cut off at the time', async () => {
       const id = await sleeper('a');
       const isCached = () => filesUnder(onWorker('cache')).some((file) => file.endsWith('/count'));
+      const imageOfNoStore = onWorker('images', `v1-${'0'.repeat(64)}`);
+      fs.mkdirSync(imageOfNoStore);
       const [worker, nats] = [pidOf('worker'), pidOf('nats')];
       process.kill(worker, 'SIGSTOP');
       try {
@@ -331,7 +344,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
       } finally {
         process.kill(worker, 'SIGCONT');
       }
-      await eventually(() => expect(isCached()).toBe(false));
+      await eventually(() => expect([isCached(), fs.existsSync(imageOfNoStore)]).toEqual([false, false]));
     });
   });
 

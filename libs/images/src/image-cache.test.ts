@@ -155,6 +155,15 @@ it('picks this platform from an index, and unpacks once', async () => {
   expect(fs.readdirSync(join(home, 'cache'))).toHaveLength(1);
 });
 
+it.each([
+  ['its files', (rootfs: string) => fs.rmSync(rootfs, { recursive: true })],
+  ['its description', (rootfs: string) => fs.truncateSync(join(rootfs, '../image.json'), 5)],
+])('unpacks an image again that has lost %s', async (_, spoil) => {
+  const layer = await tar(file('a'));
+  spoil(await unpack(layer));
+  expect(names(await unpack(layer))).toEqual(['a']);
+});
+
 it('explains what it cannot unpack, and keeps none of it', async () => {
   const cache = newCache();
   const layer = await tar(file('a', 'x'.repeat(200_000)));

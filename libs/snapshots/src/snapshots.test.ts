@@ -87,6 +87,13 @@ describe('a snapshot', () => {
     expect(await restored('s')).toEqual(tree);
   });
 
+  it('is synced by a repeat, since the first writer may have died short of that', async () => {
+    await write('s');
+    const settle = jest.spyOn(store, 'settle');
+    await write('s');
+    expect(settle.mock.calls).toEqual([['snapshots/s/manifest']]);
+  });
+
   it('tells writers that race the same objects, and leaves no others', async () => {
     put('file', seededBytes(1, MiB));
     const [first, ...others] = await Promise.all([write('s'), write('s'), write('s')]);

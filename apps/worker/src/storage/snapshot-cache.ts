@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, rename } from 'node:fs/promises';
+import { mkdirSync, readdirSync } from 'node:fs';
+import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
@@ -25,16 +26,20 @@ const keyOf = (snapshotId: string, half: Half): string => `${half} ${snapshotId}
 @Injectable()
 export class SnapshotCache implements OnModuleInit {
   private readonly copies = new Map<string, SnapshotCopy>();
+  private readonly leftovers: string[];
 
   constructor(
     private readonly stores: SnapshotStores,
     private readonly disk: DiskSpace,
     private readonly config: WorkerConfig,
-  ) {}
+  ) {
+    // Listed here, since captures may be moved in while the hooks of the start still run.
+    mkdirSync(config.path('cache'), { recursive: true });
+    this.leftovers = readdirSync(config.path('cache'));
+  }
 
   async onModuleInit(): Promise<void> {
-    await removeTree(this.config.path('cache'));
-    await mkdir(this.config.path('cache'));
+    for (const name of this.leftovers.splice(0)) await removeTree(this.config.path('cache', name));
   }
 
   has(snapshotId: string): boolean {
