@@ -76,7 +76,7 @@ export class SiteAccess {
   /** Keeps Torpor from starting on the data directory until this process ends. Fails if it runs. */
   async lock(): Promise<void> {
     if (!this.directory || this.isLocked) return;
-    lockDirectory(this.directory, '--data');
+    lockDirectory(this.directory);
     this.isLocked = true;
     await endLeftovers(this.directory);
   }
