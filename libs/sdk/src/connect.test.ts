@@ -28,6 +28,15 @@ it.each([
   expect(defaultDataDirectory()).toBe(directory);
 });
 
+it('reaches a named server for a user who has no home', () => {
+  jest.spyOn(require('node:os'), 'homedir').mockImplementation(() => {
+    throw new Error('uv_os_homedir returned ENOENT');
+  });
+  environment({ TORPOR_ENDPOINT: '127.0.0.1:7400', TORPOR_TOKEN: 'mine' });
+  expect(defaultDataDirectory()).toBe('/.local/share/torpor');
+  expect(resolveTarget({})).toMatchObject({ endpoint: '127.0.0.1:7400', token: 'mine' });
+});
+
 it('prefers options to the environment, and the environment to connection.json', () => {
   const data = local();
   expect(resolveTarget({ data })).toMatchObject({

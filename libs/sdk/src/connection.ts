@@ -22,11 +22,20 @@ export type Connection = {
   pids: Record<string, number[]>;
 };
 
+/** A uid with neither HOME nor a passwd entry gets "/", as in a container. It can still name a directory or a server. */
+function home(): string {
+  try {
+    return homedir();
+  } catch {
+    return '/';
+  }
+}
+
 export function defaultDataDirectory(): string {
   const { TORPOR_DATA, XDG_DATA_HOME = '' } = process.env;
   if (TORPOR_DATA) return resolve(TORPOR_DATA);
   // The XDG specification says to ignore a relative path.
-  return join(isAbsolute(XDG_DATA_HOME) ? XDG_DATA_HOME : join(homedir(), '.local', 'share'), 'torpor');
+  return join(isAbsolute(XDG_DATA_HOME) ? XDG_DATA_HOME : join(home(), '.local', 'share'), 'torpor');
 }
 
 export const connectionFile = (data: string): string => join(data, 'connection.json');
