@@ -33,7 +33,7 @@ export class Nemesis {
   }
 
   /** Keeps a fault up for as long as some work takes. */
-  async during(kind: string, strike: Strike, work: () => Promise<unknown>): Promise<void> {
+  private async during(kind: string, strike: Strike, work: () => Promise<unknown>): Promise<void> {
     const members = strike.members.map(({ name }) => name);
     const start = Date.now();
     this.say(`${kind}: ${members.join(', ')}`);

@@ -9,7 +9,7 @@ import type { Ending, Rest } from '../history/records.js';
 type HostProcess = { pid: string; args: string[]; cwd: string };
 
 /** The folders of a worker that hold anything of an actor's. */
-const actorFolders = ['actors', 'sandboxes', 'captures', 'cache', 'handover'];
+const actorFolders = ['actors', 'sandboxes/sandboxes', 'captures', 'cache', 'handover'];
 
 function unlessGone<Value>(read: () => Value, gone: Value): Value {
   try {
