@@ -103,7 +103,7 @@ it('lets nothing pass to or from the old copy on a worker that was frozen past i
     echo.outgoing.write('after');
     // This waits at the frozen worker, and would commit the old copy's count of 2.
     const { message } = await refusalOf(site.api.control.suspendActor({ actor: ref('a') }));
-    expect(message).toContain('crashed');
+    expect(message).toContain('stopped sending heartbeats');
     await countTo('a', 4);
     expect(await workerOf('a')).not.toBe(frozen);
   });

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
+import { leaseDependency } from '#health';
 import { Bus, type CallOptions, everyReplica } from '#messaging';
 import { MembershipService } from '#protocol';
 import type { Dependency } from '#service-host';
@@ -22,7 +23,7 @@ const clocks = (): [number, number] => [performance.now(), Date.now()];
 /** This worker's membership, as far as it knows. */
 @Injectable()
 export class Lease implements Dependency {
-  readonly dependencyName = 'lease';
+  readonly dependencyName: string = leaseDependency;
   /** Empty while the worker has none. */
   id = '';
   /** Set once the worker is leaving, and takes no new actor. */

@@ -7,7 +7,7 @@ import {
   GetStatusResponseSchema,
   type ReportHealthResponse,
 } from '#protocol';
-import { serviceNames, workerService } from './services.js';
+import { leaseDependency, serviceNames, workerService } from './services.js';
 
 type Component = MessageInitShape<typeof ComponentSchema>;
 type Verdict = { health: ComponentHealth; cause: string };
@@ -22,7 +22,9 @@ const serverNames = ['nats', 'postgres', 'redis', 'store'];
 export const noAnswer: Verdict = { health: DOWN, cause: 'no process answers' };
 
 function servers(reports: ReportHealthResponse[]): Component[] {
-  const checks = reports.flatMap(({ services }) => services.flatMap(({ dependencies }) => dependencies));
+  const checks = reports
+    .flatMap(({ services }) => services.flatMap(({ dependencies }) => dependencies))
+    .filter(({ name }) => name !== leaseDependency);
   return [...new Set([...serverNames, ...checks.map(({ name }) => name)])].map((name) => {
     const causes = checks.filter((check) => check.name === name).map(({ cause }) => cause);
     const cause = causes.find(Boolean);

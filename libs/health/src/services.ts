@@ -11,3 +11,6 @@ export const serviceNames = [
 
 /** The name under which every worker reports. Its instance is the worker's own name. */
 export const workerService = 'worker';
+
+/** What a worker's readiness needs that is its own, and no server. */
+export const leaseDependency = 'lease';
