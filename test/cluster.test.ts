@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -178,13 +179,31 @@ describeWithLab('a cluster', () => {
     ]);
   });
 
+  it('is not disturbed by a second lab, which leaves nothing when it is interrupted', async () => {
+    const TMPDIR = temporaryDirectory();
+    const caller = spawn(process.execPath, ['-e', "require('#lab').startLab()"], {
+      cwd: packageRoot(),
+      env: { ...process.env, TMPDIR },
+      stdio: 'ignore',
+    });
+    try {
+      await eventually(() =>
+        expect(processesWith(join(TMPDIR, readdirSync(TMPDIR)[0], 'nats-2'))).not.toEqual([]),
+      );
+    } finally {
+      caller.kill('SIGINT');
+    }
+    await eventually(() => expect([...readdirSync(TMPDIR), ...processesWith(TMPDIR)]).toEqual([]));
+    expect(await count(0)).toBe(5);
+  });
+
   it('goes on without the NATS leader and one replica of every service', async () => {
     const leader = await lab.natsLeader();
     await Promise.all([leader.kill(), lab.services[0].kill()]);
     expect(await lab.natsLeader()).not.toBe(leader);
     await eventually(() => site.api.control.suspendActor({ actor: ref('counter') }));
     await site.untilState('counter', 'SUSPENDED');
-    expect([await count(1), await count(1)]).toEqual([5, 6]);
+    expect([await count(1), await count(1)]).toEqual([6, 7]);
   });
 
   it('leaves nothing behind, though a member is frozen and an actor is running', async () => {
