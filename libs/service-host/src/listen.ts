@@ -3,8 +3,6 @@ import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import { messageOf, TorporError } from '#errors';
 import { readVariable } from './environment.js';
 
-export const listenHost = '127.0.0.1';
-
 /** Where the gateway, the router and the operations pages listen, as HOST:PORT. */
 export function listenTarget(port: number): string {
   const address = readVariable('TORPOR_LISTEN_ADDRESS');

@@ -9,6 +9,15 @@ export function packageRoot(directory: string = __dirname): string {
   return packageRoot(dirname(directory));
 }
 
-export const userCache = (): string => process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+/** A uid that a container was given may have no home. */
+function home(): string {
+  try {
+    return homedir();
+  } catch {
+    return '/';
+  }
+}
+
+export const userCache = (): string => process.env.XDG_CACHE_HOME || join(home(), '.cache');
 
 export const cacheDirectory = (): string => resolve(process.env.TORPOR_CACHE || join(userCache(), 'torpor'));
