@@ -67,15 +67,16 @@ describeWithMounts('with the store and the first of two workers on small disks',
   }
 
   /** Waits for the worker that the launcher starts in its place to join. */
-  async function killWorker(index = 0) {
+  async function killWorker(index = 0, signal = 'SIGKILL') {
     const joins = async () =>
       JSON.stringify(await site.commitsOf('worker', { atespace: '', name: `worker-${index}` })).split(
-        'WorkerJoined',
+        /WorkerJoined|WorkerRestarted/,
       ).length;
     const pid = pidOf('worker', index);
     process.kill(pid, 'SIGSTOP');
     const before = await joins();
-    process.kill(pid, 'SIGKILL');
+    process.kill(pid, signal);
+    if (signal !== 'SIGKILL') process.kill(pid, 'SIGCONT');
     await eventually(async () => expect(await joins()).toBeGreaterThan(before));
   }
 
@@ -352,17 +353,23 @@ describeWithMounts('with the store and the first of two workers on small disks',
     await sleeper('a');
     const old = (await fileDigest(runsc)).replace('sha256:', '');
     fs.appendFileSync(runsc, 'another release');
+    await create('adopted');
+    await site.count('adopted');
     await killWorker();
+    await suspend('adopted');
+    await untilEmpty('captures');
+    // So that the old one must come from the store.
+    workerDisk.fill();
     await eventually(() => expect(namesIn('runtimes')).not.toContain(old));
+    workerDisk.repair();
     await collect();
 
+    expect(await site.count('adopted')).toEqual({ memory: 2, file: 2 });
     expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
     const programs = sandboxProcesses(data).map((pid) => fs.readlinkSync(`/proc/${pid}/exe`));
     expect(new Set(programs.filter((path) => path.startsWith(data)))).toEqual(
       new Set([onWorker('runtimes', old)]),
     );
-    await suspend('a');
-    expect(await site.count('a')).toEqual({ memory: 3, file: 3 });
   });
 
   it('refuses memory on a CPU that lacks a feature, and wakes it on another worker', async () => {
@@ -373,7 +380,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
       fs.readFileSync = (path, ...rest) =>
         path === '/proc/cpuinfo' ? read(path, ...rest).replace(/ ${feature}\\b/g, '') : read(path, ...rest);`;
     fs.writeFileSync(preload, hide);
-    await Promise.all([killWorker(1), sleeper('a')]);
+    await Promise.all([killWorker(1, 'SIGTERM'), sleeper('a')]);
 
     await select('a', only('worker-1'));
     expect(await refusalOf(resume('a'))).toEqual({
