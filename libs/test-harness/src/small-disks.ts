@@ -19,6 +19,7 @@ export function describeWithMounts(name: string, tests: () => void) {
 /** A file system in memory, which a test can fill. It is unmounted when the test process ends, at the latest. */
 export class SmallDisk {
   private readonly janitor;
+  private isReadOnly = false;
 
   constructor(
     readonly path: string,
@@ -26,7 +27,7 @@ export class SmallDisk {
   ) {
     mkdirSync(path, { recursive: true });
     execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${mebibytes}m,mode=700`, 'tmpfs', path]);
-    this.janitor = spawn('sh', ['-c', 'read done || umount --lazy "$0"', path], {
+    this.janitor = spawn('sh', ['-c', 'read done || while umount --lazy "$0"; do :; done', path], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
     });
@@ -42,13 +43,16 @@ export class SmallDisk {
     if (bytes > 0) execFileSync('fallocate', ['--length', String(bytes), ballast]);
   }
 
+  /** By a mount on top, since one with a file open for writing cannot be changed. */
   setReadOnly() {
-    execFileSync('mount', ['-o', 'remount,ro', this.path]);
+    execFileSync('mount', ['--bind', '-o', 'ro', this.path, this.path]);
+    this.isReadOnly = true;
   }
 
   /** Undoes `fill` and `setReadOnly`. */
   repair() {
-    execFileSync('mount', ['-o', 'remount,rw', this.path]);
+    if (this.isReadOnly) execFileSync('umount', ['--lazy', this.path]);
+    this.isReadOnly = false;
     for (const name of readdirSync(this.path)) if (name.startsWith('ballast-')) rmSync(join(this.path, name));
   }
 
