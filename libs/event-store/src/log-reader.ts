@@ -30,16 +30,11 @@ export class LogReader {
 
   /**
    * Yields batches no faster than they are taken, and an empty one after each quiet second, so that the
-   * reader can check its own state. Throws rather than skip a message. (The client's ordered consumer
+   * reader can check its own state. It never skips a message of a range. (The client's ordered consumer
    * would buffer without limit behind a slow reader.)
    */
   batches(from: ReadFrom, signal: AbortSignal): AsyncGenerator<LogEntry[]> {
-    if ('after' in from) return this.resuming(from, signal);
-    const start = {
-      deliver_policy: DeliverPolicy.LastPerSubject,
-      filter_subject: subjectsOfKind(from.latestOf),
-    };
-    return this.throughOneConsumer(start, signal);
+    return this.resuming(from, signal);
   }
 
   /** As `batches`, for a projection: retention keeps what it has yet to store, also while it is down. */
@@ -93,17 +88,12 @@ export class LogReader {
   }
 
   /** A consumer lives on one server. When that fails, another takes up after the last message given out. */
-  private async *resuming({ after, subjects }: Range, signal: AbortSignal): AsyncGenerator<LogEntry[]> {
-    let position = after;
+  private async *resuming(from: ReadFrom, signal: AbortSignal): AsyncGenerator<LogEntry[]> {
+    let position = 'after' in from ? from.after : 0;
     let trouble: { since: number; attempts: number } | undefined;
     while (!signal.aborted) {
-      const start = {
-        deliver_policy: DeliverPolicy.StartSequence,
-        opt_start_seq: position + 1,
-        filter_subject: subjects ?? allSubjects,
-      };
       try {
-        for await (const batch of this.throughOneConsumer(start, signal)) {
+        for await (const batch of this.throughOneConsumer(startingPoint(from, position), signal)) {
           // A replica that lags behind the starting point begins at its own end.
           const fresh = batch.filter(({ sequence }) => sequence > position);
           position = fresh.at(-1)?.sequence ?? position;
@@ -156,6 +146,12 @@ export class LogReader {
       if (this.nats.connectedSince !== undefined) manager.consumers.delete(streamName, name).catch(() => {});
     }
   }
+}
+
+function startingPoint(from: ReadFrom, position: number): Partial<ConsumerConfig> {
+  return 'after' in from
+    ? { deliver_policy: DeliverPolicy.StartSequence, opt_start_seq: position + 1, filter_subject: from.subjects ?? allSubjects }
+    : { deliver_policy: DeliverPolicy.LastPerSubject, filter_subject: subjectsOfKind(from.latestOf) };
 }
 
 const lostMessage = (): Error => new Error('A message of the log was lost on its way here.');

@@ -13,3 +13,4 @@ export * from './site-processes.js';
 export * from './small-disks.js';
 export { temporaryDirectory } from './temporary-directory.js';
 export { type CliResult, spawnCli, startTorpor, type Torpor, type TorporOptions } from './torpor.js';
+export * from './logs.js';

@@ -1,4 +1,4 @@
-import { createServer } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { DescMethod } from '@bufbuild/protobuf';
 import { ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
@@ -43,13 +43,23 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
     const page = request.method === 'GET' ? pages.get(request.url?.split('?')[0] ?? '') : undefined;
     // A connection that is kept alive would hold up a gateway that stops.
     response.once('close', () => server.listening || server.closeIdleConnections());
-    (page ?? adapter)(request, response);
+    (page ?? (isForm(request) ? refuseForm : adapter))(request, response);
   });
   await listen(server, port);
   return {
     drain: () => new Promise((resolve) => server.close(resolve)),
     close: () => server.closeAllConnections(),
   };
+}
+
+/** What curl sends unless it is told otherwise. Connect would refuse it without a word. */
+const isForm = ({ method, headers }: IncomingMessage): boolean =>
+  method === 'POST' && !/^application\/(json|proto|connect\+|grpc)/i.test(headers['content-type'] ?? '');
+
+function refuseForm(_request: IncomingMessage, response: ServerResponse): void {
+  const message = 'Send the header "content-type: application/json".';
+  response.writeHead(415, { 'content-type': 'application/json' });
+  response.end(JSON.stringify({ code: 'invalid_argument', message }));
 }
 
 function handlerOf(
