@@ -5,7 +5,15 @@ import { allKinds } from '#domain';
 import { commitJsonOf, EventLog, parseSubject } from '#event-store';
 import { Nats } from '#messaging';
 import { TagScope } from '#protocol';
-import { atespace, eventually, logFixtures, ref, temporaryDirectory, useInstallation, wholeLog } from '#test-harness';
+import {
+  atespace,
+  eventually,
+  logFixtures,
+  ref,
+  temporaryDirectory,
+  useInstallation,
+  wholeLog,
+} from '#test-harness';
 import { packageRoot } from '#toolchain';
 
 const site = useInstallation({ args: ['--workers', '2', '--slots', '2'] });
@@ -36,7 +44,12 @@ async function lifecycle() {
 async function settingsAndHolds() {
   const { control, operator, settings } = site.api;
   await settings.applyTemplateSettings({ settings: { metadata: ref('workbench'), public: true } });
-  await control.updateActor({ actor: { ...(await site.getActor('a')), workerSelector: { $typeName: 'ateapi.Selector', matchLabels: { 'torpor/worker': 'worker-0' } } } });
+  await control.updateActor({
+    actor: {
+      ...(await site.getActor('a')),
+      workerSelector: { $typeName: 'ateapi.Selector', matchLabels: { 'torpor/worker': 'worker-0' } },
+    },
+  });
   await operator.holdActor({ actor });
   await operator.releaseActor({ actor });
   await operator.holdAtespace({ atespace: { name: atespace } });
@@ -47,9 +60,13 @@ async function settingsAndHolds() {
 
 async function tagsAndDeletions() {
   const { control, images, storage } = site.api;
-  const tag = await control.createTag({ tag: { metadata: ref('t'), sourceActor: actor, scope: TagScope.ATESPACE } });
+  const tag = await control.createTag({
+    tag: { metadata: ref('t'), sourceActor: actor, scope: TagScope.ATESPACE },
+  });
   await control.updateTag({ tag: { ...tag, scope: TagScope.PUBLISHED } });
-  await control.createActor({ actor: { metadata: ref('b'), actorTemplate: ref('workbench'), sourceTag: ref('t') } });
+  await control.createActor({
+    actor: { metadata: ref('b'), actorTemplate: ref('workbench'), sourceTag: ref('t') },
+  });
   await control.deleteActor({ actor: ref('b') });
   await site.createActor('b');
   await control.deleteTag({ tag: ref('t') });
@@ -81,5 +98,7 @@ it('records a log', async () => {
   const file = join(logFixtures, `${version}.jsonl`);
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, messages.map((message) => `${JSON.stringify(message)}\n`).join(''));
-  expect(new Set(messages.map(({ subject }) => parseSubject(subject).kind))).toEqual(new Set(allKinds.map(({ name }) => name)));
+  expect(new Set(messages.map(({ subject }) => parseSubject(subject).kind))).toEqual(
+    new Set(allKinds.map(({ name }) => name)),
+  );
 }, 600_000);

@@ -48,6 +48,23 @@ it('loses no write among simultaneous writers', async () => {
   expect((await resources.get(atespaceKind, globalRef('busy'))).metadata?.version).toBe(16n);
 });
 
+it.each(
+  [
+    ['is stored once', async () => {}, 2n],
+    ['is known for its own behind a later write', () => touch('unanswered-1'), 3n],
+  ].map((row, index) => [...row, `unanswered-${index}`] as [string, () => Promise<unknown>, bigint, string]),
+)('an append whose answer is lost %s', async (_outcome, meanwhile, version, name) => {
+  await createAtespace(name);
+  const publish = log.client.publish.bind(log.client);
+  jest.spyOn(log.client, 'publish').mockImplementationOnce(async (...call) => {
+    await publish(...call);
+    await meanwhile();
+    throw new Error('TIMEOUT');
+  });
+  expect((await touch(name)).after?.metadata?.version).toBe(2n);
+  expect((await resources.get(atespaceKind, globalRef(name))).metadata?.version).toBe(version);
+});
+
 it('keeps its identity when it is opened again', async () => {
   expect((await EventLog.open(nats)).id).toBe(log.id);
 });

@@ -150,7 +150,11 @@ export class LogReader {
 
 function startingPoint(from: ReadFrom, position: number): Partial<ConsumerConfig> {
   return 'after' in from
-    ? { deliver_policy: DeliverPolicy.StartSequence, opt_start_seq: position + 1, filter_subject: from.subjects ?? allSubjects }
+    ? {
+        deliver_policy: DeliverPolicy.StartSequence,
+        opt_start_seq: position + 1,
+        filter_subject: from.subjects ?? allSubjects,
+      }
     : { deliver_policy: DeliverPolicy.LastPerSubject, filter_subject: subjectsOfKind(from.latestOf) };
 }
 

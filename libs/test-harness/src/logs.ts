@@ -27,5 +27,7 @@ export async function collect<Item>(items: AsyncIterable<Item>) {
 }
 
 export async function wholeLog(log: EventLog) {
-  return (await collect(new LogReader(log, log.nats).upTo(await log.lastSequence(), { after: 0 }, never))).flat();
+  return (
+    await collect(new LogReader(log, log.nats).upTo(await log.lastSequence(), { after: 0 }, never))
+  ).flat();
 }

@@ -1,0 +1,143 @@
+import { allKinds, atespaceKind, atespaces, globalRef } from '#domain';
+import { decodeCommit, EventLog, LogReader, parseSubject, Resources, streamName } from '#event-store';
+import { Background, Nats } from '#messaging';
+import {
+  collect,
+  eventually,
+  never,
+  recordedLogs,
+  refusalOf,
+  startServers,
+  type TestServers,
+} from '#test-harness';
+import { catalogProjection } from './catalog/catalog-projection.js';
+import { Database } from './database.js';
+import { holdsProjection } from './holds/holds-projection.js';
+import { allListings, atespaceListing, Catalog, Holds, Replays } from './index.js';
+import { ProjectionAccess } from './projection-access.js';
+
+let servers: TestServers<'nats' | 'postgres'>;
+let nats: Nats;
+let log: EventLog;
+let database: Database;
+let background: Background;
+let catalog: Catalog;
+let holds: Holds;
+let replays: Replays;
+
+beforeAll(async () => {
+  servers = await startServers(['nats', 'postgres']);
+  nats = await Nats.connect(servers.nats);
+  database = new Database(servers.postgres);
+});
+beforeEach(async () => {
+  await log?.manager.streams.delete(streamName);
+  log = await EventLog.open(nats);
+  background = new Background();
+  const reader = new LogReader(log, nats);
+  const access = new ProjectionAccess(database, log, reader, background);
+  [catalog, holds, replays] = [new Catalog(access), new Holds(access), new Replays(database, log, reader)];
+});
+afterEach(() => background.onModuleDestroy());
+afterAll(async () => {
+  await database?.onApplicationShutdown();
+  await nats?.connection.close();
+  await servers?.stop();
+});
+
+const sql = (text: string) => database.orm.em.fork().execute(text);
+const add = (name: string) =>
+  new Resources(log).execute(atespaceKind, globalRef(name), (state) =>
+    atespaces.createAtespace(state, { ...globalRef(name), uid: name }),
+  );
+const names = async () =>
+  (await catalog.page(atespaceListing, { limit: 100 })).records.map(({ metadata }) => metadata?.name);
+
+it.each(recordedLogs())('projects the recorded log $file', async ({ entries }) => {
+  for (const { subject, data } of entries) await log.client.publish(subject, data);
+  catalog.onApplicationBootstrap();
+  holds.onApplicationBootstrap();
+  const latest = [...new Map(entries.map((entry) => [entry.subject, entry])).values()];
+  const statesOf = (kind: (typeof allKinds)[number]) =>
+    latest
+      .filter(({ subject }) => parseSubject(subject).kind === kind.name)
+      .flatMap((entry) => decodeCommit(kind, entry).state ?? []);
+
+  for (const listing of allListings) {
+    const { records } = await catalog.page(listing, { limit: 100 });
+    expect(new Set(records)).toEqual(new Set(statesOf(listing.kind).filter(({ pending }) => !pending)));
+  }
+  const held = allKinds.flatMap((kind) => statesOf(kind).flatMap((state) => kind.holds?.(state) ?? []));
+  expect(held).not.toEqual([]);
+  expect(await holds.heldUnder('')).toEqual(new Set(held));
+  for (const projection of [catalogProjection, holdsProjection])
+    expect((await collect(replays.replay(projection, never))).at(-1)?.correctedRows).toBe(0);
+});
+
+it('replays beside the rows in use, and corrects them in one step', async () => {
+  catalog.onApplicationBootstrap();
+  for (const name of ['a', 'b', 'c']) await add(name);
+  await names();
+  await sql(
+    "update atespace set pending = true where name = 'a'; update atespace set name = 'z' where name = 'b'",
+  );
+
+  const abandoned = replays.replay(catalogProjection, never);
+  await abandoned.next();
+  expect(await refusalOf(replays.replay(catalogProjection, never).next())).toMatchObject({
+    reason: 'REPLAY_UNDER_WAY',
+  });
+  await abandoned.return(undefined);
+
+  const replay = replays.replay(catalogProjection, never);
+  for (const _ of ['begun', 'read']) await replay.next();
+  await add('d');
+  expect(await names()).toEqual(['c', 'd', 'b']);
+  expect((await collect(replay)).at(-1)?.correctedRows).toBe(3);
+  await add('e');
+  expect(await names()).toEqual(['a', 'b', 'c', 'd', 'e']);
+});
+
+it('takes over from a writer that froze in the middle of a transaction', async () => {
+  await database.withSession((session) => database.migrate(session));
+  await add('a');
+  let thaw = () => {};
+  const frozen = new Promise<void>((resolve) => {
+    thaw = resolve;
+  });
+  const writer = database.withSession(async (session) => {
+    await session.query("select pg_advisory_lock(hashtext('torpor.projection.catalog'))");
+    await database.orm.em.fork().transactional(async (em) => {
+      await em.execute('lock table checkpoint');
+      catalog.onApplicationBootstrap();
+      await frozen;
+      await em.execute('delete from atespace');
+    });
+  });
+  await eventually(async () => expect(await names()).toEqual(['a']));
+  thaw();
+  await expect(writer).rejects.toThrow();
+  expect(await names()).toEqual(['a']);
+});
+
+it('refuses a schema that is newer than the program, and leaves it as it is', async () => {
+  catalog.onApplicationBootstrap();
+  await add('a');
+  await names();
+  await sql("insert into mikro_orm_migrations (name) values ('9999-future')");
+  await add('b');
+  const migration = database.withSession((session) => database.migrate(session));
+  for (const refusal of [
+    names(),
+    migration,
+    database.checkHealth(),
+    replays.replay(catalogProjection, never).next(),
+  ].map(refusalOf))
+    expect(await refusal).toMatchObject({
+      reason: 'SCHEMA_TOO_NEW',
+      message: expect.stringContaining('9999-future'),
+    });
+  expect(await sql('select name from atespace')).toEqual([{ name: 'a' }]);
+  await sql("delete from mikro_orm_migrations where name = '9999-future'");
+  expect(await names()).toEqual(['a', 'b']);
+});
