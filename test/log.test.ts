@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
 import { Client } from 'pg';
 import { atespaceKind, globalRef } from '#domain';
@@ -116,9 +117,9 @@ describe.each(['grpc', 'http'] as const)('a stream over %s', (protocol) => {
   });
 
   it('waits for a slow caller, and lets go of the log when that cancels', async () => {
-    // More than the sockets' buffers and one batch hold. No reader but this one knows the kind.
+    // More than the sockets and one batch hold, even compressed. No reader but this one knows the kind.
     const name = `bulk-${protocol}`;
-    const events = [{ type: 'Padding', data: { text: 'x'.repeat(20_000) } }];
+    const events = [{ type: 'Padding', data: { text: randomBytes(16_000).toString('base64') } }];
     const data = JSON.stringify({ schemaVersion: 1, time: new Date(), events });
     const stored = await Promise.all(
       Array.from({ length: 8 }, async () => {

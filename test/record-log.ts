@@ -78,6 +78,7 @@ async function tagsAndDeletions() {
   writeFileSync(join(directory, 'note'), 'An image that nothing uses.');
   await images.deleteImage({ reference: await site.pack(directory, []) });
   await storage.collectGarbage({});
+  await torpor('backup', join(temporaryDirectory(), 'backup'));
 }
 
 async function workers() {

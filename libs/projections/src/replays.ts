@@ -2,7 +2,7 @@ import type { EntityManager } from '@mikro-orm/postgresql';
 import { Injectable } from '@nestjs/common';
 import { escapeIdentifier } from 'pg';
 import { messageOf, TorporError } from '#errors';
-import { EventLog, LogReader } from '#event-store';
+import { Bookmark, EventLog, LogReader } from '#event-store';
 import { catalogProjection } from './catalog/catalog-projection.js';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { Database } from './database.js';
@@ -35,6 +35,9 @@ export class Replays {
   async *replay(projection: Projection, signal: AbortSignal): AsyncGenerator<ReplayProgress> {
     const lastSequence = await this.log.lastSequence();
     const em = this.database.orm.em.fork();
+    // For what is written meanwhile, which is read last.
+    const bookmark = Bookmark.passing(this.log.notes, 'replay');
+    await bookmark.set(lastSequence);
     try {
       await em.begin();
       const tables = await this.prepare(projection, em);
@@ -52,6 +55,7 @@ export class Replays {
       throw error instanceof TorporError || signal.aborted ? error : failed(projection, error);
     } finally {
       if (em.isInTransaction()) await em.rollback().catch(() => {});
+      await bookmark.remove().catch(() => {});
     }
   }
 

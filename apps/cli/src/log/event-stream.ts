@@ -1,6 +1,7 @@
 import type { Message } from '@bufbuild/protobuf';
+import { ConnectError } from '@connectrpc/connect';
 import { backoff, pause } from '#concurrency';
-import { hasCode, hasReason, messageOf, TorporError } from '#errors';
+import { hasCode, messageOf, TorporError } from '#errors';
 import type { ReadEventsRequest, ReadEventsResponse, TorporClient } from '#sdk';
 import { remark } from '../output/terminal.js';
 
@@ -36,10 +37,9 @@ export async function* resumingEvents(
   }
 }
 
-/** A stream that is cut in mid-message fails with a code of the client library's choosing, and no reason of Torpor's. */
+/** A stream that is cut in mid-message fails with a code of the client library's choosing, and no reason. */
 const isOutage = (error: unknown): boolean =>
-  hasCode(error, 'UNAVAILABLE') ||
-  hasReason(error, 'CANCELLED', 'ABORTED', 'INTERNAL', 'UNKNOWN', 'INVALID_ARGUMENT');
+  hasCode(error, 'UNAVAILABLE') || !ConnectError.from((error as Error).cause).metadata.has('torpor-reason');
 
 async function* untilSilent(client: TorporClient, request: Request): AsyncGenerator<ReadEventsResponse> {
   const call = new AbortController();
