@@ -90,7 +90,7 @@ it('loses, doubles and hides no write while the leader is frozen, and after it t
   };
   await Promise.all([write(), write(), write()]);
 
-  // These wait in the frozen server's socket, and it answers them before it learns that it was replaced.
+  // These wait in the frozen server's socket, and it may answer them before it learns that it was replaced.
   const subject = subjectOf(atespaceKind, target);
   const throughOldLeader = Promise.all([logs[leader].last(subject), logs[leader].lastSequence()]);
   await log.nats.connection.flush();
