@@ -119,15 +119,15 @@ describe.each(['grpc', 'http'] as const)('a stream over %s', (protocol) => {
   it('waits for a slow caller, and lets go of the log when that cancels', async () => {
     // More than the sockets and one batch hold, even compressed. No reader but this one knows the kind.
     const name = `bulk-${protocol}`;
-    const events = [{ type: 'Padding', data: { text: randomBytes(16_000).toString('base64') } }];
-    const data = JSON.stringify({ schemaVersion: 1, time: new Date(), events });
+    const padding = () => ({ type: 'Padding', data: { text: randomBytes(16_000).toString('base64') } });
+    const message = () => JSON.stringify({ schemaVersion: 1, time: new Date(), events: [padding()] });
     const stored = await Promise.all(
       Array.from({ length: 8 }, async () => {
         const sequences = [];
         for (let count = 0; count < 140; count++)
           sequences.push(
             (
-              await log.client.publish(subjectOf({ name: 'bulk' }, globalRef(name)), data, {
+              await log.client.publish(subjectOf({ name: 'bulk' }, globalRef(name)), message(), {
                 timeout: 60_000,
               })
             ).seq,
