@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { SnapshotContentScope } from '#protocol';
-import { eventually, ref, refusalOf, spawnCli, useInstallation } from '#test-harness';
+import { eventually, ref, refusalOf, spawnCli, useInstallation, whileStopped } from '#test-harness';
 
 const site = useInstallation({ args: ['--workers', '1'], env: { TORPOR_LEASE_SECONDS: '6' } });
 afterEach(() => site.deleteActors());
@@ -17,7 +17,13 @@ it('keeps a capture through a failing store and a killed worker, and stores it i
   writeFileSync(inData('store/snapshots'), 'in the way');
   site.api.control.suspendActor({ actor: ref('a') }).catch(() => {});
   await eventually(async () => expect(await site.eventsOf('a')).toContain('ActorCaptured'));
-  process.kill(pidOf('worker'), 'SIGKILL');
+  // A registry that stands still counts no silence, so the restart may take longer than the lease.
+  await whileStopped([pidOf('worker-registry')], async () => {
+    process.kill(pidOf('worker'), 'SIGKILL');
+    await eventually(() =>
+      expect(readFileSync(inData('logs/worker-0.log'), 'utf8')).toContain('has adopted'),
+    );
+  });
   await eventually(async () =>
     expect(JSON.stringify(await site.commitsOf('worker', { atespace: '', name: 'worker-0' }))).toContain(
       'WorkerRestarted',
