@@ -10,6 +10,7 @@ const numbered = (prefix: string, count: number): string[] =>
 const actors = numbered('actor', 7);
 const tags = numbered('tag', 3);
 const clientCount = 8;
+const reconnectMs = 300;
 
 const verbCounts = {
   call: 40,
@@ -93,7 +94,10 @@ class Client {
   private async perform(order: Order): Promise<Operation | undefined> {
     if (order.signal?.aborted) return undefined;
     const operation = await this.operations.perform({ ...order, replica: this.replica });
-    if (operation.outcome === 'unknown') this.replica = (this.replica + 1) % this.settings.replicas;
+    if (operation.outcome === 'unknown') {
+      this.replica = (this.replica + 1) % this.settings.replicas;
+      await pause(reconnectMs, order.signal).catch(() => {});
+    }
     return operation;
   }
 }

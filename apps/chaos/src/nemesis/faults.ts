@@ -2,7 +2,13 @@ import { present } from '#domain';
 import type { Lab, Member, WorkerMember } from '#lab';
 
 /** A fault with its victims. */
-export type Strike = { members: Member[]; inflict(): Promise<unknown>; heal(): Promise<unknown> };
+export type Strike = {
+  members: Member[];
+  /** Others whose earlier faults must be healed first. */
+  peers?: Member[];
+  inflict(): Promise<unknown>;
+  heal(): Promise<unknown>;
+};
 
 /** `choice`, from 0 up to 1, picks among the possible victims. */
 type Fault = { count: number; aim(lab: Lab, choice: number): Strike | Promise<Strike> };
@@ -22,6 +28,12 @@ const freeze = (member: Member): Strike => ({
   heal: () => member.thaw(),
 });
 
+/** A start is slow on a busy machine, and with every replica starting the clients would get nothing done. */
+function killService({ services }: Lab, choice: number): Strike {
+  const victim = oneOf(services, choice);
+  return { ...kill(victim), peers: services.filter((other) => other.services[0] === victim.services[0]) };
+}
+
 const ofWorker =
   (strike: (worker: WorkerMember) => Strike): Fault['aim'] =>
   (lab, choice) =>
@@ -36,7 +48,7 @@ const cutOff = (from: 'control' | 'everything'): Fault['aim'] =>
 
 /** Each kind of fault, and how often it comes in one deck. */
 export const faults = {
-  'kill service': { count: 3, aim: (lab, choice) => kill(oneOf(lab.services, choice)) },
+  'kill service': { count: 3, aim: killService },
   'freeze service': { count: 3, aim: (lab, choice) => freeze(oneOf(lab.services, choice)) },
   'kill worker': { count: 2, aim: ofWorker(kill) },
   'kill worker and sandboxes': {

@@ -47,12 +47,11 @@ export class Nemesis {
 
   private async carryOut({ kind, choice, lastsMs }: PlannedFault, signal: AbortSignal): Promise<void> {
     const strike = await unlessAborted(Promise.resolve(faults[kind].aim(this.lab, choice)), signal);
-    const turn = Promise.allSettled(strike.members.map((member) => this.queues.get(member))).then(
-      async () => {
-        await this.revive(strike.members);
-        if (!signal.aborted) await this.during(kind, strike, () => pause(lastsMs, signal).catch(() => {}));
-      },
-    );
+    const earlier = [...strike.members, ...(strike.peers ?? [])].map((member) => this.queues.get(member));
+    const turn = Promise.allSettled(earlier).then(async () => {
+      await this.revive(strike.members);
+      if (!signal.aborted) await this.during(kind, strike, () => pause(lastsMs, signal).catch(() => {}));
+    });
     for (const member of strike.members) this.queues.set(member, turn);
     await turn;
   }

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { isSystemError } from '#errors';
 import type { WorkerMember } from '#lab';
 import type { Ending, Rest } from '../history/records.js';
@@ -10,6 +10,8 @@ type HostProcess = { pid: string; args: string[]; cwd: string };
 
 /** The folders of a worker that hold anything of an actor's. */
 const actorFolders = ['actors', 'sandboxes/sandboxes', 'captures', 'cache', 'handover'];
+/** The worker's own: its lease, and the epochs that it must refuse. */
+const ownFiles = ['lease.json', 'endings.jsonl'];
 
 function unlessGone<Value>(read: () => Value, gone: Value): Value {
   try {
@@ -55,8 +57,8 @@ export function leftoversOn(workers: WorkerMember[]): Omit<Ending['leftovers'], 
     cgroups: workers
       .flatMap(({ cgroups }) => cgroups.flatMap(entriesOf))
       .filter((path) => /\/torpor-[^/]+$/.test(path)),
-    files: workers.flatMap(({ directory }) =>
-      actorFolders.flatMap((folder) => entriesOf(join(directory, folder))),
-    ),
+    files: workers
+      .flatMap(({ directory }) => actorFolders.flatMap((folder) => entriesOf(join(directory, folder))))
+      .filter((path) => !ownFiles.includes(basename(path))),
   };
 }
