@@ -125,13 +125,14 @@ it.each([
   ['1:2', 1, 2],
 ])('reads the config, with the user %j', async (User, uid, gid) => {
   const layer = await tar(
-    file('users', 'web:x:10:20::/:'),
+    file('users', 'web:x:10:20::/srv:'),
     symlink('etc/passwd', '/users'),
     file('etc/group', 'staff:x:50:'),
   );
   const digest = await image([layer], { User, Entrypoint: ['a'], Cmd: null, Env: ['A=1'] });
   expect(await newCache().unpack(digest)).toMatchObject({
     user: { uid, gid },
+    home: uid === 10 ? '/srv' : '/',
     entrypoint: ['a'],
     command: [],
     env: ['A=1'],

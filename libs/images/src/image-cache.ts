@@ -21,6 +21,8 @@ export type UnpackedImage = {
   env: string[];
   workingDirectory: string;
   user: ImageUser;
+  /** The user's home directory. */
+  home: string;
 };
 
 type Description = Omit<UnpackedImage, 'rootfs'>;
@@ -134,7 +136,7 @@ export class ImageCache {
       await filesystem.apply(this.reserving(readLayer(download)));
       await rm(download);
     }
-    const user = await resolveUser(rootfs, config?.User ?? '');
+    const account = await resolveUser(rootfs, config?.User ?? '');
     await filesystem.finish();
     return {
       digest,
@@ -143,7 +145,7 @@ export class ImageCache {
       command: config?.Cmd ?? [],
       env: config?.Env ?? [],
       workingDirectory: config?.WorkingDir || '/',
-      user,
+      ...account,
     };
   }
 

@@ -17,7 +17,7 @@ async function readTable(rootfs: string, path: string): Promise<string[][]> {
 }
 
 /** Reads `USER` or `USER:GROUP`, each a name or a number, by the image's own tables. Empty means root. */
-export async function resolveUser(rootfs: string, text: string): Promise<ImageUser> {
+export async function resolveUser(rootfs: string, text: string): Promise<{ user: ImageUser; home: string }> {
   const [name, group] = text.split(':');
   const user = name || '0';
   const number = idOf(user);
@@ -26,9 +26,10 @@ export async function resolveUser(rootfs: string, text: string): Promise<ImageUs
   );
   const uid = number ?? idOf(account?.[2]) ?? (user === 'root' ? 0 : undefined);
   if (uid === undefined) throw new Error(`its user ${JSON.stringify(user)} is not in its /etc/passwd`);
-  if (!group) return { uid, gid: idOf(account?.[3]) ?? 0 };
+  const home = account?.[5]?.startsWith('/') ? account[5] : '/';
+  if (!group) return { user: { uid, gid: idOf(account?.[3]) ?? 0 }, home };
   const gid =
     idOf(group) ?? idOf((await readTable(rootfs, '/etc/group')).find((row) => row[0] === group)?.[2]);
   if (gid === undefined) throw new Error(`its group ${JSON.stringify(group)} is not in its /etc/group`);
-  return { uid, gid };
+  return { user: { uid, gid }, home };
 }

@@ -54,7 +54,6 @@ export async function packProject({
   const bins = project.binDirectories.map((bin) => `/${appDirectory}/${bin}:`).join('');
   const env = [
     defaultPath.replace('=', () => `=${bins}`),
-    'HOME=/root',
     'LANG=C.UTF-8',
     `SSL_CERT_FILE=${rootsInImage}`,
   ];
