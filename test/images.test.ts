@@ -91,7 +91,7 @@ int main(int count, char **words) {
   for (char text[4096];;) {
     int peer = accept(listener, 0, 0);
     read(peer, text, sizeof text);
-    dprintf(peer, "HTTP/1.0 200 OK\\r\\n\\r\\n%s %s %d:%d %s", words[count - 1], getenv("WORD"), getuid(), getgid(), getcwd(text, 99));
+    dprintf(peer, "HTTP/1.0 200 OK\\r\\n\\r\\n%s %s %d:%d %s %s", words[count - 1], getenv("WORD"), getuid(), getgid(), getcwd(text, 99), getenv("HOME"));
     close(peer);
   }
 }`;
@@ -102,7 +102,7 @@ beforeAll(async () => {
   execFileSync('gcc', ['-static', '-x', 'c', '-o', program, '-'], { input: server });
   const archive = pack();
   archive.entry({ name: 'bin/serve', mode: 0o755 }, fs.readFileSync(program));
-  archive.entry({ name: 'etc/passwd' }, 'web:x:1000:2000::/:\n');
+  archive.entry({ name: 'etc/passwd' }, 'web:x:1000:2000::/home/web:\n');
   archive.entry({ name: 'srv', type: 'directory' });
   archive.finalize();
   programLayer = await buffer(archive);
@@ -155,8 +155,8 @@ describe('image import', () => {
     );
     await site.createActor('plain', 'greeter');
     await site.createActor('overridden', 'overridden');
-    expect((await site.call('plain')).body).toBe('default hello 1000:2000 /srv');
-    expect((await site.call('overridden')).body).toBe('own bye 1000:2000 /srv');
+    expect((await site.call('plain')).body).toBe('default hello 1000:2000 /srv /home/web');
+    expect((await site.call('overridden')).body).toBe('own bye 1000:2000 /srv /home/web');
     expect(fs.readdirSync(outside)).toEqual([]);
   });
 

@@ -24,4 +24,4 @@ export const publicServices: DescService[] = [
   LogService,
   CheckService,
   OperatorService,
-].filter(({ methods }) => methods.length > 0);
+];

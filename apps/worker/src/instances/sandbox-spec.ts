@@ -67,7 +67,12 @@ function commandLineOf({ name, command, args }: Container, image: UnpackedImage)
 }
 
 function environmentOf({ env }: Container, image: UnpackedImage): string[] {
-  const pairs = [`PATH=${defaultPath}`, `HOME=${image.home}`, ...image.env, ...env.map(({ name, value }) => `${name}=${value}`)];
+  const pairs = [
+    `PATH=${defaultPath}`,
+    `HOME=${image.home}`,
+    ...image.env,
+    ...env.map(({ name, value }) => `${name}=${value}`),
+  ];
   return [...new Map(pairs.map((pair) => [pair.split('=', 1)[0], pair])).values()];
 }
 

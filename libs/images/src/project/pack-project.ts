@@ -52,11 +52,7 @@ export async function packProject({
   );
 
   const bins = project.binDirectories.map((bin) => `/${appDirectory}/${bin}:`).join('');
-  const env = [
-    defaultPath.replace('=', () => `=${bins}`),
-    'LANG=C.UTF-8',
-    `SSL_CERT_FILE=${rootsInImage}`,
-  ];
+  const env = [defaultPath.replace('=', () => `=${bins}`), 'LANG=C.UTF-8', `SSL_CERT_FILE=${rootsInImage}`];
   if (project.environment) env.push(`VIRTUAL_ENV=/${appDirectory}/${project.environment.name}`);
   return {
     image: await writeImage(scratch, { name, programLayer, app: projectEntries(project), env }),
