@@ -112,12 +112,16 @@ export class Workload {
     this.clients = Array.from({ length: clientCount }, (_, index) => new Client(operations, settings, index));
   }
 
-  /** So that the first faults have something to hit. */
+  /** So that the first faults have something to hit, and the first clones something to start from. */
   async prepare(): Promise<void> {
     await Promise.all(
-      actors.map(async (name) => {
+      actors.map(async (name, index) => {
         await this.operations.perform({ verb: 'create', name });
         await this.operations.perform({ verb: 'call', name });
+        const tag = tags[index];
+        if (!tag) return;
+        await this.operations.perform({ verb: 'suspend', name });
+        await this.operations.perform({ verb: 'tag', name: tag, source: name });
       }),
     );
   }
