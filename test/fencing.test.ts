@@ -2,6 +2,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { MembershipService } from '#protocol';
 import {
   eventually,
   processesOf,
@@ -14,7 +15,7 @@ import {
 
 const leaseMs = 5000;
 const site = useInstallation({ env: { TORPOR_LEASE_SECONDS: String(leaseMs / 1000) } });
-const { crashOf, createActorOn, leaseOf, pidOf, readinessOf, spawnLike, whileDown, workerOf } =
+const { crashOf, createActorOn, leaseOf, pidOf, readinessOf, spawnLike, whileDown, withBus, workerOf } =
   processesOf(site);
 
 afterEach(async () => {
@@ -67,8 +68,16 @@ it('crashes the running and paused actors of a machine that dies, and recovers f
 it('destroys the sandboxes of a worker that starts again after its lease has ended', async () => {
   await createActorOn('worker-0', 'a');
   await site.count('a');
+  const worker = await site.api.control.getWorker({ worker: { name: 'worker-0' } });
+  const lateJoin = {
+    worker: { ...worker, metadata: { name: 'worker-0' }, status: undefined },
+    capacity: worker.status?.capacity,
+    lease: await leaseOf('worker-0'),
+  };
   await whileDown('worker-0', 'SIGKILL', async () => {
     await site.untilState('a', 'CRASHED');
+    const { leaseEnded } = await withBus((bus) => bus.call(MembershipService.method.join, lateJoin));
+    expect([leaseEnded, await leaseOf('worker-0')]).toEqual([true, undefined]);
     expect(sandboxProcesses(site.torpor.data)).not.toEqual([]);
   });
   await eventually(() => expect(sandboxProcesses(site.torpor.data)).toEqual([]));

@@ -57,6 +57,10 @@ export class LeaseWatch implements OnApplicationBootstrap {
     return true;
   }
 
+  async isRevoked(leaseId: string): Promise<boolean> {
+    return (await this.ledger.read(leaseId)).revoked;
+  }
+
   /** Resolves once the worker no longer trusts the lease: when it says so, or else when that has run out. */
   async takeBack(worker: string, leaseId: string): Promise<void> {
     const { revision, lengthMs } = await this.ledger.revoke(leaseId);

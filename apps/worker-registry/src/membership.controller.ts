@@ -30,6 +30,9 @@ export class MembershipController {
       runtimes,
       uid: randomUUID(),
     };
+    // A join that is repeated, or arrives late, must not bring back a lease that has ended.
+    if (!inherited && (await this.leases.isRevoked(command.lease.id)))
+      return { leaseEnded: true, leaseMs: this.leases.leaseMs };
     const ref = refOf(worker?.metadata);
     await this.resources.execute(workerKind, ref, (current) =>
       inherited ? workers.restart(current, command) : workers.join(current, command),

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
+import { TorporError } from '#errors';
 import { leaseDependency } from '#health';
 import { Bus, type CallOptions, everyReplica } from '#messaging';
 import { MembershipService } from '#protocol';
@@ -32,8 +33,11 @@ export class Lease implements Dependency {
   lengthMs = 15_000;
 
   private address = '';
-  /** Set until the registry knows that this process goes on under the last one's lease. */
-  private isInherited = false;
+  /**
+   * Set until the registry has answered the join. That is repeated under the same id, since a replica that
+   * stood still may yet record an earlier try, and one with another id would end this lease.
+   */
+  private joining: 'new' | 'inherited' | undefined;
   private surrendered: string | undefined;
   private trustedUntil: [number, number] = [0, 0];
 
@@ -61,6 +65,7 @@ export class Lease implements Dependency {
   async begin(address: string): Promise<void> {
     this.id = randomUUID();
     this.address = address;
+    this.joining = 'new';
     this.handover.beginLease(this.id, address);
     await this.ask(() => this.join());
   }
@@ -69,21 +74,25 @@ export class Lease implements Dependency {
   inherit({ id, address }: { id: string; address: string }): void {
     this.id = id;
     this.address = address;
-    this.isInherited = true;
+    this.joining = 'inherited';
   }
 
   /** False if the lease has ended. */
   renew(): Promise<boolean> {
     const options = { patienceMs: 0, signal: AbortSignal.timeout(this.lengthMs / 2) };
     return this.ask(() =>
-      this.isInherited
+      this.joining
         ? this.join(options)
         : this.bus.call(membership.heartbeat, this.names(), {
             ...options,
             to: everyReplica,
             repeatable: true,
           }),
-    );
+    ).catch((cause: unknown) => {
+      if (cause !== options.signal.reason) throw cause;
+      const message = `worker-registry did not answer within ${this.lengthMs / 2000} s.`;
+      throw new TorporError({ code: 'UNAVAILABLE', reason: 'SERVICE_UNAVAILABLE', message, cause });
+    });
   }
 
   /** For good, whatever answer is still on its way. */
@@ -94,7 +103,7 @@ export class Lease implements Dependency {
   /** Lets go of a lease that has ended, so that no start under it is taken. */
   drop(): void {
     this.id = '';
-    this.isInherited = false;
+    this.joining = undefined;
     this.trustedUntil = [0, 0];
     this.handover.endLease();
   }
@@ -115,7 +124,7 @@ export class Lease implements Dependency {
     const { leaseEnded, leaseMs } = await request();
     const trustedMs = leaseMs * trustedShare;
     this.lengthMs = leaseMs;
-    this.isInherited = false;
+    this.joining = undefined;
     this.trustedUntil = leaseEnded ? [0, 0] : [monotonic + trustedMs, wall + trustedMs];
     return !leaseEnded;
   }
@@ -126,7 +135,7 @@ export class Lease implements Dependency {
       capacity: this.config.capacity(),
       lease: { id: this.id, address: this.address, cpuProfile: cpuProfile(hostCpu()) },
       runtimes: this.runtimes.digests,
-      inherited: this.isInherited,
+      inherited: this.joining === 'inherited',
     };
     return this.bus.call(membership.join, request, options);
   }
