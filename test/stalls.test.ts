@@ -87,6 +87,15 @@ describe('with nobody to finish the work', () => {
     await expectTheSlotToBeFree();
   });
 
+  it('answers a checkpoint that runs out of time with the crash', async () => {
+    const identity = identityOf(await site.createActor('a'));
+    await site.api.control.resumeActor({ actor });
+    const scope = SnapshotContentScope.FULL;
+    const request = { actor: identity, epoch: 1, captureId: 'slow', scope, keepRunning: true, limitMs: 1 };
+    const { crash } = await new Bus(nats).call(AgentService.method.capture, request, toWorker);
+    expect(crash?.reason).toBe('CAPTURE_TIMED_OUT');
+  });
+
   it('finds an operation whose message was lost, and an actor whose sandbox ended unreported', async () => {
     const identity = identityOf(await site.createActor('a'));
     await site.createActor('lost');

@@ -44,7 +44,10 @@ export class Agent {
     const warn = (err: unknown): void =>
       log.warn({ err }, `The worker could not leave in good order: ${messageOf(err)}`);
     await this.evacuation.run().catch(warn);
-    const unsaved = this.instances.all().map(({ actor }) => formatRef(actor));
+    const unsaved = this.instances
+      .all()
+      .filter(({ phase }) => phase !== 'starting')
+      .map(({ actor }) => formatRef(actor));
     if (unsaved.length > 0)
       log.error(`These actors could not be suspended, and crash: ${unsaved.join(', ')}`);
     await this.instances.crashAll(

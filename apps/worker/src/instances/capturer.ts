@@ -69,7 +69,7 @@ export class Capturer {
     if (instance.phase === 'running') {
       const refusal = await this.whileClosed(instance, request, () => this.saveOrSalvage(instance, request));
       if (refusal && !instance.signal.aborted) {
-        if (refusal === busy || !request.lastChance) return this.runOn(instance, refusal);
+        if (refusal === busy || !request.lastChance) return this.runOn(instance, refusal, request);
         ending = { crash: { reason: refusal.reason, message: refusal.message } };
       }
     } else if (instance.phase !== 'ending') {
@@ -112,8 +112,9 @@ export class Capturer {
       await this.keep(instance, request, staging, { scope: request.scope });
     };
     const refusal = await this.whileClosed(instance, request, () => this.withRoom(instance, save));
-    if (instance.signal.aborted) return epochEnded;
-    return refusal ? this.runOn(instance, refusal) : { scope: request.scope };
+    // Nobody else reports the crash of a checkpoint that ran out of time.
+    if (instance.signal.aborted) return this.instances.terminate(instance.actor.uid, instance.epoch);
+    return refusal ? this.runOn(instance, refusal, request) : { scope: request.scope };
   }
 
   /** Closes admission and drains, then saves. Gives the reason if nothing was saved. */
@@ -149,11 +150,17 @@ export class Capturer {
     }
   }
 
-  private async runOn(instance: Instance, refusal: Failure): Promise<Verdict> {
+  private async runOn(
+    instance: Instance,
+    refusal: Failure,
+    { keepRunning }: CaptureRequest,
+  ): Promise<Verdict> {
     if (refusal !== busy) {
       await this.removeLeftovers(instance).catch(() => {});
+      // Checkpoints that keep failing must not keep an idle actor awake.
+      if (!keepRunning) instance.activity.touch();
       // A thaw that fails is tried again by the next request.
-      await instance.rouse().catch(() => {});
+      await instance.setFrozen(false).catch(() => {});
     }
     if (!instance.signal.aborted) instance.phase = 'running';
     return { refusal };

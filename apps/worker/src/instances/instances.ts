@@ -99,8 +99,15 @@ export class Instances {
     }
   }
 
+  /** One that is only starting has served nothing, so its start is refused instead, and it sleeps on. */
   async crashAll(message: string): Promise<void> {
-    await Promise.all(this.all().map((instance) => this.crash(instance, { reason: 'WORKER_LOST', message })));
+    await Promise.all(
+      this.all().map((instance) =>
+        instance.phase === 'starting'
+          ? this.terminate(instance.actor.uid, instance.epoch)
+          : this.crash(instance, { reason: 'WORKER_LOST', message }),
+      ),
+    );
   }
 
   /** Only once the sandbox is gone, since the actor may then be placed again. */

@@ -4,7 +4,7 @@ import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { backoff } from '#concurrency';
 import type { Identity } from '#domain';
 import { messageOf, TorporError } from '#errors';
-import { removeTree, syncTree } from '#file-trees';
+import { removeTree, syncDirectory, syncTree } from '#file-trees';
 import { Background, Bus } from '#messaging';
 import { LifecycleService, type SnapshotContentScope } from '#protocol';
 import { loggerFor } from '#telemetry';
@@ -55,6 +55,8 @@ export class Captures implements OnModuleInit {
 
   async onModuleInit(): Promise<void> {
     await mkdir(this.config.path('captures'), { recursive: true });
+    // The last process may have died between moving a capture in and syncing that.
+    await syncDirectory(this.config.path('captures'));
     for (const id of await readdir(this.config.path('captures'))) {
       await this.load(id).catch((err: unknown) =>
         log.warn(
