@@ -6,6 +6,7 @@ import {
   eventually,
   processesOf,
   ref,
+  refusalOf,
   sandboxProcesses,
   temporaryDirectory,
   useInstallation,
@@ -141,7 +142,7 @@ describe('a worker that is told to stop', () => {
     await eventually(async () => expect(await leaseOf(first)).toBeDefined());
   });
 
-  it('destroys at its deadline what it could not have saved', async () => {
+  it('destroys at its deadline what it could not have saved, and leaves no actor waiting for it', async () => {
     const directory = temporaryDirectory();
     const worker = spawnLike('worker', 'worker-0', {
       TORPOR_WORKER_NAME: 'hasty',
@@ -150,7 +151,8 @@ describe('a worker that is told to stop', () => {
     });
     try {
       await worker.ready();
-      await countOn('hasty', 'a');
+      await Promise.all(['a', 'paused'].map((name) => countOn('hasty', name)));
+      await site.api.control.pauseActor({ actor: ref('paused') });
       await whileStopped([pidOf('actor-workflows')], async () => {
         void worker.stop();
         await eventually(() => expect(sandboxProcesses(directory)).toEqual([]));
@@ -159,6 +161,12 @@ describe('a worker that is told to stop', () => {
       expect((await worker.stop()).printed).toContain('within 1 s (TORPOR_WORKER_STOP_SECONDS)');
     }
     expect(await crashOf('a')).toContain('stopped before the actor could be saved');
+    expect(await refusalOf(site.api.control.suspendActor({ actor: ref('paused') }))).toMatchObject({
+      message: expect.stringContaining('"hasty" is not running'),
+    });
+    expect(await site.stateOf('paused')).toBe('PAUSED');
+    const { stdout } = await site.torpor.cli('get', 'workers');
+    expect(stdout.match(/^\S+(?= +ACTIVE,NO_AGENT)/gm)).toEqual(['hasty']);
   });
 });
 

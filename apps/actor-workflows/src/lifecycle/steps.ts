@@ -12,7 +12,6 @@ import {
   isAutomatic,
   isGoldenActor,
   present,
-  recordFailure,
   startPlanOf,
 } from '#domain';
 import { hasReason } from '#errors';
@@ -104,13 +103,24 @@ export class Steps {
     try {
       return await this.upload(actor, actor.capture);
     } catch (error) {
-      const isOverdue = Date.now() - timestampMs(present(actor.operation?.startTime)) > this.limits.stepMs;
-      // Only the worker's word that the store failed counts: a call that was lost may yet succeed.
-      if (!isOverdue || !hasReason(error, 'UPLOAD_FAILED')) throw error;
-      const message = `The actor is left paused on its worker. ${error.message}`;
-      const failure = recordFailure({ code: 'UNAVAILABLE', reason: 'UPLOAD_FAILED', message });
-      return [create(pb.ActorSuspendAbortedSchema, { failure })];
+      const outcome = await this.afterFailedUpload(actor, error);
+      if (outcome.length === 0) throw error;
+      return outcome;
     }
+  }
+
+  private async afterFailedUpload(actor: ActorRecord, error: unknown): Promise<ActorEvent[]> {
+    const { worker } = present(actor.capture);
+    // One that left in good order is never declared lost, and need never return.
+    if (!(await this.losses.hasAgent(worker)))
+      return actors.giveUpUpload(actor, {
+        why: `The worker "${worker}" is not running.`,
+        workerIsGone: true,
+      });
+    const isOverdue = Date.now() - timestampMs(present(actor.operation?.startTime)) > this.limits.stepMs;
+    // Only the worker's word that the store failed counts: a call that was lost may yet succeed.
+    if (!isOverdue || !hasReason(error, 'UPLOAD_FAILED')) return [];
+    return actors.giveUpUpload(actor, { why: error.message, workerIsGone: false });
   }
 
   private async capture(

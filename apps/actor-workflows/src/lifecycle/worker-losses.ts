@@ -32,7 +32,11 @@ export class WorkerLosses implements OnApplicationBootstrap {
       when: ({ events }) => events.some(({ $typeName }) => $typeName === 'torpor.v1.WorkerLost'),
       run: async ({ ref, events }) => {
         for (const event of events) {
-          if (event.$typeName === 'torpor.v1.WorkerLost') await this.crashActorsOf(ref.name, event);
+          if (event.$typeName !== 'torpor.v1.WorkerLost') continue;
+          const held = await this.catalog.actorsHeldBy(ref.name);
+          // This may run long after the loss, as when Postgres was down.
+          const isBack = await this.hasAgent(ref.name);
+          for (const actor of held) await this.lose(identityOf(actor), ref.name, event, isBack);
         }
       },
     });
@@ -41,6 +45,10 @@ export class WorkerLosses implements OnApplicationBootstrap {
   async crashActorsOf(worker: string, loss: WorkerLost): Promise<void> {
     for (const actor of await this.catalog.actorsHeldBy(worker))
       await this.lose(identityOf(actor), worker, loss);
+  }
+
+  async hasAgent(worker: string): Promise<boolean> {
+    return (await this.resources.find(workerKind, globalRef(worker)))?.lease !== undefined;
   }
 
   async hasLostLease(actor: ActorRecord): Promise<boolean> {
@@ -60,7 +68,12 @@ export class WorkerLosses implements OnApplicationBootstrap {
     return actor && this.checkLease(actor);
   }
 
-  private lose(identity: Identity, worker: string, loss: WorkerLost): Promise<ActorRecord | undefined> {
-    return this.outcomes.record(identity, (actor) => actors.loseWorker(actor, worker, loss));
+  private lose(
+    identity: Identity,
+    worker: string,
+    loss: WorkerLost,
+    isBack = false,
+  ): Promise<ActorRecord | undefined> {
+    return this.outcomes.record(identity, (actor) => actors.loseWorker(actor, worker, loss, { isBack }));
   }
 }

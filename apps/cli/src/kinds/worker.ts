@@ -100,7 +100,8 @@ export const worker: Kind<Worker> = {
   summary: 'a host for running actors',
   scoped: false,
   columns: {
-    STATE: ({ status }) => status && WorkerState[status.state],
+    // Only an agent gives a worker its capacity, which goes with its lease.
+    STATE: ({ status }) => status && `${WorkerState[status.state]}${status.capacity ? '' : ',NO_AGENT'}`,
     ACTORS: load.ACTORS,
     POOL: ({ workerNamespace, workerPool }) => `${workerNamespace}/${workerPool}`,
     NODE: ({ nodeName }) => nodeName,

@@ -173,13 +173,40 @@ describe('suspend', () => {
   });
 });
 
+describe('an upload that is given up', () => {
+  it.each([
+    ['', false, 'PAUSED'],
+    ['', true, 'PAUSED'],
+    ['no room', false, 'SUSPENDING'],
+    ['no room', true, 'CRASHED'],
+  ])(
+    'with the memory failure %j and its worker gone: %s, leaves the actor %s',
+    (memoryFailure, workerIsGone, state) => {
+      const history = [
+        ...histories.SUSPENDING,
+        create(pb.ActorCapturedSchema, { capture: { id: 's', memoryFailure } }),
+      ];
+      const events = actors.giveUpUpload(actorAfter(...history), { why: 'Because.', workerIsGone });
+      expect(pb.ActorState[actorAfter(...history, ...events).state]).toBe(state);
+    },
+  );
+});
+
 describe('sleep', () => {
+  const refusedWake = [
+    ...histories.PAUSED,
+    create(pb.ActorResumeStartedSchema, { operationId: 'r', placement: placementAt(2) }),
+    create(pb.ActorResumeAbortedSchema),
+  ];
+
   it.each([
     ['a woken actor', awake(WakeCause.REQUEST), 1, SleepCause.IDLE, true],
     ['an epoch that has passed', awake(WakeCause.REQUEST), 0, SleepCause.IDLE, false],
     ['an actor that is kept awake', awake(), 1, SleepCause.EVICTION, false],
     ['that actor when its worker stops', awake(), 1, SleepCause.WORKER_STOPPING, true],
     ['a paused actor when its worker stops', histories.PAUSED, 1, SleepCause.WORKER_STOPPING, true],
+    ['that actor after a wake was refused', refusedWake, 1, SleepCause.WORKER_STOPPING, true],
+    ['a paused actor that seems idle', histories.PAUSED, 1, SleepCause.IDLE, false],
   ])('of %s', (_story, history, epoch, cause, begins) => {
     const actor = actorAfter(...history);
     const events = actors.sleep(actor, { operationId, epoch, cause, policy: idlePolicyOf(actor, undefined) });
@@ -317,6 +344,13 @@ describe('the loss of a worker', () => {
     ].map(([story, history, cause, state]) => ({ story, history, cause, state })),
   )('by cause $cause leaves an actor that is $story $state', ({ history, cause, state }) => {
     expect(lose(history as ActorEvent[], cause as WorkerLossCause)).toBe(state);
+  });
+
+  it('that is heard of after its return spares what is on its disk, but no sandbox of the old lease', () => {
+    const loss = create(pb.WorkerLostSchema, { leaseId: 'lease', cause: WorkerLossCause.SILENT });
+    const eventsFor = (state: State) => actors.loseWorker(actorIn(state), 'w', loss, { isBack: true });
+    expect(eventsFor('PAUSED')).toEqual([]);
+    expect(eventsFor('RUNNING')).toMatchObject([{ crash: { reason: 'WORKER_LOST' } }]);
   });
 });
 

@@ -35,10 +35,19 @@ const lossStories: Record<WorkerLossCause, string> = {
   [WorkerLossCause.DELETED]: 'was deleted',
 };
 
-/** A sandbox ends with its lease. A capture lasts as long as its worker may come back with the same disk. */
-export function loseWorker(actor: ActorRecord, worker: string, loss: pb.WorkerLost): ActorEvent[] {
+/**
+ * A sandbox ends with its lease. A capture lasts as long as its worker may come back with the same disk, and
+ * one on a worker that is back already may be newer than the loss.
+ */
+export function loseWorker(
+  actor: ActorRecord,
+  worker: string,
+  loss: pb.WorkerLost,
+  { isBack } = { isBack: false },
+): ActorEvent[] {
   if (holderOf(actor) !== worker || isBeingDiscarded(actor) || actor.state === ActorState.CRASHED) return [];
-  const diskIsGone = loss.cause === WorkerLossCause.SILENT || loss.cause === WorkerLossCause.DELETED;
+  const diskIsGone =
+    !isBack && (loss.cause === WorkerLossCause.SILENT || loss.cause === WorkerLossCause.DELETED);
   if (actor.placement ? actor.placement.lease?.id !== loss.leaseId : !diskIsGone) return [];
   const message = `Its worker "${worker}" ${lossStories[loss.cause]}.`;
   if (
@@ -51,6 +60,24 @@ export function loseWorker(actor: ActorRecord, worker: string, loss: pb.WorkerLo
     return [create(pb.ActorResumeAbortedSchema, { failure })];
   }
   return [create(pb.ActorCrashedSchema, { crash: { reason: 'WORKER_LOST', message } })];
+}
+
+/** Ends a suspend whose capture cannot be stored. No events means that it is to be tried on. */
+export function giveUpUpload(
+  { capture }: ActorRecord,
+  { why, workerIsGone }: { why: string; workerIsGone: boolean },
+): ActorEvent[] {
+  const { memoryFailure } = present(capture);
+  if (!memoryFailure) {
+    const message = `The actor is left paused on its worker. ${why}`;
+    const failure = recordFailure({ code: 'UNAVAILABLE', reason: 'UPLOAD_FAILED', message });
+    return [create(pb.ActorSuspendAbortedSchema, { failure })];
+  }
+  // Left paused, it would wake without its memory as if nothing had happened.
+  const message = `Its memory could not be saved (${memoryFailure}), nor its durable directories stored. ${why}`;
+  return workerIsGone
+    ? [create(pb.ActorCrashedSchema, { crash: { reason: 'CAPTURE_FAILED', message } })]
+    : [];
 }
 
 const failuresBeforeLastChance = 3;

@@ -70,13 +70,15 @@ export function sleep(
   command: Command & { epoch: number; cause: SleepCause; policy: pb.IdlePolicy },
 ): ActorEvent[] {
   const { operationId, cause } = command;
+  const mustLeave = cause === SleepCause.WORKER_STOPPING || cause === SleepCause.DRAIN;
+  // A worker names a paused actor by its capture's epoch, and each wake that was refused since has used up another.
   const due =
-    cause === SleepCause.WORKER_STOPPING || cause === SleepCause.DRAIN
-      ? actor.state === ActorState.RUNNING || actor.state === ActorState.PAUSED
-      : actor.state === ActorState.RUNNING && command.policy.evictable;
-  return due && actor.epoch === command.epoch
-    ? [create(pb.ActorSuspendStartedSchema, { operationId, cause })]
-    : [];
+    actor.state === ActorState.PAUSED
+      ? mustLeave && actor.epoch >= command.epoch
+      : actor.state === ActorState.RUNNING &&
+        actor.epoch === command.epoch &&
+        (mustLeave || command.policy.evictable);
+  return due ? [create(pb.ActorSuspendStartedSchema, { operationId, cause })] : [];
 }
 
 export function pause(actor: ActorRecord, { operationId }: Command): ActorEvent[] {
