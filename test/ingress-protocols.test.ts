@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
 import WebSocket from 'ws';
+import { endsWithin } from '#concurrency';
 import { eventually, ref, temporaryDirectory, useInstallation } from '#test-harness';
 import { packageRoot } from '#toolchain';
 
@@ -398,8 +399,11 @@ it('does not retry a refused wake while parking is off', async () => {
 
 it('lets an actor sleep whose caller has left behind a body that it never read', async () => {
   const { outgoing, response } = site.open('web', { path: '/deaf', method: 'POST' });
-  outgoing.write(Buffer.alloc(32 * 1024 * 1024));
+  outgoing.flushHeaders();
   const { socket } = (await response).on('error', () => {});
+  // Until every buffer on the way is full, and the router has stopped reading.
+  const piece = Buffer.alloc(1024 * 1024);
+  while (await endsWithin(new Promise((resolve) => outgoing.write(piece, resolve)), 500));
   socket.resetAndDestroy();
   await applySettings('web', { idle: { suspendAfter: '300ms' } });
   await site.untilState('web', 'SUSPENDED');

@@ -1,3 +1,4 @@
+export * from './notice-reset.js';
 export * from './open-tunnel.js';
 export * from './tunnel.js';
 export * from './tunnel-server.js';

@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
+import { noticeResetWhilePaused } from './notice-reset.js';
 import { abandonTunnel } from './open-tunnel.js';
 
 /** How long one side may take to close once the other has. */
 const lingerMs = 1000;
-const probeIntervalMs = 1000;
 
 /** The worker's end of a router's connection, which carries one request. */
 export class Tunnel {
@@ -44,11 +44,7 @@ export class Tunnel {
     if (!this.isWanted) return void this.destroy();
     router.write('HTTP/1.1 200 OK\r\n\r\n');
     router.pipe(actor).pipe(router);
-    // While the actor reads nothing, neither does this side, and only a write shows that the router has left.
-    const probe = setInterval(() => {
-      if (router.isPaused() && router.writable && router.writableLength === 0) router.write('');
-    }, probeIntervalMs);
-    router.once('close', () => clearInterval(probe));
+    router.once('close', noticeResetWhilePaused(router));
   }
 
   /** Ends what the router reads. Its last words, such as a WebSocket's Close frame, still reach the actor. */

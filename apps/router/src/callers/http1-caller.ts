@@ -2,6 +2,7 @@ import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse, STATUS_
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import type { TorporError } from '#errors';
+import { noticeResetWhilePaused } from '#tunnel';
 import { type Fields, fieldsOfRaw, has, without } from '../fields.js';
 import { httpRefusal } from '../refusal.js';
 import { answerHasBody, type Caller, callerLeft } from './caller.js';
@@ -30,6 +31,7 @@ export class Http1Caller implements Caller {
     this.fields = fieldsOfRaw(request.rawHeaders);
     this.body = hasBody(request) ? request : undefined;
     response.on('close', () => this.stop.abort(callerLeft)).on('error', () => response.destroy());
+    if (this.body) response.on('close', noticeResetWhilePaused(request.socket));
   }
 
   get trailers(): Fields {
@@ -89,6 +91,7 @@ export class SwitchingCaller extends Http1Caller {
     const { socket } = this.request;
     this.response.detachSocket(socket);
     this.writeRawHead(status, fields);
+    socket.once('close', noticeResetWhilePaused(socket));
     return socket.off('end', this.onEnd).off('drain', this.onDrain);
   };
 }
