@@ -2,7 +2,8 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { MembershipService } from '#protocol';
+import { create } from '@bufbuild/protobuf';
+import { MembershipService, ResourceMetadataSchema } from '#protocol';
 import {
   eventually,
   processesOf,
@@ -70,7 +71,7 @@ it('destroys the sandboxes of a worker that starts again after its lease has end
   await site.count('a');
   const worker = await site.api.control.getWorker({ worker: { name: 'worker-0' } });
   const lateJoin = {
-    worker: { ...worker, metadata: { name: 'worker-0' }, status: undefined },
+    worker: { ...worker, metadata: create(ResourceMetadataSchema, { name: 'worker-0' }), status: undefined },
     capacity: worker.status?.capacity,
     lease: await leaseOf('worker-0'),
   };
