@@ -8,6 +8,7 @@ import {
 } from 'nats';
 import { TorporError } from '#errors';
 import type { Nats } from '#messaging';
+import { loggerFor } from '#telemetry';
 import { commitJsonOf } from './commit.js';
 import { LogNotes } from './log-notes.js';
 import { ReplicatedStream, type StoredEntry } from './replicated-stream.js';
@@ -30,6 +31,7 @@ export const streamConfig = (replicas: number): Partial<StreamConfig> => ({
   discard: DiscardPolicy.New,
 });
 
+const log = loggerFor('event-store');
 const longestAppendMs = 60_000;
 const horizonKey = 'horizon';
 const proposedIdKey = 'proposed-log-id';
@@ -59,6 +61,7 @@ export class EventLog {
     }));
     const { config, created } = await stream.info();
     if (!restoring && config.metadata?.torporRestoring !== undefined) throw restoreUnfinished();
+    if (config.num_replicas < nats.replicas) warnOfReplicas(config.num_replicas, nats.replicas);
     await notes.remove(proposedIdKey);
     const id = config.metadata?.torporLogId ?? created;
     return new EventLog(nats, stream, notes.about(id), id);
@@ -73,8 +76,11 @@ export class EventLog {
     return this.stream.next(subjects, after);
   }
 
+  /** Every read of a projection begins here. By another log's holds, collection would empty the store. */
   async lastSequence(): Promise<number> {
-    return (await this.stream.info()).state.last_seq;
+    const { config, state } = await this.stream.info();
+    if ((config.metadata?.torporLogId ?? this.id) !== this.id) throw logReplaced();
+    return state.last_seq;
   }
 
   /** The sequence after which every message was written at this time or later. */
@@ -135,9 +141,24 @@ async function agreeOnId(notes: LogNotes): Promise<string> {
   return (await notes.read<string>(proposedIdKey))?.value ?? own;
 }
 
+const warnOfReplicas = (actual: number, wanted: number): void =>
+  log.warn(
+    `The event log is kept on ${actual} of the NATS servers, not on ${wanted}: TORPOR_NATS_REPLICAS counts only ` +
+      'at the first start. To spread it, make a backup and restore that with --nats-replicas.',
+  );
+
 const restoreUnfinished = (): TorporError =>
   new TorporError({
     code: 'FAILED_PRECONDITION',
     reason: 'RESTORE_UNFINISHED',
     message: 'A restore into this installation has not finished. Run `torpor restore` again.',
+  });
+
+const logReplaced = (): TorporError =>
+  new TorporError({
+    code: 'FAILED_PRECONDITION',
+    reason: 'LOG_REPLACED',
+    message:
+      'NATS has another event log than the one that this service started with. ' +
+      'Bring that log back, or restart the services.',
   });

@@ -3,7 +3,7 @@ import { TorporError } from '#errors';
 import type { Nats } from '#messaging';
 import { ReplicatedStream } from './replicated-stream.js';
 
-export const notesStreamName = 'TORPOR_LOG_NOTES';
+const notesStreamName = 'TORPOR_LOG_NOTES';
 
 const root = 'torpor.notes';
 const formatVersion = 1;

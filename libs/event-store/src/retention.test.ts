@@ -142,6 +142,13 @@ it('removes nothing that follows from a message of a newer version', async () =>
   expect(await kept()).toEqual([1, 2, 3]);
 });
 
+it('refuses to go on with a log that has taken the place of its own', async () => {
+  await log.manager.streams.delete(streamName);
+  await EventLog.open(nats);
+  expect(await refusalOf(log.lastSequence())).toMatchObject({ reason: 'LOG_REPLACED' });
+  expect(await refusalOf(trim())).toMatchObject({ reason: 'LOG_REPLACED' });
+});
+
 it('reads its setting', () => {
   const read = (value: string) => {
     const replaced = jest.replaceProperty(process, 'env', { TORPOR_HISTORY_RETENTION: value });
