@@ -1,15 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';
 import { actorKind, backups, preconditionFailed } from '#domain';
-import {
-  allSubjects,
-  EventLog,
-  FailedMessages,
-  LogReader,
-  logUnavailable,
-  Resources,
-  streamName,
-} from '#event-store';
+import { allSubjects, consumersOf, EventLog, FailedMessages, LogReader, Resources } from '#event-store';
 import type { Nats } from '#messaging';
 import type { ObjectStore } from '#object-store';
 import type { ActorRecord } from '#protocol';
@@ -55,13 +47,13 @@ async function copy(
   destination: ObjectStore,
   task: Task,
 ): Promise<BackupReport> {
-  // Before the position, so that whatever a consumer has handled has its effects in the backup.
-  const consumers = await consumersOf(log);
+  // In this order, so that each message is yet to be handled, or is a failed one, or has its effects in the backup.
+  const consumers = await durablePositions(log);
+  const failures = await writeList(destination, 'failures', failureLines(log));
   const sequence = await log.lastSequence();
   const time = new Date().toISOString();
   const messages = await writeList(destination, 'log', logLines(log, nats, sequence, task));
   const horizon = await log.horizon();
-  const failures = await writeList(destination, 'failures', failureLines(log, sequence));
   // After the position, so that it has every value that the log refers to.
   const vault = await writeList(destination, 'vault', vaultLines(nats));
 
@@ -120,18 +112,14 @@ async function claim(destination: ObjectStore, id: string): Promise<void> {
   if ((await text(await destination.get(claimFile))) !== id) throw taken;
 }
 
-async function consumersOf({ manager }: EventLog): Promise<Manifest['consumers']> {
-  const consumers: Manifest['consumers'] = [];
-  try {
-    for await (const { name, config, ack_floor } of manager.consumers.list(streamName)) {
-      const handled = Math.max(ack_floor.stream_seq, (config.opt_start_seq ?? 1) - 1);
-      if (config.durable_name)
-        consumers.push({ name, subjects: config.filter_subject ?? allSubjects, handled });
-    }
-  } catch (error) {
-    throw logUnavailable(error);
-  }
-  return consumers;
+async function durablePositions(log: EventLog): Promise<Manifest['consumers']> {
+  return (await consumersOf(log))
+    .filter(({ config }) => config.durable_name)
+    .map(({ name, config, ack_floor }) => ({
+      name,
+      subjects: config.filter_subject ?? allSubjects,
+      handled: Math.max(ack_floor.stream_seq, (config.opt_start_seq ?? 1) - 1),
+    }));
 }
 
 async function* logLines(log: EventLog, nats: Nats, end: number, task: Task): AsyncGenerator<Line<'log'>> {
@@ -145,10 +133,10 @@ async function* logLines(log: EventLog, nats: Nats, end: number, task: Task): As
   }
 }
 
-async function* failureLines(log: EventLog, end: number): AsyncGenerator<Line<'failures'>> {
+async function* failureLines(log: EventLog): AsyncGenerator<Line<'failures'>> {
   const failed = new FailedMessages(log);
   for (const key of await failed.keys()) {
-    const found = key.sequence <= end && (await failed.find(key));
+    const found = await failed.find(key);
     if (found)
       yield {
         ...lineOf(found.entry),

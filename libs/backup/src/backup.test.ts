@@ -134,6 +134,25 @@ const openFixture = () => Backup.open(new DirectoryStore(fixture));
 
 it('closes the gaps of a trimmed log, and moves every position along', () => roundTrip(newStore));
 
+it('keeps each failed message, also one that retention took or that is retried during the backup', async () => {
+  const [old, place] = [newSite(), newStore()];
+  await fill(old);
+  const before = new FailedMessages(await EventLog.open(nats));
+  for (const sequence of [1, 2, 3])
+    await before.keep('reader', { sequence, subject: 's', data: Buffer.from('{}') }, `Was ${sequence}.`, 1);
+  const put = place.put.bind(place);
+  jest.spyOn(place, 'put').mockImplementation(async (key, ...rest) => {
+    if (key === 'log.jsonl.gz') await before.remove({ consumer: 'reader', sequence: 5 });
+    return put(key, ...rest);
+  });
+  await backUp(old, place, task);
+  await emptyNats();
+  await restore(await Backup.open(place), newSite(), task);
+  const after = new FailedMessages(await EventLog.open(nats));
+  const records = await Promise.all((await after.keys()).map((key) => after.get(key)));
+  expect(records.map(({ failure }) => failure.message)).toEqual(['Was 1.', 'Was 2.', 'Was 3.', 'Too hard.']);
+});
+
 describeWithS3('with S3', () => {
   const server = useS3Server();
   it('backs up from buckets to a bucket, and restores into buckets', () =>

@@ -69,8 +69,12 @@ export async function restorePositions(backup: Backup, log: EventLog): Promise<v
     );
   }
   const failed = new FailedMessages(log);
+  const lastOf = new Map<string, number>();
   for await (const line of backup.lines('failures')) {
-    const entry = { ...entryOf(line), sequence: Math.max(1, renumbered(line.sequence)) };
+    // A message that retention took has no number of its own, and must not replace another's failure.
+    const sequence = Math.max(renumbered(line.sequence), (lastOf.get(line.consumer) ?? 0) + 1);
+    lastOf.set(line.consumer, sequence);
+    const entry = { ...entryOf(line), sequence };
     await failed.keep(line.consumer, entry, new TorporError(line.failure as Failure), line.attempts);
   }
 }

@@ -8,6 +8,7 @@ export * from './jetstream-calls.js';
 export * from './log-notes.js';
 export * from './log-reader.js';
 export * from './reactions.js';
+export { consumersOf } from './reader-positions.js';
 export * from './replicated-stream.js';
 export * from './reservations.js';
 export * from './resources.js';

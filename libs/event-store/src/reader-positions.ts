@@ -1,3 +1,4 @@
+import type { ConsumerInfo } from 'nats';
 import { Bookmark, type Position } from './bookmarks.js';
 import type { EventLog } from './event-log.js';
 import { absentIf, apiErrors, patiently, requestTimeoutMs } from './jetstream-calls.js';
@@ -7,16 +8,24 @@ import { streamName } from './subjects.js';
 /** The reader that is furthest behind, of all bookmarks and consumers. It throws if one cannot be asked. */
 export async function slowestReader(log: EventLog): Promise<Position | undefined> {
   const positions = await Bookmark.all(log.notes);
-  for (const reader of await patiently(() => consumerNames(log))) {
-    if (reader.startsWith(readerPrefix)) continue;
-    const info = await patiently(() =>
-      log.manager.consumers.info(streamName, reader).catch(absentIf(apiErrors.noConsumer)),
-    );
+  for (const { name, num_pending, num_ack_pending, ack_floor } of await consumersOf(log)) {
     // The floor of a consumer with nothing to do stays at the last message of its own subjects.
-    if (info && info.num_pending + info.num_ack_pending > 0)
-      positions.push({ reader, sequence: info.ack_floor.stream_seq });
+    if (num_pending + num_ack_pending > 0) positions.push({ reader: name, sequence: ack_floor.stream_seq });
   }
   return positions.sort((one, other) => one.sequence - other.sequence)[0];
+}
+
+/** All but the passing ones of Torpor's own readers. It throws if one cannot be asked. */
+export async function consumersOf(log: EventLog): Promise<ConsumerInfo[]> {
+  const consumers: ConsumerInfo[] = [];
+  for (const name of await patiently(() => consumerNames(log))) {
+    if (name.startsWith(readerPrefix)) continue;
+    const info = await patiently(() =>
+      log.manager.consumers.info(streamName, name).catch(absentIf(apiErrors.noConsumer)),
+    );
+    if (info) consumers.push(info);
+  }
+  return consumers;
 }
 
 /** Not the client's list, which leaves out without a word the consumers that have no leader. */

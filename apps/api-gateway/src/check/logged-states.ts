@@ -1,8 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import type { Message } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { AckPolicy, DeliverPolicy, nanos } from 'nats';
 import type { Kind, Ref, ResourceRecord } from '#domain';
-import { decodeCommit, EventLog, streamName, subjectOf, subjectsOfKind } from '#event-store';
+import { decodeCommit, EventLog, readerPrefix, streamName, subjectOf, subjectsOfKind } from '#event-store';
 import type { Difference, Suspect } from './comparison.js';
 
 const batchLimit = 250;
@@ -20,6 +21,8 @@ export class LoggedStates {
     signal: AbortSignal,
   ): AsyncGenerator<State[]> {
     const info = await this.log.manager.consumers.add(streamName, {
+      // So that one that is left on a dead server stops neither retention nor a backup.
+      name: readerPrefix + randomUUID(),
       deliver_policy: DeliverPolicy.LastPerSubject,
       filter_subject: subjectsOfKind(kind),
       ack_policy: AckPolicy.None,
