@@ -152,6 +152,14 @@ it('refuses a wrong key, a damaged, unfinished or newer backup and an installati
   await refused(restoreArguments(copy, data), 'never finished');
 });
 
+it('verifies a backup with no installation, whatever the variables name', async () => {
+  const args = ['restore', place, '--verify-only', '--master-key-file', keyFile()];
+  expect(await spawnCli(args, { TORPOR_ENDPOINT: old.torpor.connection().grpc }).ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('Verified the backup'),
+  });
+});
+
 it('does not start on a restore that was killed, and finishes that when it is run again', async () => {
   const { child, ended } = spawnCli(restoreArguments(place, data));
   const watch = setInterval(() => existsSync(join(data, 'store/log-id')) && child.kill('SIGKILL'), 1);

@@ -12,7 +12,7 @@ import { MasterKeys } from '#vault';
 import { badInput } from '../bad-input.js';
 import { readInput } from '../read-input.js';
 import { settleStores } from '../up/stores.js';
-import { openPlace, SiteAccess, type SiteFlags } from './site-access.js';
+import { directoryOf, openPlace, SiteAccess, type SiteFlags } from './site-access.js';
 import { summarize } from './summary.js';
 import { counted, interruptibleTask } from './task.js';
 
@@ -55,17 +55,22 @@ function notesOn({ unsavedActors }: RestoreReport, { revert }: RestoreFlags, dir
   ];
 }
 
+/** Needs no installation, so it does not mind flags or variables that name only half of one. */
+async function verify(place: string, flags: RestoreFlags): Promise<void> {
+  const backup = await Backup.open(openPlace('The backup', place));
+  await masterKeyFor(backup, flags, directoryOf(flags));
+  await backup.verify(interruptibleTask('Nothing was changed.'));
+  await summarize(flags, { verb: 'Verified', manifest: backup.manifest, notes: [] });
+}
+
 export async function restore(place: string, flags: RestoreFlags): Promise<void> {
+  if (flags.verifyOnly) return verify(place, flags);
   const access = new SiteAccess(flags);
   const { directory, stores } = access;
   const backup = await Backup.open(openPlace('The backup', place));
   const { manifest } = backup;
   const key = await masterKeyFor(backup, flags, directory);
   const task = interruptibleTask('Run the same command again to finish.');
-  if (flags.verifyOnly) {
-    await backup.verify(task);
-    return summarize(flags, { verb: 'Verified', manifest, notes: [] });
-  }
   try {
     // Before the verification, which may take hours, and without making anything.
     const nats = access.hasNats ? await access.connect() : undefined;

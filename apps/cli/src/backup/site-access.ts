@@ -32,9 +32,12 @@ export function openPlace(what: string, place: string): ObjectStore {
   }
 }
 
+/** Undefined for a cluster. */
+export const directoryOf = ({ data, natsUrl }: SiteFlags): string | undefined =>
+  data || !natsUrl ? resolve(data || defaultDataDirectory()) : undefined;
+
 /** Reaches the NATS and the stores of a cluster, or of a data directory whose Torpor runs or not. */
 export class SiteAccess {
-  /** Undefined for a cluster. */
   readonly directory?: string;
   readonly stores = new Map<string, ObjectStore>();
 
@@ -50,7 +53,7 @@ export class SiteAccess {
       );
     if (natsUrl && !natsUrl.split(',').every((url) => URL.canParse(url) && new URL(url).host))
       throw badInput('--nats-url: Give nats://[USER:PASSWORD@]HOST:PORT, or several with commas between.');
-    if (data || !natsUrl) this.directory = resolve(data || defaultDataDirectory());
+    this.directory = directoryOf(flags);
     const main = store || (this.directory && join(this.directory, 'store'));
     if (!main)
       throw badInput('With --nats-url, also give --store, or --data if the store is in a data directory.');
