@@ -5,7 +5,9 @@ module.exports = {
   testMatch: ['**/*.test.ts'],
   // Tests start real servers and sandboxes; this is a bound on a hang, not a measure of speed.
   testTimeout: 120_000,
-  maxWorkers: 2,
+  // More than two cores can run, since many tests wait for a lease or a timer.
+  maxWorkers: 3,
+  testSequencer: '<rootDir>/scripts/test-sequencer.cjs',
   moduleNameMapper: {
     '^#protocol/public$': '<rootDir>/libs/protocol/src/public.ts',
     '^#([a-z-]+)$': '<rootDir>/libs/$1/src/index.ts',
