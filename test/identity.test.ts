@@ -471,7 +471,7 @@ test('no private key is in the data of NATS, in Postgres, in a trace or in a log
   const { actorJwt } = await mintToken();
   await eventually(() => expect(Buffer.concat(traces).includes('MintActorJWT')).toBe(true));
   const masterKey = readFileSync(join(torpor.data, 'master-key'), 'utf8').trim();
-  const vault = await Vault.open((await connectNats()).connection, MasterKeys.parse(masterKey));
+  const vault = await Vault.open(await connectNats(), MasterKeys.parse(masterKey));
   const secrets = [masterKey, actorJwt, 'PRIVATE KEY'].map((text) => Buffer.from(text));
   for (const name of ['signing-keys', 'authorities.actor', 'authorities.egress']) {
     const [, exponent = ''] = /"d":"([\w-]+)"/.exec(String(await vault.read(name))) ?? [];

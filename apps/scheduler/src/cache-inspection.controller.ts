@@ -1,11 +1,9 @@
 import { fromJsonString } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
-import { Redis } from 'ioredis';
-import { EventLog } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { CacheInspectionService, type ListClaimsRequest, PlacementSchema } from '#protocol';
-import { readVariable } from '#service-host';
 import { CacheFeed } from './cache-feed.js';
+import { WorkerCache } from './worker-cache.js';
 
 const { listClaims, listCachedWorkers } = CacheInspectionService.method;
 
@@ -48,7 +46,7 @@ return rows
 export class CacheInspectionController {
   constructor(
     private readonly feed: CacheFeed,
-    private readonly log: EventLog,
+    private readonly cache: WorkerCache,
   ) {}
 
   @Handles(listClaims)
@@ -80,20 +78,8 @@ export class CacheInspectionController {
     return { workers };
   }
 
-  /** On a connection of its own, which is too rarely needed to be kept. */
   private async read<Result>(script: string, names: string[], parameters: string[] = []): Promise<Result> {
     await this.feed.catchUp();
-    const redis = new Redis(readVariable('TORPOR_REDIS_URL'), {
-      commandTimeout: 5000,
-      retryStrategy: () => null,
-    });
-    // A broken connection also fails the command, which is where it is handled.
-    redis.on('error', () => {});
-    try {
-      const keys = names.map((name) => `torpor:{${this.log.id}}:${name}`);
-      return (await redis.eval(script, keys.length, ...keys, ...parameters)) as Result;
-    } finally {
-      redis.disconnect();
-    }
+    return (await this.cache.inspect(script, names, parameters)) as Result;
   }
 }

@@ -59,6 +59,12 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
     return Number(await this.redis.get(present(this.keys[0])).catch(unreachable));
   }
 
+  /** Runs a script that only reads, on the keys with these names. */
+  inspect(script: string, names: string[], parameters: string[]): Promise<unknown> {
+    const keys = names.map((name) => present(this.keys[keyNames.indexOf(name)]));
+    return this.redis.eval(script, keys.length, ...keys, ...parameters).catch(unreachable);
+  }
+
   async clear(): Promise<void> {
     await this.redis.del(this.keys).catch(unreachable);
   }

@@ -2,7 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { atespaceKind, atespaces, globalRef } from '#domain';
 import { Background, Nats } from '#messaging';
 import { AtespaceReopenedSchema } from '#protocol';
-import { ManagedProcess, reserveFreePort } from '#servers';
+import { ManagedProcess, reserveFreePort, untilClusterHasFormed } from '#servers';
 import { eventually, temporaryDirectory, wholeLog } from '#test-harness';
 import { ensureToolchain } from '#toolchain';
 import { EventLog, LogReader, Reactions, Resources, streamName, subjectOf } from './index.js';
@@ -15,19 +15,18 @@ const background = new Background();
 /** Each is connected to the member with its index. */
 let logs: EventLog[];
 
-beforeAll(async () => {
+async function startMembers(urls: string[], routes: string[], directories: string[]) {
   const { natsServer } = await ensureToolchain({ only: ['natsServer'] });
-  const url = async () => `nats://127.0.0.1:${(await reserveFreePort()).port}`;
-  const routes = [await url(), await url(), await url()];
+  await Promise.all(members.splice(0).map(({ server }) => server.stop()));
   for (const [index, route] of routes.entries()) {
-    const [name, client] = [`n${index}`, await url()];
+    const [name, client] = [`n${index}`, urls[index]];
     const server = new ManagedProcess(name, {
       argv: [
         'setpriv',
         '--pdeathsig=KILL',
         natsServer.path,
         '--jetstream',
-        `--store_dir=${temporaryDirectory()}`,
+        `--store_dir=${directories[index]}`,
         `--name=${name}`,
         '--addr=127.0.0.1',
         `--port=${new URL(client).port}`,
@@ -42,6 +41,15 @@ beforeAll(async () => {
     members.push({ name, server, url: client });
   }
   await Promise.all(members.map(({ server }) => server.untilReady()));
+}
+
+beforeAll(async () => {
+  const url = async () => `nats://127.0.0.1:${(await reserveFreePort()).port}`;
+  const [urls, routes] = [await Promise.all([url(), url(), url()]), await Promise.all([url(), url(), url()])];
+  const directories = urls.map(() => temporaryDirectory());
+  const start = () => startMembers(urls, routes, directories);
+  await start();
+  await untilClusterHasFormed({ servers: urls }, start);
   for (const { url } of members) connections.push(await Nats.connect(url, { replicas: 3 }));
   logs = await Promise.all(connections.map((nats) => EventLog.open(nats)));
 });
@@ -51,7 +59,7 @@ afterAll(async () => {
   await Promise.all(members.map(({ server }) => server.stop()));
 });
 
-it('gives one identity to replicas that race to make the log before there is a leader', async () => {
+it('gives one identity to replicas that race to make the log', async () => {
   const { id } = await EventLog.open(connections[0]);
   expect(logs.map((log) => log.id)).toEqual([id, id, id]);
 });

@@ -161,6 +161,8 @@ async function build(site: Site, stop: () => Promise<void>): Promise<Lab> {
 
   const tiers = [[...nats, postgres, redis, store], front.services, workers];
   const members = tiers.flat();
+  await startAll(...tiers.slice(0, 1));
+  await natsCluster.untilFormed(nats);
   await startAll(...tiers);
   return {
     ...front,

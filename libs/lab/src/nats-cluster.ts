@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { connect } from 'nats';
 import { pause } from '#concurrency';
 import { messageOf } from '#errors';
-import { newSecret, type Startable } from '#servers';
+import { newSecret, type Startable, untilClusterHasFormed } from '#servers';
 import { type Program, packageRoot } from '#toolchain';
 import type { Grounds } from './grounds.js';
 import { labFailure } from './namespaces.js';
@@ -65,6 +65,14 @@ export class NatsCluster {
           stopSignal: 'SIGTERM',
         }),
       };
+    });
+  }
+
+  untilFormed(members: Member[]): Promise<void> {
+    const servers = this.ports.map((port) => `127.0.0.1:${port}`);
+    return untilClusterHasFormed({ servers, user, pass: this.password }, async () => {
+      await Promise.all(members.map((member) => member.kill()));
+      await Promise.all(members.map((member) => member.start()));
     });
   }
 
