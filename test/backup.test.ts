@@ -139,6 +139,7 @@ it('refuses a wrong key, a damaged, unfinished or newer backup and an installati
   };
   await refused(['restore', place, '--data', data], 'does not hold the master key');
   await refused(['restore', place, '--data', data], 'does not open', { TORPOR_MASTER_KEY: 'k'.repeat(32) });
+  await refused(['backup', join(old.torpor.data, 'store/snapshots/b'), '--data', old.torpor.data], 'inside');
   await refused(restoreArguments(place, old.torpor.data), 'NATS has an event log already');
 
   const copy = temporaryDirectory();

@@ -10,6 +10,10 @@ export async function backup(place: string, flags: SiteFlags): Promise<void> {
   const access = new SiteAccess(flags);
   if (!access.hasNats)
     throw badInput(`There is no installation in ${access.directory}. Name one with --data or --nats-url.`);
+  if (access.isInAStore(place))
+    throw badInput(
+      "The destination is inside the installation's store, where it could be collected. Choose another.",
+    );
   try {
     const site = { nats: await access.connect(), stores: access.stores };
     const task = interruptibleTask('What was written is no backup: delete it.');

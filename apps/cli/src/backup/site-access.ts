@@ -22,11 +22,20 @@ export type SiteFlags = {
   output?: 'table' | 'json' | 'yaml';
 };
 
+const urlOf = (place: string): string =>
+  /^[a-z][-a-z0-9+.]*:\/\//i.test(place) ? place : pathToFileURL(resolve(place)).href;
+
+/** Where a place that opens lies, without its credentials and options. */
+function locationOf(place: string): string {
+  const { protocol, host, pathname, searchParams } = new URL(urlOf(place));
+  return `${searchParams.get('endpoint') ?? ''} ${protocol}//${host}${pathname.replace(/\/*$/, '/')}`;
+}
+
 /** Takes a URL or a path. A refusal does not quote it, since it may hold a password. */
 export function openPlace(what: string, place: string): ObjectStore {
   if (place === '') throw badInput(`${what}: Give a directory or a URL.`);
   try {
-    return openStore(/^[a-z][-a-z0-9+.]*:\/\//i.test(place) ? place : pathToFileURL(resolve(place)).href);
+    return openStore(urlOf(place));
   } catch (error) {
     throw badInput(`${what}: ${messageOf(error)}`);
   }
@@ -41,6 +50,7 @@ export class SiteAccess {
   readonly directory?: string;
   readonly stores = new Map<string, ObjectStore>();
 
+  private readonly storeLocations: string[] = [];
   private nats?: Nats;
   private server?: ManagedProcess;
   private isLocked = false;
@@ -58,12 +68,18 @@ export class SiteAccess {
     if (!main)
       throw badInput('With --nats-url, also give --store, or --data if the store is in a data directory.');
     this.stores.set('', openPlace('--store', main));
+    this.storeLocations.push(locationOf(main));
     for (const entry of extraStore) {
       const [, location = '', url = ''] = /^([^\s=@]+?)\/*=(\S+)$/.exec(entry) ?? [];
       if (!location || this.stores.has(location))
         throw badInput('--extra-store: Give LOCATION=URL, once for each location.');
       this.stores.set(location, openPlace(`--extra-store ${location}`, url));
+      this.storeLocations.push(locationOf(url));
     }
+  }
+
+  isInAStore(place: string): boolean {
+    return this.storeLocations.some((store) => locationOf(place).startsWith(store));
   }
 
   /** Whether there is a NATS to look at without making one. */
