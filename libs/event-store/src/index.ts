@@ -7,6 +7,7 @@ export * from './failed-messages.js';
 export * from './jetstream-calls.js';
 export * from './log-notes.js';
 export * from './log-reader.js';
+export * from './placements.js';
 export * from './reactions.js';
 export { consumersOf } from './reader-positions.js';
 export * from './replicated-stream.js';

@@ -8,7 +8,7 @@ import {
   type MessageShape,
   toBinary,
 } from '@bufbuild/protobuf';
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import { createInbox, headers, type Msg, type MsgHdrs } from 'nats';
 import { backoff, pause } from '#concurrency';
 import { type Failure, TorporError } from '#errors';
@@ -16,6 +16,7 @@ import { currentTraceparent } from '#telemetry';
 import { currentPrincipal } from './call-context.js';
 import { Nats } from './nats.js';
 import * as wire from './wire.js';
+import { workerMethods } from './worker-methods.js';
 
 export type CallOptions = {
   to?: wire.Address;
@@ -40,7 +41,14 @@ export class Bus {
   private readonly awaitingReply = new Map<string, (reply: Msg) => void>();
   private calls = 0;
 
-  constructor(private readonly nats: Nats) {
+  /** The worker whose bus this is, if any. */
+  private readonly worker: string | undefined;
+
+  constructor(
+    private readonly nats: Nats,
+    @Inject(wire.ownAddress) address: wire.Address = wire.methodOwner,
+  ) {
+    this.worker = wire.workerIn(address);
     nats.connection.subscribe(`${this.inbox}.*`, {
       callback: (error, reply) => {
         if (!error) this.awaitingReply.get(reply.subject)?.(reply);
@@ -75,7 +83,13 @@ export class Bus {
     request: MessageInitShape<Input>,
   ): void {
     const body = toBinary(method.input, create(method.input, request));
-    this.nats.connection.publish(wire.subjectOf(wire.everyReplica, method), body, { headers: callHeaders() });
+    this.nats.connection.publish(this.subjectOf(wire.everyReplica, method), body, { headers: callHeaders() });
+  }
+
+  private subjectOf(to: wire.Address, method: DescMethod): string {
+    if (!this.worker) return wire.subjectOf(to, method);
+    if (!workerMethods.has(method)) throw new Error(`${method.name} is not among the workerMethods.`);
+    return wire.subjectOf(wire.fromWorker(this.worker), method);
   }
 
   private exchange(
@@ -85,7 +99,7 @@ export class Bus {
   ): Promise<Msg> {
     const replyTo = `${this.inbox}.${this.calls++}`;
     const options = { reply: replyTo, headers: callHeaders() };
-    const send = (): void => this.nats.connection.publish(wire.subjectOf(to, method), body, options);
+    const send = (): void => this.nats.connection.publish(this.subjectOf(to, method), body, options);
     send();
     const giveUpAt = performance.now() + longestCallMs;
 

@@ -8,3 +8,4 @@ export * from './nats.js';
 export * from './nats-transport.js';
 export * from './surveys.js';
 export { type Address, everyReplica, workerAddress } from './wire.js';
+export * from './worker-methods.js';

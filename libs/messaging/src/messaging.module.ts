@@ -4,9 +4,9 @@ import { Background } from './background.js';
 import { Bus } from './bus.js';
 import { ExplainErrors } from './method-transport.js';
 import { Nats } from './nats.js';
-import { NatsTransport, ownAddress } from './nats-transport.js';
+import { NatsTransport } from './nats-transport.js';
 import { Surveys } from './surveys.js';
-import { type Address, methodOwner } from './wire.js';
+import { type Address, methodOwner, ownAddress } from './wire.js';
 
 @Module({})
 // biome-ignore lint/complexity/noStaticOnlyClass: the shape that Nest gives to modules with options

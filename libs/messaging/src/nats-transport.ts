@@ -6,19 +6,28 @@ import { endsWithin } from '#concurrency';
 import type { Failure } from '#errors';
 import { loggerFor, tracedFrom } from '#telemetry';
 import { serviceStopping } from './background.js';
-import { systemPrincipal, withCallContext } from './call-context.js';
+import { type CallContext, systemPrincipal, withCallContext } from './call-context.js';
 import { type HandlerOptions, patternOf } from './handles.js';
 import { explained, MethodTransport } from './method-transport.js';
 import { Nats } from './nats.js';
 import { StallWatch } from './stall-watch.js';
 import * as wire from './wire.js';
-
-export const ownAddress = Symbol('the address at which this service takes calls');
+import { workerMethods } from './worker-methods.js';
 
 /** How long a service that stops goes on with the calls that it has begun. */
 const finishLimitMs = 4000;
 
 const log = loggerFor('messaging');
+
+const contextOfService = ({ headers }: Msg): CallContext => ({
+  principal: decodeURIComponent(headers?.get(wire.principalHeader) || systemPrincipal),
+});
+
+/** Nothing that a worker says of itself counts. */
+const contextOfWorker = ({ subject }: Msg): CallContext => ({
+  principal: systemPrincipal,
+  worker: wire.workerIn(subject),
+});
 
 /** Serves a module's `@Handles` methods over NATS request/reply. */
 @Injectable()
@@ -29,7 +38,7 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
 
   constructor(
     private readonly nats: Nats,
-    @Inject(ownAddress) private readonly address: wire.Address,
+    @Inject(wire.ownAddress) private readonly address: wire.Address,
   ) {
     super();
   }
@@ -38,17 +47,21 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
     this.stalls = new StallWatch(this.nats.connection, wire.silenceLimitMs / 2);
     for (const handler of this.messageHandlers.values()) {
       const { method, broadcast } = handler.extras as HandlerOptions & { method: DescMethod };
-      const subject = wire.subjectOf(broadcast ? wire.everyReplica : this.address, method);
-      const subscription = this.nats.connection.subscribe(subject, {
-        queue: broadcast ? undefined : 'replicas',
-        callback: (err, message) => {
-          if (err) log.error({ err }, `Cannot serve ${subject}`);
-          // Its caller may have been told long ago that it failed, and have gone on to other things.
-          else if (!broadcast && this.stalls?.isReadingBacklog) this.reply(message, Empty, 'declined');
-          else this.begin(message, method, handler);
-        },
-      });
-      this.subscriptions.push(subscription);
+      const serve = (address: wire.Address, contextOf: (message: Msg) => CallContext): void => {
+        const subject = wire.subjectOf(address, method);
+        const subscription = this.nats.connection.subscribe(subject, {
+          queue: broadcast ? undefined : 'replicas',
+          callback: (err, message) => {
+            if (err) log.error({ err }, `Cannot serve ${subject}`);
+            // Its caller may have been told long ago that it failed, and have gone on to other things.
+            else if (!broadcast && this.stalls?.isReadingBacklog) this.reply(message, Empty, 'declined');
+            else this.begin(message, method, handler, contextOf(message));
+          },
+        });
+        this.subscriptions.push(subscription);
+      };
+      serve(broadcast ? wire.everyReplica : this.address, contextOfService);
+      if (workerMethods.has(method)) serve(wire.fromWorker('*'), contextOfWorker);
     }
     this.nats.connection.flush().then(() => callback(), callback);
   }
@@ -70,18 +83,22 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
     for (const message of this.underWay.keys()) this.fail(message, serviceStopping());
   }
 
-  private begin(message: Msg, method: DescMethod, handler: MessageHandler): void {
+  private begin(message: Msg, method: DescMethod, handler: MessageHandler, context: CallContext): void {
     this.underWay.set(
       message,
-      this.answer(message, method, handler).finally(() => this.underWay.delete(message)),
+      this.answer(message, method, handler, context).finally(() => this.underWay.delete(message)),
     );
   }
 
-  private async answer(message: Msg, method: DescMethod, handler: MessageHandler): Promise<void> {
+  private async answer(
+    message: Msg,
+    method: DescMethod,
+    handler: MessageHandler,
+    context: CallContext,
+  ): Promise<void> {
     const working = setInterval(() => this.reply(message, Empty, 'working'), wire.workingIntervalMs);
-    const principal = decodeURIComponent(message.headers?.get(wire.principalHeader) || systemPrincipal);
     try {
-      const response = await withCallContext({ principal }, () =>
+      const response = await withCallContext(context, () =>
         tracedFrom(message.headers?.get(wire.traceHeader), patternOf(method), () =>
           this.invoke(handler, fromBinary(method.input, message.data)),
         ),

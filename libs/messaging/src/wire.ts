@@ -11,6 +11,14 @@ export type Address = `torpor.${string}`;
 export const methodOwner: Address = 'torpor.call';
 export const everyReplica: Address = 'torpor.all';
 export const workerAddress = (name: string): Address => `torpor.worker.${name}`;
+/** NATS lets only that worker publish there, so the subject proves who calls. */
+export const fromWorker = (name: string): Address => `torpor.from.${name}`;
+
+/** The worker in a subject that begins with one of the two addresses above. */
+export const workerIn = (subject: string): string | undefined =>
+  /^torpor\.(?:worker|from)\.([^.]+)/.exec(subject)?.[1];
+
+export const ownAddress = Symbol('the address at which this service takes calls');
 
 export const subjectOf = (address: Address, method: DescMethod): string => `${address}.${patternOf(method)}`;
 

@@ -1,0 +1,19 @@
+import type { DescMethod } from '@bufbuild/protobuf';
+import * as pb from '#protocol';
+
+/**
+ * All that a worker may call. A worker is not trusted to say who it is, so each handler must check that the
+ * request concerns the `callingWorker()` or an actor on it: see `requirePlacedOnCaller` in the event store.
+ */
+export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
+  pb.MembershipService.method.join,
+  pb.MembershipService.method.heartbeat,
+  pb.MembershipService.method.beginLeaving,
+  pb.MembershipService.method.leave,
+  pb.LifecycleService.method.sleep,
+  pb.LifecycleService.method.checkpoint,
+  pb.LifecycleService.method.reportCrash,
+  pb.LifecycleService.method.checkCapture,
+  pb.ImageSupplyService.method.supplyImage,
+  pb.TrustService.method.getTrustBundle,
+]);
