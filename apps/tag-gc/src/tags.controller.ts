@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import { actorKind, present, refOf, type TagEvent, tagKind, tags, tagView } from '#domain';
-import { type Creator, Reservations, Resources } from '#event-store';
+import { type Creator, Purges, Reservations, Resources } from '#event-store';
 import { Handles } from '#messaging';
 import * as pb from '#protocol';
 
@@ -14,7 +14,9 @@ export class TagsController {
   constructor(
     private readonly resources: Resources,
     reservations: Reservations,
+    purges: Purges,
   ) {
+    purges.join(tagKind, (tag) => resources.change(tagKind, tag, (stored) => tags.deleteTag(stored)));
     this.createTag = reservations.creatorOf({
       kind: tagKind,
       settle: tags.settle,

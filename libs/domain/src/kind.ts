@@ -19,6 +19,13 @@ export type ResourceRecord = Message & {
 export interface Kind<State extends ResourceRecord = ResourceRecord, Event extends Message = Message> {
   /** A token of its subjects, and the noun in messages about it. */
   name: string;
+  /**
+   * Whose its resources are. An atespace's are purged with it, and keep it from being deleted; their service
+   * calls `Purges.join`. The event store refuses to put the installation's into an atespace.
+   */
+  owner: 'atespace' | 'installation';
+  /** They do not keep their atespace from being deleted, but go with it. */
+  goesWithAtespace?: true;
   stateSchema: GenMessage<State>;
   eventSchemas: readonly DescMessage[];
   /** The state that the first event of a resource makes. */

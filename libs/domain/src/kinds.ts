@@ -18,3 +18,5 @@ export const allKinds: readonly Kind[] = [
   sweepKind,
   backupKind,
 ];
+
+export const atespaceOwnedKinds: readonly Kind[] = allKinds.filter(({ owner }) => owner === 'atespace');

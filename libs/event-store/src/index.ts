@@ -8,6 +8,7 @@ export * from './jetstream-calls.js';
 export * from './log-notes.js';
 export * from './log-reader.js';
 export * from './placements.js';
+export * from './purges.js';
 export * from './reactions.js';
 export { consumersOf } from './reader-positions.js';
 export * from './replicated-stream.js';

@@ -76,6 +76,7 @@ export class Resources {
     ref: Ref,
     decide: (state: State | undefined) => Event[],
   ): Promise<Change<State, Event>> {
+    if (ref.atespace && kind.owner !== 'atespace') throw new Error(`An atespace cannot own a ${kind.name}.`);
     for (let attempt = 0; attempt < conflictAttempts; attempt++) {
       const { state: before, sequence } = await this.read(kind, ref);
       const events = decide(before);

@@ -9,6 +9,7 @@ export * from './generated/torpor/internal/v1/images_pb.js';
 export * from './generated/torpor/internal/v1/log_pb.js';
 export * from './generated/torpor/internal/v1/membership_pb.js';
 export * from './generated/torpor/internal/v1/operations_pb.js';
+export * from './generated/torpor/internal/v1/purge_pb.js';
 export * from './generated/torpor/internal/v1/records_pb.js';
 export * from './public.js';
 export { cpuMillis, memoryBytes } from './quantity.js';

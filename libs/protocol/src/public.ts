@@ -14,6 +14,7 @@ export * from './generated/ateapi/worker_pb.js';
 export * from './generated/ateapi/worker_service_pb.js';
 export * from './generated/torpor/v1/actor_events_pb.js';
 export * from './generated/torpor/v1/atespace_events_pb.js';
+export * from './generated/torpor/v1/audit_pb.js';
 export * from './generated/torpor/v1/backup_events_pb.js';
 export * from './generated/torpor/v1/check_pb.js';
 export * from './generated/torpor/v1/commit_pb.js';

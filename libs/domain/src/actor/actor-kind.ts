@@ -29,6 +29,7 @@ export type ActorEvent = MessageShape<(typeof eventSchemas)[number]>;
 
 export const actorKind: Kind<ActorRecord, ActorEvent> = {
   name: 'actor',
+  owner: 'atespace',
   stateSchema: pb.ActorRecordSchema,
   eventSchemas,
 

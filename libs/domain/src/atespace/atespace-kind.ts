@@ -15,6 +15,7 @@ export type AtespaceEvent = MessageShape<(typeof eventSchemas)[number]>;
 
 export const atespaceKind: Kind<pb.AtespaceRecord, AtespaceEvent> = {
   name: 'atespace',
+  owner: 'installation',
   stateSchema: pb.AtespaceRecordSchema,
   eventSchemas,
 

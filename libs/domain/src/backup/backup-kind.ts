@@ -18,6 +18,7 @@ export const allBackups = globalRef('all');
 /** One record for all backups, so that one read tells whether anything may be deleted. */
 export const backupKind: Kind<pb.BackupsRecord, BackupEvent> = {
   name: 'backup',
+  owner: 'installation',
   stateSchema: pb.BackupsRecordSchema,
   eventSchemas,
 

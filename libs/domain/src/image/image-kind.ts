@@ -12,6 +12,7 @@ const recordOf = ({ metadata, reference, blobs, sizeBytes, pulled }: pb.ImageSto
 
 export const imageKind: Kind<pb.ImageRecord, ImageEvent> = {
   name: 'image',
+  owner: 'installation',
   stateSchema: pb.ImageRecordSchema,
   eventSchemas,
 

@@ -11,6 +11,7 @@ export const blobSweep = globalRef('blobs');
 /** Exists while blobs are being deleted. */
 export const sweepKind: Kind<pb.SweepRecord, SweepEvent> = {
   name: 'sweep',
+  owner: 'installation',
   stateSchema: pb.SweepRecordSchema,
   eventSchemas,
 

@@ -12,6 +12,7 @@ export type UploadEvent = MessageShape<(typeof eventSchemas)[number]>;
 /** An image on its way into the store. Its name is its uid. */
 export const uploadKind: Kind<pb.UploadRecord, UploadEvent> = {
   name: 'upload',
+  owner: 'installation',
   stateSchema: pb.UploadRecordSchema,
   eventSchemas,
 

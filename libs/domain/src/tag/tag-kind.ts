@@ -15,6 +15,7 @@ export type TagEvent = MessageShape<(typeof eventSchemas)[number]>;
 
 export const tagKind: Kind<pb.TagRecord, TagEvent> = {
   name: 'tag',
+  owner: 'atespace',
   stateSchema: pb.TagRecordSchema,
   eventSchemas,
 

@@ -19,6 +19,7 @@ export type TemplateEvent = MessageShape<(typeof eventSchemas)[number]>;
 
 export const templateKind: Kind<pb.TemplateRecord, TemplateEvent> = {
   name: 'template',
+  owner: 'atespace',
   stateSchema: pb.TemplateRecordSchema,
   eventSchemas,
 

@@ -22,6 +22,7 @@ const specOf = (worker: pb.Worker | undefined): pb.Worker => ({ ...present(worke
 
 export const workerKind: Kind<pb.WorkerRecord, WorkerEvent> = {
   name: 'worker',
+  owner: 'installation',
   stateSchema: pb.WorkerRecordSchema,
   eventSchemas,
 

@@ -56,7 +56,8 @@ export class Catalog implements OnApplicationBootstrap {
   /** Names one thing that an atespace holds, if it holds any. Pending resources count. */
   anyChildOf(atespace: string): Promise<string | undefined> {
     return this.read(async (em) => {
-      for (const { kind, entity } of allListings.filter(({ scoped }) => scoped)) {
+      for (const { kind, entity } of allListings) {
+        if (kind.owner !== 'atespace' || kind.goesWithAtespace) continue;
         const child = await em.findOne(entity, { atespace }, { fields: ['atespace', 'name'] });
         if (child) return describe(kind, child);
       }

@@ -38,8 +38,6 @@ import {
 export interface Listing<State extends ResourceRecord = ResourceRecord> {
   kind: Kind<State>;
   entity: EntityClass<ResourceRow>;
-  /** Whether it lives in an atespace, and so keeps that from being deleted. */
-  scoped: boolean;
   /** Columns to search by, beyond those of every resource. */
   columns?(state: State): object;
 }
@@ -47,28 +45,25 @@ export interface Listing<State extends ResourceRecord = ResourceRecord> {
 export const atespaceListing: Listing<AtespaceRecord> = {
   kind: atespaceKind,
   entity: AtespaceRow,
-  scoped: false,
 };
 
 export const templateListing: Listing<TemplateRecord> = {
   kind: templateKind,
   entity: TemplateRow,
-  scoped: true,
   columns: (template) => ({ unbuilt: !isBuildOver(template) }),
 };
 
-export const tagListing: Listing<TagRecord> = { kind: tagKind, entity: TagRow, scoped: true };
+export const tagListing: Listing<TagRecord> = { kind: tagKind, entity: TagRow };
 
-export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow, scoped: false };
+export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow };
 
-export const imageListing: Listing<ImageRecord> = { kind: imageKind, entity: ImageRow, scoped: false };
+export const imageListing: Listing<ImageRecord> = { kind: imageKind, entity: ImageRow };
 
-export const uploadListing: Listing<UploadRecord> = { kind: uploadKind, entity: UploadRow, scoped: false };
+export const uploadListing: Listing<UploadRecord> = { kind: uploadKind, entity: UploadRow };
 
 export const actorListing: Listing<ActorRecord> = {
   kind: actorKind,
   entity: ActorRow,
-  scoped: true,
   columns: (actor) => ({
     uid: actor.metadata?.uid,
     templateUid: actor.template?.metadata?.uid,
