@@ -1,12 +1,21 @@
+import { create } from '@bufbuild/protobuf';
 import { type CanActivate, type ExecutionContext, Injectable } from '@nestjs/common';
-import { Authenticator, nodeOf, nodeUriPrefix, principalOfCertificate } from '#authentication';
+import { allRights } from '#access';
+import { Access, Authenticator, nodeOf, nodeUriPrefix, principalOfCertificate } from '#authentication';
 import { TorporError } from '#errors';
+import { Resources } from '#event-store';
 import { Control, WorkerService } from '#protocol';
+import { authorize, noRule } from './access/authorize.js';
+import { rules } from './access/rules/index.js';
+import { admitted } from './admission.pipe.js';
 import type { ApiCall } from './transport/api-call.js';
 
 @Injectable()
 export class AuthenticationGuard implements CanActivate {
-  constructor(private readonly authenticator: Authenticator) {}
+  constructor(
+    private readonly authenticator: Authenticator,
+    private readonly resources: Resources,
+  ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
     const call = context.switchToRpc().getContext<ApiCall>();
@@ -26,6 +35,12 @@ export class AuthenticationGuard implements CanActivate {
         message: `${call.method.name} is for node agents. Call the TLS port with a client certificate for ${nodeUriPrefix}NODE.`,
       });
     }
+    const rule = rules.get(call.method);
+    if (!rule) throw noRule(call);
+    call.access = new Access(call.principal, allRights, this.resources);
+    if (typeof rule === 'string') return true;
+    const { first = create(call.method.input) } = await admitted(context.switchToRpc().getData());
+    await authorize(call, rule, first, { access: call.access, resources: this.resources });
     return true;
   }
 }

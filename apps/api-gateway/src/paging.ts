@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { type Ref, refOf } from '#domain';
 import { TorporError } from '#errors';
 import type { Page, PageQuery } from '#projections';
+import { currentScope } from './access/current-call.js';
 
 type ListRequest = {
   $typeName: string;
@@ -21,6 +22,7 @@ export async function paged<State, View extends { metadata?: Ref }>(
 ): Promise<{ items: View[]; nextPageToken: string }> {
   const { records, more } = await fetch({
     atespace: request.atespace,
+    within: currentScope(),
     after: request.pageToken ? readToken(request) : undefined,
     limit: Math.min(request.pageSize || largestPage, largestPage),
   });

@@ -1,3 +1,4 @@
+export * from './access.js';
 export * from './authenticator.js';
 export * from './certificates.js';
 export * from './secrets.js';

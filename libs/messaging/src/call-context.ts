@@ -15,3 +15,5 @@ export const currentPrincipal = (): string => storage.getStore()?.principal ?? s
 
 /** The worker that NATS vouches for as the caller of the present handler. It does not follow further calls. */
 export const callingWorker = (): string | undefined => storage.getStore()?.worker;
+
+export const currentCallContext = (): CallContext | undefined => storage.getStore();

@@ -1,8 +1,10 @@
 import type { PeerCertificate } from 'node:tls';
 import type { DescMethod, Message } from '@bufbuild/protobuf';
+import type { Scope } from '#access';
+import type { Access } from '#authentication';
 import type { CallContext } from '#messaging';
 
-/** One call, whichever protocol brought it. The guard fills in its principal. */
+/** One call, whichever protocol brought it. The guard fills in its principal, access and scope. */
 export type ApiCall = CallContext & {
   method: DescMethod;
   header(name: string): string | undefined;
@@ -10,6 +12,9 @@ export type ApiCall = CallContext & {
   signal: AbortSignal;
   /** Only one that the operator's client CA vouches for. */
   clientCertificate?: PeerCertificate;
+  access?: Access;
+  /** The atespaces that a list or stream of all of them may show. */
+  scope?: Scope;
 };
 
 export type IncomingCall = Omit<ApiCall, 'principal'>;

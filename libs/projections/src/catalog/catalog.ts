@@ -2,14 +2,24 @@ import { fromBinary } from '@bufbuild/protobuf';
 import { type FilterQuery, raw } from '@mikro-orm/core';
 import type { EntityManager } from '@mikro-orm/postgresql';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { actorKind, type Booking, describe, type Ref, type ResourceRecord, templateKind } from '#domain';
+import { type Scope, wildcard } from '#access';
+import {
+  actorKind,
+  atespaceKind,
+  type Booking,
+  describe,
+  type Ref,
+  type ResourceRecord,
+  templateKind,
+} from '#domain';
 import type { ActorRecord, TemplateRecord } from '#protocol';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
 import { allListings, type Listing } from './listings.js';
 import { ActorRow, TemplateRow } from './rows.entity.js';
 
-export type PageQuery = { atespace?: string; after?: Ref; limit: number };
+/** `within` leaves out what belongs to any other atespace. */
+export type PageQuery = { atespace?: string; within?: Scope; after?: Ref; limit: number };
 
 export type Page<State> = { records: State[]; more: boolean };
 
@@ -30,7 +40,7 @@ export class Catalog implements OnApplicationBootstrap {
   /** The resources that callers can see, in order of atespace and name. Large ones make a page short. */
   async page<State extends ResourceRecord>(
     { kind, entity }: Listing<State>,
-    { atespace, after, limit }: PageQuery,
+    { atespace, within = wildcard, after, limit }: PageQuery,
   ): Promise<Page<State>> {
     const rows = await this.read((em) => {
       const query = em
@@ -38,6 +48,8 @@ export class Catalog implements OnApplicationBootstrap {
         .select(['atespace', 'name', 'record'])
         .where({ pending: false });
       if (atespace) query.andWhere({ atespace });
+      if (within !== wildcard)
+        query.andWhere({ [kind.name === atespaceKind.name ? 'name' : 'atespace']: { $in: within } });
       if (after) query.andWhere('(atespace, name) > (?, ?)', [after.atespace, after.name]);
       query.orderBy({ atespace: 'asc', name: 'asc' }).limit(limit + 1);
       const { sql, bindings } = query.getKnexQuery().toSQL();
@@ -71,9 +83,13 @@ export class Catalog implements OnApplicationBootstrap {
   }
 
   /** The actors that take up room on a worker, in order of uid. */
-  async actorsPlacedOn(worker: string, { after, limit }: PageQuery): Promise<Page<ActorRecord>> {
+  async actorsPlacedOn(
+    worker: string,
+    { within = wildcard, after, limit }: PageQuery,
+  ): Promise<Page<ActorRecord>> {
+    const visible = within === wildcard ? {} : { atespace: { $in: within } };
     const actors = await this.actors(
-      { holder: worker, placed: true, uid: { $gt: after?.name ?? '' } },
+      { holder: worker, placed: true, uid: { $gt: after?.name ?? '' }, ...visible },
       limit + 1,
     );
     return { records: actors.slice(0, limit), more: actors.length > limit };

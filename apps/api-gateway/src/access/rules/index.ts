@@ -1,0 +1,25 @@
+import type { ServiceRules } from '../rule.js';
+import { checkRules } from './check.js';
+import { controlRules } from './control.js';
+import { imageRules } from './images.js';
+import { logRules } from './log.js';
+import { operatorRules } from './operator.js';
+import { settingsRules } from './settings.js';
+import { signingKeyRules } from './signing-keys.js';
+import { statusRules } from './status.js';
+import { storageRules } from './storage.js';
+import { workerRules } from './worker.js';
+
+/** A method that is not here is denied to everyone. */
+export const rules: ServiceRules = new Map([
+  ...checkRules,
+  ...controlRules,
+  ...imageRules,
+  ...logRules,
+  ...operatorRules,
+  ...settingsRules,
+  ...signingKeyRules,
+  ...statusRules,
+  ...storageRules,
+  ...workerRules,
+]);

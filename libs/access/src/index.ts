@@ -1,0 +1,3 @@
+export * from './built-in-policies.js';
+export * from './permissions.js';
+export * from './rights.js';

@@ -1,0 +1,78 @@
+import { TorporError } from '#errors';
+
+export const verbs = [
+  'get',
+  'list',
+  'watch',
+  'create',
+  'update',
+  'delete',
+  'invoke',
+  'use',
+  'reveal',
+  'purge',
+] as const;
+
+export type Verb = (typeof verbs)[number];
+
+export const readingVerbs: readonly Verb[] = ['get', 'list', 'watch'];
+
+const owned = verbs;
+/** A tenant may see these, and only an operator may change them. */
+const imposed = readingVerbs;
+const global: readonly Verb[] = [];
+
+/** Each resource, with the verbs that a grant for one atespace can give on it. */
+const tenantVerbs = {
+  actor: owned,
+  'actor-identity': owned,
+  'egress-policy': owned,
+  template: owned,
+  tag: owned,
+  image: owned,
+  secret: owned,
+  configmap: owned,
+  registry: owned,
+  atespace: imposed,
+  audit: imposed,
+  hold: imposed,
+  quota: imposed,
+  worker: global,
+  user: global,
+  token: global,
+  policy: global,
+  log: global,
+  status: global,
+  storage: global,
+  'signing-key': global,
+  'master-key': global,
+} satisfies Record<string, readonly Verb[]>;
+
+export type Resource = keyof typeof tenantVerbs;
+
+export const resources = Object.keys(tenantVerbs) as Resource[];
+
+export const isResource = (name: string): name is Resource => Object.hasOwn(tenantVerbs, name);
+
+export const canBeScoped = (resource: Resource, verb: Verb): boolean => tenantVerbs[resource].includes(verb);
+
+/** Without an atespace, it is the right to do this everywhere, or to a global thing. */
+export type Permission = { resource: Resource; verb: Verb; atespace?: string };
+
+export const describePermission = ({ resource, verb, atespace }: Permission): string =>
+  `"${verb}" on ${resource}${atespace && canBeScoped(resource, verb) ? ` in the atespace "${atespace}"` : ''}`;
+
+/** It repeats only what the caller sent, so it tells nothing of what exists. */
+export class Denial extends TorporError {
+  constructor(
+    principal: string,
+    readonly permission: Permission,
+    purpose = '',
+  ) {
+    super({
+      code: 'PERMISSION_DENIED',
+      reason: 'PERMISSION_DENIED',
+      message: `${principal} lacks ${describePermission(permission)}${purpose}. "torpor whoami" shows your rights; ask an administrator for more.`,
+    });
+  }
+}

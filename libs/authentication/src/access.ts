@@ -1,0 +1,57 @@
+import {
+  allows,
+  Denial,
+  type Grant,
+  grantsFor,
+  type Permission,
+  type Resource,
+  type Scope,
+  type Verb,
+  wildcard,
+} from '#access';
+import { atespaceKind, globalRef } from '#domain';
+import type { Resources } from '#event-store';
+
+/**
+ * What one caller may do, for the length of one call. Its grants may be a second old, and an atespace's name
+ * can pass to another tenant in less, so the uid of each atespace that matters is read afresh.
+ */
+export class Access {
+  private readonly uids = new Map<string, Promise<string | undefined>>();
+
+  constructor(
+    readonly principal: string,
+    readonly grants: readonly Grant[],
+    private readonly resources: Resources,
+  ) {}
+
+  async may(permission: Permission): Promise<boolean> {
+    if (allows(this.grants, permission)) return true;
+    const { atespace } = permission;
+    if (!atespace || !this.grants.some((grant) => grant.atespace === atespace)) return false;
+    return allows(this.grants, permission, await this.uidOf(atespace));
+  }
+
+  /** Fails with PERMISSION_DENIED for the first that the caller lacks. */
+  async require(...permissions: Permission[]): Promise<void> {
+    for (const permission of permissions)
+      if (!(await this.may(permission))) throw new Denial(this.principal, permission);
+  }
+
+  /** The atespaces in which the caller has this verb on this resource. */
+  async scopeOf(resource: Resource, verb: Verb): Promise<Scope> {
+    const grants = grantsFor(this.grants, resource, verb);
+    if (grants.some(({ atespace }) => !atespace)) return wildcard;
+    const uids = await Promise.all(grants.map(({ atespace }) => this.uidOf(atespace)));
+    const living = grants.filter(({ atespaceUid }, index) => atespaceUid === uids[index]);
+    return [...new Set(living.map(({ atespace }) => atespace))];
+  }
+
+  private uidOf(atespace: string): Promise<string | undefined> {
+    const uid =
+      this.uids.get(atespace) ??
+      this.resources.find(atespaceKind, globalRef(atespace)).then((found) => found?.metadata?.uid);
+    this.uids.set(atespace, uid);
+    return uid;
+  }
+}
