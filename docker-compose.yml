@@ -4,12 +4,12 @@ name: torpor
 services:
   nats:
     image: nats:2.10.27
-    command: [--config, /etc/nats/torpor.conf, --store_dir, /data]
+    command: [--config, /etc/torpor/nats.conf, --store_dir, /data]
     environment:
       # NATS reads the value as part of its configuration, so it is quoted.
       NATS_PASSWORD: '"${SERVERS_PASSWORD:?Set SERVERS_PASSWORD}"'
     ports: ["127.0.0.1:4222:4222"]
-    volumes: ["./infra/nats.conf:/etc/nats/torpor.conf:ro", "log:/data"]
+    volumes: ["./infra:/etc/torpor:ro", "log:/data"]
 
   postgres:
     image: postgres:17

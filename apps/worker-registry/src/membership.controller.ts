@@ -3,12 +3,29 @@ import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
 import { admit } from '#admission';
 import { globalRef, present, refOf, workerKind, workers } from '#domain';
-import { Resources } from '#event-store';
-import { Handles, type Reply } from '#messaging';
+import { TorporError } from '#errors';
+import { EventLog, Resources } from '#event-store';
+import { callingWorker, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { LeaseWatch } from './lease-watch.js';
 
 const membership = pb.MembershipService.method;
+
+/** A worker speaks only for itself. A caller with the services' rights may speak for any. */
+function requireCallerIs(...names: (string | undefined)[]): void {
+  const caller = callingWorker();
+  if (!caller || names.every((name) => name === caller)) return;
+  const message = `The worker "${caller}" may not speak for another.`;
+  throw new TorporError({ code: 'PERMISSION_DENIED', reason: 'ANOTHER_WORKER', message });
+}
+
+/** All that tells a worker from the others, to selectors and to node agents. */
+const namesOf = ({ metadata, workerPod, nodeName, labels }: pb.Worker): (string | undefined)[] => [
+  metadata?.name,
+  workerPod,
+  nodeName.split('.')[0],
+  labels['torpor/worker'],
+];
 
 /** What agents tell the registry. */
 @Controller()
@@ -16,11 +33,18 @@ export class MembershipController {
   constructor(
     private readonly resources: Resources,
     private readonly leases: LeaseWatch,
+    private readonly log: EventLog,
   ) {}
+
+  @Handles(membership.getLogId)
+  getLogId(): Reply<typeof membership.getLogId> {
+    return { logId: this.log.id };
+  }
 
   @Handles(membership.join)
   async join(request: pb.JoinRequest): Promise<Reply<typeof membership.join>> {
     const { worker, capacity, lease, runtimes, inherited } = request;
+    requireCallerIs(...namesOf(present(worker)));
     // An operator wrote its pool and labels, so it gets the checks that CreateWorker would.
     admit(pb.CreateWorkerRequestSchema, create(pb.CreateWorkerRequestSchema, { worker }));
     const command = {
@@ -42,11 +66,13 @@ export class MembershipController {
 
   @Handles(membership.heartbeat, { broadcast: true })
   heartbeat({ worker, leaseId }: pb.HeartbeatRequest): Promise<Reply<typeof membership.heartbeat>> {
+    requireCallerIs(worker);
     return this.renew(worker, leaseId);
   }
 
   @Handles(membership.beginLeaving)
   async beginLeaving({ worker, leaseId }: pb.BeginLeavingRequest): Promise<void> {
+    requireCallerIs(worker);
     await this.resources.execute(workerKind, globalRef(worker), (current) =>
       workers.beginStopping(current, leaseId),
     );
@@ -54,6 +80,7 @@ export class MembershipController {
 
   @Handles(membership.leave)
   leave({ worker, leaseId }: pb.LeaveRequest): Promise<void> {
+    requireCallerIs(worker);
     return this.leases.end(worker, leaseId, pb.WorkerLossCause.STOPPED);
   }
 

@@ -1,4 +1,4 @@
-import { actorKind, formatRef, type Identity } from '#domain';
+import { actorKind, formatRef, holderOf, type Identity } from '#domain';
 import { TorporError } from '#errors';
 import { callingWorker } from '#messaging';
 import type { ActorRecord } from '#protocol';
@@ -19,4 +19,13 @@ export async function requirePlacedOnCaller(
     reason: 'NOT_PLACED_ON_CALLER',
     message: `Epoch ${epoch} of the actor "${actor ? formatRef(actor) : ''}" is not placed on the worker that asks.`,
   });
+}
+
+/**
+ * False if a worker calls about an actor that it neither runs nor has the capture of. Such a report is
+ * passed over and not refused, since an honest one that comes late looks the same.
+ */
+export function concernsCaller(actor: ActorRecord): boolean {
+  const worker = callingWorker();
+  return !worker || holderOf(actor) === worker;
 }

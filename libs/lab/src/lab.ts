@@ -71,7 +71,6 @@ async function planServers({ grounds, surroundings }: Site): Promise<Servers> {
       store: store.url('lab'),
     },
     shared: {
-      TORPOR_NATS_PASSWORD: natsCluster.password,
       TORPOR_STORE_URL: store.url('lab', hubAddress),
       TORPOR_TUNNEL_KEY: newSecret(),
       TORPOR_START_WAIT_SECONDS: '100',
@@ -87,6 +86,7 @@ async function planServices(
   const common = {
     ...shared,
     TORPOR_NATS_URL: natsCluster.urls(hubAddress),
+    TORPOR_NATS_PASSWORD: natsCluster.password,
     TORPOR_NATS_REPLICAS: '3',
     TORPOR_POSTGRES_URL: urls.postgres,
     TORPOR_REDIS_URL: urls.redis,
@@ -131,10 +131,11 @@ function planWorker(
   const name = `worker-${index}`;
   const directory = join(grounds.directory, 'workers', name);
   const address = hubAddress.replace(/\d+$/, String(10 + index));
-  const args = ['worker', '--join', natsCluster.urls(hubAddress), '--name', name];
+  const { urls, password } = natsCluster.admit(name, hubAddress);
+  const args = ['worker', '--join', urls, '--name', name];
   args.push('--directory', directory, '--slots', String(options.slots ?? 8));
   if (!grounds.hasCgroups) args.push('--allow-unlimited');
-  const program = torpor(name, args, { ...shared, ...options.workerEnv });
+  const program = torpor(name, args, { ...shared, TORPOR_NATS_PASSWORD: password, ...options.workerEnv });
   return new WorkerMachine(program, surroundings, grounds, {
     directory,
     address,

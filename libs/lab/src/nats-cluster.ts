@@ -1,8 +1,9 @@
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'nats';
 import { pause } from '#concurrency';
 import { messageOf } from '#errors';
-import { newSecret, type Startable, untilClusterHasFormed } from '#servers';
+import { newSecret, type Startable, untilClusterHasFormed, workerUserEntry } from '#servers';
 import { type Program, packageRoot } from '#toolchain';
 import type { Grounds } from './grounds.js';
 import { labFailure } from './namespaces.js';
@@ -27,6 +28,7 @@ export class NatsCluster {
   ) {}
 
   static async plan(grounds: Grounds): Promise<NatsCluster> {
+    cpSync(join(packageRoot(), 'infra'), join(grounds.directory, 'infra'), { recursive: true });
     const cluster = new NatsCluster(grounds.directory, [], []);
     while (cluster.ports.length < 3) {
       cluster.ports.push(await grounds.publicPort());
@@ -41,8 +43,17 @@ export class NatsCluster {
       .join(',');
   }
 
+  /** Before the servers start. Gives what the worker joins with. */
+  admit(worker: string, host: string): { urls: string; password: string } {
+    const file = join(this.directory, 'infra/nats-users.conf');
+    const password = newSecret();
+    const users = readFileSync(file, 'utf8');
+    writeFileSync(file, users.replace(/^users: \[$/m, `$&\n${workerUserEntry(worker, password)}`));
+    return { urls: this.ports.map((port) => `nats://${host}:${port}`).join(','), password };
+  }
+
   servers(program: Program): Startable[] {
-    const configuration = join(packageRoot(), 'infra/nats-cluster.conf');
+    const configuration = join(this.directory, 'infra/nats-cluster.conf');
     const routes = this.routePorts.map((port) => `nats://route:${this.routePassword}@127.0.0.1:${port}`);
     return this.ports.map((port, index) => {
       const name = `nats-${index}`;

@@ -9,14 +9,14 @@ import {
   toBinary,
 } from '@bufbuild/protobuf';
 import { Inject, Injectable } from '@nestjs/common';
-import { createInbox, headers, type Msg, type MsgHdrs } from 'nats';
+import { headers, type Msg, type MsgHdrs } from 'nats';
 import { backoff, pause } from '#concurrency';
 import { type Failure, TorporError } from '#errors';
 import { currentTraceparent } from '#telemetry';
 import { currentPrincipal } from './call-context.js';
 import { Nats } from './nats.js';
 import * as wire from './wire.js';
-import { workerMethods } from './worker-methods.js';
+import { workerBroadcasts, workerMethods } from './worker-methods.js';
 
 export type CallOptions = {
   to?: wire.Address;
@@ -37,7 +37,7 @@ const longestCallMs = 10 * 60_000;
 /** Calls the `@Handles` methods of other services. */
 @Injectable()
 export class Bus {
-  private readonly inbox = createInbox();
+  private readonly inbox: string;
   private readonly awaitingReply = new Map<string, (reply: Msg) => void>();
   private calls = 0;
 
@@ -49,11 +49,14 @@ export class Bus {
     @Inject(wire.ownAddress) address: wire.Address = wire.methodOwner,
   ) {
     this.worker = wire.workerIn(address);
-    nats.connection.subscribe(`${this.inbox}.*`, {
-      callback: (error, reply) => {
-        if (!error) this.awaitingReply.get(reply.subject)?.(reply);
-      },
-    });
+    this.inbox = wire.newInbox(this.worker);
+    for (const answerer of this.worker ? [undefined] : [undefined, '*']) {
+      nats.connection.subscribe(wire.answerSubject(`${this.inbox}.*`, answerer), {
+        callback: (error, reply) => {
+          if (!error && isReadable(reply)) this.awaitingReply.get(reply.subject)?.(reply);
+        },
+      });
+    }
   }
 
   async call<Input extends DescMessage, Output extends DescMessage>(
@@ -83,7 +86,8 @@ export class Bus {
     request: MessageInitShape<Input>,
   ): void {
     const body = toBinary(method.input, create(method.input, request));
-    this.nats.connection.publish(this.subjectOf(wire.everyReplica, method), body, { headers: callHeaders() });
+    const to = workerBroadcasts.has(method.parent) ? wire.everyWorker : wire.everyReplica;
+    this.nats.connection.publish(this.subjectOf(to, method), body, { headers: callHeaders() });
   }
 
   private subjectOf(to: wire.Address, method: DescMethod): string {
@@ -98,6 +102,8 @@ export class Bus {
     { to, signal, repeatable }: CallOptions & { to: wire.Address },
   ): Promise<Msg> {
     const replyTo = `${this.inbox}.${this.calls++}`;
+    // NATS itself says at the first that nobody listens. No worker but the one that was called can answer.
+    const answerSubjects = [replyTo, wire.answerSubject(replyTo, wire.workerIn(to))];
     const options = { reply: replyTo, headers: callHeaders() };
     const send = (): void => this.nats.connection.publish(this.subjectOf(to, method), body, options);
     send();
@@ -108,7 +114,7 @@ export class Bus {
         clearTimeout(silence);
         clearInterval(repeats);
         signal?.removeEventListener('abort', abort);
-        this.awaitingReply.delete(replyTo);
+        for (const subject of answerSubjects) this.awaitingReply.delete(subject);
         settle();
       };
       const fail = (error: unknown): void => end(() => reject(error));
@@ -117,18 +123,29 @@ export class Bus {
       const repeat = (): unknown => this.nats.connection.isClosed() || send();
       const repeats = repeatable ? setInterval(repeat, wire.repeatAfterMs) : undefined;
       signal?.addEventListener('abort', abort);
-      this.awaitingReply.set(replyTo, (reply) => {
+      const receive = (reply: Msg): void => {
         if (kindOf(reply) !== 'working') return end(() => resolve(reply));
         if (performance.now() > giveUpAt) return fail(tookTooLong(method));
         silence.refresh();
         repeats?.refresh();
-      });
+      };
+      for (const subject of answerSubjects) this.awaitingReply.set(subject, receive);
     });
   }
 }
 
 const kindOf = (reply: Msg): wire.ReplyKind | undefined =>
   (reply.headers?.get(wire.replyHeader) || undefined) as wire.ReplyKind | undefined;
+
+/** Headers are parsed when first read, and what a subscription's callback throws ends the connection. */
+function isReadable(reply: Msg): boolean {
+  try {
+    kindOf(reply);
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 const wasNotBegun = (reply: Msg): boolean =>
   reply.headers?.code === noRespondersStatus || kindOf(reply) === 'declined';

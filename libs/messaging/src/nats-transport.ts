@@ -12,7 +12,7 @@ import { explained, MethodTransport } from './method-transport.js';
 import { Nats } from './nats.js';
 import { StallWatch } from './stall-watch.js';
 import * as wire from './wire.js';
-import { workerMethods } from './worker-methods.js';
+import { workerBroadcasts, workerMethods } from './worker-methods.js';
 
 /** How long a service that stops goes on with the calls that it has begun. */
 const finishLimitMs = 4000;
@@ -24,10 +24,12 @@ const contextOfService = ({ headers }: Msg): CallContext => ({
 });
 
 /** Nothing that a worker says of itself counts. */
-const contextOfWorker = ({ subject }: Msg): CallContext => ({
-  principal: systemPrincipal,
-  worker: wire.workerIn(subject),
-});
+function contextOfWorker({ subject, reply }: Msg): CallContext | undefined {
+  const worker = wire.workerIn(subject);
+  return worker && (!reply || wire.isInboxOf(worker, reply))
+    ? { principal: systemPrincipal, worker }
+    : undefined;
+}
 
 /** Serves a module's `@Handles` methods over NATS request/reply. */
 @Injectable()
@@ -35,33 +37,23 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
   private readonly subscriptions: Subscription[] = [];
   private readonly underWay = new Map<Msg, Promise<void>>();
   private stalls?: StallWatch;
+  /** The worker whose transport this is, if any. */
+  private readonly worker: string | undefined;
 
   constructor(
     private readonly nats: Nats,
     @Inject(wire.ownAddress) private readonly address: wire.Address,
   ) {
     super();
+    this.worker = wire.workerIn(address);
   }
 
   listen(callback: (error?: unknown) => void): void {
     this.stalls = new StallWatch(this.nats.connection, wire.silenceLimitMs / 2);
     for (const handler of this.messageHandlers.values()) {
       const { method, broadcast } = handler.extras as HandlerOptions & { method: DescMethod };
-      const serve = (address: wire.Address, contextOf: (message: Msg) => CallContext): void => {
-        const subject = wire.subjectOf(address, method);
-        const subscription = this.nats.connection.subscribe(subject, {
-          queue: broadcast ? undefined : 'replicas',
-          callback: (err, message) => {
-            if (err) log.error({ err }, `Cannot serve ${subject}`);
-            // Its caller may have been told long ago that it failed, and have gone on to other things.
-            else if (!broadcast && this.stalls?.isReadingBacklog) this.reply(message, Empty, 'declined');
-            else this.begin(message, method, handler, contextOf(message));
-          },
-        });
-        this.subscriptions.push(subscription);
-      };
-      serve(broadcast ? wire.everyReplica : this.address, contextOfService);
-      if (workerMethods.has(method)) serve(wire.fromWorker('*'), contextOfWorker);
+      this.serve(broadcast ? this.broadcastAddress(method) : this.address, handler, contextOfService);
+      if (workerMethods.has(method)) this.serve(wire.fromWorker('*'), handler, contextOfWorker);
     }
     this.nats.connection.flush().then(() => callback(), callback);
   }
@@ -81,6 +73,34 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
   /** Spares the callers of unfinished calls the wait for a silence. A workflow is finished by another replica. */
   beforeApplicationShutdown(): void {
     for (const message of this.underWay.keys()) this.fail(message, serviceStopping());
+  }
+
+  private broadcastAddress({ parent }: DescMethod): wire.Address {
+    if (workerBroadcasts.has(parent)) return wire.everyWorker;
+    if (this.worker) throw new Error(`${parent.name} is not among the workerBroadcasts.`);
+    return wire.everyReplica;
+  }
+
+  /** A call for which there is no context is dropped unanswered. */
+  private serve(
+    address: wire.Address,
+    handler: MessageHandler,
+    contextOf: (message: Msg) => CallContext | undefined,
+  ): void {
+    const { method, broadcast } = handler.extras as HandlerOptions & { method: DescMethod };
+    const subject = wire.subjectOf(address, method);
+    const subscription = this.nats.connection.subscribe(subject, {
+      queue: broadcast ? undefined : 'replicas',
+      callback: (err, message) => {
+        if (err) return log.error({ err }, `Cannot serve ${subject}`);
+        const context = contextOf(message);
+        if (!context) return;
+        // Its caller may have been told long ago that it failed, and have gone on to other things.
+        if (!broadcast && this.stalls?.isReadingBacklog) this.reply(message, Empty, 'declined');
+        else this.begin(message, method, handler, context);
+      },
+    });
+    this.subscriptions.push(subscription);
   }
 
   private begin(message: Msg, method: DescMethod, handler: MessageHandler, context: CallContext): void {
@@ -117,9 +137,11 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
   }
 
   private reply(message: Msg, body: Uint8Array, kind?: wire.ReplyKind): void {
-    if (this.nats.connection.isClosed()) return;
+    if (!message.reply || this.nats.connection.isClosed()) return;
     const replyHeaders = kind && headers();
     if (kind) replyHeaders?.set(wire.replyHeader, kind);
-    message.respond(body, { headers: replyHeaders });
+    this.nats.connection.publish(wire.answerSubject(message.reply, this.worker), body, {
+      headers: replyHeaders,
+    });
   }
 }

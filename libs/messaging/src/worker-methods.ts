@@ -1,4 +1,4 @@
-import type { DescMethod } from '@bufbuild/protobuf';
+import type { DescMethod, DescService } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 
 /**
@@ -6,6 +6,7 @@ import * as pb from '#protocol';
  * request concerns the `callingWorker()` or an actor on it: see `requirePlacedOnCaller` in the event store.
  */
 export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
+  pb.MembershipService.method.getLogId,
   pb.MembershipService.method.join,
   pb.MembershipService.method.heartbeat,
   pb.MembershipService.method.beginLeaving,
@@ -17,3 +18,6 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.ImageSupplyService.method.supplyImage,
   pb.TrustService.method.getTrustBundle,
 ]);
+
+/** The services whose broadcasts workers hear. Those of any other are kept from them. */
+export const workerBroadcasts: ReadonlySet<DescService> = new Set<DescService>([pb.AgentService]);

@@ -1,6 +1,7 @@
 export { type Command, ManagedProcess, type Startable } from './managed-process.js';
 export { findMinio, type Minio, minio } from './minio.js';
 export { untilClusterHasFormed } from './nats-cluster.js';
+export * from './nats-users.js';
 export { type PortReservation, reserveFreePort, reservePort } from './ports.js';
 export { keptSecret, newSecret, writePrivateFile } from './private-files.js';
 export {

@@ -1,11 +1,20 @@
 import { join } from 'node:path';
+import { workerUserEntry } from './nats-users.js';
 import { keptSecret, writePrivateFile } from './private-files.js';
 import { connectTimeoutMs, dyingWithParent, type ServerKind, serverEnvironment } from './server-kind.js';
 
-const configuration = (port: number, password: string): string => `
+const configuration = (port: number, password: string, workers: Record<string, string>): string => `
 listen: "127.0.0.1:${port}"
 max_payload: 8MB
-authorization { user: "torpor", password: "${password}", timeout: 10 }
+authorization {
+  timeout: 10
+  users: [
+    { user: "torpor", password: "${password}" }
+    ${Object.entries(workers)
+      .map((entry) => workerUserEntry(...entry))
+      .join('\n    ')}
+  ]
+}
 jetstream { sync_interval: always }
 `;
 
@@ -17,14 +26,14 @@ function credentialsOf({ username, password }: URL): { user?: string; pass?: str
 export const nats: ServerKind = {
   schemes: ['nats:', 'tls:'],
 
-  create({ program, directory, port }) {
+  create({ program, directory, port, workerPasswords = {} }) {
     const password = keptSecret(join(directory, 'password'));
     return {
       name: 'nats',
       url: `nats://torpor:${password}@127.0.0.1:${port}`,
       async prepare() {
         const file = join(directory, 'nats.conf');
-        writePrivateFile(file, configuration(port, password));
+        writePrivateFile(file, configuration(port, password, workerPasswords));
         return {
           argv: [...dyingWithParent('TERM'), program.path, '--config', file, '--store_dir', directory],
           env: serverEnvironment(program),

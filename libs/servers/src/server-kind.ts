@@ -1,7 +1,13 @@
 import type { Program } from '#toolchain';
 import type { Startable } from './managed-process.js';
 
-export type ServerPlace = { program: Program; directory: string; port: number };
+export type ServerPlace = {
+  program: Program;
+  directory: string;
+  port: number;
+  /** For NATS: the workers that may join, with their passwords. */
+  workerPasswords?: Record<string, string>;
+};
 
 /** A server on loopback with a password. Its URL holds the credentials and stays the same across restarts. */
 export type PrivateServer = Startable & { url: string };

@@ -3,6 +3,7 @@ import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { type ActorEvent, actors, commitScopeOf, identityOf, present, recordFailure } from '#domain';
 import { messageOf } from '#errors';
+import { concernsCaller } from '#event-store';
 import * as pb from '#protocol';
 import { Agents } from './agents.js';
 import { Limits } from './limits.js';
@@ -29,7 +30,7 @@ export class Checkpoints {
   async take({ actor: identity, epoch, spareRequests }: pb.CheckpointRequest): Promise<boolean> {
     const snapshotId = randomUUID();
     const actor = await this.outcomes.record(present(identity), (current) =>
-      actors.startCheckpoint(current, { epoch, snapshotId }),
+      concernsCaller(current) ? actors.startCheckpoint(current, { epoch, snapshotId }) : [],
     );
     if (actor?.checkpointId !== snapshotId) return false;
     const outcome = await this.save(actor, spareRequests).catch((error: unknown) => failed(messageOf(error)));

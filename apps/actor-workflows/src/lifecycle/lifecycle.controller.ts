@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { actorKind, actors, actorView, present, refOf } from '#domain';
-import { Resources } from '#event-store';
+import { concernsCaller, Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Checkpoints } from './checkpoints.js';
@@ -72,7 +72,7 @@ export class LifecycleController {
   @Handles(internal.reportCrash)
   async reportCrash({ actor, epoch, crash }: pb.ReportCrashRequest): Promise<void> {
     await this.outcomes.record(present(actor), (current) =>
-      actors.crash(current, { epoch, crash: present(crash) }),
+      concernsCaller(current) ? actors.crash(current, { epoch, crash: present(crash) }) : [],
     );
   }
 

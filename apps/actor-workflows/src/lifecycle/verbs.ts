@@ -15,7 +15,7 @@ import {
   refusalByLastWorker,
 } from '#domain';
 import { TorporError } from '#errors';
-import { Resources, type Target } from '#event-store';
+import { concernsCaller, Resources, type Target } from '#event-store';
 import { type ActorRecord, ActorState, type SleepCause, WakeCause } from '#protocol';
 import { IdlePolicies } from './idle-policies.js';
 import { type Measurement, measured, type OperationName } from './metrics.js';
@@ -94,15 +94,13 @@ export class Verbs {
   /** Also waits out an operation that is in the way, so that a caller that asks again makes progress. */
   async sleep(identity: Identity, request: { epoch: number; cause: SleepCause }): Promise<void> {
     const known = await this.resources.find(actorKind, identity);
-    if (!known) return;
+    if (!known || !concernsCaller(known)) return;
     const template = await this.policies.templateOf(known);
     const operationId = randomUUID();
     const actor = await this.resources.changeIfPresent(actorKind, identity, (current) =>
-      actors.sleep(current, {
-        ...request,
-        operationId,
-        policy: idlePolicyOf(current, template),
-      }),
+      concernsCaller(current)
+        ? actors.sleep(current, { ...request, operationId, policy: idlePolicyOf(current, template) })
+        : [],
     );
     if (!actor?.operation) return;
     await measured('suspend', (measurement) => {

@@ -25,7 +25,7 @@ export function registerClusterCommands(program: Command): void {
     .description("run a cluster's actors on this machine")
     .option(
       '--join <urls>',
-      'the NATS servers, as nats://USER@HOST:PORT with commas between; the password is $TORPOR_NATS_PASSWORD',
+      'the NATS servers, as nats://HOST:PORT or tls://HOST:PORT with commas between; the password is $TORPOR_NATS_PASSWORD',
     )
     .option('--name <name>', "unique in the cluster (default: this machine's name)")
     .option(
@@ -45,9 +45,30 @@ export function registerClusterCommands(program: Command): void {
       (text: string, earlier: string[] = []) => [...earlier, text],
     )
     .option('--allow-unlimited', 'start even if memory limits cannot be enforced')
-    .addHelpText(
-      'after',
-      examples('worker --join nats://torpor@10.0.0.10,nats://torpor@10.0.0.11,nats://torpor@10.0.0.12'),
-    )
+    .addHelpText('after', examples('worker --join tls://10.0.0.10,tls://10.0.0.11,tls://10.0.0.12'))
     .action(async (flags: WorkerFlags) => (await import('./worker.js')).worker(flags));
+
+  registerCredentialCommands(program);
+}
+
+function registerCredentialCommands(program: Command): void {
+  const credentials = program
+    .command('credentials')
+    .description("make and withdraw workers' credentials in the configuration of a cluster's NATS");
+  const command = (usage: string, description: string): Command =>
+    credentials
+      .command(usage)
+      .description(description)
+      .requiredOption('--file <path>', 'the list of users that NATS includes, as infra/nats-users.conf');
+  const load = () => import('./credentials.js');
+  command('add <worker>', 'let a worker in, and print its password')
+    .option('--replace', 'give a worker that has credentials a new password')
+    .addHelpText('after', examples('credentials add worker-0 --file /etc/nats/nats-users.conf'))
+    .action(async (worker: string, flags) => (await load()).addCredentials(worker, flags));
+  command('remove <worker>', "withdraw a worker's credentials").action(async (worker: string, flags) =>
+    (await load()).removeCredentials(worker, flags),
+  );
+  command('list', 'name the workers that have credentials').action(async (flags) =>
+    (await load()).listCredentials(flags),
+  );
 }

@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { endsWithin } from '#concurrency';
 import { hasCode, hasReason, messageOf, TorporError } from '#errors';
-import { streamName } from '#event-store';
-import { Nats } from '#messaging';
+import { Bus, Nats, workerAddress } from '#messaging';
 import { claimKey, openStore } from '#object-store';
+import { MembershipService } from '#protocol';
 import { readVariable } from '#service-host';
 import { loggerFor } from '#telemetry';
 
@@ -29,13 +29,12 @@ async function ownAddressTowards(server: string): Promise<string> {
   }
 }
 
-/** Only reads: a worker is not told how many replicas a new log should have. */
-async function logIdOf({ connection }: Nats): Promise<string> {
+async function logIdOf(nats: Nats): Promise<string> {
+  const bus = new Bus(nats, workerAddress(readVariable('TORPOR_WORKER_NAME')));
   try {
-    const { config, created } = await (await connection.jetstreamManager()).streams.info(streamName);
-    return config.metadata?.torporLogId ?? created;
+    return (await bus.call(MembershipService.method.getLogId, {}, { patienceMs: 0, repeatable: true })).logId;
   } catch (cause) {
-    const message = `NATS at ${connection.getServer()} shows no event log (${messageOf(cause)}). Start the services with \`torpor serve\`.`;
+    const message = `The services do not answer through NATS at ${nats.connection.getServer()} (${messageOf(cause)}). Start them with \`torpor serve\`.`;
     throw new TorporError({ code: 'UNAVAILABLE', reason: 'LOG_UNAVAILABLE', message, cause });
   }
 }
@@ -60,13 +59,13 @@ async function requireSharedStore(logId: string): Promise<void> {
   throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'STORE_OF_ANOTHER_LOG', message });
 }
 
-/** A worker that has been in the cluster may have sandboxes to take back, which a store that is down must not delay. */
-async function checkStore(logId: string): Promise<void> {
-  const check = requireSharedStore(logId);
+/** A worker that has been in the cluster may have sandboxes to take back, which no outage must delay. */
+async function checkStore(nats: Nats): Promise<void> {
+  const check = logIdOf(nats).then(requireSharedStore);
   if (!existsSync(join(readVariable('TORPOR_WORKER_DIRECTORY'), 'id'))) return check;
   await endsWithin(check, storeLimitMs).catch((error: unknown) => {
     if (!hasCode(error, 'UNAVAILABLE') || hasReason(error, 'STORE_NOT_SHARED')) throw error;
-    log.warn(`The worker starts without its store: ${messageOf(error)}`);
+    log.warn(`The worker starts without a check of its store: ${messageOf(error)}`);
   });
 }
 
@@ -75,7 +74,7 @@ export async function prepareToJoin(): Promise<void> {
   const nats = await Nats.fromEnvironment();
   try {
     process.env.TORPOR_WORKER_ADDRESS ||= await ownAddressTowards(nats.connection.getServer());
-    await checkStore(await logIdOf(nats));
+    await checkStore(nats);
   } finally {
     await nats.connection.close();
   }

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { workerService } from '#health';
 import { defaultDataDirectory } from '#sdk';
+import { workerUser } from '#servers';
 import { readVariable, runServices, type VariableName } from '#service-host';
 import { ensureToolchain, requireLinux } from '#toolchain';
 import { badInput } from '../bad-input.js';
@@ -57,6 +58,25 @@ function withFlag(fault: string): string {
     : fault;
 }
 
+/** A URL that names no user means the worker's own. */
+function settleUser(): void {
+  const name = readVariable('TORPOR_WORKER_NAME');
+  const urls = readVariable('TORPOR_NATS_URL')
+    .split(',')
+    .map((url) => new URL(url));
+  const user = urls[0]?.username;
+  if (!user && process.env.TORPOR_NATS_PASSWORD) {
+    for (const url of urls) url.username = workerUser(name);
+    process.env.TORPOR_NATS_URL = urls.join(',');
+  } else if (user !== workerUser(name)) {
+    if (user?.startsWith(workerUser('')))
+      throw badInput(`The NATS user is that of another worker than "${name}". Correct it, or --name.`);
+    remark(
+      `warning: This worker may have the services' rights in NATS. Give it its own: torpor credentials add ${name}.`,
+    );
+  }
+}
+
 async function findTools(): Promise<void> {
   if (!process.env.TORPOR_RUNSC)
     process.env.TORPOR_RUNSC = (await ensureToolchain({ only: ['runsc'], onProgress: remark })).runsc;
@@ -73,6 +93,7 @@ export async function worker(flags: WorkerFlags): Promise<void> {
     'joined',
     readVariable('TORPOR_WORKER_NAME'),
   );
+  settleUser();
   await findTools();
   runServices(
     [

@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { serviceNames } from '#health';
 import { keptSecret, type ServerName, type Startable } from '#servers';
+import { inheritedByServices, inheritedByWorkers } from './inheritance.js';
 import type { UpOptions } from './options.js';
 import type { PublicPorts } from './public-ports.js';
 import type { Stores } from './stores.js';
@@ -19,13 +20,12 @@ export type Installation = {
   operationsPorts: Record<string, number>;
   stores: Stores;
   urls: Record<ServerName, string>;
+  /** Each worker's way into NATS, by its name. */
+  workerNatsUrls: Record<string, string>;
   token: string;
   runsc: string;
   relay: string;
 };
-
-/** A secret reaches only the children that need it, and all stay on loopback, whatever the caller has set. */
-const withheld = /^TORPOR_(LISTEN_ADDRESS|MASTER_KEY|POSTGRES_URL|REDIS_URL|ROOT_TOKEN|TOKEN|TUNNEL_KEY)$/;
 
 const entryOf = (app: string): string => join(__dirname, '../../..', app, 'src/main.js');
 
@@ -34,6 +34,8 @@ function privateDirectory(...parts: string[]): string {
   mkdirSync(path, { recursive: true, mode: 0o700 });
   return path;
 }
+
+const masterKey = ({ directory }: Installation): string => keptSecret(join(directory, 'master-key'));
 
 const tunnelKey = ({ directory }: Installation): string => keptSecret(join(directory, 'tunnel-key'));
 
@@ -53,17 +55,19 @@ const workerShapes = ({ workers }: UpOptions): Shape[] =>
     entry: entryOf('worker'),
   }));
 
+export const workerNames = (options: UpOptions): string[] => workerShapes(options).map(({ name }) => name);
+
 export const nodeChildNames = (options: UpOptions): string[] =>
   [...serviceShapes(options), ...workerShapes(options)].map(({ name }) => name);
 
 function nodeChild(
-  { options, ports, operationsPorts, stores, urls }: Installation,
+  { options, ports, operationsPorts, stores }: Installation,
   { name, roles, entry }: Shape,
+  inherited: NodeJS.ProcessEnv,
   variables: NodeJS.ProcessEnv,
 ): Child {
   const env = {
-    ...Object.fromEntries(Object.entries(process.env).filter(([key]) => !withheld.test(key))),
-    TORPOR_NATS_URL: urls.nats,
+    ...inherited,
     TORPOR_STORE_URL: stores.main,
     TORPOR_EXTRA_STORES: stores.extra,
     TORPOR_OPERATIONS_PORT: String(operationsPorts[name]),
@@ -82,7 +86,8 @@ function nodeChild(
 export function serviceChildren(installation: Installation): Child[] {
   const { options, ports, urls, token } = installation;
   return serviceShapes(options).map((shape) =>
-    nodeChild(installation, shape, {
+    nodeChild(installation, shape, inheritedByServices(process.env), {
+      TORPOR_NATS_URL: urls.nats,
       TORPOR_POSTGRES_URL: urls.postgres,
       TORPOR_REDIS_URL: urls.redis,
       TORPOR_GRPC_PORT: String(ports.grpc),
@@ -92,7 +97,7 @@ export function serviceChildren(installation: Installation): Child[] {
       TORPOR_INGRESS_DOMAIN: options.ingressDomain,
       ...(shape.roles.includes('identity') && {
         TORPOR_ROOT_TOKEN: token,
-        TORPOR_MASTER_KEY: keptSecret(join(installation.directory, 'master-key')),
+        TORPOR_MASTER_KEY: masterKey(installation),
       }),
       ...(shape.roles.includes('router') && { TORPOR_TUNNEL_KEY: tunnelKey(installation) }),
     }),
@@ -100,9 +105,16 @@ export function serviceChildren(installation: Installation): Child[] {
 }
 
 export function workerChildren(installation: Installation): Child[] {
-  const { directory, options, runsc, relay } = installation;
+  const { directory, options, runsc, relay, token, urls, workerNatsUrls } = installation;
+  const passwords = Object.values(urls).map((url) => /:([^:/@]+)@/.exec(url)?.[1] ?? '');
+  const inherited = inheritedByWorkers(process.env, [
+    token,
+    ...masterKey(installation).split(/\s+/),
+    ...passwords,
+  ]);
   return workerShapes(options).map((shape) =>
-    nodeChild(installation, shape, {
+    nodeChild(installation, shape, inherited, {
+      TORPOR_NATS_URL: workerNatsUrls[shape.name],
       TORPOR_TUNNEL_KEY: tunnelKey(installation),
       TORPOR_WORKER_NAME: shape.name,
       TORPOR_WORKER_DIRECTORY: privateDirectory(directory, 'workers', shape.name),

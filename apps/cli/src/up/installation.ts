@@ -9,10 +9,11 @@ import {
 } from '#servers';
 import { ensureToolchain } from '#toolchain';
 import { remark } from '../output/terminal.js';
-import { type Child, type Installation, nodeChildNames } from './children.js';
+import { type Child, type Installation, nodeChildNames, workerNames } from './children.js';
 import type { UpOptions } from './options.js';
 import { reservePublicPorts } from './public-ports.js';
 import { settleStores } from './stores.js';
+import { workerPasswordsOf, workerUrlsAtExisting, workerUrlsOf } from './worker-logins.js';
 
 function throwFirst({ errors }: AggregateError): never {
   throw errors[0];
@@ -39,20 +40,35 @@ export async function planInstallation(
     only: [...needed.map((name) => serverPrograms[name]), 'runsc', 'relay'],
     onProgress: remark,
   });
+  const workerPasswords = workerPasswordsOf(directory, workerNames(options));
   const servers: Child[] = [];
   for (const name of needed) {
     const { port } = await reserveFreePort();
     const program = tools[serverPrograms[name]];
-    const server = privateServer(name, { program, port, directory: join(directory, name) });
+    const server = privateServer(name, { program, port, directory: join(directory, name), workerPasswords });
     urls[name] = server.url;
     servers.push({ ...server, roles: [name] });
   }
+  const workerNatsUrls = options.natsUrl
+    ? await workerUrlsAtExisting(directory, urls.nats, workerPasswords)
+    : workerUrlsOf(urls.nats, workerPasswords);
   const operationsPorts: Record<string, number> = {};
   for (const name of nodeChildNames(options)) operationsPorts[name] = (await reserveFreePort()).port;
   const token = keptSecret(join(directory, 'root-token'));
   const { runsc, relay } = tools;
   return {
-    installation: { directory, options, ports, operationsPorts, stores, urls, token, runsc, relay },
+    installation: {
+      directory,
+      options,
+      ports,
+      operationsPorts,
+      stores,
+      urls,
+      workerNatsUrls,
+      token,
+      runsc,
+      relay,
+    },
     servers,
   };
 }

@@ -14,7 +14,37 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/membership.proto.
  */
 export const file_torpor_internal_v1_membership: GenFile = /*@__PURE__*/
-  fileDesc("CiN0b3Jwb3IvaW50ZXJuYWwvdjEvbWVtYmVyc2hpcC5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIqQBCgtKb2luUmVxdWVzdBIeCgZ3b3JrZXIYASABKAsyDi5hdGVhcGkuV29ya2VyEikKCGNhcGFjaXR5GAIgASgLMhcuYXRlYXBpLldvcmtlclJlc291cmNlcxIlCgVsZWFzZRgDIAEoCzIWLnRvcnBvci52MS5Xb3JrZXJMZWFzZRIQCghydW50aW1lcxgEIAMoCRIRCglpbmhlcml0ZWQYBSABKAgiNQoMSm9pblJlc3BvbnNlEhAKCGxlYXNlX21zGAEgASgFEhMKC2xlYXNlX2VuZGVkGAIgASgIIjQKEEhlYXJ0YmVhdFJlcXVlc3QSDgoGd29ya2VyGAEgASgJEhAKCGxlYXNlX2lkGAIgASgJIjoKEUhlYXJ0YmVhdFJlc3BvbnNlEhMKC2xlYXNlX2VuZGVkGAEgASgIEhAKCGxlYXNlX21zGAIgASgFIjcKE0JlZ2luTGVhdmluZ1JlcXVlc3QSDgoGd29ya2VyGAEgASgJEhAKCGxlYXNlX2lkGAIgASgJIhYKFEJlZ2luTGVhdmluZ1Jlc3BvbnNlIjAKDExlYXZlUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSEAoIbGVhc2VfaWQYAiABKAkiDwoNTGVhdmVSZXNwb25zZSIkChBTdXJyZW5kZXJSZXF1ZXN0EhAKCGxlYXNlX2lkGAEgASgJIhMKEVN1cnJlbmRlclJlc3BvbnNlMukCChFNZW1iZXJzaGlwU2VydmljZRJJCgRKb2luEh8udG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXF1ZXN0GiAudG9ycG9yLmludGVybmFsLnYxLkpvaW5SZXNwb25zZRJYCglIZWFydGJlYXQSJC50b3Jwb3IuaW50ZXJuYWwudjEuSGVhcnRiZWF0UmVxdWVzdBolLnRvcnBvci5pbnRlcm5hbC52MS5IZWFydGJlYXRSZXNwb25zZRJhCgxCZWdpbkxlYXZpbmcSJy50b3Jwb3IuaW50ZXJuYWwudjEuQmVnaW5MZWF2aW5nUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5CZWdpbkxlYXZpbmdSZXNwb25zZRJMCgVMZWF2ZRIgLnRvcnBvci5pbnRlcm5hbC52MS5MZWF2ZVJlcXVlc3QaIS50b3Jwb3IuaW50ZXJuYWwudjEuTGVhdmVSZXNwb25zZTJuChJMZWFzZUhvbGRlclNlcnZpY2USWAoJU3VycmVuZGVyEiQudG9ycG9yLmludGVybmFsLnYxLlN1cnJlbmRlclJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuU3VycmVuZGVyUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_worker, file_torpor_v1_worker_events]);
+  fileDesc("CiN0b3Jwb3IvaW50ZXJuYWwvdjEvbWVtYmVyc2hpcC5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIhEKD0dldExvZ0lkUmVxdWVzdCIiChBHZXRMb2dJZFJlc3BvbnNlEg4KBmxvZ19pZBgBIAEoCSKkAQoLSm9pblJlcXVlc3QSHgoGd29ya2VyGAEgASgLMg4uYXRlYXBpLldvcmtlchIpCghjYXBhY2l0eRgCIAEoCzIXLmF0ZWFwaS5Xb3JrZXJSZXNvdXJjZXMSJQoFbGVhc2UYAyABKAsyFi50b3Jwb3IudjEuV29ya2VyTGVhc2USEAoIcnVudGltZXMYBCADKAkSEQoJaW5oZXJpdGVkGAUgASgIIjUKDEpvaW5SZXNwb25zZRIQCghsZWFzZV9tcxgBIAEoBRITCgtsZWFzZV9lbmRlZBgCIAEoCCI0ChBIZWFydGJlYXRSZXF1ZXN0Eg4KBndvcmtlchgBIAEoCRIQCghsZWFzZV9pZBgCIAEoCSI6ChFIZWFydGJlYXRSZXNwb25zZRITCgtsZWFzZV9lbmRlZBgBIAEoCBIQCghsZWFzZV9tcxgCIAEoBSI3ChNCZWdpbkxlYXZpbmdSZXF1ZXN0Eg4KBndvcmtlchgBIAEoCRIQCghsZWFzZV9pZBgCIAEoCSIWChRCZWdpbkxlYXZpbmdSZXNwb25zZSIwCgxMZWF2ZVJlcXVlc3QSDgoGd29ya2VyGAEgASgJEhAKCGxlYXNlX2lkGAIgASgJIg8KDUxlYXZlUmVzcG9uc2UiJAoQU3VycmVuZGVyUmVxdWVzdBIQCghsZWFzZV9pZBgBIAEoCSITChFTdXJyZW5kZXJSZXNwb25zZTLAAwoRTWVtYmVyc2hpcFNlcnZpY2USVQoIR2V0TG9nSWQSIy50b3Jwb3IuaW50ZXJuYWwudjEuR2V0TG9nSWRSZXF1ZXN0GiQudG9ycG9yLmludGVybmFsLnYxLkdldExvZ0lkUmVzcG9uc2USSQoESm9pbhIfLnRvcnBvci5pbnRlcm5hbC52MS5Kb2luUmVxdWVzdBogLnRvcnBvci5pbnRlcm5hbC52MS5Kb2luUmVzcG9uc2USWAoJSGVhcnRiZWF0EiQudG9ycG9yLmludGVybmFsLnYxLkhlYXJ0YmVhdFJlcXVlc3QaJS50b3Jwb3IuaW50ZXJuYWwudjEuSGVhcnRiZWF0UmVzcG9uc2USYQoMQmVnaW5MZWF2aW5nEicudG9ycG9yLmludGVybmFsLnYxLkJlZ2luTGVhdmluZ1JlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuQmVnaW5MZWF2aW5nUmVzcG9uc2USTAoFTGVhdmUSIC50b3Jwb3IuaW50ZXJuYWwudjEuTGVhdmVSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLkxlYXZlUmVzcG9uc2UybgoSTGVhc2VIb2xkZXJTZXJ2aWNlElgKCVN1cnJlbmRlchIkLnRvcnBvci5pbnRlcm5hbC52MS5TdXJyZW5kZXJSZXF1ZXN0GiUudG9ycG9yLmludGVybmFsLnYxLlN1cnJlbmRlclJlc3BvbnNlYgZwcm90bzM", [file_ateapi_worker, file_torpor_v1_worker_events]);
+
+/**
+ * @generated from message torpor.internal.v1.GetLogIdRequest
+ */
+export type GetLogIdRequest = Message<"torpor.internal.v1.GetLogIdRequest"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetLogIdRequest.
+ * Use `create(GetLogIdRequestSchema)` to create a new message.
+ */
+export const GetLogIdRequestSchema: GenMessage<GetLogIdRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_membership, 0);
+
+/**
+ * @generated from message torpor.internal.v1.GetLogIdResponse
+ */
+export type GetLogIdResponse = Message<"torpor.internal.v1.GetLogIdResponse"> & {
+  /**
+   * @generated from field: string log_id = 1;
+   */
+  logId: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetLogIdResponse.
+ * Use `create(GetLogIdResponseSchema)` to create a new message.
+ */
+export const GetLogIdResponseSchema: GenMessage<GetLogIdResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_membership, 1);
 
 /**
  * @generated from message torpor.internal.v1.JoinRequest
@@ -53,7 +83,7 @@ export type JoinRequest = Message<"torpor.internal.v1.JoinRequest"> & {
  * Use `create(JoinRequestSchema)` to create a new message.
  */
 export const JoinRequestSchema: GenMessage<JoinRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 0);
+  messageDesc(file_torpor_internal_v1_membership, 2);
 
 /**
  * @generated from message torpor.internal.v1.JoinResponse
@@ -77,7 +107,7 @@ export type JoinResponse = Message<"torpor.internal.v1.JoinResponse"> & {
  * Use `create(JoinResponseSchema)` to create a new message.
  */
 export const JoinResponseSchema: GenMessage<JoinResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 1);
+  messageDesc(file_torpor_internal_v1_membership, 3);
 
 /**
  * @generated from message torpor.internal.v1.HeartbeatRequest
@@ -99,7 +129,7 @@ export type HeartbeatRequest = Message<"torpor.internal.v1.HeartbeatRequest"> & 
  * Use `create(HeartbeatRequestSchema)` to create a new message.
  */
 export const HeartbeatRequestSchema: GenMessage<HeartbeatRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 2);
+  messageDesc(file_torpor_internal_v1_membership, 4);
 
 /**
  * @generated from message torpor.internal.v1.HeartbeatResponse
@@ -121,7 +151,7 @@ export type HeartbeatResponse = Message<"torpor.internal.v1.HeartbeatResponse"> 
  * Use `create(HeartbeatResponseSchema)` to create a new message.
  */
 export const HeartbeatResponseSchema: GenMessage<HeartbeatResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 3);
+  messageDesc(file_torpor_internal_v1_membership, 5);
 
 /**
  * @generated from message torpor.internal.v1.BeginLeavingRequest
@@ -143,7 +173,7 @@ export type BeginLeavingRequest = Message<"torpor.internal.v1.BeginLeavingReques
  * Use `create(BeginLeavingRequestSchema)` to create a new message.
  */
 export const BeginLeavingRequestSchema: GenMessage<BeginLeavingRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 4);
+  messageDesc(file_torpor_internal_v1_membership, 6);
 
 /**
  * @generated from message torpor.internal.v1.BeginLeavingResponse
@@ -156,7 +186,7 @@ export type BeginLeavingResponse = Message<"torpor.internal.v1.BeginLeavingRespo
  * Use `create(BeginLeavingResponseSchema)` to create a new message.
  */
 export const BeginLeavingResponseSchema: GenMessage<BeginLeavingResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 5);
+  messageDesc(file_torpor_internal_v1_membership, 7);
 
 /**
  * @generated from message torpor.internal.v1.LeaveRequest
@@ -178,7 +208,7 @@ export type LeaveRequest = Message<"torpor.internal.v1.LeaveRequest"> & {
  * Use `create(LeaveRequestSchema)` to create a new message.
  */
 export const LeaveRequestSchema: GenMessage<LeaveRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 6);
+  messageDesc(file_torpor_internal_v1_membership, 8);
 
 /**
  * @generated from message torpor.internal.v1.LeaveResponse
@@ -191,7 +221,7 @@ export type LeaveResponse = Message<"torpor.internal.v1.LeaveResponse"> & {
  * Use `create(LeaveResponseSchema)` to create a new message.
  */
 export const LeaveResponseSchema: GenMessage<LeaveResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 7);
+  messageDesc(file_torpor_internal_v1_membership, 9);
 
 /**
  * @generated from message torpor.internal.v1.SurrenderRequest
@@ -208,7 +238,7 @@ export type SurrenderRequest = Message<"torpor.internal.v1.SurrenderRequest"> & 
  * Use `create(SurrenderRequestSchema)` to create a new message.
  */
 export const SurrenderRequestSchema: GenMessage<SurrenderRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 8);
+  messageDesc(file_torpor_internal_v1_membership, 10);
 
 /**
  * @generated from message torpor.internal.v1.SurrenderResponse
@@ -221,7 +251,7 @@ export type SurrenderResponse = Message<"torpor.internal.v1.SurrenderResponse"> 
  * Use `create(SurrenderResponseSchema)` to create a new message.
  */
 export const SurrenderResponseSchema: GenMessage<SurrenderResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_membership, 9);
+  messageDesc(file_torpor_internal_v1_membership, 11);
 
 /**
  * Served by worker-registry.
@@ -229,6 +259,16 @@ export const SurrenderResponseSchema: GenMessage<SurrenderResponse> = /*@__PURE_
  * @generated from service torpor.internal.v1.MembershipService
  */
 export const MembershipService: GenService<{
+  /**
+   * Names the event log, and so the installation, to a worker that is about to join.
+   *
+   * @generated from rpc torpor.internal.v1.MembershipService.GetLogId
+   */
+  getLogId: {
+    methodKind: "unary";
+    input: typeof GetLogIdRequestSchema;
+    output: typeof GetLogIdResponseSchema;
+  },
   /**
    * @generated from rpc torpor.internal.v1.MembershipService.Join
    */
