@@ -13,7 +13,8 @@ import {
 } from '#domain';
 import type { TorporError } from '#errors';
 import { type Creator, Reservations, Resources } from '#event-store';
-import type { Actor, ActorRecord } from '#protocol';
+import type { Actor, ActorRecord, AtespaceRecord } from '#protocol';
+import { Quotas } from '#quotas';
 import { measured } from './lifecycle/metrics.js';
 
 @Injectable()
@@ -22,12 +23,14 @@ export class ActorCreation {
 
   constructor(
     private readonly resources: Resources,
+    private readonly quotas: Quotas,
     reservations: Reservations,
   ) {
     this.creator = reservations.creatorOf({
       kind: actorKind,
       settle: actors.settle,
       refusalOfOtherParents: (actor) => this.refusalOfParents(actor),
+      refusalOfQuota: (atespace, pending) => this.refusalOfQuota(atespace, pending),
     });
   }
 
@@ -47,6 +50,15 @@ export class ActorCreation {
     const goldenTag = golden ? await this.resources.find(tagKind, refOf(golden)) : undefined;
     const command = { actor, template, sourceTag, goldenTag, uid: randomUUID() };
     return this.creator(refOf(actor.metadata), (current) => actors.reserve(current, command));
+  }
+
+  /** A clone keeps its tag's data from the start. Any other actor stores nothing until it has run. */
+  private async refusalOfQuota(
+    atespace: AtespaceRecord,
+    pending?: ActorRecord,
+  ): Promise<TorporError | undefined> {
+    const refusal = await this.quotas.refusalOfActor(atespace, pending && identityOf(pending));
+    return refusal ?? (pending?.sourceTag && this.quotas.refusalOfData(atespace));
   }
 
   private async refusalOfParents(actor: ActorRecord): Promise<TorporError | undefined> {

@@ -2,6 +2,7 @@ import { Module } from '@nestjs/common';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
+import { QuotasModule } from '#quotas';
 import type { ServiceDefinition } from '#service-host';
 import { ActorCreation } from './actor-creation.js';
 import { ActorsController } from './actors.controller.js';
@@ -29,16 +30,20 @@ import { Workflows } from './lifecycle/workflows.js';
 import { Descriptions } from './operator/descriptions.js';
 import { Evictions } from './operator/evictions.js';
 import { OperatorController } from './operator/operator.controller.js';
+import { QuotasController } from './quotas/quotas.controller.js';
+import { StorageMeter } from './quotas/storage-meter.js';
+import { WakeQuotas } from './quotas/wake-quotas.js';
 import { TemplatesController } from './templates.controller.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
+  imports: [MessagingModule.register(), EventStoreModule, CatalogModule, QuotasModule],
   controllers: [
     ActorsController,
     AtespacesController,
     EgressController,
     LifecycleController,
     OperatorController,
+    QuotasController,
     TemplatesController,
   ],
   providers: [
@@ -59,8 +64,10 @@ import { TemplatesController } from './templates.controller.js';
     Reconciler,
     Resumes,
     Steps,
+    StorageMeter,
     Uploads,
     Verbs,
+    WakeQuotas,
     WorkerLosses,
     Workflows,
   ],

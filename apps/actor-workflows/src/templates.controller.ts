@@ -12,6 +12,7 @@ import {
 import { type Creator, Reservations, Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { Quotas } from '#quotas';
 import { sandboxConfigs } from '#service-host';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
 
@@ -27,8 +28,13 @@ export class TemplatesController {
     private readonly resources: Resources,
     private readonly golden: GoldenCleanup,
     reservations: Reservations,
+    quotas: Quotas,
   ) {
-    this.createTemplate = reservations.creatorOf({ kind: templateKind, settle: templates.settle });
+    this.createTemplate = reservations.creatorOf({
+      kind: templateKind,
+      settle: templates.settle,
+      refusalOfQuota: async (atespace, pending) => (pending ? undefined : quotas.refusalOfData(atespace)),
+    });
   }
 
   @Handles(createActorTemplate)

@@ -5,6 +5,7 @@ import {
   ImageService,
   LogService,
   OperatorService,
+  QuotaService,
   SettingsService,
   SigningKeyService,
   StatusService,
@@ -24,4 +25,5 @@ export const publicServices: DescService[] = [
   LogService,
   CheckService,
   OperatorService,
+  QuotaService,
 ];

@@ -11,6 +11,7 @@ import { CheckModule } from './check/check.module.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { OperatorController } from './controllers/operator.controller.js';
+import { QuotasController } from './controllers/quotas.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
@@ -37,6 +38,7 @@ import { ApiTransport } from './transport/api-transport.js';
     ActorsController,
     AtespacesController,
     OperatorController,
+    QuotasController,
     TagsController,
     TemplatesController,
     WorkersController,

@@ -1,4 +1,5 @@
 import { type StatusCode, statusNumber, type TorporError } from '#errors';
+import { RateLimited } from '#rate-limit';
 import type { Fields } from './fields.js';
 
 const statusByCode: Partial<Record<StatusCode, number>> = {
@@ -17,6 +18,9 @@ const statusByReason: Record<string, number> = {
   BAD_REQUEST: 400,
   PORT_CLOSED: 502,
   BROKEN_ANSWER: 502,
+  RATE_LIMITED: 429,
+  QUOTA_RUNNING_ACTORS: 429,
+  QUOTA_STORED_BYTES: 507,
 };
 
 const statusOf = ({ code, reason }: TorporError): number =>
@@ -26,6 +30,10 @@ const statusOf = ({ code, reason }: TorporError): number =>
 const discreetTexts: Record<string, string> = {
   ACTOR_CRASHED: 'The actor has crashed. `torpor describe actor` shows why.',
   ACTOR_HELD: 'An operator holds the actor asleep. `torpor describe actor` shows why.',
+  QUOTA_RUNNING_ACTORS:
+    'The actor cannot wake: its atespace has reached its quota "runningActors". Try again.',
+  QUOTA_STORED_BYTES:
+    'The actor cannot wake: its atespace has reached its quota "storedBytes". `torpor describe actor` shows the way out.',
 };
 
 const textOf = ({ reason, message }: TorporError): string => discreetTexts[reason] ?? message;
@@ -33,7 +41,8 @@ const textOf = ({ reason, message }: TorporError): string => discreetTexts[reaso
 /** `torpor-reason` tells an answer in the actor's stead from one of its own. */
 function marksOf(error: TorporError): Fields {
   const marks: Fields = [['torpor-reason', error.reason]];
-  return statusOf(error) === 503 ? [...marks, ['retry-after', '1']] : marks;
+  const seconds = error instanceof RateLimited ? error.retryAfterSeconds : 1;
+  return [429, 503].includes(statusOf(error)) ? [...marks, ['retry-after', String(seconds)]] : marks;
 }
 
 export function httpRefusal(error: TorporError): { status: number; fields: Fields; body: Buffer } {

@@ -9,6 +9,13 @@ const projection = 'worker-cache';
 const catchUpLimitMs = 15_000;
 const recheckMs = 250;
 
+export const cacheBehind = (): TorporError =>
+  new TorporError({
+    code: 'UNAVAILABLE',
+    reason: 'CACHE_BEHIND',
+    message: 'The scheduler is still catching up with the log. Try again.',
+  });
+
 /** Feeds the log into the worker cache, from the start whenever the cache's checkpoint is gone. */
 @Injectable()
 export class CacheFeed implements OnApplicationBootstrap {
@@ -29,20 +36,14 @@ export class CacheFeed implements OnApplicationBootstrap {
     this.background.keep('The worker cache', (signal) => this.feed(signal));
   }
 
-  /** Waits until the cache holds every write that was acknowledged before this call. */
-  async catchUp(): Promise<void> {
+  /** Waits until the cache holds every write that was acknowledged before this call. Gives the last of them. */
+  async catchUp(): Promise<number> {
     const target = await this.log.lastSequence();
     const giveUpAt = performance.now() + catchUpLimitMs;
     for (;;) {
       const progressed = this.nextChange(recheckMs);
-      if ((await this.cache.checkpoint()) >= target) return;
-      if (performance.now() > giveUpAt) {
-        throw new TorporError({
-          code: 'UNAVAILABLE',
-          reason: 'CACHE_BEHIND',
-          message: 'The scheduler is still catching up with the log. Try again.',
-        });
-      }
+      if ((await this.cache.checkpoint()) >= target) return target;
+      if (performance.now() > giveUpAt) throw cacheBehind();
       await progressed;
     }
   }

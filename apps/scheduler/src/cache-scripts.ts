@@ -7,8 +7,21 @@
  * - load: those workers, by the share of their slots in use
  * - claims: actor uid to its one claim
  * - expiries: the claims that no event has confirmed yet, by deadline
+ * - running: atespace to its number of claims
+ * - begun: atespace to the number of those that an event has confirmed
+ * - spread: ATESPACE/WORKER to its number of claims there
  */
-export const keyNames = ['checkpoint', 'workers', 'used', 'load', 'claims', 'expiries'];
+export const keyNames = [
+  'checkpoint',
+  'workers',
+  'used',
+  'load',
+  'claims',
+  'expiries',
+  'running',
+  'begun',
+  'spread',
+];
 
 const bookkeeping = `
 local ${keyNames.join(', ')} = unpack(KEYS)
@@ -28,7 +41,17 @@ local function rank(name)
   else redis.call('ZREM', load, name) end
 end
 
+local function tally(key, field, sign)
+  local sum = redis.call('HINCRBY', key, field, sign)
+  if sum == 0 then redis.call('HDEL', key, field) end
+end
+
 local function count(claim, sign)
+  if claim.payer then
+    tally(running, claim.payer, sign)
+    tally(spread, claim.payer .. '/' .. claim.worker, sign)
+    if claim.rank then tally(begun, claim.payer, sign) end
+  end
   local total = usage(claim.worker)
   total.slots = total.slots + sign
   total.cpu = total.cpu + sign * claim.cpu
@@ -70,7 +93,11 @@ for _, update in ipairs(cjson.decode(ARGV[3])) do
     local claim = read(claims, update.uid)
     if not (claim and update.epoch and claim.epoch > update.epoch) then
       release(update.uid)
-      if update.claim then book(update.uid, update.claim) end
+      if update.claim then
+        update.claim.rank = claim and claim.epoch == update.epoch and claim.rank
+          or tonumber(redis.call('HGET', begun, update.claim.payer) or 0) + 1
+        book(update.uid, update.claim)
+      end
     end
   end
 end
@@ -93,9 +120,21 @@ if earlier then
   local confirmed = not redis.call('ZSCORE', expiries, request.uid)
   if earlier.epoch > request.epoch or (earlier.epoch == request.epoch and confirmed) then return { 'begun' } end
   -- Two callers that race for one epoch must get the same worker.
-  if earlier.epoch == request.epoch then request.preferred, request.profile = earlier.worker, '' end
+  if earlier.epoch == request.epoch then
+    request.preferred, request.profile, request.quotaOnly = earlier.worker, '', false
+  end
   release(request.uid)
 end
+
+local taken = request.limit and tonumber(redis.call('HGET', running, request.payer) or 0) or 0
+if request.limit and taken >= request.limit then
+  local places = {}
+  for _, name in ipairs(redis.call('HKEYS', used)) do
+    places[name] = tonumber(redis.call('HGET', spread, request.payer .. '/' .. name) or '')
+  end
+  return { 'quota', cjson.encode(places) }
+end
+if request.quotaOnly then return { 'full', '{}', taken } end
 
 local function suits(offer)
   if offer.class ~= request.class or offer.cpu < request.cpu or offer.memory < request.memory then return false end
@@ -118,7 +157,9 @@ local function try(name, profile)
     full[name] = total.slots
     return nil
   end
-  book(request.uid, { worker = name, epoch = request.epoch, cpu = request.cpu, memory = request.memory })
+  book(request.uid, {
+    worker = name, epoch = request.epoch, cpu = request.cpu, memory = request.memory, payer = request.payer,
+  })
   redis.call('ZADD', expiries, now + tonumber(ARGV[3]), request.uid)
   return { 'claimed', offer.placement }
 end
@@ -135,7 +176,7 @@ local function search(profile)
   return result
 end
 
-if request.only ~= '' then return try(request.only, '') or { 'full', cjson.encode(full) } end
+if request.only ~= '' then return try(request.only, '') or { 'full', cjson.encode(full), taken } end
 -- Another kind of CPU may be able to restore the snapshot too, which only its worker can tell.
-return search(request.profile) or (request.profile ~= '' and search('')) or { 'full', cjson.encode(full) }
+return search(request.profile) or (request.profile ~= '' and search('')) or { 'full', cjson.encode(full), taken }
 `;

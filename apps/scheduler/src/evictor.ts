@@ -2,70 +2,99 @@ import { Injectable } from '@nestjs/common';
 import { present } from '#domain';
 import { messageOf } from '#errors';
 import { Bus, workerAddress } from '#messaging';
-import { AgentService, type Evictable, LifecycleService, SleepCause } from '#protocol';
+import { AgentService, LifecycleService, SleepCause, type Tenancy } from '#protocol';
 import { loggerFor } from '#telemetry';
+import { type Candidate, chooseVictims } from './victims.js';
 import type { FullWorkers } from './worker-cache.js';
 
-type Candidate = Evictable & { worker: string };
+/** Those who wait for the same room. */
+export type Shortage = {
+  /** Where that room is taken, with the slots that count. */
+  workers: FullWorkers;
+  /** The atespace of each waiter, in the order of their turns. */
+  waiters: string[];
+  waitedMs: number;
+  /** Set if it is this atespace's quota that is full, so that only its own actors can make way. */
+  within?: string;
+};
+
+type Report = { candidates: Candidate[]; tenancies: Tenancy[] };
 
 const log = loggerFor('scheduler');
 
-/** How long a waiter lets actors at work alone, in the hope that one falls idle. */
-const sparesBusyMs = 1000;
 const answerLimitMs = 2000;
+/** How long a waiter at its quota hopes for a long request to end. Ingress is to hear of the quota, and not time out. */
+const quotaPatienceMs = 3000;
 
 /** Suspends actors early to make room for others. */
 @Injectable()
 export class Evictor {
-  private readonly evictions = new Map<string, { worker: string; finished: boolean }>();
+  private readonly evictions = new Map<string, { worker: string; atespace: string; finished: boolean }>();
+  /** Each worker is asked once in a round. */
+  private readonly reports = new Map<string, Promise<Report>>();
 
   constructor(private readonly bus: Bus) {}
 
   /** Call this before catching up with the log: a finished eviction counts until its room can be seen. */
-  forgetFinished(): void {
+  beginRound(): void {
+    this.reports.clear();
     for (const [uid, { finished }] of this.evictions) if (finished) this.evictions.delete(uid);
   }
 
-  /** Sees to one eviction for each waiter, longest idle first. False if no room is to be expected. */
-  async makeRoom(workers: FullWorkers, waiters: number, waitedMs: number): Promise<boolean> {
-    const underWay = [...this.evictions.values()].filter(({ worker }) =>
-      Object.hasOwn(workers, worker),
+  /** Sees to one eviction for each waiter. False if no room is to be expected. */
+  async makeRoom({ workers, waiters, waitedMs, within }: Shortage): Promise<boolean> {
+    const counts = ({ atespace }: { atespace: string }): boolean =>
+      within === undefined || atespace === within;
+    const underWay = [...this.evictions.values()].filter(
+      (eviction) => Object.hasOwn(workers, eviction.worker) && counts(eviction),
     ).length;
-    if (underWay >= waiters) return true;
+    if (underWay >= waiters.length) return true;
 
     const reports = await Promise.all(
-      Object.entries(workers).map(([worker, used]) => this.ask(worker, used)),
+      Object.entries(workers).map(async ([worker, used]) => ({ used, ...(await this.reportOf(worker)) })),
     );
-    const victims = reports
-      .flatMap(({ candidates }) => candidates)
-      .filter(
-        ({ actor, idleMs }) =>
-          !this.evictions.has(present(actor).uid) && (idleMs > 0 || waitedMs > sparesBusyMs),
-      )
-      .sort((a, b) => b.idleMs - a.idleMs)
-      .slice(0, waiters - underWay);
-    for (const victim of victims) void this.evict(victim);
-    return reports.some(({ hopeful }) => hopeful);
+    const held = new Map<string, number>();
+    for (const { atespace, hosted } of reports.flatMap(({ tenancies }) => tenancies))
+      held.set(atespace, (held.get(atespace) ?? 0) + hosted);
+    const candidates = reports
+      .flatMap((report) => report.candidates)
+      .filter(({ actor }) => counts(present(actor)) && !this.evictions.has(present(actor).uid));
+    for (const victim of chooseVictims(candidates, { waiters: waiters.slice(underWay), waitedMs, held }))
+      void this.evict(victim);
+
+    const isImpatient = within !== undefined && waitedMs > quotaPatienceMs;
+    const immovable = (tenancies: Tenancy[]): number =>
+      tenancies
+        .filter(counts)
+        .reduce((sum, { staying, serving }) => sum + staying + (isImpatient ? serving : 0), 0);
+    return reports.some(({ used, tenancies }) => used > immovable(tenancies));
   }
 
-  private async ask(worker: string, used: number): Promise<{ candidates: Candidate[]; hopeful: boolean }> {
+  private reportOf(worker: string): Promise<Report> {
+    const report = this.reports.get(worker) ?? this.ask(worker);
+    this.reports.set(worker, report);
+    return report;
+  }
+
+  private async ask(worker: string): Promise<Report> {
     try {
       const options = {
         to: workerAddress(worker),
         patienceMs: 0,
         signal: AbortSignal.timeout(answerLimitMs),
       };
-      const { actors, staying } = await this.bus.call(AgentService.method.listEvictable, {}, options);
-      return { candidates: actors.map((actor) => ({ ...actor, worker })), hopeful: used > staying };
+      const { actors, tenancies } = await this.bus.call(AgentService.method.listEvictable, {}, options);
+      return { candidates: actors.map((actor) => ({ ...actor, worker })), tenancies };
     } catch {
       // It will answer again or be lost, and either changes things.
-      return { candidates: [], hopeful: true };
+      return { candidates: [], tenancies: [] };
     }
   }
 
   private async evict({ actor, epoch, worker }: Candidate): Promise<void> {
-    const eviction = { worker, finished: false };
-    this.evictions.set(present(actor).uid, eviction);
+    const { uid, atespace } = present(actor);
+    const eviction = { worker, atespace, finished: false };
+    this.evictions.set(uid, eviction);
     await this.bus
       .call(LifecycleService.method.sleep, { actor, epoch, cause: SleepCause.EVICTION })
       .catch((err: unknown) => log.warn({ err, actor }, `An eviction failed: ${messageOf(err)}`));

@@ -2,11 +2,13 @@ import { Controller } from '@nestjs/common';
 import { type MetricAttributes, poolAttributes, present } from '#domain';
 import { errorTypeOf, hasCode } from '#errors';
 import { Handles, type Reply } from '#messaging';
-import { type PlaceRequest, SchedulerService } from '#protocol';
+import { type PlaceRequest, type RankPlacementRequest, SchedulerService } from '#protocol';
 import { meter } from '#telemetry';
+import { CacheFeed, cacheBehind } from './cache-feed.js';
 import { WaitingRoom } from './waiting-room.js';
+import { WorkerCache } from './worker-cache.js';
 
-const { place } = SchedulerService.method;
+const { place, rankPlacement } = SchedulerService.method;
 
 const durations = meter.createHistogram('ate.scheduler.assignment.duration', {
   description: 'How long placing an actor takes, with any wait for room.',
@@ -18,7 +20,18 @@ const durations = meter.createHistogram('ate.scheduler.assignment.duration', {
 
 @Controller()
 export class SchedulerController {
-  constructor(private readonly waitingRoom: WaitingRoom) {}
+  constructor(
+    private readonly waitingRoom: WaitingRoom,
+    private readonly cache: WorkerCache,
+    private readonly feed: CacheFeed,
+  ) {}
+
+  @Handles(rankPlacement)
+  async rank({ actorUid, epoch }: RankPlacementRequest): Promise<Reply<typeof rankPlacement>> {
+    const rank = await this.cache.rankOf(actorUid, epoch, await this.feed.catchUp());
+    if (rank === undefined) throw cacheBehind();
+    return { rank };
+  }
 
   @Handles(place)
   async place(request: PlaceRequest): Promise<Reply<typeof place>> {

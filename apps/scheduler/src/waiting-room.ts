@@ -1,30 +1,38 @@
 import { toJsonString } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { formatRef, present } from '#domain';
+import { formatRef, present, tooManyRunning } from '#domain';
 import { TorporError } from '#errors';
+import type { Holder } from '#fairness';
 import { type Placement, type PlaceRequest, RequirementsSchema } from '#protocol';
 import { CacheFeed } from './cache-feed.js';
 import { Evictor } from './evictor.js';
-import { type FullWorkers, WorkerCache } from './worker-cache.js';
+import { Lines } from './lines.js';
+import { type FullWorkers, payerIn, WorkerCache } from './worker-cache.js';
 
-type Waiter = {
+type Waiter = Holder & {
   request: PlaceRequest;
+  /** Its requirements, as a key. */
+  needs: string;
   since: number;
   resolve(placement: Placement | undefined): void;
   reject(error: unknown): void;
 };
 
-/** Waiters with the same requirements, oldest first, for whom there is no room. */
-type Blocked = { waiters: Waiter[]; workers: FullWorkers };
+/** Waiters, in turn, who lack the same thing: room on the same workers, or `within` one atespace's quota. */
+type Blocked = { waiters: Waiter[]; workers: FullWorkers; within?: string };
 
 const waiterLimit = 4096;
 const waitLimitMs = 25_000;
 const recheckMs = 100;
+/** A round that has placed this many begins anew, so that whoever came meanwhile gets a turn. */
+const placementsPerRound = 16;
 
-/** Places actors, first come first served. One waits only while room can still be expected. */
+/** Places actors. Atespaces take turns, and one waits only while room can still be expected. */
 @Injectable()
 export class WaitingRoom {
-  private readonly waiters = new Set<Waiter>();
+  private readonly lines = new Lines<Waiter>(waiterLimit);
+  /** The atespaces that the last round found at their quota. They stand in nobody else's way. */
+  private atQuota = new Set<string>();
   private serving = false;
 
   constructor(
@@ -37,65 +45,108 @@ export class WaitingRoom {
   async place(request: PlaceRequest): Promise<Placement | undefined> {
     // Also before a success, so that a drain or a label that was acknowledged is never overlooked.
     await this.feed.catchUp();
-    if (this.waiters.size === 0) {
+    const atespace = payerIn(request);
+    if (this.lines.atespaces.every((other) => other !== atespace && this.atQuota.has(other))) {
       const result = await this.cache.claim(request, this.feed.leastCheckpoint);
       if (result.outcome === 'claimed') return result.placement;
     }
-    if (this.waiters.size >= waiterLimit) throw noRoom(request, `${waiterLimit} others are waiting for room`);
     return new Promise((resolve, reject) => {
-      this.waiters.add({ request, since: performance.now(), resolve, reject });
-      if (!this.serving) void this.serve();
+      const needs = toJsonString(RequirementsSchema, present(request.requirements));
+      const { uid } = present(request.actor);
+      const waiter = { atespace, uid, request, needs, since: performance.now(), resolve, reject };
+      const turnAway = (): void =>
+        reject(
+          noRoom(
+            request,
+            `${waiterLimit} others are waiting for room, and its atespace has its share of those`,
+          ),
+        );
+      if (!this.lines.join(waiter, turnAway)) turnAway();
+      else if (!this.serving) void this.serve();
     });
   }
 
   private async serve(): Promise<void> {
     this.serving = true;
-    while (this.waiters.size > 0) {
+    while (this.lines.atespaces.length > 0) {
       const changed = this.feed.nextChange(recheckMs);
-      await this.serveOnce().catch((error: unknown) => this.refuse([...this.waiters], () => error));
-      if (this.waiters.size > 0) await changed;
+      await this.serveOnce().catch((error: unknown) => this.refuse(this.lines.inTurn(), () => error));
+      if (this.lines.atespaces.length > 0) await changed;
     }
+    this.atQuota.clear();
     this.serving = false;
   }
 
   private async serveOnce(): Promise<void> {
-    const waiters = [...this.waiters];
-    this.evictor.forgetFinished();
+    this.evictor.beginRound();
+    const waiters = this.lines.inTurn();
     await this.feed.catchUp();
-    for (const { waiters: blocked, workers } of await this.claimInOrder(waiters)) {
-      const waitedMs = performance.now() - present(blocked[0]).since;
-      if (Object.keys(workers).length === 0) this.refuse(blocked, noSuitableWorker);
-      else if (!(await this.evictor.makeRoom(workers, blocked.length, waitedMs)))
-        this.refuse(blocked, allKeptAwake);
+    const groups = await this.claimInTurn(waiters);
+    this.atQuota = new Set(groups.flatMap(({ within }) => within ?? []));
+    for (const { waiters: blocked, workers, within } of groups) {
+      const waitedMs = performance.now() - Math.min(...blocked.map(({ since }) => since));
+      const shortage = { workers, within, waitedMs, waiters: blocked.map(({ atespace }) => atespace) };
+      if (within === undefined && Object.keys(workers).length === 0) this.refuse(blocked, noSuitableWorker);
+      else if (!(await this.evictor.makeRoom(shortage)))
+        this.refuse(blocked, within ? atItsQuota : allKeptAwake);
     }
-    const overdue = [...this.waiters].filter(({ since }) => performance.now() - since > waitLimitMs);
-    this.refuse(overdue, (request) => noRoom(request, `none came free in ${waitLimitMs / 1000} s`));
+    const overdue = waiters.filter(({ since }) => performance.now() - since > waitLimitMs);
+    this.refuse(overdue, (request) =>
+      this.atQuota.has(payerIn(request)) && request.runningLimit !== undefined
+        ? atItsQuota(request)
+        : noRoom(request, `none came free in ${waitLimitMs / 1000} s`),
+    );
   }
 
-  private async claimInOrder(waiters: Waiter[]): Promise<Iterable<Blocked>> {
-    const blocked = new Map<string, Blocked>();
+  /** Places whom it can. No more of an atespace's waiters count as lacking room than its quota would let run. */
+  private async claimInTurn(waiters: Waiter[]): Promise<Blocked[]> {
+    const lackingRoom = new Map<string, Blocked>();
+    const lackingQuota = new Map<string, Blocked>();
+    const allowances = new Map<string, number>();
+    let placed = 0;
     for (const waiter of waiters) {
-      const needs = toJsonString(RequirementsSchema, present(waiter.request.requirements));
-      if (blocked.get(needs)?.waiters.push(waiter)) continue;
-      const result = await this.cache.claim(waiter.request, this.feed.leastCheckpoint);
-      if (result.outcome === 'behind') return [];
-      if (result.outcome === 'full') {
-        blocked.set(needs, { waiters: [waiter], workers: result.workers });
-      } else {
-        this.waiters.delete(waiter);
-        waiter.resolve(result.outcome === 'claimed' ? result.placement : undefined);
+      const { atespace, needs, request } = waiter;
+      const isLimited = request.runningLimit !== undefined;
+      if (!this.lines.has(waiter) || allowances.get(atespace) === 0) continue;
+      if (isLimited && lackingQuota.get(atespace)?.waiters.push(waiter)) continue;
+
+      if (!lackingRoom.has(needs) || (isLimited && !allowances.has(atespace))) {
+        const result = await this.cache.claim(request, this.feed.leastCheckpoint, lackingRoom.has(needs));
+        if (result.outcome === 'behind') return [];
+        if (result.outcome === 'quota') {
+          lackingQuota.set(atespace, { waiters: [waiter], workers: result.workers, within: atespace });
+          continue;
+        }
+        if (result.outcome !== 'full') {
+          this.lines.served(waiter);
+          waiter.resolve(result.outcome === 'claimed' ? result.placement : undefined);
+          if (++placed === placementsPerRound) return [];
+          continue;
+        }
+        if (!lackingRoom.has(needs)) lackingRoom.set(needs, { waiters: [], workers: result.workers });
+        if (!allowances.has(atespace) && isLimited)
+          allowances.set(atespace, present(request.runningLimit) - result.running);
       }
+      const blocked = present(lackingRoom.get(needs));
+      blocked.waiters.push(waiter);
+      const allowance = allowances.get(atespace);
+      // One that no worker suits is about to be refused, and takes nothing from those behind it.
+      if (allowance !== undefined && Object.keys(blocked.workers).length > 0)
+        allowances.set(atespace, allowance - 1);
     }
-    return blocked.values();
+    return [...lackingQuota.values(), ...lackingRoom.values()];
   }
 
   private refuse(waiters: Waiter[], errorFor: (request: PlaceRequest) => unknown): void {
-    for (const waiter of waiters) {
-      this.waiters.delete(waiter);
+    for (const waiter of waiters.filter((each) => this.lines.has(each))) {
+      this.lines.remove(waiter);
       waiter.reject(errorFor(waiter.request));
     }
   }
 }
+
+const atItsQuota = (request: PlaceRequest): TorporError =>
+  tooManyRunning(payerIn(request), present(request.runningLimit));
 
 const noRoom = ({ actor }: PlaceRequest, why: string, reason = 'NO_ROOM'): TorporError =>
   new TorporError({

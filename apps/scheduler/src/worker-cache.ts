@@ -1,7 +1,16 @@
 import { create, fromJsonString, toJsonString } from '@bufbuild/protobuf';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Redis } from 'ioredis';
-import { actorKind, assignmentTo, bookingOf, holderOf, present, takesActors, workerKind } from '#domain';
+import {
+  actorKind,
+  assignmentTo,
+  bookingOf,
+  holderOf,
+  payerOf,
+  present,
+  takesActors,
+  workerKind,
+} from '#domain';
 import { messageOf, TorporError } from '#errors';
 import { decodeCommit, EventLog, type LogEntry, parseSubject } from '#event-store';
 import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
@@ -13,7 +22,10 @@ export type FullWorkers = Record<string, number>;
 
 export type ClaimResult =
   | { outcome: 'claimed'; placement: Placement }
-  | { outcome: 'full'; workers: FullWorkers }
+  /** `running` counts the claims of its atespace, if that has a limit. */
+  | { outcome: 'full'; workers: FullWorkers; running: number }
+  /** Its atespace has as many claims as it may, on these workers. */
+  | { outcome: 'quota'; workers: FullWorkers }
   /** The epoch has a confirmed placement already. */
   | { outcome: 'begun' }
   /** The cache was emptied, and is not rebuilt yet. */
@@ -21,10 +33,12 @@ export type ClaimResult =
 
 type Scripted = Redis & {
   applyBatch(...parameters: (string | number)[]): Promise<number>;
-  claimRoom(...parameters: (string | number)[]): Promise<[ClaimResult['outcome'], string]>;
+  claimRoom(...parameters: (string | number)[]): Promise<[ClaimResult['outcome'], string, number]>;
 };
 
 const unconfirmedClaimMs = 5000;
+
+export const payerIn = ({ payer, actor }: PlaceRequest): string => payer || present(actor).atespace;
 
 /** Who has room, in Redis. It is derived from the log, and may be emptied at any time. */
 @Injectable()
@@ -76,7 +90,20 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
     return (await this.redis.applyBatch(...this.keys, after, last, updates).catch(unreachable)) === 1;
   }
 
-  async claim(request: PlaceRequest, leastCheckpoint: number): Promise<ClaimResult> {
+  /** How many confirmed claims its atespace had when this one was confirmed. 0 if it has ended, and undefined if the cache was emptied. */
+  async rankOf(uid: string, epoch: number, leastCheckpoint: number): Promise<number | undefined> {
+    const script = "return { redis.call('GET', KEYS[1]), redis.call('HGET', KEYS[2], ARGV[1]) }";
+    const [position, json] = (await this.inspect(script, ['checkpoint', 'claims'], [uid])) as (
+      | string
+      | null
+    )[];
+    if (Number(position) < leastCheckpoint) return undefined;
+    const claim: { epoch?: number; rank?: number } = JSON.parse(json ?? '{}');
+    return claim.epoch === epoch ? (claim.rank ?? 0) : 0;
+  }
+
+  /** With `quotaOnly` it is not this request's turn, and it is told that all is full unless its quota is. */
+  async claim(request: PlaceRequest, leastCheckpoint: number, quotaOnly = false): Promise<ClaimResult> {
     const needs = present(request.requirements);
     const setOf = (names: string[]): object => Object.fromEntries(names.map((name) => [name, true]));
     const wanted = JSON.stringify({
@@ -91,11 +118,15 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
       unfitWorkers: setOf(needs.unfitWorkers),
       only: needs.worker,
       preferred: request.preferredWorker,
+      payer: payerIn(request),
+      limit: request.runningLimit,
+      quotaOnly,
     });
-    const [outcome, detail] = await this.redis
+    const [outcome, detail, running] = await this.redis
       .claimRoom(...this.keys, leastCheckpoint, wanted, unconfirmedClaimMs)
       .catch(unreachable);
-    if (outcome === 'full') return { outcome, workers: JSON.parse(detail) };
+    if (outcome === 'full') return { outcome, workers: JSON.parse(detail), running };
+    if (outcome === 'quota') return { outcome, workers: JSON.parse(detail) };
     if (outcome !== 'claimed') return { outcome };
     return { outcome, placement: { ...fromJsonString(PlacementSchema, detail), epoch: request.epoch } };
   }
@@ -121,7 +152,7 @@ function updatesFor(entry: LogEntry): object[] {
       sequence,
       uid,
       epoch: state.epoch,
-      claim: { worker: holderOf(state), epoch: state.epoch, cpu, memory },
+      claim: { worker: holderOf(state), epoch: state.epoch, cpu, memory, payer: payerOf(state) },
     },
   ];
 }

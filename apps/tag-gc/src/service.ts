@@ -2,6 +2,7 @@ import { Module } from '@nestjs/common';
 import { EventStoreModule, RetentionModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { HoldsModule } from '#projections';
+import { QuotasModule } from '#quotas';
 import type { ServiceDefinition } from '#service-host';
 import { ImagesModule } from './images/images.module.js';
 import { ProbeCollector } from './probe-collector.js';
@@ -16,6 +17,7 @@ import { TagsController } from './tags.controller.js';
     EventStoreModule,
     HoldsModule,
     ImagesModule,
+    QuotasModule,
     RetentionModule,
     StoresModule,
   ],

@@ -4,6 +4,7 @@ import { actorKind, present, refOf, type TagEvent, tagKind, tags, tagView } from
 import { type Creator, Purges, Reservations, Resources } from '#event-store';
 import { Handles } from '#messaging';
 import * as pb from '#protocol';
+import { Quotas } from '#quotas';
 
 const { createTag, updateTag, deleteTag } = pb.Control.method;
 
@@ -14,12 +15,14 @@ export class TagsController {
   constructor(
     private readonly resources: Resources,
     reservations: Reservations,
+    quotas: Quotas,
     purges: Purges,
   ) {
     purges.join(tagKind, (tag) => resources.change(tagKind, tag, (stored) => tags.deleteTag(stored)));
     this.createTag = reservations.creatorOf({
       kind: tagKind,
       settle: tags.settle,
+      refusalOfQuota: async (atespace, pending) => (pending ? undefined : quotas.refusalOfData(atespace)),
       refusalOfOtherParents: async (tag) =>
         tags.refusalOfSource(tag, await resources.find(actorKind, refOf(tag.sourceActor))),
     });

@@ -1,12 +1,14 @@
 import { Controller } from '@nestjs/common';
 import { endsWithin } from '#concurrency';
 import { type Identity, present } from '#domain';
+import { treeBytes } from '#file-trees';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Capturer } from './instances/capturer.js';
 import type { Instance, Verdict } from './instances/instance.js';
 import { Instances } from './instances/instances.js';
 import { Starter } from './instances/starter.js';
+import { tenanciesOf } from './instances/tenancies.js';
 import { Lease } from './lease.js';
 import { Captures } from './storage/captures.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
@@ -35,11 +37,14 @@ export class AgentController {
   }
 
   @Handles(agent.capture)
-  capture(request: pb.CaptureRequest): Promise<Reply<typeof agent.capture>> {
+  async capture(request: pb.CaptureRequest): Promise<Reply<typeof agent.capture>> {
     const message = `It stood still for ${request.limitMs / 1000} s without being saved.`;
-    return this.limited(request, 'capturing', this.capturer.capture(request), {
+    const verdict = await this.limited(request, 'capturing', this.capturer.capture(request), {
       crash: { reason: 'CAPTURE_TIMED_OUT', message },
     });
+    if (!request.measure || !this.captures.has(request.captureId)) return verdict;
+    const bytes = await this.captures.use(request.captureId, ({ directory }) => treeBytes(directory));
+    return { ...verdict, bytes: BigInt(bytes) };
   }
 
   @Handles(agent.upload)
@@ -69,9 +74,7 @@ export class AgentController {
     );
     return {
       actors: willing.map(({ actor, epoch, activity }) => ({ actor, epoch, idleMs: activity.idleMs })),
-      staying: all.filter(
-        ({ phase, policy }) => (phase === 'starting' || phase === 'running') && !policy.evictable,
-      ).length,
+      tenancies: tenanciesOf(all),
     };
   }
 

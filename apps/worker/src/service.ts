@@ -11,6 +11,7 @@ import { Fence } from './fence.js';
 import { Adoption } from './handover/adoption.js';
 import { Handover } from './handover/handover.js';
 import { Images } from './images/images.js';
+import { AwakeWatch } from './instances/awake-watch.js';
 import { Capturer } from './instances/capturer.js';
 import { CheckpointWatch } from './instances/checkpoint-watch.js';
 import { IdleWatch } from './instances/idle-watch.js';
@@ -35,6 +36,7 @@ import { WorkerConfig } from './worker-config.js';
   providers: [
     Adoption,
     Agent,
+    AwakeWatch,
     Capturer,
     Captures,
     CheckpointWatch,

@@ -14,6 +14,7 @@ export * from './image/index.js';
 export * from './kind.js';
 export * from './kinds.js';
 export * from './metric-attributes.js';
+export * from './quota/index.js';
 export * as tags from './tag/deciders.js';
 export * from './tag/tag-kind.js';
 export * as templates from './template/deciders.js';

@@ -15,8 +15,9 @@ import {
   type Ref,
   type ResourceRecord,
 } from '#domain';
-import { TorporError } from '#errors';
+import { hasCode, TorporError } from '#errors';
 import { currentPrincipal, systemPrincipal } from '#messaging';
+import type { AtespaceRecord } from '#protocol';
 import { Reactions } from './reactions.js';
 import { Resources } from './resources.js';
 
@@ -26,6 +27,8 @@ export type ChildRules<State extends ResourceRecord, Event extends Message> = {
   settle(state: State, refusal: TorporError | undefined): Event[];
   /** Checks the parents that it has beside its atespace. */
   refusalOfOtherParents?(state: State): Promise<TorporError | undefined>;
+  /** Asked before the reservation, and again with the resource once it is pending. */
+  refusalOfQuota?(atespace: AtespaceRecord, pending?: State): Promise<TorporError | undefined>;
 };
 
 /** Appends what `reserve` yields, which makes a pending resource, and sees that through. */
@@ -63,8 +66,10 @@ export class Reservations {
     return async (ref, reserve) => {
       if (ref.atespace === goldenAtespace && currentPrincipal() !== systemPrincipal) throw reserved();
       // A first look, so that a create that is bound to fail stores nothing.
-      const refusal = await this.refusalOfAtespace(ref);
-      if (refusal) throw refusal;
+      const refusal = await this.refusalOfAtespace(rules, ref);
+      // A name that is taken says more than a quota, and lets a caller repeat a create that did succeed.
+      const isTaken = hasCode(refusal, 'RESOURCE_EXHAUSTED') && (await this.resources.find(rules.kind, ref));
+      if (refusal && !isTaken) throw refusal;
       const { after } = await this.resources.execute(rules.kind, ref, reserve);
       const settled = await settle(present(after));
       if (settled instanceof TorporError) throw settled;
@@ -78,15 +83,21 @@ export class Reservations {
   ): Promise<State | TorporError> {
     const identity = identityOf(pending);
     const refusal =
-      (await this.refusalOfAtespace(identity)) ?? (await rules.refusalOfOtherParents?.(pending));
+      (await this.refusalOfAtespace(rules, identity, pending)) ??
+      (await rules.refusalOfOtherParents?.(pending));
     const after = await this.resources.changeIfPresent(rules.kind, identity, (state) =>
       rules.settle(state, refusal),
     );
     return after ?? refusal ?? undone(rules.kind, identity);
   }
 
-  private async refusalOfAtespace({ atespace: name }: Ref): Promise<TorporError | undefined> {
-    return atespaces.refusalOfChild(name, await this.resources.find(atespaceKind, globalRef(name)));
+  private async refusalOfAtespace<State extends ResourceRecord, Event extends Message>(
+    rules: ChildRules<State, Event>,
+    { atespace: name }: Ref,
+    pending?: State,
+  ): Promise<TorporError | undefined> {
+    const atespace = await this.resources.find(atespaceKind, globalRef(name));
+    return atespaces.refusalOfChild(name, atespace) ?? rules.refusalOfQuota?.(present(atespace), pending);
   }
 }
 

@@ -7,5 +7,6 @@ export * from './lock-file.js';
 export { pacer } from './pacer.js';
 export * from './remove-tree.js';
 export * from './sync-tree.js';
+export * from './tree-bytes.js';
 export * from './tree-entry.js';
 export * from './walk-tree.js';

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { readVariable } from '#service-host';
 import { Catalog } from './catalog/catalog.js';
+import { Usage } from './catalog/usage.js';
 import { Database } from './database.js';
 import { Holds } from './holds/holds.js';
 import { ProjectedRows } from './projected-rows.js';
@@ -19,7 +20,7 @@ import { Replays } from './replays.js';
 })
 class DatabaseModule {}
 
-@Module({ imports: [DatabaseModule], providers: [Catalog], exports: [Catalog] })
+@Module({ imports: [DatabaseModule], providers: [Catalog, Usage], exports: [Catalog, Usage] })
 export class CatalogModule {}
 
 @Module({ imports: [DatabaseModule], providers: [Holds], exports: [Holds] })

@@ -22,6 +22,7 @@ export * from './generated/torpor/v1/image_events_pb.js';
 export * from './generated/torpor/v1/images_pb.js';
 export * from './generated/torpor/v1/log_pb.js';
 export * from './generated/torpor/v1/operator_pb.js';
+export * from './generated/torpor/v1/quotas_pb.js';
 export * from './generated/torpor/v1/settings_pb.js';
 export * from './generated/torpor/v1/signing_keys_pb.js';
 export * from './generated/torpor/v1/status_pb.js';

@@ -5,6 +5,7 @@ import {
   ImageService,
   LogService,
   OperatorService,
+  QuotaService,
   SettingsService,
   SigningKeyService,
   StatusService,
@@ -26,6 +27,7 @@ export type TorporClient = {
   log: Client<typeof LogService>;
   check: Client<typeof CheckService>;
   operator: Client<typeof OperatorService>;
+  quotas: Client<typeof QuotaService>;
   /** Ends the connection, and any call under way. */
   close(): void;
 };
@@ -43,6 +45,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     log: createClient(LogService, transport),
     check: createClient(CheckService, transport),
     operator: createClient(OperatorService, transport),
+    quotas: createClient(QuotaService, transport),
     close,
   };
 }

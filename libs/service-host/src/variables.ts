@@ -69,6 +69,26 @@ export const variables = {
   TORPOR_GOLDEN_WARMUP_SECONDS: variable([workflows], form.seconds(0, 3600).default(20)),
   TORPOR_STEP_LIMIT_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(600)),
   TORPOR_CAPTURE_RETRY_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(120)),
+  TORPOR_QUOTA_ACTORS: variable([workflows, tagGc], form.wholeNumber(0, 2 ** 31 - 1).optional()),
+  TORPOR_QUOTA_RUNNING_ACTORS: variable([workflows, tagGc], form.wholeNumber(0, 2 ** 31 - 1).optional()),
+  TORPOR_QUOTA_STORED_BYTES: variable(
+    [workflows, tagGc],
+    form
+      .text(
+        'give a number of bytes such as 500Mi, 1.5Gi or 20G',
+        /^\d{1,16}(\.\d{1,9})?([kMGTPE]|[KMGTPE]i)?$/,
+      )
+      .optional(),
+  ),
+  TORPOR_QUOTA_MAX_AWAKE: variable(
+    [workflows, tagGc],
+    form
+      .text(
+        'give never, or a time with its unit such as 30s, 5m, 1h30m or 7d',
+        /^(never|(\d{1,9}(\.\d{1,9})?(ms|s|m|h|d)){1,5})$/,
+      )
+      .optional(),
+  ),
   TORPOR_LEASE_SECONDS: variable([registry], form.wholeNumber(3, 3600).default(15)),
 
   TORPOR_INGRESS_PORT: variable([router], form.port.default(7402)),

@@ -1,10 +1,10 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
 import { backoff, SingleFlight } from '#concurrency';
 import { formatRef, type Identity, identityOf, templateKind } from '#domain';
 import { hasCode, messageOf } from '#errors';
 import { Reactions } from '#event-store';
+import { Turns } from '#fairness';
 import { Background } from '#messaging';
 import { Catalog } from '#projections';
 import { loggerFor } from '#telemetry';
@@ -14,16 +14,18 @@ import { GoldenCleanup } from './golden-cleanup.js';
 const log = loggerFor('golden');
 
 const rescanIntervalMs = 5000;
-/** Each takes a slot from the actors for as long as it warms up. */
-const buildsAtOnce = 4;
+/** Each takes a slot from the actors for as long as it warms up. One atespace gets four of them at most. */
+const buildsAtOnce = 7;
 const longestWaitMs = 30_000;
 const queueLimit = 1000;
+/** Those beyond it are left to the rescan. */
+const waitingPerAtespace = 16;
 
 /** Sets golden builds off: at once for a new template, and by a rescan for those that met an obstacle. */
 @Injectable()
 export class GoldenBuilds implements OnApplicationBootstrap {
   private readonly flights = new SingleFlight<void>();
-  private readonly limit = pLimit(buildsAtOnce);
+  private readonly turns = new Turns(buildsAtOnce);
   private readonly setbacks = new LRUCache<string, { count: number; retryAt: number }>({
     max: 10 * queueLimit,
   });
@@ -54,12 +56,19 @@ export class GoldenBuilds implements OnApplicationBootstrap {
     });
   }
 
+  private buildInTurn(template: Identity): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.turns.add(template.atespace, () => this.builder.build(template).then(resolve, reject));
+    });
+  }
+
   private start(template: Identity): void {
-    if (this.limit.pendingCount >= queueLimit || this.flights.has(template.uid)) return;
+    if (this.turns.waitingIn(template.atespace) >= waitingPerAtespace || this.flights.has(template.uid))
+      return;
     const { count = 0, retryAt = 0 } = this.setbacks.get(template.uid) ?? {};
     if (performance.now() < retryAt) return;
     this.flights
-      .run(template.uid, () => this.limit(() => this.builder.build(template)))
+      .run(template.uid, () => this.buildInTurn(template))
       .catch((err: unknown) => {
         this.setbacks.set(template.uid, {
           count: count + 1,

@@ -1,12 +1,22 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { actorKind, identityOf, idlePolicyOf, refOf, templateKind } from '#domain';
+import {
+  actorKind,
+  atespaceKind,
+  type Ceiling,
+  identityOf,
+  idlePolicyOf,
+  refOf,
+  templateKind,
+} from '#domain';
 import { Reactions, Resources } from '#event-store';
 import { Catalog } from '#projections';
 import { type ActorRecord, ActorState, AgentService, type TemplateRecord } from '#protocol';
+import { WakeQuotas } from '../quotas/wake-quotas.js';
 import { Agents } from './agents.js';
 
 const actorEvents = ['ActorSettingsApplied', 'ActorSettingsRemoved', 'ActorKeptAwake'];
 const templateEvents = ['TemplateSettingsApplied', 'TemplateSettingsRemoved'];
+const atespaceEvents = ['AtespaceQuotaApplied', 'AtespaceQuotaRemoved'];
 
 const hasOneOf = (events: { $typeName: string }[], names: string[]): boolean =>
   events.some(({ $typeName }) => names.includes($typeName.replace('torpor.v1.', '')));
@@ -19,6 +29,7 @@ export class IdlePolicies implements OnApplicationBootstrap {
     private readonly catalog: Catalog,
     private readonly reactions: Reactions,
     private readonly agents: Agents,
+    private readonly quotas: WakeQuotas,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -32,14 +43,20 @@ export class IdlePolicies implements OnApplicationBootstrap {
       name: 'push-template-idle-policies',
       kind: templateKind,
       when: ({ events }) => hasOneOf(events, templateEvents),
-      run: async ({ uid }) => {
-        const placed = await this.catalog.placedActorsOf(uid);
-        const failures: unknown[] = [];
-        // One worker that is away must not keep the others from being told.
-        for (const actor of placed) await this.push(actor).catch((error: unknown) => failures.push(error));
-        if (failures.length > 0) throw failures[0];
-      },
+      run: async ({ uid }) => this.pushAll(await this.catalog.placedActorsOf(uid)),
     });
+    this.reactions.add({
+      name: 'push-atespace-idle-policies',
+      kind: atespaceKind,
+      when: ({ events }) => hasOneOf(events, atespaceEvents),
+      run: async ({ ref }) => this.pushAll(await this.catalog.placedActorsIn(ref.name)),
+    });
+  }
+
+  /** What an actor's policy follows from, beside its own record. */
+  async basisOf(actor: ActorRecord): Promise<[TemplateRecord | undefined, Ceiling]> {
+    const [template, payer] = await Promise.all([this.templateOf(actor), this.quotas.payerOf(actor)]);
+    return [template, this.quotas.ceilingOf(payer)];
   }
 
   /** The record now under the name of the actor's template, which need not be the one that it pinned. */
@@ -53,8 +70,15 @@ export class IdlePolicies implements OnApplicationBootstrap {
     await this.agents.call(actor, AgentService.method.setIdlePolicy, {
       actor: identityOf(actor),
       epoch: actor.epoch,
-      idle: idlePolicyOf(actor, await this.templateOf(actor)),
+      idle: idlePolicyOf(actor, ...(await this.basisOf(actor))),
       thaw,
     });
+  }
+
+  private async pushAll(placed: ActorRecord[]): Promise<void> {
+    const failures: unknown[] = [];
+    // One worker that is away must not keep the others from being told.
+    for (const actor of placed) await this.push(actor).catch((error: unknown) => failures.push(error));
+    if (failures.length > 0) throw failures[0];
   }
 }

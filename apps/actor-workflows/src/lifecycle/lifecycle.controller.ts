@@ -55,8 +55,8 @@ export class LifecycleController {
   }
 
   @Handles(internal.sleep)
-  sleep({ actor, epoch, cause }: pb.SleepRequest): Promise<void> {
-    return this.verbs.sleep(present(actor), { epoch, cause });
+  sleep({ actor, epoch, cause, awakeMs }: pb.SleepRequest): Promise<void> {
+    return this.verbs.sleep(present(actor), { epoch, cause, awakeMs });
   }
 
   @Handles(internal.checkpoint)

@@ -8,6 +8,8 @@ import {
   effectiveSettings,
   globalRef,
   identityOf,
+  isGoldenActor,
+  payerOf,
   present,
   recordedError,
   refusalByLastWorker,
@@ -20,14 +22,18 @@ import { Background, Bus } from '#messaging';
 import {
   type ActorRecord,
   ActorState,
+  type AtespaceRecord,
   type Placement,
   SchedulerService,
   type TemplateRecord,
   WakeCause,
 } from '#protocol';
 import { GoldenPins } from '../golden/golden-pins.js';
+import { WakeQuotas } from '../quotas/wake-quotas.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Obstacles } from './obstacles.js';
+
+type Wake = { template?: TemplateRecord; payer?: AtespaceRecord; cause: WakeCause; unfitWorkers: string[] };
 
 /** All that comes before the intent to resume: holds, the recovery of a crashed actor, and finding room. */
 @Injectable()
@@ -39,6 +45,7 @@ export class Resumes {
     private readonly policies: IdlePolicies,
     private readonly goldenPins: GoldenPins,
     private readonly obstacles: Obstacles,
+    private readonly quotas: WakeQuotas,
     private readonly background: Background,
     private readonly bus: Bus,
   ) {}
@@ -46,14 +53,17 @@ export class Resumes {
   /** Gives the actor as it then is, which may be in an operation that must end first. */
   async begin(known: ActorRecord, cause: WakeCause, unfitWorkers: string[]): Promise<ActorRecord> {
     const isAsleep = actors.isAsleep(known);
-    const [template] = await Promise.all([
+    const [template, payer] = await Promise.all([
       this.policies.templateOf(known),
-      isAsleep && this.checkNotHeld('resume', known),
+      isAsleep ? this.quotas.payerOf(known) : undefined,
     ]);
+    if (isAsleep) actors.checkNotHeld('resume', known, isGoldenActor(known) ? undefined : payer);
     const recovers = cause === WakeCause.REQUEST && effectiveSettings(known, template).recoversByItself;
     if (recovers && known.state === ActorState.CRASHED) return this.recover(known);
 
-    const placement = isAsleep ? await this.findRoom(known, template, unfitWorkers) : undefined;
+    const placement = isAsleep
+      ? await this.findRoom(known, { template, payer, cause, unfitWorkers })
+      : undefined;
     const command = { operationId: randomUUID(), cause, placement };
     const { after } = await this.resources.change(actorKind, identityOf(known), (current) =>
       actors.resume(current, { ...command, templateSettings: templateSettingsFor(current, template) }),
@@ -80,20 +90,23 @@ export class Resumes {
 
   private async findRoom(
     actor: ActorRecord,
-    template: TemplateRecord | undefined,
-    unfitWorkers: string[],
+    { template, payer, cause, unfitWorkers }: Wake,
   ): Promise<Placement | undefined> {
+    const { running, whenFull } = this.quotas.allowanceOf(actor, cause, payer);
     const request = {
       actor: identityOf(actor),
       epoch: actor.epoch + 1,
       requirements: { ...requirementsOf(actor), unfitWorkers },
       preferredWorker: actor.lastWorker,
+      payer: payerOf(actor),
+      runningLimit: running,
     };
     const search = async (): Promise<Placement | undefined> => {
       await this.goldenPins.ensure(actor, template);
       const { placement } = await this.bus
         .call(SchedulerService.method.place, request, { repeatable: true })
         .catch((error: unknown) => {
+          if (whenFull && hasReason(error, 'QUOTA_RUNNING_ACTORS')) throw whenFull;
           // The last worker that refused it has said more exactly what is wrong.
           const wasRefused = unfitWorkers.length + request.requirements.unfitCpus.length > 0;
           const refusal = wasRefused && hasReason(error, 'NO_SUITABLE_WORKER') && refusalByLastWorker(actor);

@@ -17,6 +17,7 @@ import {
 import { hasReason } from '#errors';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, type SnapshotContentScope } from '#protocol';
+import { WakeQuotas } from '../quotas/wake-quotas.js';
 import { Agents } from './agents.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Limits } from './limits.js';
@@ -45,6 +46,7 @@ export class Steps {
     private readonly losses: WorkerLosses,
     private readonly uploads: Uploads,
     private readonly limits: Limits,
+    private readonly quotas: WakeQuotas,
   ) {}
 
   async run(actor: ActorRecord): Promise<ActorEvent[]> {
@@ -67,14 +69,18 @@ export class Steps {
   }
 
   private async start(actor: ActorRecord): Promise<ActorEvent[]> {
-    const template = await this.policies.templateOf(actor);
+    const [template, payer] = await Promise.all([
+      this.policies.templateOf(actor),
+      this.quotas.payerOf(actor),
+    ]);
     const { port, wakeHook } = effectiveSettings(actor, template);
     const { refusal, crash } = await this.agents.call(actor, agent.start, {
       actor: identityOf(actor),
       epoch: actor.epoch,
       leaseId: actor.placement?.lease?.id,
       template: actor.template,
-      idle: idlePolicyOf(actor, template),
+      idle: idlePolicyOf(actor, template, this.quotas.ceilingOf(payer)),
+      beyondQuota: await this.quotas.isBeyondQuota(actor, payer),
       wakeHook: wakeHook ? { port, path: wakeHook } : undefined,
       limitMs: this.limits.stepMs + probeTimeMs(actor),
       ...startPlanOf(actor),
@@ -133,13 +139,14 @@ export class Steps {
   ): Promise<ActorEvent[]> {
     const { id, sleepCause } = present(actor.operation);
     const lastChance = actors.isLastChance(actor, this.limits.captureRetryMs);
-    const { refusal, crash, scope, memoryFailure } = await this.agents.call(actor, agent.capture, {
+    const { refusal, crash, scope, memoryFailure, bytes } = await this.agents.call(actor, agent.capture, {
       actor: identityOf(actor),
       epoch: actor.epoch,
       captureId: id,
       scope: wanted,
       spareRequests: isAutomatic(sleepCause),
       lastChance,
+      measure: actor.state === ActorState.PAUSING,
       salvage: lastChance && hasDurableDirectory(actor) && !isGoldenActor(actor),
       limitMs: this.limits.stepMs,
     });
@@ -148,7 +155,14 @@ export class Steps {
     const { worker, nodeName } = present(actor.placement?.assignment);
     return [
       events.saved(
-        create(pb.LocalCaptureSchema, { id, scope, worker: worker?.name, node: nodeName, memoryFailure }),
+        create(pb.LocalCaptureSchema, {
+          id,
+          scope,
+          worker: worker?.name,
+          node: nodeName,
+          memoryFailure,
+          bytes,
+        }),
       ),
     ];
   }

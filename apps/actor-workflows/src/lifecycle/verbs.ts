@@ -92,14 +92,17 @@ export class Verbs {
   }
 
   /** Also waits out an operation that is in the way, so that a caller that asks again makes progress. */
-  async sleep(identity: Identity, request: { epoch: number; cause: SleepCause }): Promise<void> {
+  async sleep(
+    identity: Identity,
+    request: { epoch: number; cause: SleepCause; awakeMs?: number },
+  ): Promise<void> {
     const known = await this.resources.find(actorKind, identity);
     if (!known || !concernsCaller(known)) return;
-    const template = await this.policies.templateOf(known);
+    const basis = await this.policies.basisOf(known);
     const operationId = randomUUID();
     const actor = await this.resources.changeIfPresent(actorKind, identity, (current) =>
       concernsCaller(current)
-        ? actors.sleep(current, { ...request, operationId, policy: idlePolicyOf(current, template) })
+        ? actors.sleep(current, { ...request, operationId, policy: idlePolicyOf(current, ...basis) })
         : [],
     );
     if (!actor?.operation) return;

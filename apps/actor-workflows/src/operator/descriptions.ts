@@ -1,11 +1,21 @@
 import { Injectable } from '@nestjs/common';
-import { actorView, atespaceKind, explain, globalRef, holderOf, identityOf, present } from '#domain';
+import {
+  actorView,
+  atespaceKind,
+  explain,
+  globalRef,
+  holderOf,
+  identityOf,
+  maxAwakeOf,
+  present,
+} from '#domain';
 import { Resources } from '#event-store';
 import type { Reply } from '#messaging';
 import type { ActorRecord, OperatorService } from '#protocol';
 import { Agents } from '../lifecycle/agents.js';
 import { IdlePolicies } from '../lifecycle/idle-policies.js';
 import { Obstacles } from '../lifecycle/obstacles.js';
+import { WakeQuotas } from '../quotas/wake-quotas.js';
 
 /** Gathers what the log, the workflows and its worker know of an actor. */
 @Injectable()
@@ -15,6 +25,7 @@ export class Descriptions {
     private readonly policies: IdlePolicies,
     private readonly agents: Agents,
     private readonly obstacles: Obstacles,
+    private readonly quotas: WakeQuotas,
   ) {}
 
   async of(actor: ActorRecord): Promise<Reply<typeof OperatorService.method.describeActor>> {
@@ -25,9 +36,11 @@ export class Descriptions {
       actor.placement && this.agents.inspect(present(holderOf(actor)), identity.uid),
     ]);
     const sandbox = report?.sandboxes.find(({ epoch }) => epoch === actor.epoch);
+    const maxAwake = maxAwakeOf(actor, template, this.quotas.ceilingOf(atespace));
     return {
       actor: actorView(actor),
-      ...explain(actor, { template, atespace, sandbox, obstacle: this.obstacles.of(actor) }),
+      maxAwake,
+      ...explain(actor, { template, atespace, sandbox, maxAwake, obstacle: this.obstacles.of(actor) }),
       since: actor.stateTime,
       snapshotTime: actor.snapshotTime,
       hold: actor.hold,

@@ -3,6 +3,7 @@ import { actorTemplate } from './actor-template.js';
 import { atespace } from './atespace.js';
 import { egressPolicy } from './egress-policy.js';
 import type { Kind, Writable } from './kind.js';
+import { quota } from './quota.js';
 import { actorSettings, templateSettings } from './settings.js';
 import { tag } from './tag.js';
 import { worker } from './worker.js';
@@ -10,6 +11,7 @@ import { worker } from './worker.js';
 /** In the order in which `apply` sends them. */
 export const kinds: Kind[] = [
   atespace,
+  quota,
   actorTemplate,
   templateSettings,
   actor,

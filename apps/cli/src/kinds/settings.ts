@@ -12,6 +12,7 @@ import type { Kind, Writable } from './kind.js';
 const columns: Kind<TemplateSettings | ActorSettings>['columns'] = {
   'FREEZE-AFTER': ({ idle }) => idle?.freezeAfter,
   'SUSPEND-AFTER': ({ idle }) => idle?.suspendAfter,
+  'MAX-AWAKE': ({ maxAwake }) => maxAwake,
   PORT: ({ port }) => port,
   PUBLIC: (settings) => settings.public?.toString(),
   RECOVER: ({ recover }) => recover,

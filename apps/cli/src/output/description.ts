@@ -23,6 +23,7 @@ export function formatDescription(description: DescribeActorResponse): string {
     Why: explanation,
     Worker: status?.workerAssignment?.worker?.name,
     Snapshot: snapshotTime ? `stored ${ageOf(snapshotTime)} ago` : snapshot,
+    'Max awake': description.maxAwake || undefined,
     Held: holdText(description.hold),
     'Atespace held': holdText(description.atespaceHold),
     Recoveries: recoveries > 0 ? `${recoveries} in a row` : undefined,

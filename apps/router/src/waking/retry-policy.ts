@@ -8,6 +8,9 @@ export type RetryPolicy = {
   retries(error: unknown): boolean;
 };
 
+/** The worker has waited for a closed port already, and the scheduler for a quota. The rest are not lifted in seconds. */
+const lastingReasons = ['PORT_CLOSED', 'QUOTA_RUNNING_ACTORS', 'QUOTA_STORED_BYTES', 'ACTOR_HELD'];
+
 const firstDelayMs = 100;
 const growth = 1.1;
 const jitter = 0.1;
@@ -26,7 +29,6 @@ export function retryPolicy(parkingLimit: number): RetryPolicy {
   return {
     parks,
     windowMs: parks ? 5000 : 15_000,
-    // The worker has waited for a closed port already, and a hold is not lifted in seconds.
-    retries: (error) => hasCode(error, ...codes) && !hasReason(error, 'PORT_CLOSED', 'ACTOR_HELD'),
+    retries: (error) => hasCode(error, ...codes) && !hasReason(error, ...lastingReasons),
   };
 }

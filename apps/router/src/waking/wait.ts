@@ -1,5 +1,5 @@
 import { TorporError } from '#errors';
-import type { FairQueue, Holder } from './fair-queue.js';
+import type { FairQueue, Holder } from '#fairness';
 
 export type Resume = 'none' | 'triggered' | 'joined';
 

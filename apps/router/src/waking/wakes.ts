@@ -1,12 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
 import { Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
+import { Turns } from '#fairness';
 import { Bus, withCallContext } from '#messaging';
 import { LifecycleService, type Placement } from '#protocol';
 import { RouterConfig } from '../router-config.js';
 import type { Route } from '../routes.js';
 import { shortestDelayMs } from './retry-policy.js';
-import { Turns } from './turns.js';
 
 type Wake = { result: Promise<Placement | undefined>; callers: number; withdraw(): boolean };
 

@@ -24,6 +24,7 @@ export const instanceRecord = placement.extend({
   booking: z.object({ cpuMillis: z.number(), memoryBytes: z.number() }),
   policy: anObject<JsonValue>().transform((json) => fromJson(IdlePolicySchema, json)),
   provenance: anObject<Provenance>(),
+  wokeAt: z.number().optional(),
   verdicts: z.array(z.tuple([z.string(), anObject<Verdict>()])),
 });
 
@@ -44,7 +45,7 @@ const plain = ({ refusal, ...rest }: Verdict): Verdict => ({
 });
 
 export function recordOf(instance: Instance): z.input<typeof instanceRecord> {
-  const { actor, epoch, sandbox, booking, policy, provenance, settled } = instance;
+  const { actor, epoch, sandbox, booking, policy, provenance, wokeAt, settled } = instance;
   return {
     actor,
     epoch,
@@ -52,6 +53,7 @@ export function recordOf(instance: Instance): z.input<typeof instanceRecord> {
     booking,
     policy: toJson(IdlePolicySchema, policy),
     provenance: present(provenance),
+    wokeAt,
     verdicts: [...settled].map(([name, verdict]) => [name, plain(verdict)]),
   };
 }

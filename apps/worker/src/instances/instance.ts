@@ -16,6 +16,9 @@ export type Verdict = { refusal?: Failure; crash?: Crash; scope?: SnapshotConten
 
 const rememberedVerdicts = 64;
 
+/** The machine's monotonic clock, which all its processes share. */
+export const machineMs = (): number => Number(process.hrtime.bigint() / 1_000_000n);
+
 export const instanceDirectory = (config: WorkerConfig, { uid }: Identity, epoch: number): string =>
   config.path('actors', `${uid}-${epoch}`);
 
@@ -26,6 +29,8 @@ export class Instance {
   provenance: Provenance | undefined;
   frozen = false;
   runningSince = 0;
+  /** By `machineMs`, so that it means the same to the process that adopts the sandbox. */
+  wokeAt = machineMs();
   readonly activity = new Activity();
   /** The verdicts of the latest calls, by their names. */
   readonly settled = new Map<string, Verdict>();
@@ -48,6 +53,10 @@ export class Instance {
     readonly booking: Booking,
     public policy: IdlePolicy,
   ) {}
+
+  get awakeMs(): number {
+    return machineMs() - this.wokeAt;
+  }
 
   /** A call that is repeated, however late, gets the first one's verdict and has no effect of its own. */
   once(name: string, decide: () => Promise<Verdict>): Promise<Verdict> {
@@ -72,7 +81,9 @@ export class Instance {
   adopt(policy: IdlePolicy): void {
     const templateIsCurrent =
       policy.templateVersion === 0n || policy.templateVersion >= this.policy.templateVersion;
-    if (policy.actorVersion < this.policy.actorVersion || !templateIsCurrent) return;
+    const isOlder =
+      policy.actorVersion < this.policy.actorVersion || policy.atespaceVersion < this.policy.atespaceVersion;
+    if (isOlder || !templateIsCurrent) return;
     this.policy = policy;
     this.onChange();
   }

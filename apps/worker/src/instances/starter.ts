@@ -5,7 +5,7 @@ import type { StartRequest } from '#protocol';
 import { traced } from '#telemetry';
 import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
-import { Instance, instanceDirectory, type Verdict } from './instance.js';
+import { Instance, instanceDirectory, machineMs, type Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
 import { awaitProbes } from './probes.js';
 import { SandboxBuilder } from './sandbox-builder.js';
@@ -33,7 +33,7 @@ export class Starter {
       const directory = instanceDirectory(this.config, actor, epoch);
       const booking = bookingOf(request.template?.resources);
       instance = new Instance(actor, epoch, directory, booking, present(request.idle));
-      const objection = this.objectionTo(instance, request.leaseId);
+      const objection = this.objectionTo(instance, request);
       if (objection) {
         const message = `The worker "${this.config.name}" cannot take the actor: ${objection}.`;
         return this.instances.terminate(uid, epoch, {
@@ -49,8 +49,12 @@ export class Starter {
   }
 
   /** The scheduler's cache can be behind, so the worker has the last word. */
-  private objectionTo({ actor, booking }: Instance, leaseId: string): string | undefined {
+  private objectionTo(
+    { actor, booking }: Instance,
+    { leaseId, beyondQuota }: StartRequest,
+  ): string | undefined {
     if (leaseId !== this.lease.id) return 'its lease has ended';
+    if (beyondQuota) return 'its atespace has reached its quota "runningActors"';
     if (this.lease.ending) return 'it is stopping';
     if (this.instances.has(actor.uid)) return 'an earlier copy is still there';
     const hosted = this.instances.all();
@@ -73,6 +77,7 @@ export class Starter {
       instance.signal.throwIfAborted();
       instance.phase = 'running';
       instance.runningSince = performance.now();
+      instance.wokeAt = machineMs();
       instance.activity.begin();
       return {};
     } catch (error) {

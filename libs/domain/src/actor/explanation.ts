@@ -11,6 +11,8 @@ export type Explanation = { reason: string; explanation: string };
 export type Circumstances = {
   template?: pb.TemplateRecord;
   atespace?: pb.AtespaceRecord;
+  /** In force for it. */
+  maxAwake?: string;
   /** Absent if the actor's worker was not asked or did not answer. */
   sandbox?: pb.HostedSandbox;
   /** What the latest attempt to move it on ran into. */
@@ -25,6 +27,7 @@ const sleepStories: Record<SleepCause, string> = {
   [SleepCause.WORKER_STOPPING]: ' because its worker was stopping',
   [SleepCause.DRAIN]: ' because its worker was being drained',
   [SleepCause.RESTART]: ' for a restart',
+  [SleepCause.MAX_AWAKE]: ' because it was awake for as long as its maxAwake allows',
 };
 
 const because = (reason: string, explanation: string): Explanation => ({ reason, explanation });
@@ -49,7 +52,7 @@ export function explain(actor: ActorRecord, circumstances: Circumstances): Expla
   }
 }
 
-function whyAwake(actor: ActorRecord, { template, sandbox }: Circumstances): Explanation {
+function whyAwake(actor: ActorRecord, { template, sandbox, maxAwake }: Circumstances): Explanation {
   if (!sandbox) {
     const worker = holderOf(actor);
     return because(
@@ -64,7 +67,8 @@ function whyAwake(actor: ActorRecord, { template, sandbox }: Circumstances): Exp
   const { suspendAfterMs } = idlePolicyOf(actor, template);
   if (suspendAfterMs === undefined) {
     const keeper = actor.keptAwake ? 'A command resumed it' : 'Its settings say suspendAfter: never';
-    return because('KEPT_AWAKE', `${keeper}, so it stays awake until it is suspended or paused.`);
+    const bound = maxAwake ? `, or has been awake for ${maxAwake}` : '';
+    return because('KEPT_AWAKE', `${keeper}, so it stays awake until it is suspended or paused${bound}.`);
   }
   const { requests, idleMs, frozen } = sandbox;
   if (requests > 0)
@@ -84,9 +88,10 @@ function whyAsleep(actor: ActorRecord, { atespace, obstacle }: Circumstances): E
   if (actor.epoch === 0) return because('NEVER_WOKEN', `It has not run yet. ${next}`);
   if (actor.state === ActorState.PAUSED)
     return because('ASLEEP', `It is paused on the disk of the worker "${holderOf(actor)}". ${next}`);
+  const cause = actor.outcome?.sleepCause ?? SleepCause.UNSPECIFIED;
   return because(
-    'ASLEEP',
-    `It is suspended${sleepStories[actor.outcome?.sleepCause ?? SleepCause.UNSPECIFIED]}. ${next}`,
+    cause === SleepCause.MAX_AWAKE ? 'MAX_AWAKE' : 'ASLEEP',
+    `It is suspended${sleepStories[cause]}. ${next}`,
   );
 }
 

@@ -40,6 +40,10 @@ const offWorker = { placement: undefined, keptAwake: false, failedCaptures: unde
 export const isAutomatic = (cause: SleepCause | undefined): boolean =>
   cause === SleepCause.IDLE || cause === SleepCause.EVICTION;
 
+/** Whether a suspend is asked for again until it succeeds, or the actor has had its last chance. */
+export const isInsistent = (cause: SleepCause | undefined): boolean =>
+  isAutomatic(cause) || cause === SleepCause.MAX_AWAKE;
+
 export function afterLifecycleEvent(actor: ActorRecord, event: LifecycleEvent, time: Timestamp): ActorRecord {
   const after = evolve(actor, event, time);
   return after.state === actor.state ? after : { ...after, stateTime: time, checkpointId: '' };
@@ -164,7 +168,7 @@ function failedCapturesAfter(
   failure: pb.OperationFailure | undefined,
   time: Timestamp,
 ): pb.FailedCaptures | undefined {
-  if (!isAutomatic(operation?.sleepCause) || failure?.reason !== 'CAPTURE_FAILED') return failedCaptures;
+  if (!isInsistent(operation?.sleepCause) || failure?.reason !== 'CAPTURE_FAILED') return failedCaptures;
   const { count = 0, since = time } = failedCaptures ?? {};
   return create(pb.FailedCapturesSchema, { count: count + 1, since });
 }

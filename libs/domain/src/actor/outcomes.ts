@@ -5,7 +5,7 @@ import { type ActorRecord, ActorState, SleepCause, WorkerLossCause } from '#prot
 import { recordFailure } from '../failures.js';
 import { present } from '../kind.js';
 import type { ActorEvent } from './actor-kind.js';
-import { isAutomatic } from './lifecycle-events.js';
+import { isInsistent } from './lifecycle-events.js';
 import { holderOf } from './placement.js';
 
 /**
@@ -86,7 +86,7 @@ const failuresBeforeLastChance = 3;
 export function isLastChance({ operation, failedCaptures }: ActorRecord, patienceMs: number): boolean {
   const { sleepCause, startTime } = present(operation);
   if (sleepCause === SleepCause.WORKER_STOPPING) return true;
-  if (!failedCaptures || !isAutomatic(sleepCause)) return false;
+  if (!failedCaptures || !isInsistent(sleepCause)) return false;
   const failingForMs = timestampMs(present(startTime)) - timestampMs(present(failedCaptures.since));
   return failedCaptures.count >= failuresBeforeLastChance && failingForMs >= patienceMs;
 }

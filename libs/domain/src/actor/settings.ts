@@ -64,8 +64,30 @@ export function effectiveSettings(
   };
 }
 
+/** What an atespace's quota allows its actors, and the version of the atespace that says so. */
+export type Ceiling = { maxAwake: string; version: bigint };
+
+/** Empty if there is none. An actor's settings cannot lift that of another atespace's template, nor the ceiling. */
+export function maxAwakeOf(
+  actor: pb.ActorRecord,
+  template: pb.TemplateRecord | undefined,
+  ceiling?: Ceiling,
+): string {
+  if (isGoldenActor(actor)) return '';
+  const [own, inherited] = [actor.settings?.maxAwake, templateSettingsFor(actor, template)?.maxAwake];
+  const ownsTemplate = actor.metadata?.atespace === actor.template?.metadata?.atespace;
+  const bounds = [...(ownsTemplate ? [own || inherited] : [own, inherited]), ceiling?.maxAwake]
+    .filter((bound): bound is string => Boolean(bound) && bound !== 'never')
+    .sort((a, b) => present(parseDuration(a)) - present(parseDuration(b)));
+  return bounds[0] ?? '';
+}
+
 /** An actor resumed by command sleeps only at the times that settings name; others have defaults. */
-export function idlePolicyOf(actor: pb.ActorRecord, template: pb.TemplateRecord | undefined): pb.IdlePolicy {
+export function idlePolicyOf(
+  actor: pb.ActorRecord,
+  template: pb.TemplateRecord | undefined,
+  ceiling?: Ceiling,
+): pb.IdlePolicy {
   const { freezeAfter, suspendAfter, checkpointEvery } = isGoldenActor(actor)
     ? { freezeAfter: 'never', suspendAfter: 'never', checkpointEvery: 'never' }
     : effectiveSettings(actor, template);
@@ -75,9 +97,11 @@ export function idlePolicyOf(actor: pb.ActorRecord, template: pb.TemplateRecord 
     freezeAfterMs: parseDuration(freezeAfter || defaultFreeze),
     suspendAfterMs,
     checkpointEveryMs: parseDuration(checkpointEvery || 'never'),
+    maxAwakeMs: parseDuration(maxAwakeOf(actor, template, ceiling) || 'never'),
     evictable: suspendAfterMs !== undefined,
     actorVersion: present(actor.metadata).version,
     templateVersion: isPinned(actor, template) ? template.metadata?.version : 0n,
+    atespaceVersion: ceiling?.version,
   });
 }
 

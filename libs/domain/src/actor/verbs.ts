@@ -67,17 +67,17 @@ export function suspend(actor: ActorRecord, { operationId }: Command): ActorEven
 /** A suspend on Torpor's own initiative, which lapses if the actor has moved on or is to stay awake. */
 export function sleep(
   actor: ActorRecord,
-  command: Command & { epoch: number; cause: SleepCause; policy: pb.IdlePolicy },
+  command: Command & { epoch: number; cause: SleepCause; policy: pb.IdlePolicy; awakeMs?: number },
 ): ActorEvent[] {
-  const { operationId, cause } = command;
+  const { operationId, cause, policy, awakeMs = 0 } = command;
   const mustLeave = cause === SleepCause.WORKER_STOPPING || cause === SleepCause.DRAIN;
+  const isAllowed =
+    cause === SleepCause.MAX_AWAKE ? awakeMs >= (policy.maxAwakeMs ?? Infinity) : policy.evictable;
   // A worker names a paused actor by its capture's epoch, and each wake that was refused since has used up another.
   const due =
     actor.state === ActorState.PAUSED
       ? mustLeave && actor.epoch >= command.epoch
-      : actor.state === ActorState.RUNNING &&
-        actor.epoch === command.epoch &&
-        (mustLeave || command.policy.evictable);
+      : actor.state === ActorState.RUNNING && actor.epoch === command.epoch && (mustLeave || isAllowed);
   return due ? [create(pb.ActorSuspendStartedSchema, { operationId, cause })] : [];
 }
 

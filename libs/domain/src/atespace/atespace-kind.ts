@@ -9,6 +9,9 @@ const eventSchemas = [
   pb.AtespaceDeletedSchema,
   pb.AtespaceHeldSchema,
   pb.AtespaceReleasedSchema,
+  pb.AtespaceQuotaAppliedSchema,
+  pb.AtespaceQuotaRemovedSchema,
+  pb.AtespaceStorageMeasuredSchema,
 ] as const;
 
 export type AtespaceEvent = MessageShape<(typeof eventSchemas)[number]>;
@@ -36,6 +39,12 @@ export const atespaceKind: Kind<pb.AtespaceRecord, AtespaceEvent> = {
         return { ...atespace, hold: create(pb.HoldSchema, { reason: event.reason, since: time }) };
       case 'torpor.v1.AtespaceReleased':
         return { ...atespace, hold: undefined };
+      case 'torpor.v1.AtespaceQuotaApplied':
+        return { ...atespace, quota: event.quota };
+      case 'torpor.v1.AtespaceQuotaRemoved':
+        return { ...atespace, quota: undefined };
+      case 'torpor.v1.AtespaceStorageMeasured':
+        return { ...atespace, storedBytes: event.bytes };
       case 'torpor.v1.AtespaceDeleted':
         return undefined;
     }

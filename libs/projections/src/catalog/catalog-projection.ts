@@ -10,13 +10,21 @@ export const catalogProjection: Projection = {
   kinds: allListings.map(({ kind }) => kind),
 
   async apply(em, kind, commits) {
-    const { entity, columns } = present(allListings.find((listing) => listing.kind === kind));
+    const { entity, columns, sequenced } = present(allListings.find((listing) => listing.kind === kind));
     const latest = lastOfEach(commits, ({ ref }) => formatRef(ref));
     const gone = latest.filter(({ state }) => !state).map(({ ref }) => ref);
-    const rows = latest.flatMap(({ ref, state }) => {
+    const rows = latest.flatMap(({ ref, state, sequence }) => {
       if (!state) return [];
       const record = Buffer.from(toBinary(kind.stateSchema, state));
-      return [{ ...ref, pending: state.pending ?? false, record, ...columns?.(state) }];
+      return [
+        {
+          ...ref,
+          pending: state.pending ?? false,
+          record,
+          ...columns?.(state),
+          ...(sequenced && { sequence }),
+        },
+      ];
     });
     if (gone.length > 0) await em.nativeDelete(entity, { $or: gone });
     if (rows.length > 0)

@@ -99,6 +99,10 @@ export class Catalog implements OnApplicationBootstrap {
     return this.actors({ templateUid, placed: true });
   }
 
+  placedActorsIn(atespace: string): Promise<ActorRecord[]> {
+    return this.actors({ payer: atespace, placed: true });
+  }
+
   /** Actors whose present operation began before the time. If there are too many, each call picks others. */
   async actorsBusySince(time: Date, limit: number): Promise<ActorRecord[]> {
     if (limit <= 0) return [];

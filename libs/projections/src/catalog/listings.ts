@@ -8,7 +8,11 @@ import {
   imageKind,
   isBuildOver,
   type Kind,
+  payerOf,
   type ResourceRecord,
+  storedByActor,
+  storedByImage,
+  storedByTag,
   tagKind,
   templateKind,
   uploadKind,
@@ -40,6 +44,8 @@ export interface Listing<State extends ResourceRecord = ResourceRecord> {
   entity: EntityClass<ResourceRow>;
   /** Columns to search by, beyond those of every resource. */
   columns?(state: State): object;
+  /** Whether its rows have the column `sequence`. */
+  sequenced?: boolean;
 }
 
 export const atespaceListing: Listing<AtespaceRecord> = {
@@ -50,22 +56,33 @@ export const atespaceListing: Listing<AtespaceRecord> = {
 export const templateListing: Listing<TemplateRecord> = {
   kind: templateKind,
   entity: TemplateRow,
-  columns: (template) => ({ unbuilt: !isBuildOver(template) }),
+  columns: (template) => ({ uid: template.metadata?.uid, unbuilt: !isBuildOver(template) }),
 };
 
-export const tagListing: Listing<TagRecord> = { kind: tagKind, entity: TagRow };
+export const tagListing: Listing<TagRecord> = {
+  kind: tagKind,
+  entity: TagRow,
+  columns: (tag) => ({ stored: storedByTag(tag) }),
+};
 
 export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow };
 
-export const imageListing: Listing<ImageRecord> = { kind: imageKind, entity: ImageRow };
+export const imageListing: Listing<ImageRecord> = {
+  kind: imageKind,
+  entity: ImageRow,
+  columns: (image) => ({ stored: storedByImage(image) }),
+};
 
 export const uploadListing: Listing<UploadRecord> = { kind: uploadKind, entity: UploadRow };
 
 export const actorListing: Listing<ActorRecord> = {
   kind: actorKind,
   entity: ActorRow,
+  sequenced: true,
   columns: (actor) => ({
     uid: actor.metadata?.uid,
+    payer: payerOf(actor),
+    stored: storedByActor(actor),
     templateUid: actor.template?.metadata?.uid,
     holder: holderOf(actor) ?? null,
     placed: actor.placement !== undefined,

@@ -1,4 +1,5 @@
 import { Entity, PrimaryKey, Property } from '@mikro-orm/core';
+import type { Stored } from '#domain';
 
 @Entity({ abstract: true })
 export abstract class ResourceRow {
@@ -17,30 +18,48 @@ export abstract class ResourceRow {
   record!: Buffer;
 }
 
+/** Of a kind that counts towards its atespace's stored bytes. */
+@Entity({ abstract: true })
+export abstract class StoringRow extends ResourceRow {
+  @Property({ type: 'json' })
+  stored!: Stored;
+}
+
 @Entity({ tableName: 'atespace' })
 export class AtespaceRow extends ResourceRow {}
 
 @Entity({ tableName: 'template' })
 export class TemplateRow extends ResourceRow {
+  @Property({ type: 'text' })
+  uid!: string;
+
   /** Whether its golden build has yet to end. */
   @Property({ type: 'boolean' })
   unbuilt!: boolean;
 }
 
 @Entity({ tableName: 'tag' })
-export class TagRow extends ResourceRow {}
+export class TagRow extends StoringRow {}
 
 @Entity({ tableName: 'worker' })
 export class WorkerRow extends ResourceRow {}
 
 @Entity({ tableName: 'image' })
-export class ImageRow extends ResourceRow {}
+export class ImageRow extends StoringRow {}
 
 @Entity({ tableName: 'upload' })
 export class UploadRow extends ResourceRow {}
 
 @Entity({ tableName: 'actor' })
-export class ActorRow extends ResourceRow {
+export class ActorRow extends StoringRow {
+  /** Of its last message in the log, which for a pending actor is its reservation. */
+  @Property({ type: 'bigint' })
+  sequence!: number;
+
+  /** The atespace against whose quota it runs. */
+  @Property({ type: 'text' })
+  payer!: string;
+
   @Property({ type: 'text' })
   uid!: string;
 

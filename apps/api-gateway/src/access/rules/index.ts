@@ -4,6 +4,7 @@ import { controlRules } from './control.js';
 import { imageRules } from './images.js';
 import { logRules } from './log.js';
 import { operatorRules } from './operator.js';
+import { quotaRules } from './quotas.js';
 import { settingsRules } from './settings.js';
 import { signingKeyRules } from './signing-keys.js';
 import { statusRules } from './status.js';
@@ -17,6 +18,7 @@ export const rules: ServiceRules = new Map([
   ...imageRules,
   ...logRules,
   ...operatorRules,
+  ...quotaRules,
   ...settingsRules,
   ...signingKeyRules,
   ...statusRules,

@@ -6,13 +6,15 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ResourceMetadata } from "../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
+import type { Quota } from "./quotas_pb.js";
+import { file_torpor_v1_quotas } from "./quotas_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/v1/atespace_events.proto.
  */
 export const file_torpor_v1_atespace_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvdjEvYXRlc3BhY2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiPQoPQXRlc3BhY2VDcmVhdGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoOQXRlc3BhY2VDbG9zZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhIKEEF0ZXNwYWNlUmVvcGVuZWQiEQoPQXRlc3BhY2VEZWxldGVkIh4KDEF0ZXNwYWNlSGVsZBIOCgZyZWFzb24YASABKAkiEgoQQXRlc3BhY2VSZWxlYXNlZGIGcHJvdG8z", [file_ateapi_resource]);
+  fileDesc("Ch90b3Jwb3IvdjEvYXRlc3BhY2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiPQoPQXRlc3BhY2VDcmVhdGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoOQXRlc3BhY2VDbG9zZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhIKEEF0ZXNwYWNlUmVvcGVuZWQiEQoPQXRlc3BhY2VEZWxldGVkIh4KDEF0ZXNwYWNlSGVsZBIOCgZyZWFzb24YASABKAkiEgoQQXRlc3BhY2VSZWxlYXNlZCI3ChRBdGVzcGFjZVF1b3RhQXBwbGllZBIfCgVxdW90YRgBIAEoCzIQLnRvcnBvci52MS5RdW90YSIWChRBdGVzcGFjZVF1b3RhUmVtb3ZlZCIoChdBdGVzcGFjZVN0b3JhZ2VNZWFzdXJlZBINCgVieXRlcxgBIAEoA2IGcHJvdG8z", [file_ateapi_resource, file_torpor_v1_quotas]);
 
 /**
  * @generated from message torpor.v1.AtespaceCreated
@@ -109,4 +111,53 @@ export type AtespaceReleased = Message<"torpor.v1.AtespaceReleased"> & {
  */
 export const AtespaceReleasedSchema: GenMessage<AtespaceReleased> = /*@__PURE__*/
   messageDesc(file_torpor_v1_atespace_events, 5);
+
+/**
+ * @generated from message torpor.v1.AtespaceQuotaApplied
+ */
+export type AtespaceQuotaApplied = Message<"torpor.v1.AtespaceQuotaApplied"> & {
+  /**
+   * @generated from field: torpor.v1.Quota quota = 1;
+   */
+  quota?: Quota | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.AtespaceQuotaApplied.
+ * Use `create(AtespaceQuotaAppliedSchema)` to create a new message.
+ */
+export const AtespaceQuotaAppliedSchema: GenMessage<AtespaceQuotaApplied> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_atespace_events, 6);
+
+/**
+ * @generated from message torpor.v1.AtespaceQuotaRemoved
+ */
+export type AtespaceQuotaRemoved = Message<"torpor.v1.AtespaceQuotaRemoved"> & {
+};
+
+/**
+ * Describes the message torpor.v1.AtespaceQuotaRemoved.
+ * Use `create(AtespaceQuotaRemovedSchema)` to create a new message.
+ */
+export const AtespaceQuotaRemovedSchema: GenMessage<AtespaceQuotaRemoved> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_atespace_events, 7);
+
+/**
+ * What it stores has crossed its quota, or twice its quota, in either direction.
+ *
+ * @generated from message torpor.v1.AtespaceStorageMeasured
+ */
+export type AtespaceStorageMeasured = Message<"torpor.v1.AtespaceStorageMeasured"> & {
+  /**
+   * @generated from field: int64 bytes = 1;
+   */
+  bytes: bigint;
+};
+
+/**
+ * Describes the message torpor.v1.AtespaceStorageMeasured.
+ * Use `create(AtespaceStorageMeasuredSchema)` to create a new message.
+ */
+export const AtespaceStorageMeasuredSchema: GenMessage<AtespaceStorageMeasured> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_atespace_events, 8);
 

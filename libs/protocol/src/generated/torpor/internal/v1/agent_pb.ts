@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/agent.proto.
  */
 export const file_torpor_internal_v1_agent: GenFile = /*@__PURE__*/
-  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvYWdlbnQucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSLcAgoMU3RhcnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEAoIbGVhc2VfaWQYAyABKAkSJwoIdGVtcGxhdGUYBCABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIuCgZtZW1vcnkYBSABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuU2F2ZWRTdGF0ZRIvCgd2b2x1bWVzGAYgASgLMh4udG9ycG9yLmludGVybmFsLnYxLlNhdmVkU3RhdGUSLAoEaWRsZRgHIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5Ei8KCXdha2VfaG9vaxgIIAEoCzIcLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlSG9vaxIQCghsaW1pdF9tcxgJIAEoASJECgpTYXZlZFN0YXRlEhIKCmNhcHR1cmVfaWQYASABKAkSEwoLc25hcHNob3RfaWQYAiABKAkSDQoFc3RvcmUYAyABKAkiJgoIV2FrZUhvb2sSDAoEcG9ydBgBIAEoBRIMCgRwYXRoGAIgASgJImQKDVN0YXJ0UmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IvABCgpJZGxlUG9saWN5EhwKD2ZyZWV6ZV9hZnRlcl9tcxgBIAEoAUgAiAEBEh0KEHN1c3BlbmRfYWZ0ZXJfbXMYAiABKAFIAYgBARIRCglldmljdGFibGUYAyABKAgSFQoNYWN0b3JfdmVyc2lvbhgEIAEoAxIYChB0ZW1wbGF0ZV92ZXJzaW9uGAUgASgDEiAKE2NoZWNrcG9pbnRfZXZlcnlfbXMYBiABKAFIAogBAUISChBfZnJlZXplX2FmdGVyX21zQhMKEV9zdXNwZW5kX2FmdGVyX21zQhYKFF9jaGVja3BvaW50X2V2ZXJ5X21zIvgBCg5DYXB0dXJlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEhIKCmNhcHR1cmVfaWQYAyABKAkSKwoFc2NvcGUYBCABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSFgoOc3BhcmVfcmVxdWVzdHMYBSABKAgSEwoLbGFzdF9jaGFuY2UYBiABKAgSDwoHc2FsdmFnZRgHIAEoCBIUCgxrZWVwX3J1bm5pbmcYCCABKAgSEAoIbGltaXRfbXMYCSABKAEiqwEKD0NhcHR1cmVSZXNwb25zZRIsCgdyZWZ1c2FsGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUSJQoFY3Jhc2gYAiABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQSKwoFc2NvcGUYAyABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSFgoObWVtb3J5X2ZhaWx1cmUYBCABKAkikgEKDVVwbG9hZFJlcXVlc3QSEgoKY2FwdHVyZV9pZBgBIAEoCRITCgtzbmFwc2hvdF9pZBgCIAEoCRIRCglwYXJlbnRfaWQYAyABKAkSKwoFc2NvcGUYBCABKA4yHC5hdGVhcGkuU25hcHNob3RDb250ZW50U2NvcGUSGAoQc3RvcmFnZV9sb2NhdGlvbhgFIAEoCSJ9Cg5VcGxvYWRSZXNwb25zZRIPCgdvYmplY3RzGAEgAygJEg0KBWJ5dGVzGAIgASgDEhUKDXdyaXR0ZW5fYnl0ZXMYAyABKAMSJQoFY3Jhc2gYBCABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQSDQoFc3RvcmUYBSABKAkiUwoQVGVybWluYXRlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNIhMKEVRlcm1pbmF0ZVJlc3BvbnNlIpMBChRTZXRJZGxlUG9saWN5UmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiwKBGlkbGUYAyABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuSWRsZVBvbGljeRIMCgR0aGF3GAQgASgIIhcKFVNldElkbGVQb2xpY3lSZXNwb25zZSIWChRMaXN0RXZpY3RhYmxlUmVxdWVzdCJXChVMaXN0RXZpY3RhYmxlUmVzcG9uc2USLQoGYWN0b3JzGAEgAygLMh0udG9ycG9yLmludGVybmFsLnYxLkV2aWN0YWJsZRIPCgdzdGF5aW5nGAIgASgFIl0KCUV2aWN0YWJsZRIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEg8KB2lkbGVfbXMYAyABKAEiIwoOSW5zcGVjdFJlcXVlc3QSEQoJYWN0b3JfdWlkGAEgASgJIo4BCg9JbnNwZWN0UmVzcG9uc2USEAoIbGVhc2VfaWQYASABKAkSNAoJc2FuZGJveGVzGAIgAygLMiEudG9ycG9yLmludGVybmFsLnYxLkhvc3RlZFNhbmRib3gSMwoIY2FwdHVyZXMYAyADKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuSG9zdGVkQ2FwdHVyZSKSAQoNSG9zdGVkU2FuZGJveBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEg0KBXBoYXNlGAMgASgJEg4KBmZyb3plbhgEIAEoCBIQCghyZXF1ZXN0cxgFIAEoBRIPCgdpZGxlX21zGAYgASgBIk0KDUhvc3RlZENhcHR1cmUSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRIKCgJpZBgCIAEoCSIuChZGb3JnZXRTbmFwc2hvdHNSZXF1ZXN0EhQKDHNuYXBzaG90X2lkcxgBIAMoCSIZChdGb3JnZXRTbmFwc2hvdHNSZXNwb25zZTLnBQoMQWdlbnRTZXJ2aWNlEkwKBVN0YXJ0EiAudG9ycG9yLmludGVybmFsLnYxLlN0YXJ0UmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5TdGFydFJlc3BvbnNlElIKB0NhcHR1cmUSIi50b3Jwb3IuaW50ZXJuYWwudjEuQ2FwdHVyZVJlcXVlc3QaIy50b3Jwb3IuaW50ZXJuYWwudjEuQ2FwdHVyZVJlc3BvbnNlEk8KBlVwbG9hZBIhLnRvcnBvci5pbnRlcm5hbC52MS5VcGxvYWRSZXF1ZXN0GiIudG9ycG9yLmludGVybmFsLnYxLlVwbG9hZFJlc3BvbnNlElgKCVRlcm1pbmF0ZRIkLnRvcnBvci5pbnRlcm5hbC52MS5UZXJtaW5hdGVSZXF1ZXN0GiUudG9ycG9yLmludGVybmFsLnYxLlRlcm1pbmF0ZVJlc3BvbnNlEmQKDVNldElkbGVQb2xpY3kSKC50b3Jwb3IuaW50ZXJuYWwudjEuU2V0SWRsZVBvbGljeVJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuU2V0SWRsZVBvbGljeVJlc3BvbnNlEmQKDUxpc3RFdmljdGFibGUSKC50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdEV2aWN0YWJsZVJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdEV2aWN0YWJsZVJlc3BvbnNlElIKB0luc3BlY3QSIi50b3Jwb3IuaW50ZXJuYWwudjEuSW5zcGVjdFJlcXVlc3QaIy50b3Jwb3IuaW50ZXJuYWwudjEuSW5zcGVjdFJlc3BvbnNlEmoKD0ZvcmdldFNuYXBzaG90cxIqLnRvcnBvci5pbnRlcm5hbC52MS5Gb3JnZXRTbmFwc2hvdHNSZXF1ZXN0GisudG9ycG9yLmludGVybmFsLnYxLkZvcmdldFNuYXBzaG90c1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_snapshot, file_ateapi_template, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_commit]);
+  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvYWdlbnQucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSLyAgoMU3RhcnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEAoIbGVhc2VfaWQYAyABKAkSJwoIdGVtcGxhdGUYBCABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIuCgZtZW1vcnkYBSABKAsyHi50b3Jwb3IuaW50ZXJuYWwudjEuU2F2ZWRTdGF0ZRIvCgd2b2x1bWVzGAYgASgLMh4udG9ycG9yLmludGVybmFsLnYxLlNhdmVkU3RhdGUSLAoEaWRsZRgHIAEoCzIeLnRvcnBvci5pbnRlcm5hbC52MS5JZGxlUG9saWN5Ei8KCXdha2VfaG9vaxgIIAEoCzIcLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlSG9vaxIQCghsaW1pdF9tcxgJIAEoARIUCgxiZXlvbmRfcXVvdGEYDyABKAgiRAoKU2F2ZWRTdGF0ZRISCgpjYXB0dXJlX2lkGAEgASgJEhMKC3NuYXBzaG90X2lkGAIgASgJEg0KBXN0b3JlGAMgASgJIiYKCFdha2VIb29rEgwKBHBvcnQYASABKAUSDAoEcGF0aBgCIAEoCSJkCg1TdGFydFJlc3BvbnNlEiwKB3JlZnVzYWwYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZRIlCgVjcmFzaBgCIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydCK2AgoKSWRsZVBvbGljeRIcCg9mcmVlemVfYWZ0ZXJfbXMYASABKAFIAIgBARIdChBzdXNwZW5kX2FmdGVyX21zGAIgASgBSAGIAQESEQoJZXZpY3RhYmxlGAMgASgIEhUKDWFjdG9yX3ZlcnNpb24YBCABKAMSGAoQdGVtcGxhdGVfdmVyc2lvbhgFIAEoAxIgChNjaGVja3BvaW50X2V2ZXJ5X21zGAYgASgBSAKIAQESGQoMbWF4X2F3YWtlX21zGAcgASgBSAOIAQESGAoQYXRlc3BhY2VfdmVyc2lvbhgIIAEoA0ISChBfZnJlZXplX2FmdGVyX21zQhMKEV9zdXNwZW5kX2FmdGVyX21zQhYKFF9jaGVja3BvaW50X2V2ZXJ5X21zQg8KDV9tYXhfYXdha2VfbXMiiQIKDkNhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SEgoKY2FwdHVyZV9pZBgDIAEoCRIrCgVzY29wZRgEIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIWCg5zcGFyZV9yZXF1ZXN0cxgFIAEoCBITCgtsYXN0X2NoYW5jZRgGIAEoCBIPCgdzYWx2YWdlGAcgASgIEhQKDGtlZXBfcnVubmluZxgIIAEoCBIQCghsaW1pdF9tcxgJIAEoARIPCgdtZWFzdXJlGA8gASgIIroBCg9DYXB0dXJlUmVzcG9uc2USLAoHcmVmdXNhbBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlEiUKBWNyYXNoGAIgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0EisKBXNjb3BlGAMgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEhYKDm1lbW9yeV9mYWlsdXJlGAQgASgJEg0KBWJ5dGVzGA8gASgDIpIBCg1VcGxvYWRSZXF1ZXN0EhIKCmNhcHR1cmVfaWQYASABKAkSEwoLc25hcHNob3RfaWQYAiABKAkSEQoJcGFyZW50X2lkGAMgASgJEisKBXNjb3BlGAQgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEhgKEHN0b3JhZ2VfbG9jYXRpb24YBSABKAkifQoOVXBsb2FkUmVzcG9uc2USDwoHb2JqZWN0cxgBIAMoCRINCgVieXRlcxgCIAEoAxIVCg13cml0dGVuX2J5dGVzGAMgASgDEiUKBWNyYXNoGAQgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0Eg0KBXN0b3JlGAUgASgJIlMKEFRlcm1pbmF0ZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDSITChFUZXJtaW5hdGVSZXNwb25zZSKTAQoUU2V0SWRsZVBvbGljeVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIsCgRpZGxlGAMgASgLMh4udG9ycG9yLmludGVybmFsLnYxLklkbGVQb2xpY3kSDAoEdGhhdxgEIAEoCCIXChVTZXRJZGxlUG9saWN5UmVzcG9uc2UiFgoUTGlzdEV2aWN0YWJsZVJlcXVlc3QifAoVTGlzdEV2aWN0YWJsZVJlc3BvbnNlEi0KBmFjdG9ycxgBIAMoCzIdLnRvcnBvci5pbnRlcm5hbC52MS5FdmljdGFibGUSLgoJdGVuYW5jaWVzGAMgAygLMhsudG9ycG9yLmludGVybmFsLnYxLlRlbmFuY3lKBAgCEAMiTQoHVGVuYW5jeRIQCghhdGVzcGFjZRgBIAEoCRIOCgZob3N0ZWQYAiABKAUSDwoHc3RheWluZxgDIAEoBRIPCgdzZXJ2aW5nGAQgASgFIl0KCUV2aWN0YWJsZRIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEg8KB2lkbGVfbXMYAyABKAEiIwoOSW5zcGVjdFJlcXVlc3QSEQoJYWN0b3JfdWlkGAEgASgJIo4BCg9JbnNwZWN0UmVzcG9uc2USEAoIbGVhc2VfaWQYASABKAkSNAoJc2FuZGJveGVzGAIgAygLMiEudG9ycG9yLmludGVybmFsLnYxLkhvc3RlZFNhbmRib3gSMwoIY2FwdHVyZXMYAyADKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuSG9zdGVkQ2FwdHVyZSKSAQoNSG9zdGVkU2FuZGJveBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEg0KBXBoYXNlGAMgASgJEg4KBmZyb3plbhgEIAEoCBIQCghyZXF1ZXN0cxgFIAEoBRIPCgdpZGxlX21zGAYgASgBIk0KDUhvc3RlZENhcHR1cmUSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRIKCgJpZBgCIAEoCSIuChZGb3JnZXRTbmFwc2hvdHNSZXF1ZXN0EhQKDHNuYXBzaG90X2lkcxgBIAMoCSIZChdGb3JnZXRTbmFwc2hvdHNSZXNwb25zZTLnBQoMQWdlbnRTZXJ2aWNlEkwKBVN0YXJ0EiAudG9ycG9yLmludGVybmFsLnYxLlN0YXJ0UmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5TdGFydFJlc3BvbnNlElIKB0NhcHR1cmUSIi50b3Jwb3IuaW50ZXJuYWwudjEuQ2FwdHVyZVJlcXVlc3QaIy50b3Jwb3IuaW50ZXJuYWwudjEuQ2FwdHVyZVJlc3BvbnNlEk8KBlVwbG9hZBIhLnRvcnBvci5pbnRlcm5hbC52MS5VcGxvYWRSZXF1ZXN0GiIudG9ycG9yLmludGVybmFsLnYxLlVwbG9hZFJlc3BvbnNlElgKCVRlcm1pbmF0ZRIkLnRvcnBvci5pbnRlcm5hbC52MS5UZXJtaW5hdGVSZXF1ZXN0GiUudG9ycG9yLmludGVybmFsLnYxLlRlcm1pbmF0ZVJlc3BvbnNlEmQKDVNldElkbGVQb2xpY3kSKC50b3Jwb3IuaW50ZXJuYWwudjEuU2V0SWRsZVBvbGljeVJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuU2V0SWRsZVBvbGljeVJlc3BvbnNlEmQKDUxpc3RFdmljdGFibGUSKC50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdEV2aWN0YWJsZVJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuTGlzdEV2aWN0YWJsZVJlc3BvbnNlElIKB0luc3BlY3QSIi50b3Jwb3IuaW50ZXJuYWwudjEuSW5zcGVjdFJlcXVlc3QaIy50b3Jwb3IuaW50ZXJuYWwudjEuSW5zcGVjdFJlc3BvbnNlEmoKD0ZvcmdldFNuYXBzaG90cxIqLnRvcnBvci5pbnRlcm5hbC52MS5Gb3JnZXRTbmFwc2hvdHNSZXF1ZXN0GisudG9ycG9yLmludGVybmFsLnYxLkZvcmdldFNuYXBzaG90c1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_snapshot, file_ateapi_template, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_commit]);
 
 /**
  * @generated from message torpor.internal.v1.StartRequest
@@ -78,6 +78,13 @@ export type StartRequest = Message<"torpor.internal.v1.StartRequest"> & {
    * @generated from field: double limit_ms = 9;
    */
   limitMs: number;
+
+  /**
+   * Refuse it, unless it has begun already.
+   *
+   * @generated from field: bool beyond_quota = 15;
+   */
+  beyondQuota: boolean;
 };
 
 /**
@@ -203,6 +210,16 @@ export type IdlePolicy = Message<"torpor.internal.v1.IdlePolicy"> & {
    * @generated from field: optional double checkpoint_every_ms = 6;
    */
   checkpointEveryMs?: number | undefined;
+
+  /**
+   * @generated from field: optional double max_awake_ms = 7;
+   */
+  maxAwakeMs?: number | undefined;
+
+  /**
+   * @generated from field: int64 atespace_version = 8;
+   */
+  atespaceVersion: bigint;
 };
 
 /**
@@ -268,6 +285,13 @@ export type CaptureRequest = Message<"torpor.internal.v1.CaptureRequest"> & {
    * @generated from field: double limit_ms = 9;
    */
   limitMs: number;
+
+  /**
+   * Say what the capture takes on the disk.
+   *
+   * @generated from field: bool measure = 15;
+   */
+  measure: boolean;
 };
 
 /**
@@ -306,6 +330,11 @@ export type CaptureResponse = Message<"torpor.internal.v1.CaptureResponse"> & {
    * @generated from field: string memory_failure = 4;
    */
   memoryFailure: string;
+
+  /**
+   * @generated from field: int64 bytes = 15;
+   */
+  bytes: bigint;
 };
 
 /**
@@ -496,11 +525,9 @@ export type ListEvictableResponse = Message<"torpor.internal.v1.ListEvictableRes
   actors: Evictable[];
 
   /**
-   * How many of its actors will not give up their room however long one waits.
-   *
-   * @generated from field: int32 staying = 2;
+   * @generated from field: repeated torpor.internal.v1.Tenancy tenancies = 3;
    */
-  staying: number;
+  tenancies: Tenancy[];
 };
 
 /**
@@ -509,6 +536,44 @@ export type ListEvictableResponse = Message<"torpor.internal.v1.ListEvictableRes
  */
 export const ListEvictableResponseSchema: GenMessage<ListEvictableResponse> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_agent, 14);
+
+/**
+ * The actors of one atespace on a worker.
+ *
+ * @generated from message torpor.internal.v1.Tenancy
+ */
+export type Tenancy = Message<"torpor.internal.v1.Tenancy"> & {
+  /**
+   * @generated from field: string atespace = 1;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: int32 hosted = 2;
+   */
+  hosted: number;
+
+  /**
+   * Those that will not give up their room however long one waits.
+   *
+   * @generated from field: int32 staying = 3;
+   */
+  staying: number;
+
+  /**
+   * Those that would, but for a long request.
+   *
+   * @generated from field: int32 serving = 4;
+   */
+  serving: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.Tenancy.
+ * Use `create(TenancySchema)` to create a new message.
+ */
+export const TenancySchema: GenMessage<Tenancy> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_agent, 15);
 
 /**
  * @generated from message torpor.internal.v1.Evictable
@@ -537,7 +602,7 @@ export type Evictable = Message<"torpor.internal.v1.Evictable"> & {
  * Use `create(EvictableSchema)` to create a new message.
  */
 export const EvictableSchema: GenMessage<Evictable> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 15);
+  messageDesc(file_torpor_internal_v1_agent, 16);
 
 /**
  * @generated from message torpor.internal.v1.InspectRequest
@@ -556,7 +621,7 @@ export type InspectRequest = Message<"torpor.internal.v1.InspectRequest"> & {
  * Use `create(InspectRequestSchema)` to create a new message.
  */
 export const InspectRequestSchema: GenMessage<InspectRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 16);
+  messageDesc(file_torpor_internal_v1_agent, 17);
 
 /**
  * @generated from message torpor.internal.v1.InspectResponse
@@ -583,7 +648,7 @@ export type InspectResponse = Message<"torpor.internal.v1.InspectResponse"> & {
  * Use `create(InspectResponseSchema)` to create a new message.
  */
 export const InspectResponseSchema: GenMessage<InspectResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 17);
+  messageDesc(file_torpor_internal_v1_agent, 18);
 
 /**
  * @generated from message torpor.internal.v1.HostedSandbox
@@ -629,7 +694,7 @@ export type HostedSandbox = Message<"torpor.internal.v1.HostedSandbox"> & {
  * Use `create(HostedSandboxSchema)` to create a new message.
  */
 export const HostedSandboxSchema: GenMessage<HostedSandbox> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 18);
+  messageDesc(file_torpor_internal_v1_agent, 19);
 
 /**
  * @generated from message torpor.internal.v1.HostedCapture
@@ -651,7 +716,7 @@ export type HostedCapture = Message<"torpor.internal.v1.HostedCapture"> & {
  * Use `create(HostedCaptureSchema)` to create a new message.
  */
 export const HostedCaptureSchema: GenMessage<HostedCapture> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 19);
+  messageDesc(file_torpor_internal_v1_agent, 20);
 
 /**
  * @generated from message torpor.internal.v1.ForgetSnapshotsRequest
@@ -668,7 +733,7 @@ export type ForgetSnapshotsRequest = Message<"torpor.internal.v1.ForgetSnapshots
  * Use `create(ForgetSnapshotsRequestSchema)` to create a new message.
  */
 export const ForgetSnapshotsRequestSchema: GenMessage<ForgetSnapshotsRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 20);
+  messageDesc(file_torpor_internal_v1_agent, 21);
 
 /**
  * @generated from message torpor.internal.v1.ForgetSnapshotsResponse
@@ -681,7 +746,7 @@ export type ForgetSnapshotsResponse = Message<"torpor.internal.v1.ForgetSnapshot
  * Use `create(ForgetSnapshotsResponseSchema)` to create a new message.
  */
 export const ForgetSnapshotsResponseSchema: GenMessage<ForgetSnapshotsResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_agent, 21);
+  messageDesc(file_torpor_internal_v1_agent, 22);
 
 /**
  * Served by each worker. Every call is safe to repeat. A response tells what is certain; after an error

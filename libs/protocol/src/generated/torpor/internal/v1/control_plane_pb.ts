@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/control_plane.proto.
  */
 export const file_torpor_internal_v1_control_plane: GenFile = /*@__PURE__*/
-  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQidQoMU2xlZXBSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJAoFY2F1c2UYAyABKA4yFS50b3Jwb3IudjEuU2xlZXBDYXVzZSIPCg1TbGVlcFJlc3BvbnNlImwKEUNoZWNrcG9pbnRSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SFgoOc3BhcmVfcmVxdWVzdHMYAyABKAgiJAoSQ2hlY2twb2ludFJlc3BvbnNlEg4KBnN0b3JlZBgBIAEoCCJeChNOb3RlT2JzdGFjbGVSZXF1ZXN0EhEKCWFjdG9yX3VpZBgBIAEoCRIVCg1hY3Rvcl92ZXJzaW9uGAIgASgDEgwKBHRleHQYAyABKAkSDwoHd2FpdGluZxgEIAEoCCIWChROb3RlT2JzdGFjbGVSZXNwb25zZSJ8ChJSZXBvcnRDcmFzaFJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDRIlCgVjcmFzaBgDIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydCIVChNSZXBvcnRDcmFzaFJlc3BvbnNlIlEKGkNyYXNoQWN0b3JzT2ZXb3JrZXJSZXF1ZXN0Eg4KBndvcmtlchgBIAEoCRIjCgRsb3NzGAIgASgLMhUudG9ycG9yLnYxLldvcmtlckxvc3QiHQobQ3Jhc2hBY3RvcnNPZldvcmtlclJlc3BvbnNlIlsKE0NoZWNrQ2FwdHVyZVJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRISCgpjYXB0dXJlX2lkGAIgASgJIiYKFENoZWNrQ2FwdHVyZVJlc3BvbnNlEg4KBm5lZWRlZBgBIAEoCCKhAQoMUGxhY2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SNgoMcmVxdWlyZW1lbnRzGAMgASgLMiAudG9ycG9yLmludGVybmFsLnYxLlJlcXVpcmVtZW50cxIYChBwcmVmZXJyZWRfd29ya2VyGAQgASgJIsQBCgxSZXF1aXJlbWVudHMSFQoNc2FuZGJveF9jbGFzcxgBIAEoCRIjCglzZWxlY3RvcnMYAiADKAsyEC5hdGVhcGkuU2VsZWN0b3ISEgoKY3B1X21pbGxpcxgDIAEoARIUCgxtZW1vcnlfYnl0ZXMYBCABKAESDgoGd29ya2VyGAUgASgJEhMKC2NwdV9wcm9maWxlGAYgASgJEhIKCnVuZml0X2NwdXMYByADKAkSFQoNdW5maXRfd29ya2VycxgIIAMoCSI4Cg1QbGFjZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQyegoVQXV0aGVudGljYXRpb25TZXJ2aWNlEmEKDEF1dGhlbnRpY2F0ZRInLnRvcnBvci5pbnRlcm5hbC52MS5BdXRoZW50aWNhdGVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLkF1dGhlbnRpY2F0ZVJlc3BvbnNlMqYFChBMaWZlY3ljbGVTZXJ2aWNlEkkKBFdha2USHy50b3Jwb3IuaW50ZXJuYWwudjEuV2FrZVJlcXVlc3QaIC50b3Jwb3IuaW50ZXJuYWwudjEuV2FrZVJlc3BvbnNlEkwKBVNsZWVwEiAudG9ycG9yLmludGVybmFsLnYxLlNsZWVwUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5TbGVlcFJlc3BvbnNlElsKCkNoZWNrcG9pbnQSJS50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2twb2ludFJlcXVlc3QaJi50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2twb2ludFJlc3BvbnNlEmEKDE5vdGVPYnN0YWNsZRInLnRvcnBvci5pbnRlcm5hbC52MS5Ob3RlT2JzdGFjbGVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLk5vdGVPYnN0YWNsZVJlc3BvbnNlEl4KC1JlcG9ydENyYXNoEiYudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydENyYXNoUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRDcmFzaFJlc3BvbnNlEnYKE0NyYXNoQWN0b3JzT2ZXb3JrZXISLi50b3Jwb3IuaW50ZXJuYWwudjEuQ3Jhc2hBY3RvcnNPZldvcmtlclJlcXVlc3QaLy50b3Jwb3IuaW50ZXJuYWwudjEuQ3Jhc2hBY3RvcnNPZldvcmtlclJlc3BvbnNlEmEKDENoZWNrQ2FwdHVyZRInLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja0NhcHR1cmVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLkNoZWNrQ2FwdHVyZVJlc3BvbnNlMmAKEFNjaGVkdWxlclNlcnZpY2USTAoFUGxhY2USIC50b3Jwb3IuaW50ZXJuYWwudjEuUGxhY2VSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
+  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQihwEKDFNsZWVwUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiQKBWNhdXNlGAMgASgOMhUudG9ycG9yLnYxLlNsZWVwQ2F1c2USEAoIYXdha2VfbXMYBCABKAEiDwoNU2xlZXBSZXNwb25zZSJsChFDaGVja3BvaW50UmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEhYKDnNwYXJlX3JlcXVlc3RzGAMgASgIIiQKEkNoZWNrcG9pbnRSZXNwb25zZRIOCgZzdG9yZWQYASABKAgiXgoTTm90ZU9ic3RhY2xlUmVxdWVzdBIRCglhY3Rvcl91aWQYASABKAkSFQoNYWN0b3JfdmVyc2lvbhgCIAEoAxIMCgR0ZXh0GAMgASgJEg8KB3dhaXRpbmcYBCABKAgiFgoUTm90ZU9ic3RhY2xlUmVzcG9uc2UifAoSUmVwb3J0Q3Jhc2hSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJQoFY3Jhc2gYAyABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiFQoTUmVwb3J0Q3Jhc2hSZXNwb25zZSJRChpDcmFzaEFjdG9yc09mV29ya2VyUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSIwoEbG9zcxgCIAEoCzIVLnRvcnBvci52MS5Xb3JrZXJMb3N0Ih0KG0NyYXNoQWN0b3JzT2ZXb3JrZXJSZXNwb25zZSJbChNDaGVja0NhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSEgoKY2FwdHVyZV9pZBgCIAEoCSImChRDaGVja0NhcHR1cmVSZXNwb25zZRIOCgZuZWVkZWQYASABKAgi3gEKDFBsYWNlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEjYKDHJlcXVpcmVtZW50cxgDIAEoCzIgLnRvcnBvci5pbnRlcm5hbC52MS5SZXF1aXJlbWVudHMSGAoQcHJlZmVycmVkX3dvcmtlchgEIAEoCRINCgVwYXllchgFIAEoCRIaCg1ydW5uaW5nX2xpbWl0GAYgASgFSACIAQFCEAoOX3J1bm5pbmdfbGltaXQixAEKDFJlcXVpcmVtZW50cxIVCg1zYW5kYm94X2NsYXNzGAEgASgJEiMKCXNlbGVjdG9ycxgCIAMoCzIQLmF0ZWFwaS5TZWxlY3RvchISCgpjcHVfbWlsbGlzGAMgASgBEhQKDG1lbW9yeV9ieXRlcxgEIAEoARIOCgZ3b3JrZXIYBSABKAkSEwoLY3B1X3Byb2ZpbGUYBiABKAkSEgoKdW5maXRfY3B1cxgHIAMoCRIVCg11bmZpdF93b3JrZXJzGAggAygJIjgKFFJhbmtQbGFjZW1lbnRSZXF1ZXN0EhEKCWFjdG9yX3VpZBgBIAEoCRINCgVlcG9jaBgCIAEoDSIlChVSYW5rUGxhY2VtZW50UmVzcG9uc2USDAoEcmFuaxgBIAEoBSI4Cg1QbGFjZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQyegoVQXV0aGVudGljYXRpb25TZXJ2aWNlEmEKDEF1dGhlbnRpY2F0ZRInLnRvcnBvci5pbnRlcm5hbC52MS5BdXRoZW50aWNhdGVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLkF1dGhlbnRpY2F0ZVJlc3BvbnNlMqYFChBMaWZlY3ljbGVTZXJ2aWNlEkkKBFdha2USHy50b3Jwb3IuaW50ZXJuYWwudjEuV2FrZVJlcXVlc3QaIC50b3Jwb3IuaW50ZXJuYWwudjEuV2FrZVJlc3BvbnNlEkwKBVNsZWVwEiAudG9ycG9yLmludGVybmFsLnYxLlNsZWVwUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5TbGVlcFJlc3BvbnNlElsKCkNoZWNrcG9pbnQSJS50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2twb2ludFJlcXVlc3QaJi50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2twb2ludFJlc3BvbnNlEmEKDE5vdGVPYnN0YWNsZRInLnRvcnBvci5pbnRlcm5hbC52MS5Ob3RlT2JzdGFjbGVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLk5vdGVPYnN0YWNsZVJlc3BvbnNlEl4KC1JlcG9ydENyYXNoEiYudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydENyYXNoUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRDcmFzaFJlc3BvbnNlEnYKE0NyYXNoQWN0b3JzT2ZXb3JrZXISLi50b3Jwb3IuaW50ZXJuYWwudjEuQ3Jhc2hBY3RvcnNPZldvcmtlclJlcXVlc3QaLy50b3Jwb3IuaW50ZXJuYWwudjEuQ3Jhc2hBY3RvcnNPZldvcmtlclJlc3BvbnNlEmEKDENoZWNrQ2FwdHVyZRInLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja0NhcHR1cmVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLkNoZWNrQ2FwdHVyZVJlc3BvbnNlMsYBChBTY2hlZHVsZXJTZXJ2aWNlEkwKBVBsYWNlEiAudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5QbGFjZVJlc3BvbnNlEmQKDVJhbmtQbGFjZW1lbnQSKC50b3Jwb3IuaW50ZXJuYWwudjEuUmFua1BsYWNlbWVudFJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuUmFua1BsYWNlbWVudFJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.AuthenticateRequest
@@ -108,6 +108,13 @@ export type SleepRequest = Message<"torpor.internal.v1.SleepRequest"> & {
    * @generated from field: torpor.v1.SleepCause cause = 3;
    */
   cause: SleepCause;
+
+  /**
+   * Set with the cause MAX_AWAKE.
+   *
+   * @generated from field: double awake_ms = 4;
+   */
+  awakeMs: number;
 };
 
 /**
@@ -364,6 +371,20 @@ export type PlaceRequest = Message<"torpor.internal.v1.PlaceRequest"> & {
    * @generated from field: string preferred_worker = 4;
    */
   preferredWorker: string;
+
+  /**
+   * The atespace against whose quota it runs, and in whose turn it is served. The actor's own unless set.
+   *
+   * @generated from field: string payer = 5;
+   */
+  payer: string;
+
+  /**
+   * How many placements that atespace may have.
+   *
+   * @generated from field: optional int32 running_limit = 6;
+   */
+  runningLimit?: number | undefined;
 };
 
 /**
@@ -436,6 +457,47 @@ export const RequirementsSchema: GenMessage<Requirements> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_control_plane, 17);
 
 /**
+ * @generated from message torpor.internal.v1.RankPlacementRequest
+ */
+export type RankPlacementRequest = Message<"torpor.internal.v1.RankPlacementRequest"> & {
+  /**
+   * @generated from field: string actor_uid = 1;
+   */
+  actorUid: string;
+
+  /**
+   * @generated from field: uint32 epoch = 2;
+   */
+  epoch: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.RankPlacementRequest.
+ * Use `create(RankPlacementRequestSchema)` to create a new message.
+ */
+export const RankPlacementRequestSchema: GenMessage<RankPlacementRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_control_plane, 18);
+
+/**
+ * @generated from message torpor.internal.v1.RankPlacementResponse
+ */
+export type RankPlacementResponse = Message<"torpor.internal.v1.RankPlacementResponse"> & {
+  /**
+   * How many placements its atespace had when this one began, with this one. 0 if it has ended.
+   *
+   * @generated from field: int32 rank = 1;
+   */
+  rank: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.RankPlacementResponse.
+ * Use `create(RankPlacementResponseSchema)` to create a new message.
+ */
+export const RankPlacementResponseSchema: GenMessage<RankPlacementResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_control_plane, 19);
+
+/**
  * @generated from message torpor.internal.v1.PlaceResponse
  */
 export type PlaceResponse = Message<"torpor.internal.v1.PlaceResponse"> & {
@@ -452,7 +514,7 @@ export type PlaceResponse = Message<"torpor.internal.v1.PlaceResponse"> & {
  * Use `create(PlaceResponseSchema)` to create a new message.
  */
 export const PlaceResponseSchema: GenMessage<PlaceResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 18);
+  messageDesc(file_torpor_internal_v1_control_plane, 20);
 
 /**
  * Served by identity.
@@ -565,6 +627,16 @@ export const SchedulerService: GenService<{
     methodKind: "unary";
     input: typeof PlaceRequestSchema;
     output: typeof PlaceResponseSchema;
+  },
+  /**
+   * Counts again, by the log alone: a claim may have expired, or been lost with Redis, before it was confirmed.
+   *
+   * @generated from rpc torpor.internal.v1.SchedulerService.RankPlacement
+   */
+  rankPlacement: {
+    methodKind: "unary";
+    input: typeof RankPlacementRequestSchema;
+    output: typeof RankPlacementResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_control_plane, 2);

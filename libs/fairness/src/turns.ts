@@ -21,6 +21,10 @@ export class Turns {
     return () => line.waiting.delete(job);
   }
 
+  waitingIn(atespace: string): number {
+    return this.lines.get(atespace)?.waiting.size ?? 0;
+  }
+
   private advance(): void {
     for (let line = this.nextLine(); line; line = this.nextLine()) void this.runFirst(line);
   }

@@ -1,0 +1,102 @@
+import type { Message } from '@bufbuild/protobuf';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { pause } from '#concurrency';
+import {
+  actorKind,
+  atespaceKind,
+  globalRef,
+  identityOf,
+  imageKind,
+  type Kind,
+  recordStored,
+  tagKind,
+  templateKind,
+} from '#domain';
+import { Reactions, Resources } from '#event-store';
+import { Background, systemPrincipal, withCallContext } from '#messaging';
+import { Usage } from '#projections';
+import { Quotas } from '#quotas';
+
+/** The events after which an atespace may store more or less than before. */
+const changes: [Kind, string[]][] = [
+  [
+    actorKind,
+    ['ActorSuspended', 'ActorCheckpointed', 'ActorPaused', 'ActorResumed', 'ActorReverted', 'ActorDeleted'],
+  ],
+  [tagKind, ['TagCreated', 'TagDeleted']],
+  [templateKind, ['TemplateGoldenBuilt', 'TemplateDeleted']],
+  [imageKind, ['ImageStored', 'ImageDeleted']],
+];
+
+/** After a measurement an atespace waits this many times as long for the next, so a large one cannot hog Postgres. */
+const restFactor = 4;
+const longestRestMs = 10_000;
+const attemptLimit = 5;
+
+/** Keeps in each atespace's record whether it stores too much, so that a wake need not ask Postgres. */
+@Injectable()
+export class StorageMeter implements OnApplicationBootstrap {
+  /** By atespace: the measurement that has yet to begin, and the rest that follows the last one. */
+  private readonly coming = new Map<string, Promise<void>>();
+  private readonly rests = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly reactions: Reactions,
+    private readonly quotas: Quotas,
+    private readonly usage: Usage,
+    private readonly background: Background,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    for (const [kind, names] of changes) {
+      const isChange = ({ $typeName }: Message): boolean =>
+        names.includes($typeName.replace('torpor.v1.', ''));
+      this.reactions.add({
+        name: `measure-stored-bytes-of-${kind.name}s`,
+        kind,
+        when: ({ ref, events }) => ref.atespace !== '' && events.some(isChange),
+        run: ({ ref }) => this.measureSoon(ref.atespace),
+      });
+    }
+  }
+
+  /** Resolves when a measurement that began after this call has been recorded. Many calls share one. */
+  measureSoon(name: string): Promise<void> {
+    const coming = this.coming.get(name) ?? this.schedule(name);
+    this.coming.set(name, coming);
+    return coming;
+  }
+
+  /** After each write it looks again, since another replica may have measured later and seen no need to write. */
+  async measure(name: string): Promise<void> {
+    for (let attempt = 0; attempt < attemptLimit; attempt++) {
+      const atespace = await this.resources.find(atespaceKind, globalRef(name));
+      if (!atespace || this.quotas.limitsOf(atespace).storedBytes === undefined) return;
+      const bytes = await this.usage.storedBytes(name);
+      const { events } = await withCallContext({ principal: systemPrincipal }, () =>
+        this.resources.execute(atespaceKind, globalRef(name), (current) =>
+          current && identityOf(current).uid === identityOf(atespace).uid
+            ? recordStored(current, bytes, this.quotas.limitsOf(current))
+            : [],
+        ),
+      );
+      if (events.length === 0) return;
+    }
+  }
+
+  private async schedule(name: string): Promise<void> {
+    await this.rests.get(name);
+    this.coming.delete(name);
+    const start = performance.now();
+    const measuring = this.measure(name);
+    const rest = measuring
+      .then(() =>
+        pause(Math.min(longestRestMs, (performance.now() - start) * restFactor), this.background.signal),
+      )
+      .catch(() => {})
+      .finally(() => this.rests.delete(name));
+    this.rests.set(name, rest);
+    await measuring;
+  }
+}
