@@ -16,7 +16,8 @@ import { Quotas } from '#quotas';
 import { sandboxConfigs } from '#service-host';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
 
-const { createActorTemplate, deleteActorTemplate } = pb.Control.method;
+const { createTemplate } = pb.TemplateCreationService.method;
+const { deleteActorTemplate } = pb.Control.method;
 const { applyTemplateSettings, deleteTemplateSettings } = pb.SettingsService.method;
 
 @Controller()
@@ -37,15 +38,17 @@ export class TemplatesController {
     });
   }
 
-  @Handles(createActorTemplate)
-  async create(request: pb.CreateActorTemplateRequest): Promise<pb.ActorTemplate> {
+  @Handles(createTemplate)
+  async create(request: pb.CreateTemplateRequest): Promise<Reply<typeof createTemplate>> {
     const command = {
-      template: present(request.actorTemplate),
+      template: present(request.template),
+      imagesToPull: request.imagesToPull,
       uid: randomUUID(),
       sandboxConfigs: this.sandboxConfigs,
     };
     const ref = refOf(command.template.metadata);
-    return templateView(await this.createTemplate(ref, (current) => templates.reserve(current, command)));
+    const created = await this.createTemplate(ref, (current) => templates.reserve(current, command));
+    return { template: templateView(created) };
   }
 
   @Handles(deleteActorTemplate)

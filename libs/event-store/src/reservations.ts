@@ -91,6 +91,11 @@ export class Reservations {
     return after ?? refusal ?? undone(rules.kind, identity);
   }
 
+  /** For a child that has no pending state. */
+  async refusalOfChildIn(atespace: string): Promise<TorporError | undefined> {
+    return atespaces.refusalOfChild(atespace, await this.resources.find(atespaceKind, globalRef(atespace)));
+  }
+
   private async refusalOfAtespace<State extends ResourceRecord, Event extends Message>(
     rules: ChildRules<State, Event>,
     { atespace: name }: Ref,

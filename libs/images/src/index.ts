@@ -2,6 +2,7 @@ export * from './allowed-registries.js';
 export { digestsNamedIn } from './find-manifest.js';
 export * from './image-cache.js';
 export * from './image-name.js';
+export * from './image-ref.js';
 export type { ImageUser } from './image-user.js';
 export * from './import-images.js';
 export { digestOf, maxDocumentBytes } from './oci.js';

@@ -14,11 +14,15 @@ export type StoredImage = {
   config: z.infer<typeof configSchema>['config'];
 };
 
-/** Fails with IMAGE_NOT_FOUND unless the store has all of the image. */
-export async function readImage(store: ObjectStore, digest: string): Promise<StoredImage> {
+/** Fails with IMAGE_NOT_FOUND unless the store has all of the image. A blob outside `allowed` counts as absent. */
+export async function readImage(
+  store: ObjectStore,
+  digest: string,
+  allowed?: string[],
+): Promise<StoredImage> {
   const sizes = new Map<string, number>();
   async function sizeOf(blob: string): Promise<number> {
-    const size = await store.size(blobKey(blob));
+    const size = allowed?.includes(blob) === false ? undefined : await store.size(blobKey(blob));
     if (size === undefined) throw imageNotFound(digest, blob);
     sizes.set(blob, size);
     return size;

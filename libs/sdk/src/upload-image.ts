@@ -6,10 +6,10 @@ import type { TorporClient } from './connect.js';
 const pieceBytes = 1024 * 1024;
 
 async function* piecesOf(
-  uploadId: string,
+  upload: { atespace: string; uploadId: string },
   { digest, path }: PackedBlob,
-): AsyncGenerator<{ uploadId?: string; digest?: string; data?: Uint8Array }> {
-  yield { uploadId, digest };
+): AsyncGenerator<{ atespace?: string; uploadId?: string; digest?: string; data?: Uint8Array }> {
+  yield { ...upload, digest };
   try {
     for await (const data of createReadStream(path, { highWaterMark: pieceBytes })) yield { data };
   } catch (cause) {
@@ -18,15 +18,16 @@ async function* piecesOf(
   }
 }
 
-/** Stores a packed image for all workers. Returns the blobs that it sent: those that the server lacked. */
+/** Stores a packed image for an atespace, or else for all. Returns the blobs that the server asked for. */
 export async function uploadImage(
   { images }: TorporClient,
   { reference, blobs }: PackedImage,
+  atespace = '',
 ): Promise<PackedBlob[]> {
   const digests = blobs.map(({ digest }) => digest);
-  const { uploadId, missingDigests } = await images.startUpload({ reference, digests });
+  const { uploadId, missingDigests } = await images.startUpload({ atespace, reference, digests });
   const missing = blobs.filter(({ digest }) => missingDigests.includes(digest));
-  for (const blob of missing) await images.uploadBlob(piecesOf(uploadId, blob));
-  await images.finishUpload({ uploadId });
+  for (const blob of missing) await images.uploadBlob(piecesOf({ atespace, uploadId }, blob));
+  await images.finishUpload({ atespace, uploadId });
   return missing;
 }

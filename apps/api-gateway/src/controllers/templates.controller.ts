@@ -1,9 +1,11 @@
 import { Controller } from '@nestjs/common';
-import { refOf, settingsOf, templateKind, templateView } from '#domain';
+import { present, refOf, settingsOf, templateKind, templateView } from '#domain';
 import { Resources } from '#event-store';
 import { Bus, Handles, type Reply } from '#messaging';
 import { Catalog, templateListing } from '#projections';
 import * as pb from '#protocol';
+import { currentAccess } from '../access/current-call.js';
+import { TemplateImages } from '../images/template-images.js';
 import { paged } from '../paging.js';
 import { Forwards } from './forwards.js';
 
@@ -11,13 +13,21 @@ const { createActorTemplate, deleteActorTemplate, getActorTemplate, listActorTem
 const { applyTemplateSettings, deleteTemplateSettings, getTemplateSettings } = pb.SettingsService.method;
 
 @Controller()
-@Forwards(createActorTemplate, deleteActorTemplate, applyTemplateSettings, deleteTemplateSettings)
+@Forwards(deleteActorTemplate, applyTemplateSettings, deleteTemplateSettings)
 export class TemplatesController {
   constructor(
     readonly bus: Bus,
     private readonly resources: Resources,
     private readonly catalog: Catalog,
+    private readonly images: TemplateImages,
   ) {}
+
+  @Handles(createActorTemplate)
+  async create({ actorTemplate: template }: pb.CreateActorTemplateRequest): Promise<pb.ActorTemplate> {
+    const imagesToPull = await this.images.toPull(present(template), currentAccess());
+    const { createTemplate } = pb.TemplateCreationService.method;
+    return present((await this.bus.call(createTemplate, { template, imagesToPull })).template);
+  }
 
   @Handles(getActorTemplate)
   async get(request: pb.GetActorTemplateRequest): Promise<pb.ActorTemplate> {

@@ -1,11 +1,11 @@
 import { Controller, Inject } from '@nestjs/common';
-import { globalRef, imageView, uploadKind, uploadNotOpen } from '#domain';
+import { imageView, uploadKind, uploadNotOpen } from '#domain';
 import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Bus, Handles, type Reply } from '#messaging';
 import { type ObjectStore, putBlob } from '#object-store';
 import { Catalog, imageListing } from '#projections';
-import { ImageService, type ListImagesRequest, type UploadBlobRequest } from '#protocol';
+import { BlobReceiptService, ImageService, type ListImagesRequest, type UploadBlobRequest } from '#protocol';
 import { theStore } from '#service-host';
 import { Forwards } from '../controllers/forwards.js';
 import { paged } from '../paging.js';
@@ -27,7 +27,12 @@ export class ImagesController {
   async list(request: ListImagesRequest): Promise<Reply<typeof listImages>> {
     const { items, nextPageToken } = await paged(
       request,
-      (query) => this.catalog.page(imageListing, query),
+      // Whoever may list any images sees the shared ones too.
+      ({ within, ...query }) =>
+        this.catalog.page(imageListing, {
+          ...query,
+          within: Array.isArray(within) ? [...within, ''] : within,
+        }),
       (record) => record,
     );
     return { images: items.map(imageView), nextPageToken };
@@ -37,8 +42,8 @@ export class ImagesController {
   @Handles(uploadBlob)
   async upload(requests: AsyncGenerator<UploadBlobRequest>): Promise<Reply<typeof uploadBlob>> {
     const first = await requests.next();
-    const { uploadId = '', digest = '' } = first.done ? {} : first.value;
-    const upload = uploadId ? await this.resources.find(uploadKind, globalRef(uploadId)) : undefined;
+    const { atespace = '', uploadId = '', digest = '' } = first.done ? {} : first.value;
+    const upload = uploadId ? await this.resources.find(uploadKind, { atespace, name: uploadId }) : undefined;
     if (!upload) throw uploadNotOpen(uploadId);
     if (!upload.blobs.includes(digest)) throw blobNotHeld(digest);
     let size = 0;
@@ -50,6 +55,8 @@ export class ImagesController {
       }
     }
     await putBlob(this.store, digest, content());
+    if (upload.owedBlobs.includes(digest))
+      await this.bus.call(BlobReceiptService.method.noteBlob, { atespace, uploadId, digest });
     return { size: BigInt(size) };
   }
 }

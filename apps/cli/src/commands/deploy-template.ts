@@ -50,14 +50,21 @@ const specOf = (template: ActorTemplate): ActorTemplate => ({
   status: undefined,
 });
 
+/** A tenant may not create atespaces, and learns from the next call whether it may use this one. */
+export async function ensureAtespace({ control }: TorporClient, name: string): Promise<void> {
+  try {
+    await control.getAtespace({ atespace: { name } }).catch(async (error: unknown) => {
+      if (!hasCode(error, 'NOT_FOUND')) throw error;
+      await control.createAtespace({ atespace: { metadata: { name } } });
+    });
+  } catch (error) {
+    if (!hasCode(error, 'ALREADY_EXISTS', 'PERMISSION_DENIED')) throw error;
+  }
+}
+
 /** Templates never change, so NAME is followed by NAME-v2 and so on. One that is equal is used again. */
 export async function ensureVersion(client: TorporClient, wanted: ActorTemplate): Promise<Version> {
   const { atespace, name } = refOf(wanted);
-  await client.control
-    .createAtespace({ atespace: { metadata: { name: atespace } } })
-    .catch((error: unknown) => {
-      if (!hasCode(error, 'ALREADY_EXISTS')) throw error;
-    });
   const numbers: number[] = [];
   let equal: Ref | undefined;
   for await (const template of listActorTemplates(client, { atespace })) {

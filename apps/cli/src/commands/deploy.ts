@@ -7,7 +7,7 @@ import { defaultDataDirectory, readConnection } from '#sdk';
 import { actorTemplate, waitForGolden } from '../kinds/actor-template.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { remark } from '../output/terminal.js';
-import { ensureVersion, templateOf, type Version } from './deploy-template.js';
+import { ensureAtespace, ensureVersion, templateOf, type Version } from './deploy-template.js';
 import { upload, withScratch } from './image-upload.js';
 import { parseRef, targetOf } from './names.js';
 import { run } from './run.js';
@@ -40,10 +40,11 @@ export const deploy = run<DeployFlags>(async (session, [directory = '', ...comma
       scratch,
     });
     for (const warning of packed.warnings) remark(`warning: ${warning}`);
+    await ensureAtespace(client, target.atespace);
     return templateOf(target, {
       ...flags,
       command: packed.command,
-      image: await upload(client, packed.image),
+      image: await upload(client, packed.image, target.atespace),
     });
   });
   const version = await ensureVersion(client, template);

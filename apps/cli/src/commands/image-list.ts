@@ -18,31 +18,36 @@ const columns: Columns<Image> = {
   SIZE: ({ sizeBytes }) => formatBytes(Number(sizeBytes)),
   SOURCE: ({ pulled }) => (pulled ? 'registry' : 'upload'),
   AGE: (image) => formatAge((Date.now() - storedAt(image)) / 1000),
+  ATESPACE: ({ atespace }) => atespace,
 };
 
-async function storedImages(client: TorporClient): Promise<Image[]> {
+async function storedImages(client: TorporClient, atespace?: string): Promise<Image[]> {
   const all: Image[] = [];
   const pages = paged(
-    (page) => client.images.listImages(page),
+    (page) => client.images.listImages({ ...page, atespace }),
     ({ images }) => images,
   );
-  for await (const image of pages) all.push(image);
+  for await (const image of pages) if (atespace === undefined || image.atespace === atespace) all.push(image);
   return all.sort((a, b) => storedAt(b) - storedAt(a));
 }
 
-export const imageList = run(async ({ client, format }) => {
-  const images = await storedImages(client);
+export const imageList = run(async ({ client, flags, format }) => {
+  const images = await storedImages(client, flags.atespace);
   if (format) await printDocument({ images: images.map((image) => toJson(ImageSchema, image)) }, format);
   else if (images.length > 0) process.stdout.write(formatTable(columns, images));
   else remark('No images found.');
 });
 
 /** A digest means the image under all its names. */
-function referencesMeant(text: string, stored: string[]): string[] {
-  const exact = stored.filter((reference) => reference === text || reference.endsWith(`@${text}`));
-  if (exact.length > 0) return exact;
-  const named = stored.filter((reference) => isImageName(text) && namesImage(text, reference));
-  if (named.length === 1) return named;
+function imagesMeant(text: string, stored: Image[]): Image[] {
+  const exact = stored.filter(({ reference }) => reference === text || reference.endsWith(`@${text}`));
+  const named = stored.filter(({ reference }) => isImageName(text) && namesImage(text, reference));
+  const meant = exact.length > 0 ? exact : named;
+  if (new Set(meant.map(({ atespace }) => atespace)).size > 1)
+    throw badInput(
+      `Several owners have an image "${text}". Name one with -a; -a '' means the shared images.`,
+    );
+  if (exact.length > 0 || named.length === 1) return meant;
   if (named.length > 1)
     throw badInput(
       `${named.length} images are named "${text}". Give references, as "torpor image list" shows them.`,
@@ -51,10 +56,10 @@ function referencesMeant(text: string, stored: string[]): string[] {
   throw new TorporError({ code: 'NOT_FOUND', reason: 'NOT_FOUND', message });
 }
 
-export const imageDelete = run(async ({ client }, texts) => {
-  const stored = (await storedImages(client)).map(({ reference }) => reference);
-  for (const reference of new Set(texts.flatMap((text) => referencesMeant(text, stored)))) {
-    await client.images.deleteImage({ reference });
+export const imageDelete = run(async ({ client, flags }, texts) => {
+  const stored = await storedImages(client, flags.atespace);
+  for (const { atespace, reference } of new Set(texts.flatMap((text) => imagesMeant(text, stored)))) {
+    await client.images.deleteImage({ atespace, reference });
     say(`image ${reference} deleted`);
   }
 });

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { hasCode, TorporError } from '#errors';
 import { importImages, type PackedImage, packImage } from '#images';
 import { type TorporClient, uploadImage } from '#sdk';
 import { remark, say } from '../output/terminal.js';
@@ -21,8 +22,12 @@ export function withScratch<Result>(work: (scratch: string) => Promise<Result>):
   return work(scratch).finally(remove);
 }
 
-export async function upload(client: TorporClient, image: PackedImage): Promise<string> {
-  const sent = await uploadImage(client, image);
+export async function upload(client: TorporClient, image: PackedImage, atespace?: string): Promise<string> {
+  const sent = await uploadImage(client, image, atespace).catch((cause: unknown) => {
+    if (atespace || !hasCode(cause, 'PERMISSION_DENIED')) throw cause;
+    const message = `Name the image's atespace with -a, or else it is for all atespaces: ${cause.message}`;
+    throw new TorporError({ ...cause, message, cause });
+  });
   const bytes = sent.reduce((total, { size }) => total + size, 0);
   remark(sent.length > 0 ? `Uploaded ${formatBytes(bytes)}B.` : 'The server has this image already.');
   return image.reference;
@@ -30,13 +35,14 @@ export async function upload(client: TorporClient, image: PackedImage): Promise<
 
 export const imagePack = run<Flags & { with?: string[] }>(({ client, flags }, [directory = '']) =>
   withScratch(async (scratch) => {
-    say(await upload(client, await packImage({ directory, programs: flags.with ?? [], scratch })));
+    const image = await packImage({ directory, programs: flags.with ?? [], scratch });
+    say(await upload(client, image, flags.atespace));
   }),
 );
 
 export const imageImport = run<Flags & { name?: string }>(({ client, flags }, [path = '']) =>
   withScratch(async (scratch) => {
     for (const image of await importImages({ path, name: flags.name, scratch }))
-      say(await upload(client, image));
+      say(await upload(client, image, flags.atespace));
   }),
 );

@@ -21,7 +21,7 @@ let servers: TestServers<'nats' | 'postgres'>;
 let app: INestApplicationContext;
 let store: ObjectStore;
 let uploads: Uploads;
-const started: string[] = [];
+const started: StartedUpload[] = [];
 
 beforeAll(async () => {
   servers = await startServers(['nats', 'postgres']);
@@ -38,7 +38,7 @@ beforeAll(async () => {
 
 afterEach(async () => {
   jest.restoreAllMocks();
-  for (const id of started.splice(0)) await uploads.abandon(id);
+  for (const upload of started.splice(0)) await uploads.abandon(upload);
   await collect();
 });
 
@@ -57,8 +57,13 @@ async function blob(content: object | string = randomUUID()) {
 }
 
 async function hold({ digest }, seconds?: number) {
-  const upload = await uploads.start(`shop@${digest}`, [], seconds);
-  started.push(upload.uploadId);
+  const upload = await uploads.start({
+    atespace: '',
+    reference: `shop@${digest}`,
+    digests: [],
+    timeoutSeconds: seconds,
+  });
+  started.push(upload);
   return upload;
 }
 
@@ -74,9 +79,9 @@ it('counts in a dry run what it then deletes', async () => {
 it('keeps all that a held index leads to', async () => {
   const manifest = await blob({ schemaVersion: 2, config: await blob(), layers: [await blob()] });
   const absent = { digest: `sha256:${'0'.repeat(64)}` };
-  const { uploadId } = await hold(await blob({ schemaVersion: 2, manifests: [absent, manifest] }));
+  const upload = await hold(await blob({ schemaVersion: 2, manifests: [absent, manifest] }));
   expect(await collect()).toMatchObject({ objects: 0 });
-  await uploads.abandon(uploadId);
+  await uploads.abandon(upload);
   expect(await collect()).toMatchObject({ objects: 4 });
 });
 
@@ -113,13 +118,13 @@ it('tells an upload that comes too late for the sweep to send the blob again', a
 });
 
 it('keeps the pieces of an upload until its time is up', async () => {
-  const { uploadId } = await hold(await blob('whole'));
+  const upload = await hold(await blob('whole'));
   writeFileSync(join(directory, 'blobs/sha256/.partial-cut'), 'cut');
   expect(await collect()).toMatchObject({ objects: 0 });
   const brief = await hold(await blob('whole'), 1);
-  await uploads.abandon(uploadId);
+  await uploads.abandon(upload);
   await eventually(async () => expect(await collect()).toEqual({ objects: 2, bytes: 8 }));
-  await expect(uploads.finish(brief.uploadId, { pulled: false })).rejects.toMatchObject({
+  await expect(uploads.finish(brief, { pulled: false })).rejects.toMatchObject({
     reason: 'UPLOAD_NOT_OPEN',
   });
 });

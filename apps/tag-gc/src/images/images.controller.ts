@@ -1,5 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { imageView } from '#domain';
+import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Puller } from './puller.js';
@@ -15,32 +16,38 @@ export class ImagesController {
     private readonly images: StoredImages,
     private readonly uploads: Uploads,
     private readonly puller: Puller,
+    private readonly resources: Resources,
   ) {}
 
   @Handles(startUpload)
-  start({ reference, digests, timeoutSeconds }: pb.StartUploadRequest): Promise<Reply<typeof startUpload>> {
-    return this.uploads.start(reference, digests, timeoutSeconds);
+  start(request: pb.StartUploadRequest): Promise<Reply<typeof startUpload>> {
+    return this.uploads.start(request);
+  }
+
+  @Handles(pb.BlobReceiptService.method.noteBlob)
+  note(request: pb.NoteBlobRequest): Promise<void> {
+    return this.uploads.noteReceived(request, request.digest);
   }
 
   @Handles(finishUpload)
-  async finish({ uploadId }: pb.FinishUploadRequest): Promise<Reply<typeof finishUpload>> {
-    return { image: imageView(await this.uploads.finish(uploadId, { pulled: false })) };
+  async finish(request: pb.FinishUploadRequest): Promise<Reply<typeof finishUpload>> {
+    return { image: imageView(await this.uploads.finish(request, { pulled: false })) };
   }
 
   @Handles(deleteImage)
-  async delete({ reference }: pb.DeleteImageRequest): Promise<Reply<typeof deleteImage>> {
-    return { image: imageView(await this.images.delete(reference)) };
+  async delete(request: pb.DeleteImageRequest): Promise<Reply<typeof deleteImage>> {
+    return { image: imageView(await this.images.delete(request)) };
   }
 
   @Handles(resolveImage)
-  async resolve({ name }: pb.ResolveImageRequest): Promise<Reply<typeof resolveImage>> {
-    const uploaded = await this.images.lastUploadedAs(name);
+  async resolve({ name, atespace }: pb.ResolveImageRequest): Promise<Reply<typeof resolveImage>> {
+    const uploaded = await this.images.lastUploadedAs(name, atespace);
     return { reference: uploaded?.reference ?? (await this.puller.pin(name)) };
   }
 
   @Handles(supplyImage)
-  async supply({ reference }: pb.SupplyImageRequest): Promise<Reply<typeof supplyImage>> {
-    await this.puller.supply(reference);
+  async supply(request: pb.SupplyImageRequest): Promise<Reply<typeof supplyImage>> {
+    await this.puller.supply(await requirePlacedOnCaller(this.resources, request), request.reference);
     return {};
   }
 }

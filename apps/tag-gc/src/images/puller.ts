@@ -1,7 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { SingleFlight } from '#concurrency';
+import { mayUseStoredImage, refOf, templateKind } from '#domain';
 import { hasReason } from '#errors';
+import { Resources } from '#event-store';
 import {
   AllowedRegistries,
   digestOf,
@@ -13,7 +15,9 @@ import {
 } from '#images';
 import { Background } from '#messaging';
 import type { ObjectStore } from '#object-store';
+import type { ActorRecord } from '#protocol';
 import { theStore } from '#service-host';
+import { type OwnedReference, StoredImages } from './stored-images.js';
 import { SweepGate } from './sweep-gate.js';
 import { Uploads } from './uploads.js';
 
@@ -27,6 +31,8 @@ export class Puller {
   constructor(
     @Inject(theStore) private readonly store: ObjectStore,
     private readonly registries: AllowedRegistries,
+    private readonly resources: Resources,
+    private readonly images: StoredImages,
     private readonly uploads: Uploads,
     private readonly gate: SweepGate,
     private readonly background: Background,
@@ -39,12 +45,24 @@ export class Puller {
     return `${name}@${await this.fewLookups(() => digestOfTag(remote, tag, this.background.signal))}`;
   }
 
-  /** The caller holds the image's digest, so an image that is whole after the gate stays whole. */
-  async supply(reference: string): Promise<void> {
+  /** The actor holds the image's digest, so an image that is whole after the gate stays whole. */
+  async supply(actor: ActorRecord, reference: string): Promise<void> {
+    const { atespace } = refOf(actor.template?.metadata);
     await this.gate.pass();
-    if (await this.isStored(reference)) return;
+    if ((await this.mayUseStored(actor, { atespace, reference })) && (await this.isStored(reference))) return;
     const remote = this.registries.remoteOf(reference);
-    await this.pulls.run(reference, () => this.fewCopies(() => this.pull(remote, reference)));
+    // What is pulled without an atespace's own login is shared, since every atespace could pull it.
+    const owned = { atespace: '', reference };
+    await this.pulls.run(`${owned.atespace} ${reference}`, () =>
+      this.fewCopies(() => this.pull(remote, owned)),
+    );
+  }
+
+  private async mayUseStored(actor: ActorRecord, image: OwnedReference): Promise<boolean> {
+    if (mayUseStoredImage(actor, undefined, image.reference) || (await this.images.isOpenTo(image)))
+      return true;
+    const template = await this.resources.find(templateKind, refOf(actor.template?.metadata));
+    return mayUseStoredImage(actor, template, image.reference);
   }
 
   private async isStored(reference: string): Promise<boolean> {
@@ -57,14 +75,15 @@ export class Puller {
     }
   }
 
-  private async pull(remote: Remote, reference: string): Promise<void> {
-    const image = await openRemoteImage(remote, digestOf(reference), this.background.signal);
-    const { uploadId, missingDigests } = await this.uploads.start(reference, image.blobs);
+  private async pull(remote: Remote, owned: OwnedReference): Promise<void> {
+    const image = await openRemoteImage(remote, digestOf(owned.reference), this.background.signal);
+    const upload = await this.uploads.start({ ...owned, digests: image.blobs, pulled: true });
     try {
-      await image.copy(missingDigests, this.store);
-      await this.uploads.finish(uploadId, { pulled: true });
+      // Also those that the store has: a manifest can name a layer that its registry would not give.
+      await image.copy(image.blobs, this.store);
+      await this.uploads.finish(upload, { pulled: true });
     } catch (error) {
-      await this.uploads.abandon(uploadId);
+      await this.uploads.abandon(upload);
       throw error;
     }
   }

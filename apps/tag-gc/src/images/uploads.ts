@@ -2,22 +2,30 @@ import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
 import { timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
 import { Inject, Injectable } from '@nestjs/common';
-import { globalRef, type Identity, identityOf, present, uploadKind, uploadNotOpen } from '#domain';
-import { Resources } from '#event-store';
+import { type Identity, identityOf, present, uploadKind, uploadNotOpen } from '#domain';
+import { Purges, Reservations, Resources } from '#event-store';
 import { digestOf, parseImageName, readImage } from '#images';
 import { hasBlob, type ObjectStore } from '#object-store';
 import { Catalog, uploadListing } from '#projections';
 import * as pb from '#protocol';
 import { theStore } from '#service-host';
 import { allRecords } from './all-records.js';
-import { StoredImages } from './stored-images.js';
+import { type OwnedReference, StoredImages } from './stored-images.js';
 import { SweepGate } from './sweep-gate.js';
 
-export type StartedUpload = { uploadId: string; missingDigests: string[] };
+export type UploadName = { atespace: string; uploadId: string };
+
+export type StartedUpload = UploadName & { missingDigests: string[] };
+
+type Plan = OwnedReference & { digests: string[]; timeoutSeconds?: number; pulled?: boolean };
 
 const defaultTimeoutSeconds = 2 * 3600;
 
-const identityOfUpload = (id: string): Identity => ({ ...globalRef(id), uid: id });
+const identityOfUpload = ({ atespace, uploadId }: UploadName): Identity => ({
+  atespace,
+  name: uploadId,
+  uid: uploadId,
+});
 
 /** Holds the blobs of an image from before their first byte until the image's own record does. */
 @Injectable()
@@ -25,30 +33,51 @@ export class Uploads {
   constructor(
     @Inject(theStore) private readonly store: ObjectStore,
     private readonly resources: Resources,
+    private readonly reservations: Reservations,
     private readonly catalog: Catalog,
     private readonly gate: SweepGate,
     private readonly images: StoredImages,
-  ) {}
+    purges: Purges,
+  ) {
+    purges.join(uploadKind, ({ atespace, uid }) => this.abandon({ atespace, uploadId: uid }));
+  }
 
-  async start(reference: string, digests: string[], timeoutSeconds = 0): Promise<StartedUpload> {
+  async start({ atespace, reference, digests, timeoutSeconds, pulled }: Plan): Promise<StartedUpload> {
     parseImageName(reference);
+    const name = { atespace, uploadId: randomUUID() };
+    const metadata = identityOfUpload(name);
+    const refusal = atespace && (await this.reservations.refusalOfChildIn(atespace));
+    if (refusal) throw refusal;
     const blobs = [...new Set([...digests, digestOf(reference)])];
-    const metadata = identityOfUpload(randomUUID());
+    // A pull fetches every blob, and whoever may store shared images may use all others anyway.
+    const owedBlobs = atespace && !pulled ? await this.images.foreignTo(atespace, blobs) : [];
     const expireTime = timestampFromMs(Date.now() + (timeoutSeconds || defaultTimeoutSeconds) * 1000);
     await this.resources.execute(uploadKind, metadata, () => [
-      create(pb.UploadStartedSchema, { metadata, reference, blobs, expireTime }),
+      create(pb.UploadStartedSchema, { metadata, reference, blobs, owedBlobs, expireTime }),
     ]);
     await this.gate.pass(blobs);
     const missingDigests: string[] = [];
-    for (const blob of blobs) if (!(await hasBlob(this.store, blob))) missingDigests.push(blob);
-    return { uploadId: metadata.uid, missingDigests };
+    for (const blob of blobs)
+      if (owedBlobs.includes(blob) || !(await hasBlob(this.store, blob))) missingDigests.push(blob);
+    return { ...name, missingDigests };
   }
 
-  async finish(id: string, { pulled }: { pulled: boolean }): Promise<pb.ImageRecord> {
-    const upload = await this.resources.find(uploadKind, identityOfUpload(id));
-    if (!upload) throw uploadNotOpen(id);
-    const digest = digestOf(upload.reference);
-    const image = await this.images.record(upload.reference, await readImage(this.store, digest), pulled);
+  async noteReceived(name: UploadName, digest: string): Promise<void> {
+    await this.resources.changeIfPresent(uploadKind, identityOfUpload(name), ({ owedBlobs }) =>
+      owedBlobs.includes(digest) ? [create(pb.UploadBlobReceivedSchema, { digest })] : [],
+    );
+  }
+
+  async finish(name: UploadName, { pulled }: { pulled: boolean }): Promise<pb.ImageRecord> {
+    const upload = await this.resources.find(uploadKind, identityOfUpload(name));
+    if (!upload) throw uploadNotOpen(name.uploadId);
+    const { atespace } = name;
+    const { reference, blobs, owedBlobs } = upload;
+    const digest = digestOf(reference);
+    // Its manifest may name any blob, also one that the store has for somebody else.
+    const allowed = atespace ? blobs.filter((blob) => !owedBlobs.includes(blob)) : undefined;
+    const stored = await readImage(this.store, digest, allowed);
+    const image = await this.images.record({ atespace, reference }, stored, pulled);
     await this.resources.changeIfPresent(uploadKind, identityOf(upload), () => [
       create(pb.UploadFinishedSchema),
     ]);
@@ -58,15 +87,17 @@ export class Uploads {
     return image;
   }
 
-  async abandon(id: string): Promise<void> {
-    await this.resources.changeIfPresent(uploadKind, identityOfUpload(id), () => [
+  async abandon(name: UploadName): Promise<void> {
+    await this.resources.changeIfPresent(uploadKind, identityOfUpload(name), () => [
       create(pb.UploadAbandonedSchema),
     ]);
   }
 
   async abandonExpired(): Promise<void> {
     for await (const upload of allRecords(this.catalog, uploadListing)) {
-      if (timestampMs(present(upload.expireTime)) <= Date.now()) await this.abandon(identityOf(upload).uid);
+      const { atespace, uid } = identityOf(upload);
+      if (timestampMs(present(upload.expireTime)) <= Date.now())
+        await this.abandon({ atespace, uploadId: uid });
     }
   }
 }

@@ -5,6 +5,7 @@ import { Bus } from '#messaging';
 import { blobKey, type ObjectStore, requireClaim } from '#object-store';
 import { ImageSupplyService } from '#protocol';
 import { theStore } from '#service-host';
+import type { Instance } from '../instances/instance.js';
 import type { Spare } from '../storage/disk-space.js';
 
 /** Gives actors their images, unpacked on this machine. */
@@ -23,13 +24,15 @@ export class Images implements OnModuleInit {
   }
 
   /** Asks even if it is unpacked here: the actor's snapshots will need the image in the store. */
-  async forBoot(reference: string, signal: AbortSignal): Promise<UnpackedImage> {
-    await this.bus.call(ImageSupplyService.method.supplyImage, { reference }, { signal }).catch((cause) => {
-      if (!hasCode(cause, 'DEADLINE_EXCEEDED', 'INTERNAL')) throw cause;
-      // It says nothing about the actor, which stays asleep.
-      const message = `Its image ${reference} is not in the store yet: ${cause.message}`;
-      throw new TorporError({ code: 'UNAVAILABLE', reason: 'IMAGE_NOT_READY', message, cause });
-    });
+  async forBoot(reference: string, { actor, epoch, signal }: Instance): Promise<UnpackedImage> {
+    await this.bus
+      .call(ImageSupplyService.method.supplyImage, { reference, actor, epoch }, { signal })
+      .catch((cause) => {
+        if (!hasCode(cause, 'DEADLINE_EXCEEDED', 'INTERNAL')) throw cause;
+        // It says nothing about the actor, which stays asleep.
+        const message = `Its image ${reference} is not in the store yet: ${cause.message}`;
+        throw new TorporError({ code: 'UNAVAILABLE', reason: 'IMAGE_NOT_READY', message, cause });
+      });
     return this.unpack(digestOf(reference));
   }
 

@@ -95,7 +95,7 @@ export class SandboxBuilder {
     await this.disk.makeRoom(0);
     const materials: Materials = { images: new Map(), volumes: new Map() };
     for (const reference of imagesOf(template)) {
-      const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, signal);
+      const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, instance);
       materials.images.set(reference, await unlessAborted(unpacking, signal));
     }
     await mkdir(directory, { recursive: true });

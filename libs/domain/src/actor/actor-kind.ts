@@ -41,6 +41,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       workerSelector,
       sourceTag,
       template: event.template,
+      imagesToPull: event.imagesToPull,
       templateSettings: event.templateSettings,
       snapshot: event.snapshot,
       golden: event.golden,
@@ -61,6 +62,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
         return {
           ...actor,
           template: event.template,
+          imagesToPull: event.imagesToPull,
           templateSettings: event.templateSettings,
           snapshot: currentSnapshot(actor),
           golden: undefined,

@@ -68,9 +68,14 @@ export function pinGolden(actor: ActorRecord, golden: pb.StoredSnapshot | undefi
 export function pin(template: pb.TemplateRecord): {
   template: pb.ActorTemplate;
   templateSettings?: pb.TemplateSettings;
+  imagesToPull: string[];
 } {
   const metadata = create(pb.ResourceMetadataSchema, identityOf(template));
-  return { template: { ...present(template.spec), metadata }, templateSettings: template.settings };
+  return {
+    template: { ...present(template.spec), metadata },
+    templateSettings: template.settings,
+    imagesToPull: template.imagesToPull,
+  };
 }
 
 function incompatibility(old: pb.ActorTemplate, next: pb.ActorTemplate): string | undefined {

@@ -10,9 +10,11 @@ export type ImageEvent = MessageShape<(typeof eventSchemas)[number]>;
 const recordOf = ({ metadata, reference, blobs, sizeBytes, pulled }: pb.ImageStored): pb.ImageRecord =>
   create(pb.ImageRecordSchema, { metadata, reference, blobs, sizeBytes, pulled });
 
+/** One without an atespace is shared by all. */
 export const imageKind: Kind<pb.ImageRecord, ImageEvent> = {
   name: 'image',
-  owner: 'installation',
+  owner: 'atespace',
+  goesWithAtespace: true,
   stateSchema: pb.ImageRecordSchema,
   eventSchemas,
 
@@ -27,4 +29,10 @@ export const imageKind: Kind<pb.ImageRecord, ImageEvent> = {
 };
 
 export const imageView = ({ metadata, reference, sizeBytes, pulled }: pb.ImageRecord): pb.Image =>
-  create(pb.ImageSchema, { reference, sizeBytes, pulled, storeTime: metadata?.updateTime });
+  create(pb.ImageSchema, {
+    reference,
+    sizeBytes,
+    pulled,
+    storeTime: metadata?.updateTime,
+    atespace: metadata?.atespace,
+  });

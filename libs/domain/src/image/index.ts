@@ -1,4 +1,5 @@
 export * from './blob-keys.js';
 export * from './image-kind.js';
+export * from './rights.js';
 export * from './sweep-kind.js';
 export * from './upload-kind.js';

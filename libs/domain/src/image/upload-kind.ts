@@ -5,26 +5,33 @@ import { preconditionFailed } from '../failures.js';
 import { type Kind, unexpectedEvent } from '../kind.js';
 import { blobHold, partialBlobsHold } from './blob-keys.js';
 
-const eventSchemas = [pb.UploadStartedSchema, pb.UploadFinishedSchema, pb.UploadAbandonedSchema] as const;
+const eventSchemas = [
+  pb.UploadStartedSchema,
+  pb.UploadBlobReceivedSchema,
+  pb.UploadFinishedSchema,
+  pb.UploadAbandonedSchema,
+] as const;
 
 export type UploadEvent = MessageShape<(typeof eventSchemas)[number]>;
 
 /** An image on its way into the store. Its name is its uid. */
 export const uploadKind: Kind<pb.UploadRecord, UploadEvent> = {
   name: 'upload',
-  owner: 'installation',
+  owner: 'atespace',
+  goesWithAtespace: true,
   stateSchema: pb.UploadRecordSchema,
   eventSchemas,
 
   begin(event) {
     if (event.$typeName !== 'torpor.v1.UploadStarted') throw unexpectedEvent(event);
-    const { metadata, reference, blobs, expireTime } = event;
-    return create(pb.UploadRecordSchema, { metadata, reference, blobs, expireTime });
+    const { metadata, reference, blobs, owedBlobs, expireTime } = event;
+    return create(pb.UploadRecordSchema, { metadata, reference, blobs, owedBlobs, expireTime });
   },
 
-  evolve(_upload, event) {
+  evolve(upload, event) {
     if (event.$typeName === 'torpor.v1.UploadStarted') throw unexpectedEvent(event);
-    return undefined;
+    if (event.$typeName !== 'torpor.v1.UploadBlobReceived') return undefined;
+    return { ...upload, owedBlobs: upload.owedBlobs.filter((digest) => digest !== event.digest) };
   },
 
   holds: ({ blobs }) => [...blobs.map(blobHold), partialBlobsHold],

@@ -8,7 +8,7 @@ import { type TemplateEvent, templateKind } from './template-kind.js';
 
 export function reserve(
   current: pb.TemplateRecord | undefined,
-  command: { template: pb.ActorTemplate; uid: string; sandboxConfigs: string[] },
+  command: { template: pb.ActorTemplate; uid: string; sandboxConfigs: string[]; imagesToPull?: string[] },
 ): TemplateEvent[] {
   checkNameIsFree(templateKind, current);
   checkSandboxConfig(present(command.template.sandboxConfig), command.sandboxConfigs);
@@ -16,7 +16,8 @@ export function reserve(
     ...refOf(command.template.metadata),
     uid: command.uid,
   });
-  return [create(pb.TemplateReservedSchema, { template: { ...command.template, metadata } })];
+  const { template, imagesToPull } = command;
+  return [create(pb.TemplateReservedSchema, { template: { ...template, metadata }, imagesToPull })];
 }
 
 /** Confirms a reservation, or undoes it if a parent refuses. */

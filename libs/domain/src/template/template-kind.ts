@@ -26,7 +26,12 @@ export const templateKind: Kind<pb.TemplateRecord, TemplateEvent> = {
   begin(event) {
     if (event.$typeName !== 'torpor.v1.TemplateReserved') throw unexpectedEvent(event);
     const { metadata, ...spec } = present(event.template);
-    return create(pb.TemplateRecordSchema, { metadata, spec, pending: true });
+    return create(pb.TemplateRecordSchema, {
+      metadata,
+      spec,
+      imagesToPull: event.imagesToPull,
+      pending: true,
+    });
   },
 
   evolve(template, event) {

@@ -16,7 +16,7 @@ import type { ActorRecord, TemplateRecord } from '#protocol';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
 import { allListings, type Listing } from './listings.js';
-import { ActorRow, TemplateRow } from './rows.entity.js';
+import { ActorRow, ImageRow, TemplateRow } from './rows.entity.js';
 
 /** `within` leaves out what belongs to any other atespace. */
 export type PageQuery = { atespace?: string; within?: Scope; after?: Ref; limit: number };
@@ -75,6 +75,14 @@ export class Catalog implements OnApplicationBootstrap {
       }
       return undefined;
     });
+  }
+
+  /** The atespaces that have an image with this digest, under any name. An empty one stands for a shared image. */
+  async ownersOfImage(digest: string): Promise<string[]> {
+    const rows = await this.read((em) =>
+      em.createQueryBuilder(ImageRow).select('atespace', true).where({ digest }).execute<Ref[]>(),
+    );
+    return rows.map(({ atespace }) => atespace);
   }
 
   /** The actors that run on a worker or are paused there. */

@@ -70,7 +70,7 @@ export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: 
 export const imageListing: Listing<ImageRecord> = {
   kind: imageKind,
   entity: ImageRow,
-  columns: (image) => ({ stored: storedByImage(image) }),
+  columns: (image) => ({ stored: storedByImage(image), digest: image.reference.split('@').at(-1) }),
 };
 
 export const uploadListing: Listing<UploadRecord> = { kind: uploadKind, entity: UploadRow };

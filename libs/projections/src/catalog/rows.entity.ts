@@ -45,7 +45,10 @@ export class TagRow extends StoringRow {}
 export class WorkerRow extends ResourceRow {}
 
 @Entity({ tableName: 'image' })
-export class ImageRow extends StoringRow {}
+export class ImageRow extends StoringRow {
+  @Property({ type: 'text' })
+  digest!: string;
+}
 
 @Entity({ tableName: 'upload' })
 export class UploadRow extends ResourceRow {}

@@ -1,11 +1,16 @@
 import { ImageService } from '#protocol';
-import { need, rulesFor, type ServiceRules } from '../rule.js';
+import { type Need, need, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
 
+/** A shared upload need not send a blob that the store has for anyone, and so can take up any tenant's. */
+const needsToStore = (request: { atespace: string }): Need[] =>
+  request.atespace ? [need('create', 'image', request)] : [need('create', 'image'), need('use', 'image')];
+
+/** What a template needs for its images depends on who has them: see `TemplateImages`. */
 export const imageRules: ServiceRules = rulesFor(ImageService, {
-  startUpload: () => need('create', 'image'),
-  uploadBlob: () => need('create', 'image'),
-  finishUpload: () => need('create', 'image'),
-  listImages: () => need('list', 'image'),
-  deleteImage: () => need('delete', 'image'),
-  resolveImage: () => need('get', 'image'),
+  startUpload: needsToStore,
+  uploadBlob: needsToStore,
+  finishUpload: needsToStore,
+  listImages: (request) => needWhereVisible('list', 'image', request),
+  deleteImage: (request) => need('delete', 'image', request),
+  resolveImage: (request) => needWhereVisible('get', 'image', request),
 });

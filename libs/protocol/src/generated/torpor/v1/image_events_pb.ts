@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/image_events.proto.
  */
 export const file_torpor_v1_image_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvaW1hZ2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEifwoLSW1hZ2VTdG9yZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgiDgoMSW1hZ2VEZWxldGVkIo4BCg1VcGxvYWRTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEi8KC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIQCg5VcGxvYWRGaW5pc2hlZCIRCg9VcGxvYWRBYmFuZG9uZWQiSQoMU3dlZXBTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDQoFYmxvYnMYAiADKAkiDAoKU3dlZXBFbmRlZGIGcHJvdG8z", [file_ateapi_resource, file_google_protobuf_timestamp]);
+  fileDesc("Chx0b3Jwb3IvdjEvaW1hZ2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEifwoLSW1hZ2VTdG9yZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgiDgoMSW1hZ2VEZWxldGVkIqIBCg1VcGxvYWRTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEi8KC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpvd2VkX2Jsb2JzGAUgAygJIiQKElVwbG9hZEJsb2JSZWNlaXZlZBIOCgZkaWdlc3QYASABKAkiEAoOVXBsb2FkRmluaXNoZWQiEQoPVXBsb2FkQWJhbmRvbmVkIkkKDFN3ZWVwU3RhcnRlZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg0KBWJsb2JzGAIgAygJIgwKClN3ZWVwRW5kZWRiBnByb3RvMw", [file_ateapi_resource, file_google_protobuf_timestamp]);
 
 /**
  * The image is whole in the store. It repeats when the same image is stored again.
@@ -93,6 +93,13 @@ export type UploadStarted = Message<"torpor.v1.UploadStarted"> & {
    * @generated from field: google.protobuf.Timestamp expire_time = 4;
    */
   expireTime?: Timestamp | undefined;
+
+  /**
+   * Those that its atespace has not had, and must send even if the store has them.
+   *
+   * @generated from field: repeated string owed_blobs = 5;
+   */
+  owedBlobs: string[];
 };
 
 /**
@@ -101,6 +108,25 @@ export type UploadStarted = Message<"torpor.v1.UploadStarted"> & {
  */
 export const UploadStartedSchema: GenMessage<UploadStarted> = /*@__PURE__*/
   messageDesc(file_torpor_v1_image_events, 2);
+
+/**
+ * An owed blob has arrived.
+ *
+ * @generated from message torpor.v1.UploadBlobReceived
+ */
+export type UploadBlobReceived = Message<"torpor.v1.UploadBlobReceived"> & {
+  /**
+   * @generated from field: string digest = 1;
+   */
+  digest: string;
+};
+
+/**
+ * Describes the message torpor.v1.UploadBlobReceived.
+ * Use `create(UploadBlobReceivedSchema)` to create a new message.
+ */
+export const UploadBlobReceivedSchema: GenMessage<UploadBlobReceived> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_image_events, 3);
 
 /**
  * @generated from message torpor.v1.UploadFinished
@@ -113,7 +139,7 @@ export type UploadFinished = Message<"torpor.v1.UploadFinished"> & {
  * Use `create(UploadFinishedSchema)` to create a new message.
  */
 export const UploadFinishedSchema: GenMessage<UploadFinished> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_image_events, 3);
+  messageDesc(file_torpor_v1_image_events, 4);
 
 /**
  * @generated from message torpor.v1.UploadAbandoned
@@ -126,7 +152,7 @@ export type UploadAbandoned = Message<"torpor.v1.UploadAbandoned"> & {
  * Use `create(UploadAbandonedSchema)` to create a new message.
  */
 export const UploadAbandonedSchema: GenMessage<UploadAbandoned> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_image_events, 4);
+  messageDesc(file_torpor_v1_image_events, 5);
 
 /**
  * Those of these blobs that nothing holds after this event are about to be deleted.
@@ -150,7 +176,7 @@ export type SweepStarted = Message<"torpor.v1.SweepStarted"> & {
  * Use `create(SweepStartedSchema)` to create a new message.
  */
 export const SweepStartedSchema: GenMessage<SweepStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_image_events, 5);
+  messageDesc(file_torpor_v1_image_events, 6);
 
 /**
  * @generated from message torpor.v1.SweepEnded
@@ -163,5 +189,5 @@ export type SweepEnded = Message<"torpor.v1.SweepEnded"> & {
  * Use `create(SweepEndedSchema)` to create a new message.
  */
 export const SweepEndedSchema: GenMessage<SweepEnded> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_image_events, 6);
+  messageDesc(file_torpor_v1_image_events, 7);
 

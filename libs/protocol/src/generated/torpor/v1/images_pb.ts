@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/images.proto.
  */
 export const file_torpor_v1_images: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0b3Jwb3IvdjEvaW1hZ2VzLnByb3RvEgl0b3Jwb3IudjEibgoFSW1hZ2USEQoJcmVmZXJlbmNlGAEgASgJEhIKCnNpemVfYnl0ZXMYAiABKAMSDgoGcHVsbGVkGAMgASgIEi4KCnN0b3JlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpEBChJTdGFydFVwbG9hZFJlcXVlc3QSHAoJcmVmZXJlbmNlGAEgASgJQgm6SAZyBLiRJAESNwoHZGlnZXN0cxgCIAMoCUImukgjkgEgCAEQ6AciGXIXMhVec2hhMjU2OlswLTlhLWZdezY0fSQSJAoPdGltZW91dF9zZWNvbmRzGAMgASgFQgu6SAgaBhiAowUoACJBChNTdGFydFVwbG9hZFJlc3BvbnNlEhEKCXVwbG9hZF9pZBgBIAEoCRIXCg9taXNzaW5nX2RpZ2VzdHMYAiADKAkicwoRVXBsb2FkQmxvYlJlcXVlc3QSLwoGZGlnZXN0GAEgASgJQh+6SBxyGjIYXihzaGEyNTY6WzAtOWEtZl17NjR9KT8kEgwKBGRhdGEYAiABKAwSHwoJdXBsb2FkX2lkGAMgASgJQgy6SAnYAQFyBJiRJAEiIgoSVXBsb2FkQmxvYlJlc3BvbnNlEgwKBHNpemUYASABKAMiMwoTRmluaXNoVXBsb2FkUmVxdWVzdBIcCgl1cGxvYWRfaWQYASABKAlCCbpIBnIEmJEkASI3ChRGaW5pc2hVcGxvYWRSZXNwb25zZRIfCgVpbWFnZRgBIAEoCzIQLnRvcnBvci52MS5JbWFnZSJNChFMaXN0SW1hZ2VzUmVxdWVzdBIaCglwYWdlX3NpemUYASABKAVCB7pIBBoCKAASHAoKcGFnZV90b2tlbhgCIAEoCUIIukgFcgMYgAIiTwoSTGlzdEltYWdlc1Jlc3BvbnNlEiAKBmltYWdlcxgBIAMoCzIQLnRvcnBvci52MS5JbWFnZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoSRGVsZXRlSW1hZ2VSZXF1ZXN0EhwKCXJlZmVyZW5jZRgBIAEoCUIJukgGcgS4kSQBIjYKE0RlbGV0ZUltYWdlUmVzcG9uc2USHwoFaW1hZ2UYASABKAsyEC50b3Jwb3IudjEuSW1hZ2UiMQoTUmVzb2x2ZUltYWdlUmVxdWVzdBIaCgRuYW1lGAEgASgJQgy6SAlyBxi4A7oBAUAiKQoUUmVzb2x2ZUltYWdlUmVzcG9uc2USEQoJcmVmZXJlbmNlGAEgASgJMuQDCgxJbWFnZVNlcnZpY2USTAoLU3RhcnRVcGxvYWQSHS50b3Jwb3IudjEuU3RhcnRVcGxvYWRSZXF1ZXN0Gh4udG9ycG9yLnYxLlN0YXJ0VXBsb2FkUmVzcG9uc2USSwoKVXBsb2FkQmxvYhIcLnRvcnBvci52MS5VcGxvYWRCbG9iUmVxdWVzdBodLnRvcnBvci52MS5VcGxvYWRCbG9iUmVzcG9uc2UoARJPCgxGaW5pc2hVcGxvYWQSHi50b3Jwb3IudjEuRmluaXNoVXBsb2FkUmVxdWVzdBofLnRvcnBvci52MS5GaW5pc2hVcGxvYWRSZXNwb25zZRJJCgpMaXN0SW1hZ2VzEhwudG9ycG9yLnYxLkxpc3RJbWFnZXNSZXF1ZXN0Gh0udG9ycG9yLnYxLkxpc3RJbWFnZXNSZXNwb25zZRJMCgtEZWxldGVJbWFnZRIdLnRvcnBvci52MS5EZWxldGVJbWFnZVJlcXVlc3QaHi50b3Jwb3IudjEuRGVsZXRlSW1hZ2VSZXNwb25zZRJPCgxSZXNvbHZlSW1hZ2USHi50b3Jwb3IudjEuUmVzb2x2ZUltYWdlUmVxdWVzdBofLnRvcnBvci52MS5SZXNvbHZlSW1hZ2VSZXNwb25zZWIGcHJvdG8z", [file_ateapi_formats, file_buf_validate_validate, file_google_protobuf_timestamp]);
+  fileDesc("ChZ0b3Jwb3IvdjEvaW1hZ2VzLnByb3RvEgl0b3Jwb3IudjEigAEKBUltYWdlEhEKCXJlZmVyZW5jZRgBIAEoCRISCgpzaXplX2J5dGVzGAIgASgDEg4KBnB1bGxlZBgDIAEoCBIuCgpzdG9yZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghhdGVzcGFjZRgFIAEoCSKxAQoSU3RhcnRVcGxvYWRSZXF1ZXN0EhwKCXJlZmVyZW5jZRgBIAEoCUIJukgGcgS4kSQBEjcKB2RpZ2VzdHMYAiADKAlCJrpII5IBIAgBEOgHIhlyFzIVXnNoYTI1NjpbMC05YS1mXXs2NH0kEiQKD3RpbWVvdXRfc2Vjb25kcxgDIAEoBUILukgIGgYYgKMFKAASHgoIYXRlc3BhY2UYBCABKAlCDLpICdgBAXIEiJEkASJBChNTdGFydFVwbG9hZFJlc3BvbnNlEhEKCXVwbG9hZF9pZBgBIAEoCRIXCg9taXNzaW5nX2RpZ2VzdHMYAiADKAkikwEKEVVwbG9hZEJsb2JSZXF1ZXN0Ei8KBmRpZ2VzdBgBIAEoCUIfukgcchoyGF4oc2hhMjU2OlswLTlhLWZdezY0fSk/JBIMCgRkYXRhGAIgASgMEh8KCXVwbG9hZF9pZBgDIAEoCUIMukgJ2AEBcgSYkSQBEh4KCGF0ZXNwYWNlGAQgASgJQgy6SAnYAQFyBIiRJAEiIgoSVXBsb2FkQmxvYlJlc3BvbnNlEgwKBHNpemUYASABKAMiUwoTRmluaXNoVXBsb2FkUmVxdWVzdBIcCgl1cGxvYWRfaWQYASABKAlCCbpIBnIEmJEkARIeCghhdGVzcGFjZRgCIAEoCUIMukgJ2AEBcgSIkSQBIjcKFEZpbmlzaFVwbG9hZFJlc3BvbnNlEh8KBWltYWdlGAEgASgLMhAudG9ycG9yLnYxLkltYWdlIm0KEUxpc3RJbWFnZXNSZXF1ZXN0EhoKCXBhZ2Vfc2l6ZRgBIAEoBUIHukgEGgIoABIcCgpwYWdlX3Rva2VuGAIgASgJQgi6SAVyAxiAAhIeCghhdGVzcGFjZRgDIAEoCUIMukgJ2AEBcgSIkSQBIk8KEkxpc3RJbWFnZXNSZXNwb25zZRIgCgZpbWFnZXMYASADKAsyEC50b3Jwb3IudjEuSW1hZ2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIlIKEkRlbGV0ZUltYWdlUmVxdWVzdBIcCglyZWZlcmVuY2UYASABKAlCCbpIBnIEuJEkARIeCghhdGVzcGFjZRgCIAEoCUIMukgJ2AEBcgSIkSQBIjYKE0RlbGV0ZUltYWdlUmVzcG9uc2USHwoFaW1hZ2UYASABKAsyEC50b3Jwb3IudjEuSW1hZ2UiUQoTUmVzb2x2ZUltYWdlUmVxdWVzdBIaCgRuYW1lGAEgASgJQgy6SAlyBxi4A7oBAUASHgoIYXRlc3BhY2UYAiABKAlCDLpICdgBAXIEiJEkASIpChRSZXNvbHZlSW1hZ2VSZXNwb25zZRIRCglyZWZlcmVuY2UYASABKAky5AMKDEltYWdlU2VydmljZRJMCgtTdGFydFVwbG9hZBIdLnRvcnBvci52MS5TdGFydFVwbG9hZFJlcXVlc3QaHi50b3Jwb3IudjEuU3RhcnRVcGxvYWRSZXNwb25zZRJLCgpVcGxvYWRCbG9iEhwudG9ycG9yLnYxLlVwbG9hZEJsb2JSZXF1ZXN0Gh0udG9ycG9yLnYxLlVwbG9hZEJsb2JSZXNwb25zZSgBEk8KDEZpbmlzaFVwbG9hZBIeLnRvcnBvci52MS5GaW5pc2hVcGxvYWRSZXF1ZXN0Gh8udG9ycG9yLnYxLkZpbmlzaFVwbG9hZFJlc3BvbnNlEkkKCkxpc3RJbWFnZXMSHC50b3Jwb3IudjEuTGlzdEltYWdlc1JlcXVlc3QaHS50b3Jwb3IudjEuTGlzdEltYWdlc1Jlc3BvbnNlEkwKC0RlbGV0ZUltYWdlEh0udG9ycG9yLnYxLkRlbGV0ZUltYWdlUmVxdWVzdBoeLnRvcnBvci52MS5EZWxldGVJbWFnZVJlc3BvbnNlEk8KDFJlc29sdmVJbWFnZRIeLnRvcnBvci52MS5SZXNvbHZlSW1hZ2VSZXF1ZXN0Gh8udG9ycG9yLnYxLlJlc29sdmVJbWFnZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_formats, file_buf_validate_validate, file_google_protobuf_timestamp]);
 
 /**
  * @generated from message torpor.v1.Image
@@ -47,6 +47,13 @@ export type Image = Message<"torpor.v1.Image"> & {
    * @generated from field: google.protobuf.Timestamp store_time = 4;
    */
   storeTime?: Timestamp | undefined;
+
+  /**
+   * Empty for a shared image.
+   *
+   * @generated from field: string atespace = 5;
+   */
+  atespace: string;
 };
 
 /**
@@ -78,6 +85,13 @@ export type StartUploadRequest = Message<"torpor.v1.StartUploadRequest"> & {
    * @generated from field: int32 timeout_seconds = 3;
    */
   timeoutSeconds: number;
+
+  /**
+   * The image's owner. Empty for a shared image.
+   *
+   * @generated from field: string atespace = 4;
+   */
+  atespace: string;
 };
 
 /**
@@ -97,7 +111,7 @@ export type StartUploadResponse = Message<"torpor.v1.StartUploadResponse"> & {
   uploadId: string;
 
   /**
-   * The blobs that the store lacks.
+   * The blobs to send: those that the store lacks, or has only for other atespaces.
    *
    * @generated from field: repeated string missing_digests = 2;
    */
@@ -135,6 +149,13 @@ export type UploadBlobRequest = Message<"torpor.v1.UploadBlobRequest"> & {
    * @generated from field: string upload_id = 3;
    */
   uploadId: string;
+
+  /**
+   * As in StartUpload. Read from the first message only.
+   *
+   * @generated from field: string atespace = 4;
+   */
+  atespace: string;
 };
 
 /**
@@ -169,6 +190,13 @@ export type FinishUploadRequest = Message<"torpor.v1.FinishUploadRequest"> & {
    * @generated from field: string upload_id = 1;
    */
   uploadId: string;
+
+  /**
+   * As in StartUpload.
+   *
+   * @generated from field: string atespace = 2;
+   */
+  atespace: string;
 };
 
 /**
@@ -210,6 +238,13 @@ export type ListImagesRequest = Message<"torpor.v1.ListImagesRequest"> & {
    * @generated from field: string page_token = 2;
    */
   pageToken: string;
+
+  /**
+   * Only its own images. Empty for the shared ones and all others that the caller may list.
+   *
+   * @generated from field: string atespace = 3;
+   */
+  atespace: string;
 };
 
 /**
@@ -251,6 +286,13 @@ export type DeleteImageRequest = Message<"torpor.v1.DeleteImageRequest"> & {
    * @generated from field: string reference = 1;
    */
   reference: string;
+
+  /**
+   * Empty for a shared image.
+   *
+   * @generated from field: string atespace = 2;
+   */
+  atespace: string;
 };
 
 /**
@@ -287,6 +329,13 @@ export type ResolveImageRequest = Message<"torpor.v1.ResolveImageRequest"> & {
    * @generated from field: string name = 1;
    */
   name: string;
+
+  /**
+   * Its own images come before the shared ones. Those of other atespaces never count.
+   *
+   * @generated from field: string atespace = 2;
+   */
+  atespace: string;
 };
 
 /**
@@ -317,6 +366,7 @@ export const ResolveImageResponseSchema: GenMessage<ResolveImageResponse> = /*@_
 
 /**
  * Stores OCI images for all workers. To store one: StartUpload, UploadBlob for each missing blob, FinishUpload.
+ * An image belongs to an atespace. One that is stored without is shared: every atespace may use it.
  *
  * @generated from service torpor.v1.ImageService
  */

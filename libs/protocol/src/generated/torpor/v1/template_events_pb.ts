@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/template_events.proto.
  */
 export const file_torpor_v1_template_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvdjEvdGVtcGxhdGVfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiOwoQVGVtcGxhdGVSZXNlcnZlZBInCgh0ZW1wbGF0ZRgBIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlIhEKD1RlbXBsYXRlQ3JlYXRlZCJGChZUZW1wbGF0ZUNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJIChdUZW1wbGF0ZVNldHRpbmdzQXBwbGllZBItCghzZXR0aW5ncxgBIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIhkKF1RlbXBsYXRlU2V0dGluZ3NSZW1vdmVkIhEKD1RlbXBsYXRlRGVsZXRlZCJVChdUZW1wbGF0ZUdvbGRlblNjaGVkdWxlZBIrCgd0YWtlX2F0GAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVlcG9jaBgCIAEoDSI1ChNUZW1wbGF0ZUdvbGRlbkJ1aWx0Eh4KA3RhZxgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYiJwoUVGVtcGxhdGVHb2xkZW5GYWlsZWQSDwoHbWVzc2FnZRgBIAEoCWIGcHJvdG8z", [file_ateapi_resource, file_ateapi_template, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_settings]);
+  fileDesc("Ch90b3Jwb3IvdjEvdGVtcGxhdGVfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiUwoQVGVtcGxhdGVSZXNlcnZlZBInCgh0ZW1wbGF0ZRgBIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEhYKDmltYWdlc190b19wdWxsGAIgAygJIhEKD1RlbXBsYXRlQ3JlYXRlZCJGChZUZW1wbGF0ZUNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJIChdUZW1wbGF0ZVNldHRpbmdzQXBwbGllZBItCghzZXR0aW5ncxgBIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIhkKF1RlbXBsYXRlU2V0dGluZ3NSZW1vdmVkIhEKD1RlbXBsYXRlRGVsZXRlZCJVChdUZW1wbGF0ZUdvbGRlblNjaGVkdWxlZBIrCgd0YWtlX2F0GAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVlcG9jaBgCIAEoDSI1ChNUZW1wbGF0ZUdvbGRlbkJ1aWx0Eh4KA3RhZxgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYiJwoUVGVtcGxhdGVHb2xkZW5GYWlsZWQSDwoHbWVzc2FnZRgBIAEoCWIGcHJvdG8z", [file_ateapi_resource, file_ateapi_template, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_settings]);
 
 /**
  * The name is taken, but the template cannot be seen yet. TemplateCreated or TemplateCreationUndone follows.
@@ -32,6 +32,13 @@ export type TemplateReserved = Message<"torpor.v1.TemplateReserved"> & {
    * @generated from field: ateapi.ActorTemplate template = 1;
    */
   template?: ActorTemplate | undefined;
+
+  /**
+   * The images that its creator had no stored copy of. Another atespace's copy does not serve for them.
+   *
+   * @generated from field: repeated string images_to_pull = 2;
+   */
+  imagesToPull: string[];
 };
 
 /**

@@ -6,15 +6,19 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ResourceMetadata } from "../../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
+import type { ActorTemplate } from "../../../ateapi/template_pb.js";
+import { file_ateapi_template } from "../../../ateapi/template_pb.js";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { ActorIdentity } from "./records_pb.js";
+import { file_torpor_internal_v1_records } from "./records_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/images.proto.
  */
 export const file_torpor_internal_v1_images: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvaW1hZ2VzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEiJwoSU3VwcGx5SW1hZ2VSZXF1ZXN0EhEKCXJlZmVyZW5jZRgBIAEoCSIVChNTdXBwbHlJbWFnZVJlc3BvbnNlIn8KC0ltYWdlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEhIKCnNpemVfYnl0ZXMYBCABKAMSDgoGcHVsbGVkGAUgASgIIo0BCgxVcGxvYWRSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSLwoLZXhwaXJlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIkgKC1N3ZWVwUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDQoFYmxvYnMYAiADKAkydAoSSW1hZ2VTdXBwbHlTZXJ2aWNlEl4KC1N1cHBseUltYWdlEiYudG9ycG9yLmludGVybmFsLnYxLlN1cHBseUltYWdlUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5TdXBwbHlJbWFnZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_google_protobuf_timestamp]);
+  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvaW1hZ2VzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEiaAoSU3VwcGx5SW1hZ2VSZXF1ZXN0EhEKCXJlZmVyZW5jZRgBIAEoCRIwCgVhY3RvchgCIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAMgASgNIhUKE1N1cHBseUltYWdlUmVzcG9uc2UiRgoPTm90ZUJsb2JSZXF1ZXN0EhAKCGF0ZXNwYWNlGAEgASgJEhEKCXVwbG9hZF9pZBgCIAEoCRIOCgZkaWdlc3QYAyABKAkiEgoQTm90ZUJsb2JSZXNwb25zZSJYChVDcmVhdGVUZW1wbGF0ZVJlcXVlc3QSJwoIdGVtcGxhdGUYASABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIWCg5pbWFnZXNfdG9fcHVsbBgCIAMoCSJBChZDcmVhdGVUZW1wbGF0ZVJlc3BvbnNlEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUifwoLSW1hZ2VSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgioQEKDFVwbG9hZFJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEhEKCXJlZmVyZW5jZRgCIAEoCRINCgVibG9icxgDIAMoCRIvCgtleHBpcmVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKb3dlZF9ibG9icxgFIAMoCSJICgtTd2VlcFJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg0KBWJsb2JzGAIgAygJMnQKEkltYWdlU3VwcGx5U2VydmljZRJeCgtTdXBwbHlJbWFnZRImLnRvcnBvci5pbnRlcm5hbC52MS5TdXBwbHlJbWFnZVJlcXVlc3QaJy50b3Jwb3IuaW50ZXJuYWwudjEuU3VwcGx5SW1hZ2VSZXNwb25zZTJrChJCbG9iUmVjZWlwdFNlcnZpY2USVQoITm90ZUJsb2ISIy50b3Jwb3IuaW50ZXJuYWwudjEuTm90ZUJsb2JSZXF1ZXN0GiQudG9ycG9yLmludGVybmFsLnYxLk5vdGVCbG9iUmVzcG9uc2UyggEKF1RlbXBsYXRlQ3JlYXRpb25TZXJ2aWNlEmcKDkNyZWF0ZVRlbXBsYXRlEikudG9ycG9yLmludGVybmFsLnYxLkNyZWF0ZVRlbXBsYXRlUmVxdWVzdBoqLnRvcnBvci5pbnRlcm5hbC52MS5DcmVhdGVUZW1wbGF0ZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_ateapi_template, file_google_protobuf_timestamp, file_torpor_internal_v1_records]);
 
 /**
  * @generated from message torpor.internal.v1.SupplyImageRequest
@@ -24,6 +28,18 @@ export type SupplyImageRequest = Message<"torpor.internal.v1.SupplyImageRequest"
    * @generated from field: string reference = 1;
    */
   reference: string;
+
+  /**
+   * The placement that boots from it.
+   *
+   * @generated from field: torpor.internal.v1.ActorIdentity actor = 2;
+   */
+  actor?: ActorIdentity | undefined;
+
+  /**
+   * @generated from field: uint32 epoch = 3;
+   */
+  epoch: number;
 };
 
 /**
@@ -45,6 +61,85 @@ export type SupplyImageResponse = Message<"torpor.internal.v1.SupplyImageRespons
  */
 export const SupplyImageResponseSchema: GenMessage<SupplyImageResponse> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_images, 1);
+
+/**
+ * @generated from message torpor.internal.v1.NoteBlobRequest
+ */
+export type NoteBlobRequest = Message<"torpor.internal.v1.NoteBlobRequest"> & {
+  /**
+   * @generated from field: string atespace = 1;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: string upload_id = 2;
+   */
+  uploadId: string;
+
+  /**
+   * @generated from field: string digest = 3;
+   */
+  digest: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.NoteBlobRequest.
+ * Use `create(NoteBlobRequestSchema)` to create a new message.
+ */
+export const NoteBlobRequestSchema: GenMessage<NoteBlobRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 2);
+
+/**
+ * @generated from message torpor.internal.v1.NoteBlobResponse
+ */
+export type NoteBlobResponse = Message<"torpor.internal.v1.NoteBlobResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.NoteBlobResponse.
+ * Use `create(NoteBlobResponseSchema)` to create a new message.
+ */
+export const NoteBlobResponseSchema: GenMessage<NoteBlobResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 3);
+
+/**
+ * @generated from message torpor.internal.v1.CreateTemplateRequest
+ */
+export type CreateTemplateRequest = Message<"torpor.internal.v1.CreateTemplateRequest"> & {
+  /**
+   * @generated from field: ateapi.ActorTemplate template = 1;
+   */
+  template?: ActorTemplate | undefined;
+
+  /**
+   * @generated from field: repeated string images_to_pull = 2;
+   */
+  imagesToPull: string[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.CreateTemplateRequest.
+ * Use `create(CreateTemplateRequestSchema)` to create a new message.
+ */
+export const CreateTemplateRequestSchema: GenMessage<CreateTemplateRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 4);
+
+/**
+ * @generated from message torpor.internal.v1.CreateTemplateResponse
+ */
+export type CreateTemplateResponse = Message<"torpor.internal.v1.CreateTemplateResponse"> & {
+  /**
+   * @generated from field: ateapi.ActorTemplate template = 1;
+   */
+  template?: ActorTemplate | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CreateTemplateResponse.
+ * Use `create(CreateTemplateResponseSchema)` to create a new message.
+ */
+export const CreateTemplateResponseSchema: GenMessage<CreateTemplateResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 5);
 
 /**
  * @generated from message torpor.internal.v1.ImageRecord
@@ -81,7 +176,7 @@ export type ImageRecord = Message<"torpor.internal.v1.ImageRecord"> & {
  * Use `create(ImageRecordSchema)` to create a new message.
  */
 export const ImageRecordSchema: GenMessage<ImageRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 2);
+  messageDesc(file_torpor_internal_v1_images, 6);
 
 /**
  * @generated from message torpor.internal.v1.UploadRecord
@@ -106,6 +201,11 @@ export type UploadRecord = Message<"torpor.internal.v1.UploadRecord"> & {
    * @generated from field: google.protobuf.Timestamp expire_time = 4;
    */
   expireTime?: Timestamp | undefined;
+
+  /**
+   * @generated from field: repeated string owed_blobs = 5;
+   */
+  owedBlobs: string[];
 };
 
 /**
@@ -113,7 +213,7 @@ export type UploadRecord = Message<"torpor.internal.v1.UploadRecord"> & {
  * Use `create(UploadRecordSchema)` to create a new message.
  */
 export const UploadRecordSchema: GenMessage<UploadRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 3);
+  messageDesc(file_torpor_internal_v1_images, 7);
 
 /**
  * @generated from message torpor.internal.v1.SweepRecord
@@ -135,7 +235,7 @@ export type SweepRecord = Message<"torpor.internal.v1.SweepRecord"> & {
  * Use `create(SweepRecordSchema)` to create a new message.
  */
 export const SweepRecordSchema: GenMessage<SweepRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 4);
+  messageDesc(file_torpor_internal_v1_images, 8);
 
 /**
  * Served by tag-gc, for workers.
@@ -155,4 +255,40 @@ export const ImageSupplyService: GenService<{
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_images, 0);
+
+/**
+ * Served by tag-gc, for the gateway.
+ *
+ * @generated from service torpor.internal.v1.BlobReceiptService
+ */
+export const BlobReceiptService: GenService<{
+  /**
+   * The caller of an upload has sent all of this blob.
+   *
+   * @generated from rpc torpor.internal.v1.BlobReceiptService.NoteBlob
+   */
+  noteBlob: {
+    methodKind: "unary";
+    input: typeof NoteBlobRequestSchema;
+    output: typeof NoteBlobResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_images, 1);
+
+/**
+ * Served by actor-workflows, for the gateway, which knows the images that its caller may use.
+ *
+ * @generated from service torpor.internal.v1.TemplateCreationService
+ */
+export const TemplateCreationService: GenService<{
+  /**
+   * @generated from rpc torpor.internal.v1.TemplateCreationService.CreateTemplate
+   */
+  createTemplate: {
+    methodKind: "unary";
+    input: typeof CreateTemplateRequestSchema;
+    output: typeof CreateTemplateResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_images, 2);
 
