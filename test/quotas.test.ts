@@ -210,15 +210,14 @@ describe('maxAwake', () => {
     const wokeAt = performance.now();
     await whileDown('worker-0', 'SIGKILL', async () => {});
     await eventually(async () => expect((await describeActor('a')).sandbox).toBeDefined());
+    const sinceMs = performance.now() - wokeAt;
+    expect((await describeActor('a')).sandbox?.awakeSeconds).toBeGreaterThan(sinceMs / 1000);
 
-    // No more than it has been awake already.
-    await setQuota({ maxAwake: `${Math.floor(performance.now() - wokeAt)}ms` });
+    await setQuota({ maxAwake: '1s' });
 
     await site.untilState('a', 'SUSPENDED');
     expect(JSON.stringify(await site.commitsOf('actor', ref('a')))).toContain('SLEEP_CAUSE_MAX_AWAKE');
-    expect(await torpor('describe', 'actor', 'test/a')).toMatch(
-      /\(MAX_AWAKE\).*maxAwake.*Max awake: +\d+ms/s,
-    );
+    expect(await torpor('describe', 'actor', 'test/a')).toMatch(/\(MAX_AWAKE\).*maxAwake.*Max awake: +1s/s);
     await setQuota({});
     expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
   });

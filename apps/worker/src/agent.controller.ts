@@ -86,13 +86,14 @@ export class AgentController {
       sandboxes: this.instances
         .all()
         .filter(isMeant)
-        .map(({ actor, epoch, phase, frozen, activity }) => ({
+        .map(({ actor, epoch, phase, frozen, activity, awakeMs }) => ({
           actor,
           epoch,
           phase,
           frozen,
           requests: activity.requestCount,
           idleMs: activity.idleMs,
+          awakeMs,
         })),
       captures: this.captures
         .all()

@@ -1,1 +1,2 @@
+export { CallerRates } from './caller-rates.js';
 export * from './rate-limiter.js';

@@ -51,6 +51,7 @@ export class Descriptions {
         frozen: sandbox.frozen,
         requests: sandbox.requests,
         idleSeconds: sandbox.idleMs / 1000,
+        awakeSeconds: sandbox.awakeMs / 1000,
       },
     };
   }

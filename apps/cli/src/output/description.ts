@@ -13,7 +13,8 @@ const holdText = (hold: Hold | undefined): string | undefined =>
 
 /** One labelled line for each thing that is known. A crash keeps the lines of its output. */
 export function formatDescription(description: DescribeActorResponse): string {
-  const { actor, reason, explanation, since, snapshotTime, lastFailure, recoveries } = description;
+  const { actor, reason, explanation, since, snapshotTime, lastFailure, recoveries, maxAwake, sandbox } =
+    description;
   const status = actor?.status;
   const snapshot = status?.externalSnapshot ? 'borrowed from a tag or its template' : 'none';
   const facts: Record<string, string | undefined> = {
@@ -23,7 +24,9 @@ export function formatDescription(description: DescribeActorResponse): string {
     Why: explanation,
     Worker: status?.workerAssignment?.worker?.name,
     Snapshot: snapshotTime ? `stored ${ageOf(snapshotTime)} ago` : snapshot,
-    'Max awake': description.maxAwake || undefined,
+    'Max awake': maxAwake
+      ? `${maxAwake}${sandbox ? `, of which ${formatAge(sandbox.awakeSeconds)} have passed` : ''}`
+      : undefined,
     Held: holdText(description.hold),
     'Atespace held': holdText(description.atespaceHold),
     Recoveries: recoveries > 0 ? `${recoveries} in a row` : undefined,
