@@ -13,7 +13,15 @@ describe('lines', () => {
       const turnAway = () => turnedAway.push(uid);
       if (!lines.join({ atespace: uid.slice(0, 1), uid }, turnAway)) turnAway();
     }
-    return { lines, turnedAway, order: () => lines.inTurn().map(({ uid }) => uid).join(' ') };
+    return {
+      lines,
+      turnedAway,
+      order: () =>
+        lines
+          .inTurn()
+          .map(({ uid }) => uid)
+          .join(' '),
+    };
   }
 
   it('take turns, also when one is served at a time', () => {

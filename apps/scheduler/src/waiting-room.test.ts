@@ -66,8 +66,13 @@ async function setUp(slots: number) {
     const requirements = { sandboxClass: 'gvisor' };
     return (name: string, runningLimit?: number) =>
       room
-        .place(create(pb.PlaceRequestSchema, { actor: identityOf(name), epoch: 1, requirements, runningLimit }))
-        .then(() => 'placed', (error) => error.reason);
+        .place(
+          create(pb.PlaceRequestSchema, { actor: identityOf(name), epoch: 1, requirements, runningLimit }),
+        )
+        .then(
+          () => 'placed',
+          (error) => error.reason,
+        );
   }
   return {
     cache,
@@ -76,7 +81,8 @@ async function setUp(slots: number) {
     begin: (name: string) => record(name, { epoch: 1, assignment: { worker: { name: 'w' } } }),
     end: (name: string) => record(name),
     rebuild: () => cache.clear().then(() => cache.apply(entries, 0)),
-    untilAsked: (shortage: object) => eventually(() => expect(evictions.asked.at(-1)).toMatchObject(shortage)),
+    untilAsked: (shortage: object) =>
+      eventually(() => expect(evictions.asked.at(-1)).toMatchObject(shortage)),
   };
 }
 

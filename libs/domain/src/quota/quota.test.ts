@@ -32,7 +32,10 @@ it("fills a quota's gaps from the defaults, takes 0 for a limit, and spares Torp
 it("counts a golden build, and its snapshot, against the template's atespace", () => {
   const golden = { id: 'g', bytes: 5n };
   expect(payerOf(actorWith({}, 'ate-golden'))).toBe('team');
-  expect([storedByActor(actorWith({ golden })), storedByActor(actorWith({ golden }, 'other'))]).toEqual([{ g: 5 }, {}]);
+  expect([storedByActor(actorWith({ golden })), storedByActor(actorWith({ golden }, 'other'))]).toEqual([
+    { g: 5 },
+    {},
+  ]);
 });
 
 describe('with a quota of 100 stored bytes', () => {
@@ -60,8 +63,15 @@ describe('with a quota of 100 stored bytes', () => {
   });
 
   it('records a measurement only when it crosses a line', () => {
-    const isRecorded = (before: bigint, now: bigint) => recordStored(atespaceWith(quota, before), now, limits).length;
-    expect([isRecorded(0n, 99n), isRecorded(0n, 100n), isRecorded(100n, 150n), isRecorded(150n, 200n), isRecorded(150n, 1n)]).toEqual([0, 1, 0, 1, 1]);
+    const isRecorded = (before: bigint, now: bigint) =>
+      recordStored(atespaceWith(quota, before), now, limits).length;
+    expect([
+      isRecorded(0n, 99n),
+      isRecorded(0n, 100n),
+      isRecorded(100n, 150n),
+      isRecorded(150n, 200n),
+      isRecorded(150n, 1n),
+    ]).toEqual([0, 1, 0, 1, 1]);
   });
 });
 
