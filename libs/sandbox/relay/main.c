@@ -14,7 +14,9 @@
 
 /* From HELLO to RUN the relay only answers, so that a checkpoint finds no frame under way. */
 static bool held = true;
-static uint64_t next_host_id = 1;
+static uint64_t next_host_id = PROGRAM_ID;
+/* The program's ids are kept for it, so that listeners can be opened before it starts. */
+static bool program_id_taken;
 
 static void greet(struct reader *request) {
   uint64_t nonce = read_number(request, 8);
@@ -30,11 +32,13 @@ static void greet(struct reader *request) {
 }
 
 static void open_streams(size_t count, void (*open)(uint64_t, struct reader *), uint64_t id, struct reader *request) {
-  if (id < next_host_id || id % 2 == 0) {
+  bool is_program = id == PROGRAM_ID && !program_id_taken;
+  if ((id < next_host_id && !is_program) || id % 2 == 0) {
     link_send_reset(id, EPROTO, "take the stream id");
     return;
   }
-  next_host_id = id + 2 * count;
+  if (is_program) program_id_taken = true;
+  if (id >= next_host_id) next_host_id = id + 2 * count;
   streams_sweep();
   if (stream_count + count > MAX_STREAMS) link_send_reset(id, EMFILE, "open a stream");
   else open(id, request);

@@ -4,6 +4,7 @@
 #define PROTOCOL_VERSION 1
 
 #define ID_BYTES 6
+#define PROGRAM_ID 1
 #define LENGTH_BYTES 3
 #define HEADER_BYTES (1 + ID_BYTES + LENGTH_BYTES)
 #define TRAILER 0xa5

@@ -63,7 +63,28 @@ export type ConnectionHandler = (connection: Duplex, dialed: Endpoint) => void;
 
 export type DatagramHandler = (datagram: Buffer, reply: (answer: Buffer) => void) => void;
 
-export interface Sandbox {
+/** The host's ears on the sandbox's loopback interface. */
+export interface Loopback {
+  /**
+   * Hands over the connections that programs make to an endpoint. The listener survives a checkpoint:
+   * after a restore, connections wait in it until this is called again.
+   */
+  listen(endpoint: Endpoint, handle: ConnectionHandler): Promise<void>;
+
+  /** Like `listen`, for UDP. */
+  listenForDatagrams(endpoint: Endpoint, handle: DatagramHandler): Promise<void>;
+
+  /** Frees a TCP endpoint. The connections that it has handed over go on. */
+  stopListening(endpoint: Endpoint): void;
+
+  /** The TCP endpoints that have a listener, be it one from before a restore or an adoption. */
+  listeningAt(): Promise<Endpoint[]>;
+}
+
+/** Opens the listeners that must be there before any program starts. */
+export type Preparation = (loopback: Loopback) => Promise<void>;
+
+export interface Sandbox extends Loopback {
   /** Names it to `adopt`. */
   readonly id: string;
 
@@ -78,15 +99,6 @@ export interface Sandbox {
 
   /** Starts a command in a container. Rejects with the reason PROGRAM_NOT_STARTED when it cannot. */
   spawn(container: string, command: Command): Promise<SandboxProcess>;
-
-  /**
-   * Hands over the connections that programs make to an endpoint. The listener survives a checkpoint:
-   * after a restore, connections wait in it until this is called again.
-   */
-  listen(endpoint: Endpoint, handle: ConnectionHandler): Promise<void>;
-
-  /** Like `listen`, for UDP. */
-  listenForDatagrams(endpoint: Endpoint, handle: DatagramHandler): Promise<void>;
 
   /** Stops all execution. Safe to repeat. */
   freeze(): Promise<void>;
@@ -112,7 +124,7 @@ export interface SandboxDriver {
   readonly limitsWarning: string | undefined;
 
   /** Resolves once every container's program has started. Leaves nothing behind when it fails. */
-  boot(spec: SandboxSpec, runtime: Runtime): Promise<Sandbox>;
+  boot(spec: SandboxSpec, runtime: Runtime, prepare?: Preparation): Promise<Sandbox>;
 
   /** Like `boot`, from a checkpoint, which it only reads. */
   restore(spec: SandboxSpec, runtime: Runtime, checkpoint: string): Promise<Sandbox>;

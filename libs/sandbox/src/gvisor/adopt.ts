@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { endsWithin } from '#concurrency';
 import type { Sandbox, SandboxProcess } from '../driver.js';
 import { sandboxGone } from '../relay/link.js';
+import { RelayNetwork } from '../relay/network.js';
 import { Container } from './container.js';
 import type { Footprint } from './footprint.js';
 import { Freezer } from './freezer.js';
@@ -35,12 +36,13 @@ export async function adoptSandbox(
   // which tell of a later death but not of an earlier one.
   footprint.kernel = withArguments(`--root=${runscRoot(id)}`).find(({ pid }) => pid === record.kernelPid);
   const frozen = freezer.isFrozen === true;
-  const parts = { footprint, containers, runsc, freezer, listeners, limits, lifetime };
+  const network = new RelayNetwork((containers[0] as Container).link, listeners);
+  const parts = { footprint, containers, runsc, freezer, network, limits, lifetime };
   return { sandbox: GvisorSandbox.adopted(parts, () => takeUpPrograms(parts, { frozen })), frozen };
 }
 
 async function takeUpPrograms(
-  { footprint, containers, runsc, freezer, listeners, limits }: SandboxParts,
+  { footprint, containers, runsc, freezer, network, limits }: SandboxParts,
   { frozen }: { frozen: boolean },
 ): Promise<SandboxProcess[]> {
   if (!footprint.kernel) throw sandboxGone('The sandbox stopped.');
@@ -49,9 +51,7 @@ async function takeUpPrograms(
   await footprint.cgroup?.limitCpu(limits.cpuMillis);
   if (freezer.isFrozen) await freezer.thaw();
   const programs = Promise.all(
-    containers.map((container, index) =>
-      container.resumeProgram(index === 0 ? Object.values(listeners) : []),
-    ),
+    containers.map((container, index) => container.resumeProgram(index === 0 ? network : undefined)),
   );
   if (freezer.isFrozen === undefined) {
     freezer.observe({ frozen: !(await endsWithin(programs, silenceOfFrozenMs)) });

@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Command, ContainerSpec, SandboxProcess } from '../driver.js';
 import type { OutputTail } from '../output-tail.js';
 import type { RelayLink } from '../relay/link.js';
+import type { RelayNetwork } from '../relay/network.js';
 import { attachProcess, spawnProcess } from '../relay/processes.js';
 import type { ContainerPlan } from './oci.js';
 
@@ -24,18 +25,21 @@ export class Container {
     readonly link: RelayLink,
   ) {}
 
-  async startProgram(): Promise<SandboxProcess> {
+  async startProgram(prepare?: () => Promise<void>): Promise<SandboxProcess> {
     await this.link.hold();
     this.link.run();
-    const program = await spawnProcess(this.link, { ...this.program, createCwd: true });
+    const id = this.link.reserveProcess();
+    await prepare?.();
+    const program = await spawnProcess(this.link, { ...this.program, createCwd: true }, id);
     program.stdio.end();
     return program;
   }
 
-  async resumeProgram(listeners: number[]): Promise<SandboxProcess> {
-    const kept = [...programStreams, ...listeners];
-    for (const id of await this.link.hold()) if (!kept.includes(id)) this.link.reset(id);
-    // The relay must stay held until the program's streams are taken up, or their output would be lost.
+  async resumeProgram(network?: RelayNetwork): Promise<SandboxProcess> {
+    const open = await this.link.hold();
+    // The relay must stay held until its lasting streams are taken up, or what they carry would be lost.
+    const kept = [...programStreams, ...(network?.takeUpListeners(open) ?? [])];
+    for (const id of open) if (!kept.includes(id)) this.link.reset(id);
     const program = attachProcess(this.link, programId);
     this.link.run();
     return program;

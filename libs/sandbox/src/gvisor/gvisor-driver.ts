@@ -7,7 +7,7 @@ import { adoptSandbox } from './adopt.js';
 import { type CheckpointRecord, readCheckpointRecord } from './checkpoint-record.js';
 import { Footprint } from './footprint.js';
 import { writeIdMappers } from './id-mappers.js';
-import { launchSandbox } from './launch.js';
+import { type LaunchRequest, launchSandbox } from './launch.js';
 import { planContainers } from './oci.js';
 import { detectFlags } from './runsc.js';
 
@@ -38,21 +38,21 @@ export async function createGvisorDriver({
     spec: SandboxSpec,
     given: Runtime,
     record: CheckpointRecord,
-    checkpoint?: string,
+    how: Pick<LaunchRequest, 'checkpoint' | 'prepare'>,
   ): Promise<Sandbox> {
     const runtime = { runsc: resolve(given.runsc), relay: given.relay };
     const flags = flagsByRunsc.get(runtime.runsc) ?? (await detectFlags(runtime.runsc, timeoutMs));
     flagsByRunsc.set(runtime.runsc, flags);
     const footprint = new Footprint(sandboxes, idPrefix + randomBytes(6).toString('hex'));
-    return launchSandbox({ spec, runtime, flags, env, timeoutMs, footprint, cgroupHome, record, checkpoint });
+    return launchSandbox({ spec, runtime, flags, env, timeoutMs, footprint, cgroupHome, record, ...how });
   }
 
   return {
     limitsWarning: warning,
-    boot: async (spec, runtime) =>
-      launch(spec, runtime, { containers: planContainers(spec), listeners: {}, lastOutput: '' }),
+    boot: async (spec, runtime, prepare) =>
+      launch(spec, runtime, { containers: planContainers(spec), listeners: {}, lastOutput: '' }, { prepare }),
     restore: async (spec, runtime, checkpoint) =>
-      launch(spec, runtime, await readCheckpointRecord(checkpoint), resolve(checkpoint)),
+      launch(spec, runtime, await readCheckpointRecord(checkpoint), { checkpoint: resolve(checkpoint) }),
     async adopt(id: string): Promise<{ sandbox: Sandbox; frozen: boolean }> {
       const result = await adoptSandbox(await Footprint.leftBehind(sandboxes, id), { env, timeoutMs });
       adopted.add(id);

@@ -2,8 +2,9 @@ import { join } from 'node:path';
 import { TorporError } from '#errors';
 import type { CgroupHome } from '../cgroups/cgroup.js';
 import { describeMemoryLimit, hostLimits } from '../cgroups/limits.js';
-import type { Runtime, Sandbox, SandboxProcess, SandboxSpec } from '../driver.js';
+import type { Preparation, Runtime, Sandbox, SandboxProcess, SandboxSpec } from '../driver.js';
 import { sandboxGone } from '../relay/link.js';
+import { RelayNetwork } from '../relay/network.js';
 import { specMismatch, writeBundle } from './bundle.js';
 import type { CheckpointRecord } from './checkpoint-record.js';
 import { Container } from './container.js';
@@ -25,6 +26,7 @@ export type LaunchRequest = {
   /** For a boot, what a checkpoint of the untouched sandbox would say. */
   record: CheckpointRecord;
   checkpoint?: string;
+  prepare?: Preparation;
 };
 
 async function* launchContainers(request: LaunchRequest, runsc: Runsc): AsyncGenerator<Container> {
@@ -49,7 +51,7 @@ async function* launchContainers(request: LaunchRequest, runsc: Runsc): AsyncGen
 
 /** Boots or restores a sandbox, and leaves nothing behind if that fails. */
 export async function launchSandbox(request: LaunchRequest): Promise<Sandbox> {
-  const { spec, runtime, flags, env, timeoutMs, footprint, record, checkpoint } = request;
+  const { spec, runtime, flags, env, timeoutMs, footprint, record, checkpoint, prepare } = request;
   const { id, directory } = footprint;
   const lifetime = new AbortController();
   const runsc = new Runsc({
@@ -70,18 +72,19 @@ export async function launchSandbox(request: LaunchRequest): Promise<Sandbox> {
     const [first] = launched;
     if (!first) throw specMismatch('A sandbox needs at least one container.');
 
+    const network = new RelayNetwork(first.link, record.listeners);
+    const start = (container: Container): Promise<SandboxProcess> => {
+      if (checkpoint) return container.resumeProgram(container === first ? network : undefined);
+      return container.startProgram(container === first ? async () => prepare?.(network) : undefined);
+    };
     const programs: SandboxProcess[] = [];
-    for (const container of launched) {
-      const listeners = container === first ? Object.values(record.listeners) : [];
-      programs.push(await (checkpoint ? container.resumeProgram(listeners) : container.startProgram()));
-    }
+    for (const container of launched) programs.push(await start(container));
     // Only now, so that a small share of a core does not slow the start.
     await footprint.cgroup?.limitCpu(limits.cpuMillis);
 
-    const { listeners, lastOutput } = record;
     const freezer = Freezer.ofNewSandbox(runsc);
-    const parts = { footprint, containers: launched, runsc, freezer, listeners, limits, lifetime };
-    return GvisorSandbox.launched(parts, programs, lastOutput);
+    const parts = { footprint, containers: launched, runsc, freezer, network, limits, lifetime };
+    return GvisorSandbox.launched(parts, programs, record.lastOutput);
   } catch (cause) {
     for (const { link } of launched) link.close(sandboxGone('The sandbox failed to start.'));
     const outOfMemory = await footprint.cgroup?.ranOutOfMemory();

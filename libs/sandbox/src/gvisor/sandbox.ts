@@ -15,7 +15,7 @@ import type {
 } from '../driver.js';
 import { OutputTail } from '../output-tail.js';
 import { sandboxGone } from '../relay/link.js';
-import { RelayNetwork } from '../relay/network.js';
+import type { RelayNetwork } from '../relay/network.js';
 import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
 import type { Footprint } from './footprint.js';
@@ -32,8 +32,8 @@ export type SandboxParts = {
   containers: Container[];
   runsc: Runsc;
   freezer: Freezer;
-  /** The stream of each listener in the first container, by protocol and endpoint. */
-  listeners: Record<string, number>;
+  /** As reached through the first container. */
+  network: RelayNetwork;
   limits: Limits;
   /** Aborting it ends every call to runsc. */
   lifetime: AbortController;
@@ -59,8 +59,8 @@ export class GvisorSandbox implements Sandbox {
       this.announceEnding = announce;
     });
     this.containers = parts.containers;
-    const [first] = this.containers as [Container];
-    this.network = new RelayNetwork(first.link, parts.listeners, () => GvisorSandbox.record(parts));
+    this.network = parts.network;
+    this.network.onListenersChanged = () => GvisorSandbox.record(parts);
     for (const { link } of this.containers) void link.closed.then((reason) => this.die(reason));
     const { cgroup } = parts.footprint;
     if (cgroup && parts.limits.memoryBytes)
@@ -85,7 +85,13 @@ export class GvisorSandbox implements Sandbox {
     return sandbox;
   }
 
-  private static record({ footprint, containers, runsc, listeners, limits }: SandboxParts): void {
+  private static record({
+    footprint,
+    containers,
+    runsc,
+    network: { listeners },
+    limits,
+  }: SandboxParts): void {
     const kernelPid = footprint.kernel?.pid ?? 0;
     writeRunningRecord(footprint.directory, { runsc: runsc.setup, kernelPid, containers, listeners, limits });
   }
@@ -108,6 +114,15 @@ export class GvisorSandbox implements Sandbox {
     return this.network.listenForDatagrams(endpoint, handle);
   }
 
+  stopListening(endpoint: Endpoint): void {
+    this.network.stopListening(endpoint);
+  }
+
+  async listeningAt(): Promise<Endpoint[]> {
+    await this.reachable;
+    return this.network.listeningAt();
+  }
+
   async spawn(name: string, command: Command): Promise<SandboxProcess> {
     await this.reachable;
     const container = this.containers.find(({ plan }) => plan.name === name);
@@ -128,7 +143,7 @@ export class GvisorSandbox implements Sandbox {
   }
 
   checkpoint(directory: string): Promise<void> {
-    const { footprint, runsc, listeners, limits } = this.parts;
+    const { footprint, runsc, limits } = this.parts;
     return this.exclusively(async () => {
       await this.quiesceAndFreeze();
       // The programs stand still, so their CPU limit would only slow the save.
@@ -141,7 +156,7 @@ export class GvisorSandbox implements Sandbox {
       const containers = this.containers.map(({ plan }) => plan);
       await writeCheckpointRecord(directory, {
         containers,
-        listeners,
+        listeners: this.network.listeners,
         lastOutput: `${this.tail}`,
       });
     });
@@ -187,7 +202,7 @@ export class GvisorSandbox implements Sandbox {
     const { freezer } = this.parts;
     const message = 'The stream was closed for a checkpoint.';
     const reason = new TorporError({ code: 'UNAVAILABLE', reason: 'STREAM_RESET', message });
-    const listeners = Object.values(this.parts.listeners);
+    const listeners = Object.values(this.network.listeners);
     try {
       // The relays must run to close their sockets and empty their pipes.
       await freezer.thaw();

@@ -109,6 +109,16 @@ export class RelayLink {
     return this.request({ type, id, payload: request }, kind);
   }
 
+  /** Keeps the ids of one process, for an `openReserved` that other streams may come before. */
+  reserveProcess(): number {
+    this.nextId += 4;
+    return this.nextId - 4;
+  }
+
+  openReserved(id: number, request: Buffer): Opening {
+    return this.request({ type: FrameType.spawn, id, payload: request }, 'process');
+  }
+
   /** Takes up a stream that the relay already has. */
   attach(id: number, kind: StreamKind): Opening {
     return this.request({ type: FrameType.attach, id, payload: empty }, kind);

@@ -1,7 +1,7 @@
 import { isIPv4 } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { hasReason, TorporError } from '#errors';
-import type { ConnectionHandler, DatagramHandler, Endpoint } from '../driver.js';
+import type { ConnectionHandler, DatagramHandler, Endpoint, Loopback } from '../driver.js';
 import { decodeNumber, encodeNumber, FrameType, idBytes, maxDataBytes } from './frames.js';
 import type { RelayLink } from './link.js';
 import type { RelayStream } from './stream.js';
@@ -19,13 +19,19 @@ function encodeAddress(ip: number[], port: number): Buffer {
   return Buffer.from([...encodeNumber(port, 2), ip.length, ...ip]);
 }
 
+const keyOf = (protocol: 'tcp' | 'udp', { address, port }: Endpoint): string =>
+  `${protocol} ${address}:${port}`;
+
 /** The sandbox's loopback interface, as reached through one relay. */
-export class RelayNetwork {
+export class RelayNetwork implements Loopback {
+  onListenersChanged = (): void => {};
+  /** Listeners from before a restore or an adoption that have no handler yet. */
+  private readonly inherited = new Map<string, Promise<RelayStream>>();
+
   /** `listeners` gives the stream of each listener that the relay has, by protocol and endpoint. */
   constructor(
     private readonly link: RelayLink,
     readonly listeners: Record<string, number>,
-    private readonly onNewListener: () => void,
   ) {}
 
   async connect(port: number): Promise<Duplex> {
@@ -66,12 +72,46 @@ export class RelayNetwork {
     );
   }
 
+  stopListening(endpoint: Endpoint): void {
+    const key = keyOf('tcp', endpoint);
+    const id = this.listeners[key];
+    if (id === undefined) return;
+    this.link.reset(id);
+    this.inherited.delete(key);
+    delete this.listeners[key];
+    this.onListenersChanged();
+  }
+
+  async listeningAt(): Promise<Endpoint[]> {
+    return Object.keys(this.listeners).flatMap((key) => {
+      const [protocol, address = '', port] = key.split(/[ :]/);
+      return protocol === 'tcp' ? { address, port: Number(port) } : [];
+    });
+  }
+
+  /** Attaches to the listeners among the relay's open streams, forgets the rest, and gives their ids. */
+  takeUpListeners(open: number[]): number[] {
+    for (const [key, id] of Object.entries(this.listeners)) {
+      if (!open.includes(id)) {
+        delete this.listeners[key];
+        continue;
+      }
+      const { opened } = this.link.attach(id, 'messages');
+      // Whoever asks for the listener hears of it.
+      opened.catch(() => {});
+      this.inherited.set(key, opened);
+    }
+    return Object.values(this.listeners);
+  }
+
   private async openListener(protocol: 'tcp' | 'udp', { address, port }: Endpoint): Promise<RelayStream> {
     if (!isIPv4(address)) throw invalid(`${JSON.stringify(address)} is not an IPv4 address.`);
-    const key = `${protocol} ${address}:${port}`;
+    const key = keyOf(protocol, { address, port });
+    const inherited = this.inherited.get(key);
+    this.inherited.delete(key);
+    if (inherited) return inherited;
     const known = this.listeners[key];
-    if (known !== undefined && !this.link.has(known)) return this.link.attach(known, 'messages').opened;
-    if (known !== undefined) throw invalid(`There already is a listener for ${key}.`);
+    if (known !== undefined && this.link.has(known)) throw invalid(`There already is a listener for ${key}.`);
     const request = encodeAddress(address.split('.').map(Number), port);
     const listener = await this.link.open(
       protocol === 'tcp' ? FrameType.listen : FrameType.bind,
@@ -79,7 +119,7 @@ export class RelayNetwork {
       'messages',
     ).opened;
     this.listeners[key] = listener.id;
-    this.onNewListener();
+    this.onListenersChanged();
     return listener;
   }
 }

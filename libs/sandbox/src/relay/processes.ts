@@ -67,10 +67,17 @@ async function follow(link: RelayLink, opening: Opening, hasStderr: boolean): Pr
   };
 }
 
-export async function spawnProcess(link: RelayLink, request: SpawnRequest): Promise<SandboxProcess> {
+export async function spawnProcess(
+  link: RelayLink,
+  request: SpawnRequest,
+  reservedId?: number,
+): Promise<SandboxProcess> {
   const bytes = encodeRequest(request);
   try {
-    return await follow(link, link.open(FrameType.spawn, bytes, 'process'), !request.terminal);
+    const opening = reservedId
+      ? link.openReserved(reservedId, bytes)
+      : link.open(FrameType.spawn, bytes, 'process');
+    return await follow(link, opening, !request.terminal);
   } catch (error) {
     throw hasReason(error, 'STREAM_RESET') ? notStarted(request, error.message) : error;
   }

@@ -28,6 +28,8 @@ function resetError(payload: Buffer): TorporError {
   const message = payload.toString('utf8', 1, 256);
   if (errno === constants.errno.ECONNREFUSED)
     return new TorporError({ code: 'UNAVAILABLE', reason: 'PORT_CLOSED', message });
+  if (errno === constants.errno.EADDRINUSE)
+    return new TorporError({ code: 'FAILED_PRECONDITION', reason: 'PORT_TAKEN', message });
   if (errno === constants.errno.EMFILE)
     return new TorporError({ code: 'RESOURCE_EXHAUSTED', reason: 'TOO_MANY_STREAMS', message });
   return new TorporError({ code: 'UNAVAILABLE', reason: 'STREAM_RESET', message });

@@ -1,0 +1,50 @@
+import type { EgressRule } from '#protocol';
+import { ruleOf } from './matching.js';
+
+export const secretUriForm = 'ate-secret://torpor/SECRET/KEY';
+
+/** They say where a request goes or where it ends, which is for the proxy alone. */
+const routingHeaders = new Set([
+  'connection',
+  'content-length',
+  'expect',
+  'host',
+  'http2-settings',
+  'keep-alive',
+  'proxy-connection',
+  'te',
+  'trailer',
+  'transfer-encoding',
+  'upgrade',
+]);
+
+const longestValueBytes = 8192;
+
+export const isInjectable = (header: string): boolean => !routingHeaders.has(header.toLowerCase());
+
+/** Undefined for a URI of any other form, which names nothing here. */
+export function parseSecretUri(uri: string): { name: string; key: string } | undefined {
+  const [, name, key] = /^ate-secret:\/\/torpor\/([a-z0-9][-a-z0-9]{0,62})\/([^/]+)$/.exec(uri) ?? [];
+  return name && key ? { name, key } : undefined;
+}
+
+/** The names of the secrets that the rules inject. */
+export function injectedSecrets(rules: EgressRule[]): string[] {
+  const credentials = rules.flatMap((rule) => ruleOf(rule).credentials);
+  return [...new Set(credentials.flatMap(({ credentialUri }) => parseSecretUri(credentialUri)?.name ?? []))];
+}
+
+/** A secret that was read from a file carries whatever its editor put around the text. */
+function textOf(bytes: Buffer): string {
+  const mark = bytes.toString('hex', 0, 2);
+  const isUtf16 = (mark === 'fffe' || mark === 'feff') && bytes.length % 2 === 0;
+  const littleEndian = isUtf16 && mark === 'feff' ? Buffer.from(bytes).swap16() : bytes;
+  return littleEndian.toString(isUtf16 ? 'utf16le' : 'utf8').trim();
+}
+
+/** Undefined unless the whole is one line of printable ASCII. */
+export function headerValueOf(prefix: string, secret: Buffer): string | undefined {
+  const text = textOf(secret);
+  const value = (prefix + text).trim();
+  return text && value.length <= longestValueBytes && /^[\t -~]+$/.test(value) ? value : undefined;
+}

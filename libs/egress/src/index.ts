@@ -1,0 +1,4 @@
+export * from './addresses.js';
+export * from './credentials.js';
+export * from './matching.js';
+export * from './names.js';
