@@ -2,13 +2,14 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { DirectoryStore, fileDigest } from '#object-store';
-import { cpuFeatures, hostCpu, readManifest } from '#snapshots';
+import { fileDigest } from '#object-store';
+import { cpuFeatures, hostCpu, sealManifest } from '#snapshots';
 import {
   atespace,
   describeWithMounts,
   eventually,
   Installation,
+  openStoredSnapshot,
   ref,
   refusalOf,
   SmallDisk,
@@ -229,7 +230,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
 
     /** Where one of the chunks of memory lies that no other snapshot has. */
     async function ownChunkOf(id: string) {
-      const { trees } = await readManifest(new DirectoryStore(inStore()), id);
+      const { trees } = (await openStoredSnapshot(site.torpor, ref('a'))).manifest;
       const chunk = trees.get('checkpoint')?.chunks.find(({ pack }) => pack.key.includes(id));
       return { key: String(chunk?.pack.key), middle: Number(chunk?.offset) + (Number(chunk?.length) >> 1) };
     }
@@ -290,10 +291,9 @@ describeWithMounts('with the store and the first of two workers on small disks',
     const id = await sleeper('a');
     const manifest = inStore('snapshots', id, 'manifest');
     const sound = fs.readFileSync(manifest);
-    fs.writeFileSync(
-      manifest,
-      '{"format":"torpor-snapshot","version":2}\nnothing that this release can read',
-    );
+    const { keys } = await openStoredSnapshot(site.torpor, ref('a'));
+    const [key] = keys.filter(({ snapshotId }) => snapshotId === id);
+    fs.writeFileSync(manifest, sealManifest(key, [Buffer.from('nothing that this release can read')], 2));
     wipeCache();
     const stored = () => Promise.all(filesUnder(inStore('snapshots', id)).map(fileDigest));
     const before = await stored();

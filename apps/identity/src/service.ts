@@ -6,6 +6,8 @@ import { MasterKeys, Vault } from '#vault';
 import { AuthenticationController } from './authentication.controller.js';
 import { Authorities } from './certificates/authorities.js';
 import { CertificatesController } from './certificates/certificates.controller.js';
+import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
+import { SnapshotKeysController } from './snapshot-keys/snapshot-keys.controller.js';
 import { SigningKeys } from './tokens/signing-keys.js';
 import { TokensController } from './tokens/tokens.controller.js';
 
@@ -15,10 +17,11 @@ function openVault(nats: Nats): Promise<Vault> {
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule],
-  controllers: [AuthenticationController, CertificatesController, TokensController],
+  controllers: [AuthenticationController, CertificatesController, SnapshotKeysController, TokensController],
   providers: [
     { provide: Vault, inject: [Nats], useFactory: openVault },
     { provide: Authorities, inject: [Vault], useFactory: Authorities.open },
+    AtespaceKeys,
     SigningKeys,
   ],
 })

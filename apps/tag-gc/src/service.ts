@@ -5,6 +5,7 @@ import { HoldsModule } from '#projections';
 import { QuotasModule } from '#quotas';
 import type { ServiceDefinition } from '#service-host';
 import { ImagesModule } from './images/images.module.js';
+import { KeyCollector } from './key-collector.js';
 import { ProbeCollector } from './probe-collector.js';
 import { SnapshotCollector } from './snapshot-collector.js';
 import { StorageController } from './storage.controller.js';
@@ -22,7 +23,7 @@ import { TagsController } from './tags.controller.js';
     StoresModule,
   ],
   controllers: [StorageController, TagsController],
-  providers: [ProbeCollector, SnapshotCollector],
+  providers: [KeyCollector, ProbeCollector, SnapshotCollector],
 })
 class TagGcModule {}
 

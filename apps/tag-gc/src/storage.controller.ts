@@ -5,6 +5,7 @@ import { Background, Handles, type Reply } from '#messaging';
 import { type CollectGarbageRequest, StorageService } from '#protocol';
 import { BackupHolds, unlessBackingUp } from './backup-holds.js';
 import { BlobCollector } from './images/blob-collector.js';
+import { KeyCollector } from './key-collector.js';
 import { SnapshotCollector, type Tally } from './snapshot-collector.js';
 
 const { collectGarbage } = StorageService.method;
@@ -16,6 +17,7 @@ export class StorageController implements OnApplicationBootstrap {
   constructor(
     private readonly snapshots: SnapshotCollector,
     private readonly blobs: BlobCollector,
+    private readonly keys: KeyCollector,
     private readonly backups: BackupHolds,
     private readonly reactions: Reactions,
     private readonly background: Background,
@@ -42,6 +44,7 @@ export class StorageController implements OnApplicationBootstrap {
     if (!options.dryRun) await this.backups.refuseDuringBackup();
     const snapshots = await this.snapshots.collect(options);
     const blobs = await this.blobs.collect(options);
+    if (!options.dryRun) await this.keys.collect();
     return { objects: snapshots.objects + blobs.objects, bytes: snapshots.bytes + blobs.bytes };
   }
 }

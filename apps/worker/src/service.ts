@@ -27,6 +27,7 @@ import { DiskSpace } from './storage/disk-space.js';
 import { Housekeeping } from './storage/housekeeping.js';
 import { Runtimes } from './storage/runtimes.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
+import { SnapshotKeys } from './storage/snapshot-keys.js';
 import { Uploader } from './storage/uploader.js';
 import { WorkerConfig } from './worker-config.js';
 
@@ -52,6 +53,7 @@ import { WorkerConfig } from './worker-config.js';
     Runtimes,
     SandboxBuilder,
     SnapshotCache,
+    SnapshotKeys,
     SnapshotStores,
     Starter,
     Tunnels,

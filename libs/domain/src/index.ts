@@ -5,6 +5,7 @@ export * from './actor/explanation.js';
 export { isAutomatic } from './actor/lifecycle-events.js';
 export * from './actor/placement.js';
 export * from './actor/settings.js';
+export * from './actor/snapshot-keys.js';
 export * from './actor/start-plan.js';
 export * from './atespace/atespace-kind.js';
 export * as atespaces from './atespace/deciders.js';

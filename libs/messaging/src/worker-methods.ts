@@ -16,6 +16,8 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.LifecycleService.method.reportCrash,
   pb.LifecycleService.method.checkCapture,
   pb.ImageSupplyService.method.supplyImage,
+  pb.SnapshotKeyService.method.getStartKeys,
+  pb.SnapshotKeyService.method.getUploadKeys,
   pb.TrustService.method.getTrustBundle,
 ]);
 

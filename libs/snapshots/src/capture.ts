@@ -7,6 +7,8 @@ import { mapAhead } from './map-ahead.js';
 
 /** A manifest is held in memory, so its size has a bound. The costs are rough sizes of its lines. */
 const maxListingBytes = 256 * 1024 * 1024;
+/** Holes count too, since they are found by reading them. */
+const maxFileBytes = 200 * 1024 ** 3;
 const lineCost = 100;
 const holeCost = 50;
 
@@ -14,6 +16,7 @@ const holeCost = 50;
 export class Capture {
   readonly trees = new Map<string, { entries: StoredEntry[]; hashes: string[] }>();
   private listingBytes = 0;
+  private fileBytes = 0;
 
   constructor(private readonly signal?: AbortSignal) {}
 
@@ -32,6 +35,7 @@ export class Capture {
   private async *content(directory: string, entries: StoredEntry[]): AsyncGenerator<Buffer> {
     for await (const visit of walkTree(directory, this.signal)) {
       const { entry } = visit;
+      if (entry.type === 'file') this.fileBytes += entry.size;
       this.charge(lineCost + entry.path.length + ('target' in entry ? entry.target.length : 0));
       const holes: Hole[] = [];
       let end = 0;
@@ -50,7 +54,7 @@ export class Capture {
 
   private charge(bytes: number): void {
     this.listingBytes += bytes;
-    if (this.listingBytes <= maxListingBytes) return;
+    if (this.listingBytes <= maxListingBytes && this.fileBytes <= maxFileBytes) return;
     throw new TorporError({
       code: 'RESOURCE_EXHAUSTED',
       reason: 'SNAPSHOT_TOO_LARGE',

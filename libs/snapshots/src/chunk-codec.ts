@@ -1,10 +1,11 @@
 import { subtle } from 'node:crypto';
 import { compress, decompress } from '@mongodb-js/zstd';
+import { decrypt, placeOf, type SnapshotKey } from './cipher.js';
 import { damaged } from './failures.js';
-import type { Chunk, Encoding } from './manifest.js';
+import type { Chunk } from './manifest.js';
 import { decompressedBound } from './zstd-frame.js';
 
-export const packEncoding: Encoding = { codec: 'zstd', cipher: 'none', keyId: '' };
+export const packCodec = 'zstd';
 
 export type PlainChunk = { hash: string; data: Buffer };
 
@@ -14,9 +15,15 @@ export const hashOf = async (data: Buffer): Promise<string> =>
 
 export const encodeChunk = (data: Buffer): Promise<Buffer> => compress(data);
 
-export async function decodeChunk({ hash, size, pack, offset }: Chunk, encoded: Buffer): Promise<Buffer> {
+/** `key` is absent for a plain pack. */
+export async function decodeChunk(
+  { hash, size, pack, offset }: Chunk,
+  stored: Buffer,
+  key?: SnapshotKey,
+): Promise<Buffer> {
+  const encoded = key ? decrypt(key, ...placeOf(pack.key, offset), stored) : stored;
   // The decoder takes no limit, and four bytes of a frame can stand for 128 KiB.
-  const isPlausible = decompressedBound(encoded) <= 32 * size + 1024 * 1024;
+  const isPlausible = encoded && decompressedBound(encoded) <= 32 * size + 1024 * 1024;
   const data = isPlausible ? await decompress(encoded).catch(() => undefined) : undefined;
   if (data?.length === size && (await hashOf(data)) === hash) return data;
   throw damaged(`chunk ${hash}, at byte ${offset} of the pack "${pack.key}",`, 'is damaged');

@@ -14,3 +14,12 @@ export const tooNew = (key: string, feature: string): TorporError =>
     reason: 'SNAPSHOT_TOO_NEW',
     message: `The snapshot object "${key}" uses ${feature}, which this release cannot read. Upgrade Torpor.`,
   });
+
+export const keyMissing = (object: string, keyId: string): TorporError =>
+  new TorporError({
+    code: 'DATA_LOSS',
+    reason: 'SNAPSHOT_KEY_MISSING',
+    message:
+      `The snapshot data at "${object}" needs the key ${JSON.stringify(keyId.slice(0, 100))}, which the vault lacks. ` +
+      'Restore the installation from a backup, or start from another snapshot.',
+  });

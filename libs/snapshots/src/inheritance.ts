@@ -1,7 +1,8 @@
 import { hasCode } from '#errors';
 import type { ObjectStore } from '#object-store';
-import { packEncoding } from './chunk-codec.js';
-import { type Chunk, type Pack, sameEncoding } from './manifest.js';
+import { packCodec } from './chunk-codec.js';
+import { cipher, type Keyring, keyForObject } from './cipher.js';
+import { type Chunk, manifestKey, type Pack } from './manifest.js';
 import { readManifest } from './manifest-object.js';
 import { mapAhead } from './map-ahead.js';
 import { fullPackBytes } from './pack-writer.js';
@@ -14,13 +15,24 @@ function unlessStoreIsDown(error: unknown): undefined {
   if (hasCode(error, 'UNAVAILABLE')) throw error;
 }
 
-/** The parent's chunks that are there to share, by hash. An unreadable parent has none. */
-export async function chunksOfParent(store: ObjectStore, parent?: string): Promise<Map<string, Chunk>> {
+/**
+ * The parent's chunks that are there to share, by hash. An unreadable parent has none, and neither has a
+ * plain one: an encrypted snapshot leaves nothing of itself in the clear.
+ */
+export async function chunksOfParent(
+  store: ObjectStore,
+  parent: string | undefined,
+  keys: Keyring,
+): Promise<Map<string, Chunk>> {
   const chunks = new Map<string, Chunk>();
-  const manifest = parent ? await readManifest(store, parent).catch(unlessStoreIsDown) : undefined;
+  if (!parent || !keyForObject(keys, manifestKey(parent))) return chunks;
+  const manifest = await readManifest(store, parent, keys).catch(unlessStoreIsDown);
   if (!manifest) return chunks;
   const isUsable = async (pack: Pack): Promise<boolean> =>
-    sameEncoding(pack, packEncoding) && (await store.size(pack.key)) === pack.size;
+    pack.codec === packCodec &&
+    pack.cipher === cipher &&
+    pack.keyId === keyForObject(keys, pack.key)?.keyId &&
+    (await store.size(pack.key)) === pack.size;
   const usable = new Set<Pack>();
   for await (const pack of mapAhead(manifest.packs, 8, async (pack) => (await isUsable(pack)) && pack)) {
     if (pack) usable.add(pack);

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { TorporError } from '#errors';
 import type { TreeEntry } from '#file-trees';
 import { snapshotPrefix as prefixOf } from '#protocol';
+import { cipher } from './cipher.js';
 import { tooNew } from './failures.js';
 import type { SnapshotOrigin } from './origin.js';
 
@@ -52,10 +53,8 @@ export const manifestKey = (id: string): string => `${snapshotPrefix(id)}manifes
 /** Random, so that no two attempts at one snapshot write to the same key. */
 export const newPackKey = (id: string): string => snapshotPrefix(id) + randomBytes(8).toString('hex');
 
-export const sameEncoding = (left: Encoding, right: Encoding): boolean =>
-  left.codec === right.codec && left.cipher === right.cipher && left.keyId === right.keyId;
-
-export function checkEncoding(key: string, actual: Encoding, known: Encoding): void {
-  if (actual.codec !== known.codec) throw tooNew(key, `the codec ${JSON.stringify(actual.codec)}`);
-  if (actual.cipher !== known.cipher) throw tooNew(key, `the cipher ${JSON.stringify(actual.cipher)}`);
+export function checkEncoding(key: string, actual: Encoding, codec: string): void {
+  if (actual.codec !== codec) throw tooNew(key, `the codec ${JSON.stringify(actual.codec)}`);
+  if (actual.cipher !== cipher && actual.cipher !== 'none')
+    throw tooNew(key, `the cipher ${JSON.stringify(actual.cipher)}`);
 }

@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
 import { hasReason } from '#errors';
 import type { ByteRange, ObjectStore } from '#object-store';
-import { decodeChunk, type PlainChunk, packEncoding } from './chunk-codec.js';
-import { damaged } from './failures.js';
+import { decodeChunk, type PlainChunk, packCodec } from './chunk-codec.js';
+import { type Keyring, keyForObject, type SnapshotKey } from './cipher.js';
+import { damaged, keyMissing } from './failures.js';
 import { type Chunk, checkEncoding, type Pack } from './manifest.js';
 import { mapAhead } from './map-ahead.js';
 
@@ -55,7 +56,6 @@ async function fetchRange(
   signal?: AbortSignal,
 ): Promise<Buffer> {
   signal?.throwIfAborted();
-  checkEncoding(pack.key, pack, packEncoding);
   const stream = await store.get(pack.key, { start, end }).catch((error) => {
     throw hasReason(error, 'OBJECT_NOT_FOUND') ? damaged(`pack "${pack.key}"`, 'is missing', error) : error;
   });
@@ -70,10 +70,19 @@ async function fetchRange(
   return bytes;
 }
 
+function keyOf(pack: Pack, keys: Keyring): SnapshotKey | undefined {
+  checkEncoding(pack.key, pack, packCodec);
+  if (pack.cipher === 'none') return undefined;
+  const key = keyForObject(keys, pack.key);
+  if (key?.keyId !== pack.keyId) throw keyMissing(pack.key, pack.keyId);
+  return key;
+}
+
 /** Yields the chunks verified and in order, reading ahead a few windows, each in as few ranges as it can. */
 export function readChunks(
   store: ObjectStore,
   chunks: readonly Chunk[],
+  keys: Keyring,
   signal?: AbortSignal,
 ): AsyncGenerator<PlainChunk> {
   const limit = pLimit(readsAtOnce);
@@ -96,6 +105,6 @@ export function readChunks(
 
   return mapAhead(fetched(), chunksAhead, async ([chunk, encoded]) => ({
     hash: chunk.hash,
-    data: await decodeChunk(chunk, encoded),
+    data: await decodeChunk(chunk, encoded, keyOf(chunk.pack, keys)),
   }));
 }

@@ -1,27 +1,28 @@
 import type { ObjectStore } from '#object-store';
-import { encodeChunk, type PlainChunk, packEncoding } from './chunk-codec.js';
+import { encodeChunk, type PlainChunk, packCodec } from './chunk-codec.js';
+import { cipher, encrypt, placeOf, type SnapshotKey, tagBytes } from './cipher.js';
 import { type Chunk, formatVersion, newPackKey, type Pack } from './manifest.js';
 import { mapAhead } from './map-ahead.js';
 
 export const fullPackBytes = 64 * 1024 * 1024;
 const writeBytes = 1024 * 1024;
 
-const header = Buffer.from(
-  `${JSON.stringify({ format: 'torpor-pack', version: formatVersion, ...packEncoding })}\n`,
-);
-
 /** Streams chunks into the new packs of one snapshot. */
 export class PackWriter {
   readonly chunks = new Map<string, Chunk>();
-  private readonly keys: string[] = [];
+  private readonly packKeys: string[] = [];
 
   constructor(
     private readonly store: ObjectStore,
-    private readonly id: string,
+    private readonly key: SnapshotKey,
   ) {}
 
   async write(plain: AsyncIterable<PlainChunk>): Promise<void> {
-    const { chunks } = this;
+    const { chunks, key } = this;
+    const encoding = { codec: packCodec, cipher, keyId: key.keyId };
+    const header = Buffer.from(
+      `${JSON.stringify({ format: 'torpor-pack', version: formatVersion, ...encoding })}\n`,
+    );
     const source = mapAhead(plain, 16, async ({ hash, data }) => ({
       hash,
       size: data.length,
@@ -34,9 +35,10 @@ export class PackWriter {
       let written = 0;
       for (; !next.done && pack.size < fullPackBytes; next = await source.next()) {
         const { hash, size, encoded } = next.value;
-        chunks.set(hash, { hash, size, pack, offset: pack.size, length: encoded.length });
-        pieces.push(encoded);
-        pack.size += encoded.length;
+        const length = encoded.length + tagBytes;
+        chunks.set(hash, { hash, size, pack, offset: pack.size, length });
+        pieces.push(...encrypt(key, ...placeOf(pack.key, pack.size), [encoded]));
+        pack.size += length;
         if (pack.size - written < writeBytes) continue;
         yield Buffer.concat(pieces.splice(0));
         written = pack.size;
@@ -46,8 +48,8 @@ export class PackWriter {
 
     try {
       while (!next.done) {
-        const pack = { key: newPackKey(this.id), size: header.length, ...packEncoding };
-        this.keys.push(pack.key);
+        const pack = { key: newPackKey(key.snapshotId), size: header.length, ...encoding };
+        this.packKeys.push(pack.key);
         await this.store.put(pack.key, fill(pack));
       }
     } finally {
@@ -57,6 +59,6 @@ export class PackWriter {
 
   /** Only for packs that no manifest can name. What cannot be deleted now is left to the collector. */
   async discard(): Promise<void> {
-    await this.store.delete(this.keys).catch(() => {});
+    await this.store.delete(this.packKeys).catch(() => {});
   }
 }

@@ -6,7 +6,8 @@ import fc from 'fast-check';
 import { isTreePath } from '#file-trees';
 import { DirectoryStore } from '#object-store';
 import { seededBytes, temporaryDirectory } from '#test-harness';
-import { decodeChunk, encodeChunk, hashOf, packEncoding } from './chunk-codec.js';
+import { decodeChunk, encodeChunk, hashOf } from './chunk-codec.js';
+import { deriveKey } from './cipher.js';
 import type { Chunk, Manifest } from './manifest.js';
 import { decodeManifest, encodeManifest } from './manifest-object.js';
 import { readChunks } from './pack-reader.js';
@@ -22,7 +23,11 @@ fc.configureGlobal({ seed: 1, numRuns: 200 });
 
 const stored = readFileSync(join(__dirname, '../fixtures/version-1/snapshots/child/manifest'));
 const bodyStart = stored.indexOf('\n') + 1;
-const pack = { key: 'snapshots/s/0123456789abcdef', size: 2 ** 40, ...packEncoding };
+const pack = { key: 'snapshots/s/0123456789abcdef', size: 2 ** 40, codec: 'zstd', cipher: 'none', keyId: '' };
+const key = deriveKey({ id: 'k', secret: seededBytes('key', 32) }, 's');
+const decodePlain = (object: Buffer) => decodeManifest('child', object, []);
+const writtenAndRead = async (manifest: Manifest) =>
+  decodeManifest('s', await encodeManifest(manifest, key), [key]);
 
 /** A function that replaces, cuts out or adds a few bytes. */
 const mutation = fc
@@ -60,13 +65,13 @@ describe('a manifest', () => {
   }
 
   it('is read as it was written', async () => {
-    const { origin } = await decodeManifest('child', stored);
+    const { origin } = await decodePlain(stored);
     const named = fc.uniqueArray(fc.tuple(path, tree), { selector: ([name]) => name, maxLength: 3 });
     await fc.assert(
       fc.asyncProperty(named, async (pairs) => {
         const trees = new Map(pairs);
         const manifest = { id: 's', origin, trees, treeNames: [...trees.keys()], packs: [pack] } as Manifest;
-        expect(await decodeManifest('s', await encodeManifest(manifest))).toEqual(manifest);
+        expect(await writtenAndRead(manifest)).toEqual(manifest);
       }),
     );
   });
@@ -79,15 +84,15 @@ describe('a manifest', () => {
           await sealed(Buffer.from(bytes)),
           await sealed(gzipSync(bytes)),
         ])
-          isRefusal(await decodeManifest('child', object).catch((error) => error));
+          isRefusal(await decodePlain(object).catch((error) => error));
       }),
     ));
 
   it('is never misread after a change', async () => {
-    const original = await decodeManifest('child', stored);
+    const original = await decodePlain(stored);
     await fc.assert(
       fc.asyncProperty(mutation, (mutate) =>
-        decodeManifest('child', mutate(stored)).then((read) => expect(read).toEqual(original), isRefusal),
+        decodePlain(mutate(stored)).then((read) => expect(read).toEqual(original), isRefusal),
       ),
     );
   });
@@ -95,10 +100,10 @@ describe('a manifest', () => {
   it('is refused or well formed after a change that its checksum covers', () => {
     const lines = gunzipSync(stored.subarray(bodyStart));
     const isStable = async (read: Manifest) =>
-      expect(await decodeManifest('child', await encodeManifest(read))).toEqual(read);
+      expect(await writtenAndRead(read)).toEqual({ ...read, id: 's' });
     return fc.assert(
       fc.asyncProperty(mutation, async (mutate) =>
-        decodeManifest('child', await sealed(gzipSync(mutate(lines)))).then(isStable, isRefusal),
+        decodePlain(await sealed(gzipSync(mutate(lines)))).then(isStable, isRefusal),
       ),
     );
   });
@@ -106,7 +111,7 @@ describe('a manifest', () => {
   it.each(['../outside', 'checkpoint'])('is refused with a further tree named %s', async (name) => {
     const line = Buffer.from(`${JSON.stringify({ type: 'tree', name })}\n`);
     const body = gzipSync(Buffer.concat([gunzipSync(stored.subarray(bodyStart)), line]));
-    await expect(decodeManifest('child', await sealed(body))).rejects.toMatchObject({ code: 'DATA_LOSS' });
+    await expect(decodePlain(await sealed(body))).rejects.toMatchObject({ code: 'DATA_LOSS' });
   });
 });
 
@@ -117,7 +122,7 @@ describe('a pack', () => {
 
   async function readAll(store: DirectoryStore, chunks: Chunk[]) {
     const read: Buffer[] = [];
-    for await (const { data } of readChunks(store, chunks)) read.push(data);
+    for await (const { data } of readChunks(store, chunks, [key])) read.push(data);
     return Buffer.concat(read);
   }
 
@@ -129,7 +134,7 @@ describe('a pack', () => {
         async (pieces, mutate) => {
           const root = temporaryDirectory();
           const store = new DirectoryStore(root);
-          const writer = new PackWriter(store, 's');
+          const writer = new PackWriter(store, key);
           const plain = await Promise.all(pieces.map(async (data) => ({ hash: await hashOf(data), data })));
           await writer.write(
             (async function* () {
@@ -140,8 +145,8 @@ describe('a pack', () => {
           const isWhole = (read: Buffer) => expect(read.equals(Buffer.concat(pieces))).toBe(true);
           isWhole(await readAll(store, chunks));
 
-          const key = String(chunks[0]?.pack.key);
-          await store.put(key, mutate(readFileSync(join(root, key))));
+          const object = String(chunks[0]?.pack.key);
+          await store.put(object, mutate(readFileSync(join(root, object))));
           await readAll(store, chunks).then(isWhole, isRefusal);
         },
       ),

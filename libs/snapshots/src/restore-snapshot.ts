@@ -2,6 +2,7 @@ import { hasReason, TorporError } from '#errors';
 import { buildTree, type Extent, type Part } from '#file-trees';
 import type { ObjectStore } from '#object-store';
 import type { PlainChunk } from './chunk-codec.js';
+import type { Keyring } from './cipher.js';
 import { damaged } from './failures.js';
 import { type Manifest, manifestKey, type StoredEntry } from './manifest.js';
 import { readChunks } from './pack-reader.js';
@@ -13,6 +14,7 @@ import { readChunks } from './pack-reader.js';
 export async function restoreSnapshot(
   store: ObjectStore,
   manifest: Manifest,
+  keys: Keyring,
   targets: Record<string, string>,
   signal?: AbortSignal,
 ): Promise<void> {
@@ -24,7 +26,7 @@ export async function restoreSnapshot(
   for (const { name, directory, entries, chunks } of wanted) {
     const unsound = (cause?: unknown): TorporError =>
       damaged(`manifest "${manifestKey(manifest.id)}"`, `does not describe a sound tree "${name}"`, cause);
-    const parts = partsOf(entries, readChunks(store, chunks, signal), unsound);
+    const parts = partsOf(entries, readChunks(store, chunks, keys, signal), unsound);
     await buildTree(directory, parts, signal).catch((error) => {
       throw hasReason(error, 'INVALID_TREE_ENTRY') ? unsound(error) : error;
     });

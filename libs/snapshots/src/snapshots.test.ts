@@ -2,7 +2,14 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { DirectoryStore } from '#object-store';
 import { describeTree, listKeys, makeSampleTree, seededBytes, temporaryDirectory } from '#test-harness';
-import { hostCpu, readManifest, restoreSnapshot, type SnapshotOrigin, writeSnapshot } from './index.js';
+import {
+  deriveKey,
+  hostCpu,
+  readManifest,
+  restoreSnapshot,
+  type SnapshotOrigin,
+  writeSnapshot,
+} from './index.js';
 
 const KiB = 1024;
 const MiB = 1024 * KiB;
@@ -17,6 +24,9 @@ const origin: SnapshotOrigin = {
   relay: { digest },
 };
 
+const ids = ['s', 'parent', 'child', ...Array.from({ length: 30 }, (_, round) => `s${round}`)];
+const keys = ids.map((id) => deriveKey({ id: 'k', secret: seededBytes('key', 32) }, id));
+
 let root: string;
 let store: DirectoryStore;
 let source: string;
@@ -27,11 +37,11 @@ beforeEach(() => {
 
 const put = (name: string, content: Buffer | string) => fs.writeFileSync(join(source, name), content);
 const write = (id: string, parent?: string, signal?: AbortSignal) =>
-  writeSnapshot(store, { id, parent, trees: { data: source }, origin, signal });
+  writeSnapshot(store, { id, parent, keys, trees: { data: source }, origin, signal });
 
 async function restored(id: string) {
   const target = temporaryDirectory();
-  await restoreSnapshot(store, await readManifest(store, id), { data: target });
+  await restoreSnapshot(store, await readManifest(store, id, keys), keys, { data: target });
   return describeTree(target);
 }
 
@@ -47,6 +57,7 @@ describe('a snapshot', () => {
     put('pages.img', seededBytes(1, MiB));
     const written = await writeSnapshot(store, {
       id: 's',
+      keys,
       trees: { checkpoint: source, 'volumes/v': volume },
       origin,
     });
@@ -54,13 +65,13 @@ describe('a snapshot', () => {
     const size = written.objects.reduce((sum, key) => sum + fs.statSync(join(root, key)).size, 0);
     expect(written).toMatchObject({ bytes: size, writtenBytes: size });
 
-    const manifest = await readManifest(store, 's');
+    const manifest = await readManifest(store, 's', keys);
     expect(manifest).toMatchObject({ origin, treeNames: ['checkpoint', 'volumes/v'] });
     const target = join(temporaryDirectory(), 'new', 'v');
-    await restoreSnapshot(store, manifest, { 'volumes/v': target });
+    await restoreSnapshot(store, manifest, keys, { 'volumes/v': target });
     expect(describeTree(target)).toEqual(describeTree(volume));
     expect(fs.statSync(join(target, 'sparse')).blocks).toBeLessThan(1000);
-    await expect(restoreSnapshot(store, manifest, { other: temporaryDirectory() })).rejects.toThrow(
+    await expect(restoreSnapshot(store, manifest, keys, { other: temporaryDirectory() })).rejects.toThrow(
       /no tree "other"/,
     );
   });
@@ -119,13 +130,13 @@ describe('a snapshot', () => {
     });
     await expect(write('s', undefined, abort.signal)).rejects.toThrow('enough');
     const trees = { data: source, absent: join(source, 'absent') };
-    await expect(writeSnapshot(store, { id: 's', trees, origin })).rejects.toThrow(/absent/);
+    await expect(writeSnapshot(store, { id: 's', keys, trees, origin })).rejects.toThrow(/absent/);
     expect(await listKeys(store)).toEqual([]);
   });
 
   it('refuses a bad id or origin', async () => {
     await expect(write('../s')).rejects.toMatchObject({ reason: 'INVALID_SNAPSHOT_ID' });
-    const request = { id: 's', trees: {}, origin: { ...origin, images: ['latest'] } };
+    const request = { id: 's', keys, trees: {}, origin: { ...origin, images: ['latest'] } };
     await expect(writeSnapshot(store, request)).rejects.toThrow(/images\.0/);
   });
 });

@@ -2,6 +2,7 @@ import { hasCode } from '#errors';
 import type { ObjectStore } from '#object-store';
 import { Capture } from './capture.js';
 import type { PlainChunk } from './chunk-codec.js';
+import { type Keyring, keyForObject, type SnapshotKey } from './cipher.js';
 import { chunksOfParent, chunksToMove } from './inheritance.js';
 import {
   type Chunk,
@@ -21,6 +22,8 @@ export type SnapshotRequest = {
   id: string;
   /** A snapshot in the same store to share chunks with. Its objects must not be collected meanwhile. */
   parent?: string;
+  /** Its own key, and those of the parent's objects. What lacks its key is not shared. */
+  keys: Keyring;
   /** Directories by tree name. Nothing may write to them meanwhile. */
   trees: Record<string, string>;
   origin: SnapshotOrigin;
@@ -28,6 +31,8 @@ export type SnapshotRequest = {
 };
 
 export type WrittenSnapshot = {
+  /** What its own objects are encrypted under. */
+  keyId: string;
   /** Every key that the snapshot needs: its manifest, its own packs, and older ones. */
   objects: string[];
   /** The size of those objects. */
@@ -39,15 +44,17 @@ export type WrittenSnapshot = {
 
 /** Safe to repeat, and to run several times at once: the first manifest stays, and every caller is told of it. */
 export async function writeSnapshot(store: ObjectStore, request: SnapshotRequest): Promise<WrittenSnapshot> {
-  const { id, parent } = request;
-  const checked = { ...request, origin: checkedOrigin(request.origin) };
+  const { id, parent, keys } = request;
+  const key = keyForObject(keys, manifestKey(id));
+  if (!key) throw new Error(`No key was given for the snapshot "${id}".`);
+  const checked = { ...request, key, origin: checkedOrigin(request.origin) };
   const finished = await fetchManifest(store, id);
   if (finished) {
     await store.settle?.(manifestKey(id));
-    return summarize(await decodeManifest(id, finished), finished);
+    return summarize(await decodeManifest(id, finished, keys), finished, key);
   }
 
-  const inheritable = await chunksOfParent(store, parent);
+  const inheritable = await chunksOfParent(store, parent, keys);
   const { manifest, encoded, writer } = await writePacks(store, checked, inheritable).catch((error) => {
     // A pack of the parent proved damaged when it was read. The files still have all that it held.
     if (hasCode(error, 'DATA_LOSS')) return writePacks(store, checked, new Map());
@@ -55,18 +62,18 @@ export async function writeSnapshot(store: ObjectStore, request: SnapshotRequest
   });
   await store.put(manifestKey(id), encoded, { ifAbsent: true });
   const winner = await requireManifest(store, id);
-  if (winner.equals(encoded)) return summarize(manifest, encoded);
+  if (winner.equals(encoded)) return summarize(manifest, encoded, key);
   await writer.discard();
-  return summarize(await decodeManifest(id, winner), winner);
+  return summarize(await decodeManifest(id, winner, keys), winner, key);
 }
 
 async function writePacks(
   store: ObjectStore,
-  { id, trees, origin, signal }: SnapshotRequest,
+  { id, key, keys, trees, origin, signal }: SnapshotRequest & { key: SnapshotKey },
   inheritable: Map<string, Chunk>,
 ): Promise<{ manifest: Manifest; encoded: Buffer; writer: PackWriter }> {
   const capture = new Capture(signal);
-  const writer = new PackWriter(store, id);
+  const writer = new PackWriter(store, key);
 
   async function* chunksToWrite(): AsyncGenerator<PlainChunk> {
     const seen = new Set<string>();
@@ -80,7 +87,7 @@ async function writePacks(
         else yield chunk;
       }
     }
-    yield* readChunks(store, chunksToMove(shared), signal);
+    yield* readChunks(store, chunksToMove(shared), keys, signal);
   }
 
   try {
@@ -96,7 +103,7 @@ async function writePacks(
     for (const [name, { entries, hashes }] of capture.trees)
       stored.set(name, { entries, chunks: hashes.map(locate) });
     const manifest = { id, origin, treeNames: [...stored.keys()], trees: stored, packs: [...packs] };
-    const encoded = await encodeManifest(manifest);
+    const encoded = await encodeManifest(manifest, key);
     signal?.throwIfAborted();
     return { manifest, encoded, writer };
   } catch (error) {
@@ -105,10 +112,11 @@ async function writePacks(
   }
 }
 
-function summarize(manifest: Manifest, encoded: Buffer): WrittenSnapshot {
+function summarize(manifest: Manifest, encoded: Buffer, { keyId }: SnapshotKey): WrittenSnapshot {
   const { id, packs } = manifest;
   const bytesWith = (some: Pack[]): number => some.reduce((sum, { size }) => sum + size, encoded.length);
   return {
+    keyId,
     objects: [manifestKey(id), ...packs.map(({ key }) => key)],
     bytes: bytesWith(packs),
     writtenBytes: bytesWith(packs.filter(({ key }) => key.startsWith(snapshotPrefix(id)))),

@@ -1,6 +1,6 @@
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { commitScopeOf, currentSnapshot, present, snapshotUri } from '#domain';
+import { commitScopeOf, currentSnapshot, keyIdsOfUpload, present, snapshotUri } from '#domain';
 import * as pb from '#protocol';
 import { Agents } from './agents.js';
 
@@ -19,13 +19,14 @@ export class Uploads {
   ): Promise<Upload> {
     const { metadata, snapshotConfig } = present(actor.template);
     const scope = capture.scope === pb.SnapshotContentScope.FULL ? commitScopeOf(actor) : capture.scope;
-    const { crash, objects, bytes, writtenBytes, store } = await this.agents.call(
+    const parent = currentSnapshot(actor);
+    const { crash, objects, bytes, writtenBytes, store, keyId } = await this.agents.call(
       actor,
       pb.AgentService.method.upload,
       {
         captureId: capture.id,
         snapshotId: id,
-        parentId: currentSnapshot(actor)?.id,
+        parentId: parent?.id,
         scope,
         storageLocation: snapshotConfig?.storageLocation,
       },
@@ -33,6 +34,13 @@ export class Uploads {
     if (crash) return { crash };
     const cpuProfile = scope === pb.SnapshotContentScope.FULL ? actor.lastCpu : '';
     const named = { id, scope, templateUid: metadata?.uid, uri: snapshotUri(actor, id), cpuProfile };
-    return { snapshot: create(pb.StoredSnapshotSchema, { ...named, objects, bytes, writtenBytes, store }) };
+    const stored = {
+      objects,
+      bytes,
+      writtenBytes,
+      store,
+      keyIds: keyIdsOfUpload({ id, keyId, objects }, parent),
+    };
+    return { snapshot: create(pb.StoredSnapshotSchema, { ...named, ...stored }) };
   }
 }

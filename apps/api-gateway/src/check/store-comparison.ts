@@ -6,6 +6,7 @@ import {
   digestOfBlobKey,
   identityOf,
   imageKind,
+  type KeyIds,
   type Kind,
   type ObjectPlace,
   objectsNeededBy,
@@ -15,17 +16,20 @@ import {
 } from '#domain';
 import { hasReason, messageOf } from '#errors';
 import { readImage } from '#images';
+import { Bus } from '#messaging';
 import { objectNotFound, readBlob } from '#object-store';
-import type { StoredSnapshot } from '#protocol';
+import { SnapshotKeyService, type StoredSnapshot } from '#protocol';
 import { SnapshotStores } from '#service-host';
-import { readChunks, readManifest } from '#snapshots';
+import { type Keyring, readChunks, readManifest, requireKeys } from '#snapshots';
 import type { Comparison, Difference, Inquiry } from './comparison.js';
 import { LoggedStates } from './logged-states.js';
 
 const kinds: Kind[] = [imageKind, tagKind, actorKind];
 const remedy = 'Copy the object back from a backup. Failing that, delete the resource and make it again.';
+const keyRemedy =
+  'Restore the installation from a backup. Failing that, delete the resource and make it again.';
 
-/** Every object that a resource needs is in its store. */
+/** Every object that a resource needs is in its store, and its key is in the vault. */
 @Injectable()
 export class StoreComparison implements Comparison {
   readonly part = 'store';
@@ -33,10 +37,11 @@ export class StoreComparison implements Comparison {
   constructor(
     private readonly states: LoggedStates,
     private readonly stores: SnapshotStores,
+    private readonly bus: Bus,
   ) {}
 
   async run(inquiry: Inquiry): Promise<void> {
-    const reader = new StoreReader(this.stores, inquiry);
+    const reader = new StoreReader(this.stores, this.bus, inquiry);
     const limit = pLimit(inquiry.deep ? 2 : 16);
     for (const kind of kinds) {
       for await (const states of this.states.all(kind, inquiry.signal)) {
@@ -57,6 +62,7 @@ class StoreReader {
 
   constructor(
     private readonly stores: SnapshotStores,
+    private readonly bus: Bus,
     private readonly inquiry: Inquiry,
   ) {}
 
@@ -64,6 +70,8 @@ class StoreReader {
     try {
       for (const place of objectsNeededBy(state))
         await this.once(`object ${place.store} ${place.key}`, () => this.verifyObject(place));
+      for (const [id, keyId] of snapshotsOf(state).flatMap(({ keyIds }) => Object.entries(keyIds)))
+        await this.once(`key ${keyId}`, async () => void (await this.keysFor({ [id]: keyId })));
       for (const snapshot of this.inquiry.deep ? snapshotsOf(state) : [])
         await this.once(`snapshot ${snapshot.id}`, () => this.verifyChunks(snapshot));
       return undefined;
@@ -74,6 +82,8 @@ class StoreReader {
         return { reason: 'OBJECT_MISSING', difference, remedy };
       if (hasReason(error, 'SNAPSHOT_DAMAGED', 'BLOB_DAMAGED'))
         return { reason: 'OBJECT_DAMAGED', difference, remedy };
+      if (hasReason(error, 'SNAPSHOT_KEY_MISSING'))
+        return { reason: 'KEY_MISSING', difference, remedy: keyRemedy };
       throw error;
     }
   }
@@ -101,10 +111,18 @@ class StoreReader {
       await this.once(`blob ${blob}`, () => this.drain(readBlob(store, blob)));
   }
 
-  private async verifyChunks({ id, store: name }: StoredSnapshot): Promise<void> {
+  private async keysFor(keyIds: KeyIds): Promise<Keyring> {
+    const { signal } = this.inquiry;
+    const { keys } = await this.bus.call(SnapshotKeyService.method.getSnapshotKeys, { keyIds }, { signal });
+    requireKeys(keyIds, keys);
+    return keys;
+  }
+
+  private async verifyChunks({ id, store: name, keyIds }: StoredSnapshot): Promise<void> {
     const store = this.stores.named(name);
-    for (const { chunks } of (await readManifest(store, id)).trees.values())
-      await this.drain(readChunks(store, chunks, this.inquiry.signal));
+    const keys = await this.keysFor(keyIds);
+    for (const { chunks } of (await readManifest(store, id, keys)).trees.values())
+      await this.drain(readChunks(store, chunks, keys, this.inquiry.signal));
   }
 
   private async drain(pieces: AsyncIterable<unknown>): Promise<void> {

@@ -131,7 +131,7 @@ export class SandboxBuilder {
   }
 
   private async withState(
-    { signal }: Instance,
+    instance: Instance,
     request: StartRequest,
     half: Half,
     use: (state: LocalState | undefined) => Promise<void>,
@@ -139,6 +139,6 @@ export class SandboxBuilder {
     const saved = request[half];
     if (!saved) return use(undefined);
     if (saved.captureId) return this.captures.use(saved.captureId, use);
-    return this.cache.use(saved, half, signal, use);
+    return this.cache.use(saved, half, instance, use);
   }
 }

@@ -15,7 +15,7 @@ export function verdictOf(error: unknown): Verdict {
   if (hasReason(error, 'SANDBOX_RUNTIME_FAILED') && message.includes('incompatible FeatureSet'))
     return { refusal: { code: 'FAILED_PRECONDITION', reason: 'INCOMPATIBLE_CPU', message } };
   if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, ...hostFaults)) {
-    const named = ['DISK_FULL', 'DISK_FAILED', 'STORE_UNAVAILABLE'].includes(reason);
+    const named = ['DISK_FULL', 'DISK_FAILED', 'KEYS_UNAVAILABLE', 'STORE_UNAVAILABLE'].includes(reason);
     return { refusal: { code: 'UNAVAILABLE', reason: named ? reason : 'START_FAILED', message } };
   }
   return { crash: { reason, message } };

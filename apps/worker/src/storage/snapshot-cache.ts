@@ -9,12 +9,20 @@ import { removeTree } from '#file-trees';
 import { type ObjectStore, requireClaim } from '#object-store';
 import type { SavedState } from '#protocol';
 import { SnapshotStores } from '#service-host';
-import { manifestKey, readManifest, restoreSnapshot, unpackedBytes } from '#snapshots';
+import {
+  type Keyring,
+  manifestKey,
+  readManifest,
+  requireKeys,
+  restoreSnapshot,
+  unpackedBytes,
+} from '#snapshots';
 import { loggerFor, traced } from '#telemetry';
 import { WorkerConfig } from '../worker-config.js';
 import { DiskSpace, type Spare } from './disk-space.js';
 import { checkCpu, checkpointTree, isVolumeTree, type LocalState, type Provenance } from './saved-state.js';
 import { type Fill, type Half, SnapshotCopy } from './snapshot-copy.js';
+import { SnapshotKeys, type Start } from './snapshot-keys.js';
 
 const log = loggerFor('worker');
 const copyLimit = 4096;
@@ -30,6 +38,7 @@ export class SnapshotCache implements OnModuleInit {
 
   constructor(
     private readonly stores: SnapshotStores,
+    private readonly keys: SnapshotKeys,
     private readonly disk: DiskSpace,
     private readonly config: WorkerConfig,
   ) {
@@ -50,9 +59,10 @@ export class SnapshotCache implements OnModuleInit {
   async use(
     saved: SavedState,
     half: Half,
-    signal: AbortSignal,
+    start: Start,
     use: (state: LocalState) => Promise<void>,
   ): Promise<void> {
+    const { signal } = start;
     for (const key of new Set([keyOf(saved.snapshotId, 'memory'), keyOf(saved.snapshotId, half)])) {
       const copy = this.copies.get(key);
       if (!copy) continue;
@@ -70,7 +80,9 @@ export class SnapshotCache implements OnModuleInit {
       if (served) return;
     }
     const key = keyOf(saved.snapshotId, half);
-    const copy = this.copies.get(key) ?? this.startDownload(saved, half);
+    // Before the download, which other starts may share, and which must not fail for this one's sake.
+    const keys = await this.keys.forStart(start, saved);
+    const copy = this.copies.get(key) ?? this.startDownload(saved, half, keys);
     await this.holding(copy, async () =>
       use({ directory: copy.directory, provenance: await unlessAborted(copy.ready, signal) }),
     );
@@ -129,11 +141,12 @@ export class SnapshotCache implements OnModuleInit {
     return copy;
   }
 
-  private startDownload(saved: SavedState, half: Half): SnapshotCopy {
+  private startDownload(saved: SavedState, half: Half, keys: Keyring): SnapshotCopy {
+    requireKeys(saved.keyIds, keys);
     return this.add(saved.snapshotId, half, (copy, signal) =>
       traced('download', async () => {
         const store = this.stores.named(saved.store);
-        return this.download(store, copy, half, signal).catch(async (error: unknown) => {
+        return this.download(store, copy, half, keys, signal).catch(async (error: unknown) => {
           if (hasCode(error, 'DATA_LOSS')) await requireClaim(store);
           throw error;
         });
@@ -145,9 +158,10 @@ export class SnapshotCache implements OnModuleInit {
     store: ObjectStore,
     copy: SnapshotCopy,
     half: Half,
+    keys: Keyring,
     signal: AbortSignal,
   ): Promise<Provenance> {
-    const manifest = await readManifest(store, copy.snapshotId);
+    const manifest = await readManifest(store, copy.snapshotId, keys);
     if (half === 'memory') checkCpu(manifest.origin, this.config.name);
     const names = manifest.treeNames.filter(
       (name) => isVolumeTree(name) || (half === 'memory' && name === checkpointTree),
@@ -156,7 +170,7 @@ export class SnapshotCache implements OnModuleInit {
     // An eviction of this very copy waits for the download to end.
     await unlessAborted(this.disk.makeRoom(bytes), signal);
     const targets = names.map((name) => [name, join(copy.directory, name)]);
-    await restoreSnapshot(store, manifest, Object.fromEntries(targets), signal);
+    await restoreSnapshot(store, manifest, keys, Object.fromEntries(targets), signal);
     copy.bytes = bytes;
     return manifest.origin;
   }

@@ -12,6 +12,7 @@ import { loggerFor } from '#telemetry';
 import { type Capture, Captures } from './captures.js';
 import { Runtimes } from './runtimes.js';
 import { checkpointTree, digestsOf, thisCpu, volumeTreesIn } from './saved-state.js';
+import { SnapshotKeys } from './snapshot-keys.js';
 
 type Uploaded = Reply<typeof AgentService.method.upload>;
 
@@ -27,6 +28,7 @@ export class Uploader {
     private readonly stores: SnapshotStores,
     private readonly captures: Captures,
     private readonly runtimes: Runtimes,
+    private readonly keys: SnapshotKeys,
   ) {}
 
   async upload(request: UploadRequest): Promise<Uploaded> {
@@ -65,13 +67,23 @@ export class Uploader {
     // What is written to the directory under a mount is out of sight once the mount is back.
     await requireClaim(this.stores.named(store));
     if (full) await this.runtimes.publish([provenance.runsc.digest, provenance.relay.digest]);
-    const { objects, bytes, writtenBytes, unpackedBytes } = await writeSnapshot(this.stores.named(store), {
-      id: snapshotId,
-      parent: parentId || undefined,
-      trees: Object.fromEntries(names.map((name) => [name, join(directory, name)])),
-      origin: { ...provenance, owner: actor, scope: full ? 'full' : 'data', cpu: provenance.cpu ?? thisCpu },
-      signal: capture.discarded.signal,
-    });
+    const keys = await this.keys.forUpload(actor, snapshotId, capture.discarded.signal);
+    const { keyId, objects, bytes, writtenBytes, unpackedBytes } = await writeSnapshot(
+      this.stores.named(store),
+      {
+        id: snapshotId,
+        parent: parentId || undefined,
+        keys,
+        trees: Object.fromEntries(names.map((name) => [name, join(directory, name)])),
+        origin: {
+          ...provenance,
+          owner: actor,
+          scope: full ? 'full' : 'data',
+          cpu: provenance.cpu ?? thisCpu,
+        },
+        signal: capture.discarded.signal,
+      },
+    );
     capture.upload = { snapshotId, bytes: unpackedBytes };
     const blobs = full ? digestsOf(provenance) : [];
     return {
@@ -79,6 +91,7 @@ export class Uploader {
       bytes: BigInt(bytes),
       writtenBytes: BigInt(writtenBytes),
       store,
+      keyId,
     };
   }
 }

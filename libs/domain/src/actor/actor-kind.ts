@@ -6,6 +6,7 @@ import { type Kind, present, unexpectedEvent } from '../kind.js';
 import { imagesOf } from '../template/template-kind.js';
 import { egressPolicyAfter } from './egress.js';
 import { afterLifecycleEvent, lifecycleEventSchemas } from './lifecycle-events.js';
+import { holdsOfSnapshot, uploadIdOf } from './snapshot-keys.js';
 import { currentSnapshot } from './start-plan.js';
 
 const eventSchemas = [
@@ -91,12 +92,13 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
     }
   },
 
-  holds({ state, operation, checkpointId, snapshot, golden, template }) {
+  holds(actor) {
+    const { snapshot, golden, template } = actor;
     // The intent names its snapshot before the upload, so that a sweep spares the pieces as they arrive.
-    const upload = state === ActorState.SUSPENDING ? present(operation).id : checkpointId;
+    const upload = uploadIdOf(actor);
     return [
-      ...(snapshot?.objects ?? []),
-      ...(golden?.objects ?? []),
+      ...holdsOfSnapshot(snapshot),
+      ...holdsOfSnapshot(golden),
       ...(upload ? [pb.snapshotPrefix(upload)] : []),
       ...imagesOf(present(template)).map(blobHold),
     ];

@@ -54,5 +54,5 @@ export const hasDurableDirectory = ({ template }: pb.ActorRecord): boolean =>
 const isOfItsTemplate = ({ template }: pb.ActorRecord, snapshot: pb.StoredSnapshot): boolean =>
   snapshot.templateUid === template?.metadata?.uid;
 
-const savedStateOf = ({ id, store }: pb.StoredSnapshot): pb.SavedState =>
-  create(pb.SavedStateSchema, { snapshotId: id, store });
+const savedStateOf = ({ id, store, keyIds }: pb.StoredSnapshot): pb.SavedState =>
+  create(pb.SavedStateSchema, { snapshotId: id, store, keyIds });

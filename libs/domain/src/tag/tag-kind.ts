@@ -1,6 +1,7 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { snapshotView } from '../actor/actor-view.js';
+import { holdsOfSnapshot } from '../actor/snapshot-keys.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
 
 const eventSchemas = [
@@ -47,7 +48,7 @@ export const tagKind: Kind<pb.TagRecord, TagEvent> = {
     }
   },
 
-  holds: ({ snapshot }) => present(snapshot).objects,
+  holds: ({ snapshot }) => holdsOfSnapshot(present(snapshot)),
 };
 
 export function tagView({ metadata, scope, sourceActor, snapshot, storageLocation }: pb.TagRecord): pb.Tag {
