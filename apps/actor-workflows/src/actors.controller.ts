@@ -1,9 +1,20 @@
 import { Controller } from '@nestjs/common';
-import { actorKind, actors, actorView, checkGuards, present, refOf, settingsOf, templateKind } from '#domain';
+import {
+  actorKind,
+  actors,
+  actorView,
+  checkGuards,
+  checkMaxDisk,
+  present,
+  refOf,
+  settingsOf,
+  templateKind,
+} from '#domain';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { ActorCreation } from './actor-creation.js';
+import { Limits } from './lifecycle/limits.js';
 
 const { createActor, updateActor } = pb.Control.method;
 const { applyActorSettings, deleteActorSettings } = pb.SettingsService.method;
@@ -14,6 +25,7 @@ export class ActorsController {
   constructor(
     private readonly resources: Resources,
     private readonly creation: ActorCreation,
+    private readonly limits: Limits,
   ) {}
 
   @Handles(createActor)
@@ -39,6 +51,7 @@ export class ActorsController {
 
   @Handles(applyActorSettings)
   async applySettings({ settings }: pb.ApplyActorSettingsRequest): Promise<Reply<typeof applyActorSettings>> {
+    checkMaxDisk(present(settings), this.limits.diskCeilingBytes);
     const { after, events } = await this.resources.change(actorKind, refOf(settings?.metadata), (actor) =>
       actors.applySettings(actor, present(settings)),
     );

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import {
+  checkMaxDisk,
   present,
   refOf,
   settingsOf,
@@ -15,6 +16,7 @@ import * as pb from '#protocol';
 import { Quotas } from '#quotas';
 import { sandboxConfigs } from '#service-host';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
+import { Limits } from './lifecycle/limits.js';
 
 const { createTemplate } = pb.TemplateCreationService.method;
 const { deleteActorTemplate } = pb.Control.method;
@@ -30,6 +32,7 @@ export class TemplatesController {
     private readonly golden: GoldenCleanup,
     reservations: Reservations,
     quotas: Quotas,
+    private readonly limits: Limits,
   ) {
     this.createTemplate = reservations.creatorOf({
       kind: templateKind,
@@ -65,6 +68,7 @@ export class TemplatesController {
   async applySettings({
     settings,
   }: pb.ApplyTemplateSettingsRequest): Promise<Reply<typeof applyTemplateSettings>> {
+    checkMaxDisk(present(settings), this.limits.diskCeilingBytes);
     const { after, events } = await this.resources.change(
       templateKind,
       refOf(settings?.metadata),

@@ -14,6 +14,7 @@ import { Images } from './images/images.js';
 import { AwakeWatch } from './instances/awake-watch.js';
 import { Capturer } from './instances/capturer.js';
 import { CheckpointWatch } from './instances/checkpoint-watch.js';
+import { DiskWatch } from './instances/disk-watch.js';
 import { IdleWatch } from './instances/idle-watch.js';
 import { Instances } from './instances/instances.js';
 import { SandboxBuilder, theDriver } from './instances/sandbox-builder.js';
@@ -42,6 +43,7 @@ import { WorkerConfig } from './worker-config.js';
     Captures,
     CheckpointWatch,
     DiskSpace,
+    DiskWatch,
     Evacuation,
     Fence,
     Handover,

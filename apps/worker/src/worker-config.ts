@@ -5,7 +5,13 @@ import { join, resolve } from 'node:path';
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { type Booking, resourcesOf } from '#domain';
-import { type Worker, type WorkerResources, WorkerResourcesSchema, WorkerSchema } from '#protocol';
+import {
+  type IdlePolicy,
+  type Worker,
+  type WorkerResources,
+  WorkerResourcesSchema,
+  WorkerSchema,
+} from '#protocol';
 import type { Runtime } from '#sandbox';
 import { readVariables } from '#service-host';
 import { prepareDirectory } from './storage/directory-format.js';
@@ -24,6 +30,8 @@ export class WorkerConfig {
     'TORPOR_WORKER_SLOTS',
     'TORPOR_WORKER_CACHE_MIB',
     'TORPOR_WORKER_HEADROOM_MIB',
+    'TORPOR_DISK_DEFAULT_MIB',
+    'TORPOR_DISK_CEILING_MIB',
     'TORPOR_WORKER_ALLOW_UNLIMITED',
     'TORPOR_WORKER_POOL',
     'TORPOR_WORKER_LABELS',
@@ -59,6 +67,11 @@ export class WorkerConfig {
 
   path(folder: Folder, ...names: string[]): string {
     return join(this.directory, folder, ...names);
+  }
+
+  maxDiskFor({ maxDiskBytes }: IdlePolicy): number {
+    const { TORPOR_DISK_DEFAULT_MIB: byDefault, TORPOR_DISK_CEILING_MIB: ceiling } = this.environment;
+    return Math.min(maxDiskBytes ?? byDefault * mebibyte, ceiling * mebibyte);
   }
 
   capacity(): WorkerResources {

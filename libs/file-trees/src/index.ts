@@ -4,6 +4,7 @@ export * from './copy-tree.js';
 export { pageBytes, readBlocks, readExtents } from './file-content.js';
 export * from './fingerprint.js';
 export * from './lock-file.js';
+export * from './measure-tree.js';
 export { pacer } from './pacer.js';
 export * from './remove-tree.js';
 export * from './sync-tree.js';

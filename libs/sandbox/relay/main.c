@@ -3,9 +3,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "confinement.h"
 #include "processes.h"
 #include "pump.h"
 #include "sockets.h"
@@ -91,8 +93,10 @@ static void prepare_process(void) {
   umask(022);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   prepare_process();
+  if (!give_up_host_log()) return EXIT_FAILURE;
+  if (argc > 1 && strcmp(argv[1], "--no-preallocation") == 0 && !forbid_preallocation()) return EXIT_FAILURE;
   if (!link_init()) return EXIT_FAILURE;
   enum { INPUT, OUTPUT, STREAMS, CHILDREN, WATCHED };
   struct pollfd watched[WATCHED] = {

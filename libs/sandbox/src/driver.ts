@@ -39,6 +39,15 @@ export type Ending = {
   lastOutput: string;
 };
 
+/** What a sandbox takes on the host that no walk of its mounts can find. */
+export type HeldSpace = {
+  /** Memory and writes to the root file system, which is about what a checkpoint would write. */
+  memoryBytes: number;
+  /** On the disk, such as in files that are deleted and still open. */
+  bytes: number;
+  files: number;
+};
+
 export type TerminalSize = { rows: number; columns: number };
 
 /** What is left out is as for the container's own program. */
@@ -114,6 +123,8 @@ export interface Sandbox extends Loopback {
 
   /** CPU time that its programs have used since this boot or restore. */
   cpuMillis(): Promise<number>;
+
+  heldSpace(): Promise<HeldSpace>;
 
   /** Resolves once no process, cgroup or file of the sandbox is left. Safe to repeat. */
   destroy(): Promise<void>;

@@ -37,6 +37,9 @@ async function run(sandbox, container, script) {
   await run(second, 'main', 'cat /kept; echo main > /data/main');
   await run(second, 'side', 'cat /tmp/kept; cat /data/main');
   console.log('used CPU:', (await second.cpuMillis()) > 0);
+  await run(second, 'main', 'exec 3> /data/gone; rm /data/gone; head -c 4096 /dev/zero >&3; sleep 999 >/dev/null 2>&1 &');
+  const { bytes, memoryBytes } = await second.heldSpace();
+  console.log('held:', bytes, memoryBytes > 0);
   spec.containers[0].user.uid = 1000;
   await driver.boot(spec, runtime).catch(({ reason }) => console.log(reason));
   process.exit(0);
@@ -72,7 +75,7 @@ it('an ordinary user runs the whole cycle through Ctrl-Cs, and what it leaves be
   );
   try {
     const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
-    expect(output + errors).toBe('0\n1000\nmain\nused CPU: true\nWORKER_NEEDS_ROOT\n');
+    expect(output + errors).toBe('0\n1000\nmain\nused CPU: true\nheld: 4096 true\nWORKER_NEEDS_ROOT\n');
     expect(readdirSync(data).map((name) => readFileSync(join(data, name), 'utf8'))).toEqual(['main\n']);
     expect(bench.processes()).toContainEqual({ pid: expect.any(Number), name: 'runsc-sandbox' });
   } finally {

@@ -126,6 +126,8 @@ export const variables = {
   ),
   TORPOR_WORKER_CACHE_MIB: variable([worker], mebibytes.default(2048)),
   TORPOR_WORKER_HEADROOM_MIB: variable([worker], mebibytes.default(1024)),
+  TORPOR_DISK_DEFAULT_MIB: variable([worker], form.wholeNumber(16, 102_400).default(4096)),
+  TORPOR_DISK_CEILING_MIB: variable([workflows, worker], form.wholeNumber(16, 102_400).default(16_384)),
   TORPOR_WORKER_ALLOW_UNLIMITED: variable(
     [worker],
     z.enum(['true', 'false'], 'use true or false').default('false'),

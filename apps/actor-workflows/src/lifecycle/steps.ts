@@ -139,17 +139,21 @@ export class Steps {
   ): Promise<ActorEvent[]> {
     const { id, sleepCause } = present(actor.operation);
     const lastChance = actors.isLastChance(actor, this.limits.captureRetryMs);
-    const { refusal, crash, scope, memoryFailure, bytes } = await this.agents.call(actor, agent.capture, {
-      actor: identityOf(actor),
-      epoch: actor.epoch,
-      captureId: id,
-      scope: wanted,
-      spareRequests: isAutomatic(sleepCause),
-      lastChance,
-      measure: actor.state === ActorState.PAUSING,
-      salvage: lastChance && hasDurableDirectory(actor) && !isGoldenActor(actor),
-      limitMs: this.limits.stepMs,
-    });
+    const { refusal, crash, scope, memoryFailure, diskExcess, bytes } = await this.agents.call(
+      actor,
+      agent.capture,
+      {
+        actor: identityOf(actor),
+        epoch: actor.epoch,
+        captureId: id,
+        scope: wanted,
+        spareRequests: isAutomatic(sleepCause),
+        lastChance,
+        measure: actor.state === ActorState.PAUSING,
+        salvage: lastChance && hasDurableDirectory(actor) && !isGoldenActor(actor),
+        limitMs: this.limits.stepMs,
+      },
+    );
     if (crash) return crashed(crash);
     if (refusal) return [events.refused(refusal)];
     const { worker, nodeName } = present(actor.placement?.assignment);
@@ -161,6 +165,7 @@ export class Steps {
           worker: worker?.name,
           node: nodeName,
           memoryFailure,
+          diskExcess,
           bytes,
         }),
       ),
@@ -171,10 +176,8 @@ export class Steps {
     const { snapshot, crash } = await this.uploads.store(actor, capture, present(actor.operation).id);
     if (crash) return crashed(crash);
     const suspended = create(pb.ActorSuspendedSchema, { snapshot });
-    if (!capture.memoryFailure) return [suspended];
-    // Waking it as if nothing had happened would hide that its memory is gone.
-    const message = `Its memory could not be saved (${capture.memoryFailure}). Its durable directories were, and a revert boots it afresh with them.`;
-    return [suspended, ...crashed(create(pb.CrashReportSchema, { reason: 'CAPTURE_FAILED', message }))];
+    const report = actors.crashAfterUpload(capture);
+    return report ? [suspended, ...crashed(report)] : [suspended];
   }
 
   private async terminate(actor: ActorRecord): Promise<void> {

@@ -3,7 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import pLimit, { type Limit } from 'p-limit';
-import { formatRef, present } from '#domain';
+import { diskLimitReason, formatRef, present } from '#domain';
 import { type Failure, hasReason, messageOf } from '#errors';
 import { copyTree, removeTree } from '#file-trees';
 import { type CaptureRequest, SnapshotContentScope } from '#protocol';
@@ -70,7 +70,9 @@ export class Capturer {
       const refusal = await this.whileClosed(instance, request, () => this.saveOrSalvage(instance, request));
       if (refusal && !instance.signal.aborted) {
         if (refusal === busy || !request.lastChance) return this.runOn(instance, refusal, request);
-        ending = { crash: { reason: refusal.reason, message: refusal.message } };
+        const { diskStop } = instance;
+        const message = diskStop ? `${diskStop.excess} ${refusal.message}` : refusal.message;
+        ending = { crash: { reason: diskStop ? diskLimitReason : refusal.reason, message } };
       }
     } else if (instance.phase !== 'ending') {
       return { refusal: busy };
@@ -97,7 +99,7 @@ export class Capturer {
 
   /** The actor stands still only until its state is copied, and not while that is synced. */
   private async checkpoint(instance: Instance, request: CaptureRequest): Promise<Verdict> {
-    if (instance.phase !== 'running') return { refusal: busy };
+    if (instance.phase !== 'running' || instance.diskStop) return { refusal: busy };
     const staging = join(instance.directory, stagingTree);
     const volumes = join(instance.directory, volumesTree);
     const wasFrozen = instance.frozen;
@@ -124,7 +126,9 @@ export class Capturer {
     save: () => Promise<void>,
   ): Promise<Failure | undefined> {
     instance.phase = 'capturing';
-    const drained = await instance.activity.drain(spareRequests ? shortRequestMs : drainLimitMs);
+    // One that has been stopped will answer nothing more.
+    const waitMs = instance.diskStop ? 0 : drainLimitMs;
+    const drained = await instance.activity.drain(spareRequests ? shortRequestMs : waitMs);
     if (instance.signal.aborted || (!drained && spareRequests)) return busy;
     try {
       await instance.activity.dismissAll();
@@ -167,7 +171,7 @@ export class Capturer {
   }
 
   private keep(
-    { actor, epoch, provenance }: Instance,
+    { actor, epoch, provenance, diskStop }: Instance,
     { captureId }: CaptureRequest,
     directory: string,
     content: Content,
@@ -177,6 +181,7 @@ export class Capturer {
       actor,
       epoch,
       provenance: present(provenance),
+      diskExcess: diskStop?.excess,
       ...content,
     });
   }
@@ -188,6 +193,7 @@ export class Capturer {
     directory: string,
   ): Promise<void> {
     if (scope !== FULL) return instance.setFrozen(true);
+    if (instance.diskStop?.keepsMemory === false) throw new Error('it is too far past its maxDisk');
     await mkdir(join(directory, checkpointTree));
     await instance.checkpoint(join(directory, checkpointTree));
   }

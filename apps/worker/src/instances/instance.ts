@@ -2,9 +2,10 @@ import { SingleFlight } from '#concurrency';
 import type { Booking, Identity } from '#domain';
 import { present } from '#domain';
 import type { Failure } from '#errors';
-import { removeTree } from '#file-trees';
+import { removeTree, type TreeSize } from '#file-trees';
 import type { IdlePolicy, SnapshotContentScope } from '#protocol';
 import type { Sandbox } from '#sandbox';
+import { noFiles } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
 import type { WorkerConfig } from '../worker-config.js';
 import { Activity } from './activity.js';
@@ -13,6 +14,9 @@ export type Crash = { reason: string; message: string; exitCode?: number; lastOu
 
 /** How a start or a capture turned out. A success has neither a refusal nor a crash. */
 export type Verdict = { refusal?: Failure; crash?: Crash; scope?: SnapshotContentScope };
+
+/** Why an actor was stopped for its use of the disk, what its files then weighed, and whether its memory may be saved. */
+export type DiskStop = { excess: string; weight: number; keepsMemory: boolean };
 
 const rememberedVerdicts = 64;
 
@@ -29,6 +33,9 @@ export class Instance {
   provenance: Provenance | undefined;
   frozen = false;
   runningSince = 0;
+  /** The durable directories that it started with. */
+  initialFiles: TreeSize = noFiles;
+  diskStop: DiskStop | undefined;
   /** By `machineMs`, so that it means the same to the process that adopts the sandbox. */
   wokeAt = machineMs();
   readonly activity = new Activity();
@@ -94,8 +101,14 @@ export class Instance {
     return this.setFrozen(false);
   }
 
+  /** Freezes it for good. */
+  stopForDisk(stop: DiskStop): Promise<void> {
+    this.diskStop = stop;
+    return this.setFrozen(true);
+  }
+
   setFrozen(frozen: boolean): Promise<void> {
-    if (frozen === this.frozen) return this.freezing;
+    if (frozen === this.frozen || (this.diskStop && !frozen)) return this.freezing;
     this.frozen = frozen;
     const sandbox = present(this.sandbox);
     this.freezing = this.freezing

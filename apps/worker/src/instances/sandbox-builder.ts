@@ -4,16 +4,17 @@ import { Inject, Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { imagesOf, present } from '#domain';
 import { isSystemError } from '#errors';
-import { removeTree } from '#file-trees';
+import { measureTree, removeTree } from '#file-trees';
 import { digestOf } from '#images';
 import { Bus } from '#messaging';
 import { type ActorTemplate, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
 import { Images } from '../images/images.js';
 import { Captures } from '../storage/captures.js';
+import { checkCanStart, mostEntries } from '../storage/disk-limit.js';
 import { DiskSpace } from '../storage/disk-space.js';
 import { Runtimes } from '../storage/runtimes.js';
-import { checkCpu, checkpointTree, type LocalState, thisCpu } from '../storage/saved-state.js';
+import { checkCpu, checkpointTree, type LocalState, thisCpu, volumesTree } from '../storage/saved-state.js';
 import { SnapshotCache } from '../storage/snapshot-cache.js';
 import type { Half } from '../storage/snapshot-copy.js';
 import { WorkerConfig } from '../worker-config.js';
@@ -92,6 +93,7 @@ export class SandboxBuilder {
     const { runsc, relay } =
       memory?.provenance ?? this.runtimes.of(present(template.sandboxConfig).configName);
     this.builds.get(instance)?.push(runsc.digest, relay.digest);
+    if (volumes) await this.weigh(instance, volumes);
     await this.disk.makeRoom(0);
     const materials: Materials = { images: new Map(), volumes: new Map() };
     for (const reference of imagesOf(template)) {
@@ -128,6 +130,16 @@ export class SandboxBuilder {
     instance.sandbox = memory
       ? await this.driver.restore(spec, runtime, join(memory.directory, checkpointTree))
       : await this.driver.boot(spec, runtime);
+  }
+
+  private async weigh(instance: Instance, { directory }: LocalState): Promise<void> {
+    const maxDisk = this.config.maxDiskFor(instance.policy);
+    instance.initialFiles = await measureTree(
+      join(directory, volumesTree),
+      mostEntries(maxDisk),
+      instance.signal,
+    );
+    checkCanStart(instance.initialFiles, maxDisk);
   }
 
   private async withState(

@@ -1,3 +1,4 @@
+import { diskLimitReason } from '#domain';
 import { hasCode, hasReason, isSystemError, messageOf, TorporError } from '#errors';
 import type { Verdict } from './instance.js';
 
@@ -11,6 +12,7 @@ export function verdictOf(error: unknown): Verdict {
   const message = `It could not be started: ${messageOf(error)}`;
   const reason = error instanceof TorporError ? error.reason : 'START_FAILED';
   if (mismatches.includes(reason)) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
+  if (reason === diskLimitReason) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
   // runsc compares more features than `checkCpu` does, also before anything runs.
   if (hasReason(error, 'SANDBOX_RUNTIME_FAILED') && message.includes('incompatible FeatureSet'))
     return { refusal: { code: 'FAILED_PRECONDITION', reason: 'INCOMPATIBLE_CPU', message } };

@@ -56,7 +56,7 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
 
   private async admit({ uid, epoch, port }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
     const instance = this.instances.find(uid, epoch);
-    if (instance?.phase !== 'running') throw notHere();
+    if (instance?.phase !== 'running' || instance.diskStop) throw notHere();
     if (!this.lease.isTrusted) throw inDoubt();
     tunnel.guard(() => this.lease.isTrusted);
     instance.activity.track(tunnel);

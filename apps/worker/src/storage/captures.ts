@@ -20,6 +20,8 @@ type Description = {
   provenance: Provenance;
   /** Why it lacks the memory that was wanted. */
   memoryFailure?: string;
+  /** How its actor passed its disk limit, if it was stopped for that. */
+  diskExcess?: string;
 };
 
 export type Capture = Description &
@@ -79,9 +81,15 @@ export class Captures implements OnModuleInit {
   }
 
   /** What a capture holds. Undefined if there is no such capture. */
-  contentOf(id: string): Pick<Description, 'scope' | 'memoryFailure'> | undefined {
+  contentOf(id: string): Pick<Description, 'scope' | 'memoryFailure' | 'diskExcess'> | undefined {
     const capture = this.byId.get(id);
-    return capture && { scope: capture.scope, memoryFailure: capture.memoryFailure };
+    return (
+      capture && {
+        scope: capture.scope,
+        memoryFailure: capture.memoryFailure,
+        diskExcess: capture.diskExcess,
+      }
+    );
   }
 
   /** Makes a frozen actor's directory a capture. Once this resolves, it survives a power cut. */

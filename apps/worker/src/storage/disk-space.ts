@@ -29,8 +29,9 @@ export class DiskSpace {
     this.spares = spares;
   }
 
-  async keepHeadroom(): Promise<void> {
-    await this.evictUntilFree(this.config.headroomBytes);
+  /** Gives what is free in the end. */
+  keepHeadroom(): Promise<number> {
+    return this.evictUntilFree(this.config.headroomBytes);
   }
 
   /** Fails with DISK_FULL unless so much can be written. */
@@ -93,7 +94,7 @@ export class DiskSpace {
     });
   }
 
-  private async freeBytes(): Promise<number> {
+  async freeBytes(): Promise<number> {
     const { bavail, bsize } = await statfs(this.config.directory);
     return bavail * bsize;
   }

@@ -2,6 +2,7 @@ import type * as pb from '#protocol';
 import { type ActorRecord, ActorState, SleepCause } from '#protocol';
 import { formatRef, identityOf, present } from '../kind.js';
 import { holdStory } from './hold.js';
+import { diskLimitReason } from './max-disk.js';
 import { holderOf } from './placement.js';
 import { recoveryLimit } from './recovery.js';
 import { effectiveSettings, idlePolicyOf } from './settings.js';
@@ -27,6 +28,7 @@ const sleepStories: Record<SleepCause, string> = {
   [SleepCause.WORKER_STOPPING]: ' because its worker was stopping',
   [SleepCause.DRAIN]: ' because its worker was being drained',
   [SleepCause.RESTART]: ' for a restart',
+  [SleepCause.DISK_LIMIT]: ' because it took too much of the disk',
   [SleepCause.MAX_AWAKE]: ' because it was awake for as long as its maxAwake allows',
 };
 
@@ -100,6 +102,7 @@ function wayOutOfCrash(actor: ActorRecord, { template, atespace }: Circumstances
   const byHand =
     `\`torpor revert actor ${name}\` returns it to its last snapshot, and ` +
     `\`torpor restart actor ${name}\` boots it afresh with that snapshot's durable directories.`;
+  if (actor.crashReason === diskLimitReason) return `It was stopped for its use of the disk. ${byHand}`;
   if (!effectiveSettings(actor, template).recoversByItself) return `It has crashed. ${byHand}`;
   if (actor.recoveries >= recoveryLimit)
     return `It has crashed again after ${recoveryLimit} recoveries in a row, so recover: auto has given up. ${byHand}`;

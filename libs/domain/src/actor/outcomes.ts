@@ -6,6 +6,7 @@ import { recordFailure } from '../failures.js';
 import { present } from '../kind.js';
 import type { ActorEvent } from './actor-kind.js';
 import { isInsistent } from './lifecycle-events.js';
+import { diskLimitReason } from './max-disk.js';
 import { holderOf } from './placement.js';
 
 /**
@@ -80,12 +81,24 @@ export function giveUpUpload(
     : [];
 }
 
+/** Why an actor whose capture has been stored must not wake as if nothing had happened, if that is so. */
+export function crashAfterUpload({ memoryFailure, diskExcess }: pb.LocalCapture): pb.CrashReport | undefined {
+  if (!memoryFailure && !diskExcess) return undefined;
+  const saved = memoryFailure
+    ? `Its memory could not be saved (${memoryFailure}). Its durable directories were, and a revert boots it afresh with them.`
+    : 'It was saved as it stood, and a revert goes on from there.';
+  return create(pb.CrashReportSchema, {
+    reason: diskExcess ? diskLimitReason : 'CAPTURE_FAILED',
+    message: `${diskExcess} ${saved}`.trim(),
+  });
+}
+
 const failuresBeforeLastChance = 3;
 
 /** Whether the actor's sandbox is to end with the suspend under way, saved or not. */
 export function isLastChance({ operation, failedCaptures }: ActorRecord, patienceMs: number): boolean {
   const { sleepCause, startTime } = present(operation);
-  if (sleepCause === SleepCause.WORKER_STOPPING) return true;
+  if (sleepCause === SleepCause.WORKER_STOPPING || sleepCause === SleepCause.DISK_LIMIT) return true;
   if (!failedCaptures || !isInsistent(sleepCause)) return false;
   const failingForMs = timestampMs(present(startTime)) - timestampMs(present(failedCaptures.since));
   return failedCaptures.count >= failuresBeforeLastChance && failingForMs >= patienceMs;

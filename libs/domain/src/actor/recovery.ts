@@ -5,6 +5,7 @@ import { type ActorRecord, ActorState } from '#protocol';
 import { present } from '../kind.js';
 import type { ActorEvent } from './actor-kind.js';
 import { checkNotHeld } from './hold.js';
+import { diskLimitReason } from './max-disk.js';
 import { wrongState } from './refusals.js';
 
 // What `recover: auto` does with a crashed actor at its next request.
@@ -23,6 +24,8 @@ export function recoveryWaitMs({ recoveries, crash }: ActorRecord, nowMs: number
 export function recover(actor: ActorRecord, { operationId }: { operationId: string }): ActorEvent[] {
   if (actor.state !== ActorState.CRASHED) return [];
   checkNotHeld('resume', actor);
-  if (actor.recoveries >= recoveryLimit) throw wrongState('resume', actor);
+  // One that was stopped for its use of the disk would only go on writing.
+  if (actor.recoveries >= recoveryLimit || actor.crashReason === diskLimitReason)
+    throw wrongState('resume', actor);
   return [create(pb.ActorRevertStartedSchema, { operationId, automatic: true })];
 }

@@ -5,6 +5,7 @@ import * as pb from '#protocol';
 import { checkGuards, describe } from '../failures.js';
 import { identityOf, present, type ResourceRecord } from '../kind.js';
 import { isGoldenActor } from '../template/golden.js';
+import { maxDiskBytesOf } from './max-disk.js';
 
 type Settings = pb.TemplateSettings | pb.ActorSettings;
 
@@ -17,6 +18,8 @@ export type EffectiveSettings = {
   freezeAfter: string;
   suspendAfter: string;
   checkpointEvery: string;
+  /** Empty for the operator's default. */
+  maxDisk: string;
 };
 
 const millisecondsPer: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -61,6 +64,7 @@ export function effectiveSettings(
     freezeAfter: own?.idle?.freezeAfter || inherited?.idle?.freezeAfter || '',
     suspendAfter: own?.idle?.suspendAfter || inherited?.idle?.suspendAfter || '',
     checkpointEvery: own?.checkpointEvery || inherited?.checkpointEvery || '',
+    maxDisk: own?.maxDisk || inherited?.maxDisk || '',
   };
 }
 
@@ -98,6 +102,7 @@ export function idlePolicyOf(
     suspendAfterMs,
     checkpointEveryMs: parseDuration(checkpointEvery || 'never'),
     maxAwakeMs: parseDuration(maxAwakeOf(actor, template, ceiling) || 'never'),
+    maxDiskBytes: maxDiskBytesOf(effectiveSettings(actor, template).maxDisk),
     evictable: suspendAfterMs !== undefined,
     actorVersion: present(actor.metadata).version,
     templateVersion: isPinned(actor, template) ? template.metadata?.version : 0n,

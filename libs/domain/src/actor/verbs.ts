@@ -77,7 +77,9 @@ export function sleep(
   const due =
     actor.state === ActorState.PAUSED
       ? mustLeave && actor.epoch >= command.epoch
-      : actor.state === ActorState.RUNNING && actor.epoch === command.epoch && (mustLeave || isAllowed);
+      : actor.state === ActorState.RUNNING &&
+        actor.epoch === command.epoch &&
+        (mustLeave || cause === SleepCause.DISK_LIMIT || isAllowed);
   return due ? [create(pb.ActorSuspendStartedSchema, { operationId, cause })] : [];
 }
 

@@ -43,16 +43,18 @@ function systemFiles(hostname: string, { mounts }: ContainerSpec): Record<string
   return Object.fromEntries(Object.entries(files).filter(([path]) => !isCovered(path)));
 }
 
-function planContainer({ hostname }: SandboxSpec, container: ContainerSpec): ContainerPlan {
+function planContainer({ hostname, containers }: SandboxSpec, container: ContainerSpec): ContainerPlan {
   capabilityMask(container.capabilities);
   const capabilities = [...new Set([...relayCapabilities, ...container.capabilities])];
   const files = systemFiles(hostname, container);
   const parentsFirst = container.mounts.toSorted((a, b) => a.destination.length - b.destination.length);
+  // Any container's, since the first can reach the others' files.
+  const writesToHost = containers.some(({ mounts }) => mounts.some(({ readonly }) => !readonly));
   const config = {
     ociVersion: '1.0.2',
     hostname,
     process: {
-      args: [relayPath],
+      args: writesToHost ? [relayPath, '--no-preallocation'] : [relayPath],
       env: [],
       cwd: '/',
       user: { uid: 0, gid: 0 },

@@ -1,4 +1,4 @@
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
 import { hasReason, messageOf, TorporError } from '#errors';
@@ -9,6 +9,7 @@ import type {
   DatagramHandler,
   Ending,
   Endpoint,
+  HeldSpace,
   Limits,
   Sandbox,
   SandboxProcess,
@@ -20,6 +21,7 @@ import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
 import type { Footprint } from './footprint.js';
 import type { Freezer } from './freezer.js';
+import { spaceHeldBy } from './held-space.js';
 import { descendantsCpuMillis } from './host-processes.js';
 import { writeRunningRecord } from './running-record.js';
 import { containerIdOf, type Runsc } from './runsc.js';
@@ -167,6 +169,12 @@ export class GvisorSandbox implements Sandbox {
     // A process that ends takes its share out of the sum.
     this.cpuSeen = Math.max(this.cpuSeen, kernel ? descendantsCpuMillis(kernel) : 0);
     return this.cpuSeen;
+  }
+
+  async heldSpace(): Promise<HeldSpace> {
+    const { kernel, directory } = this.parts.footprint;
+    const logs = this.containers.map((_, index) => join(directory, String(index), 'log'));
+    return kernel ? spaceHeldBy(kernel, logs) : { memoryBytes: 0, bytes: 0, files: 0 };
   }
 
   destroy(): Promise<void> {
