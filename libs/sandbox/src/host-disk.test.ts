@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, statSync } from 'node:fs';
+import { readdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { runScript, useSandboxes } from '#test-harness';
 
@@ -60,4 +60,16 @@ it('cannot take disk without writing it, also after a restore', async () => {
 
   const diskless = await bench.boot(specWith(data, true));
   expect(await runScript(diskless, 'fallocate -l 1M /tmp/taken')).toMatchObject({ code: 0 });
+});
+
+it('mounts and makes nothing outside through a link that an earlier run left in a mount', async () => {
+  const [data, inner, outside] = [bench.directory(), bench.directory(), bench.directory()];
+  symlinkSync(outside, join(data, 'link'));
+  const mounts = [
+    { source: data, destination: '/data', readonly: false },
+    { source: inner, destination: '/data/link/inner', readonly: false },
+  ];
+  const sandbox = await bench.boot(bench.spec(bench.container(['sleep', 'infinity'], { mounts })));
+  await runScript(sandbox, 'touch /data/link/inner/file /data/link/beside');
+  expect([readdirSync(inner), readdirSync(outside)]).toEqual([['file'], []]);
 });
