@@ -101,10 +101,13 @@ describe('a sandbox', () => {
     const tunnel = (await site.commitsOf('actor', ref('spy'))).at(-1).state.placement.lease.address;
     const addresses = Object.entries({ grpc, http, ingress, nats, postgres, redis, tunnel });
     const portOf = (address: string) => Number(/127\.0\.0\.1:(\d+)/.exec(address)?.[1]);
-    await expectHidden(Object.fromEntries(addresses.map(([name, address]) => [name, port(portOf(address))])), onHost);
+    await expectHidden(
+      Object.fromEntries(addresses.map(([name, address]) => [name, port(portOf(address))])),
+      onHost,
+    );
   });
 
-  it("sees nothing of another actor of its template", async () => {
+  it('sees nothing of another actor of its template', async () => {
     await site.createActor('neighbour');
     const paths = ['/data/private', '/tmp/private', '/dev/shm/private', '/app/private'];
     await site.run(
@@ -128,11 +131,21 @@ describe('a sandbox', () => {
     const outside = temporaryDirectory();
     fs.writeFileSync(join(outside, 'file'), 'of the host');
     const before = describeTree(outside);
-    const links = { directory: outside, file: join(outside, 'file'), up: '../../../..', absent: join(outside, 'new') };
-    await site.run('spy', `Object.entries(${JSON.stringify(links)}).forEach(([name, to]) => fs.symlinkSync(to, '/data/' + name))`);
+    const links = {
+      directory: outside,
+      file: join(outside, 'file'),
+      up: '../../../..',
+      absent: join(outside, 'new'),
+    };
+    await site.run(
+      'spy',
+      `Object.entries(${JSON.stringify(links)}).forEach(([name, to]) => fs.symlinkSync(to, '/data/' + name))`,
+    );
     await suspend('spy');
     const stored = join(await decodeStoredSnapshot(site.torpor, ref('spy')), 'volumes/data');
-    expect(Object.fromEntries(fs.readdirSync(stored).map((name) => [name, fs.readlinkSync(join(stored, name))]))).toEqual(links);
+    expect(
+      Object.fromEntries(fs.readdirSync(stored).map((name) => [name, fs.readlinkSync(join(stored, name))])),
+    ).toEqual(links);
     expect(fs.readFileSync(join(stored, 'file'), 'utf8')).toBe('of the host');
     expect(await site.run('spy', `fs.readFileSync('/data/file')`)).toBe('ENOENT');
     expect(await site.run('spy', `fs.writeFileSync('/data/absent', '')`)).toBe('ENOENT');
@@ -160,7 +173,11 @@ describe('odd text', () => {
         control.listActors({ atespace, pageToken: text }),
         control.updateWorker({ worker: { ...worker, labels: label } }),
         control.createActor({
-          actor: { metadata: ref('b'), actorTemplate: ref('workbench'), workerSelector: { matchLabels: label } },
+          actor: {
+            metadata: ref('b'),
+            actorTemplate: ref('workbench'),
+            workerSelector: { matchLabels: label },
+          },
         }),
       ];
       const codes = (await Promise.all(calls.map(refusalOf))).map(({ code }) => code);
@@ -188,7 +205,10 @@ describe('odd text', () => {
 
   it('stays as it is in variables, arguments, mount paths, file names and reasons, across a suspend', async () => {
     const names = [odd, 'line\nbreak', '-rf', '*', '...', '\u00e9\u{1f600}'].sort();
-    await site.run('exact', `${JSON.stringify(names)}.forEach((name) => fs.writeFileSync(${JSON.stringify(oddMount)} + '/' + name, name))`);
+    await site.run(
+      'exact',
+      `${JSON.stringify(names)}.forEach((name) => fs.writeFileSync(${JSON.stringify(oddMount)} + '/' + name, name))`,
+    );
     await suspend('exact');
     const stored = join(await decodeStoredSnapshot(site.torpor, ref('exact')), 'volumes/odd');
     expect(fs.readdirSync(stored).sort()).toEqual(names);
@@ -197,14 +217,24 @@ describe('odd text', () => {
       `({ env: process.env, args: process.argv.slice(2),
           files: ${JSON.stringify(names)}.map((name) => fs.readFileSync(${JSON.stringify(oddMount)} + '/' + name, 'utf8')) })`,
     );
-    expect(seen).toEqual({ env: expect.objectContaining(oddEnvironment), args: [odd, 'line\nbreak'], files: names });
+    expect(seen).toEqual({
+      env: expect.objectContaining(oddEnvironment),
+      args: [odd, 'line\nbreak'],
+      files: names,
+    });
     expect(seen.env.B).toBeUndefined();
 
     // A crash's message holds the program's output, and a list has it from Postgres.
-    await site.call('exact', { path: '/run', method: 'POST', body: `(fs.writeSync(2, ${JSON.stringify(`${odd}\n?$1`)}), process.exit(1))` });
+    await site.call('exact', {
+      path: '/run',
+      method: 'POST',
+      body: `(fs.writeSync(2, ${JSON.stringify(`${odd}\n?$1`)}), process.exit(1))`,
+    });
     await site.untilState('exact', 'CRASHED');
     const { actors } = await site.api.control.listActors({ atespace });
-    expect(actors.find(({ metadata }) => metadata?.name === 'exact')?.status?.crash?.message).toContain(`${odd}\n?$1`);
+    expect(actors.find(({ metadata }) => metadata?.name === 'exact')?.status?.crash?.message).toContain(
+      `${odd}\n?$1`,
+    );
   });
 });
 
@@ -229,14 +259,18 @@ describe('the disk limit', () => {
     await site.createActor('a');
     const template = { settings: { metadata: ref('workbench'), maxDisk: '17Gi' } };
     for (const call of [limit('a', '17Gi'), site.api.settings.applyTemplateSettings(template)].map(refusalOf))
-      expect(await call).toMatchObject({ code: 'INVALID_ARGUMENT', message: expect.stringContaining('16384Mi') });
+      expect(await call).toMatchObject({
+        code: 'INVALID_ARGUMENT',
+        message: expect.stringContaining('16384Mi'),
+      });
     expect((await limit('a', '16Gi')).changed).toBe(true);
   });
 
   it('stops a writer with all that it had, which can then delete but not add', async () => {
     const grow = `fs.appendFileSync('/data/big', Buffer.alloc(${24 * MiB}, 1))`;
     expect(await overfill('a', grow)).toMatch(/hold \d+ MiB in \d+ files.*allows 16 MiB.*saved as it stood/);
-    expect((await site.call('a')).body).toContain('maxDisk');
+    // In spite of recover: auto.
+    expect((await site.call('a')).body).toContain('has crashed');
     await revert('a');
     // The write may have been stopped in its middle, and then goes on.
     await limit('a', '32Mi');
@@ -256,7 +290,9 @@ describe('the disk limit', () => {
   });
 
   it('counts holes, and starts no actor that is far past its limit', async () => {
-    expect(await overfill('a', `fs.ftruncateSync(fs.openSync('/data/holes', 'w'), ${1100 * MiB})`)).toMatch(/hold 110\d MiB/);
+    expect(await overfill('a', `fs.ftruncateSync(fs.openSync('/data/holes', 'w'), ${1100 * MiB})`)).toMatch(
+      /hold 110\d MiB/,
+    );
     await revert('a');
     expect(await refusalOf(resume('a'))).toMatchObject({ reason: 'DISK_LIMIT_EXCEEDED' });
     expect(await site.stateOf('a')).toBe('SUSPENDED');
@@ -281,10 +317,15 @@ describe('a stored snapshot', () => {
 
   it('is encrypted, with keys that are on no disk and for no idle worker, and is refused when forged', async () => {
     await site.createActor('a');
-    const marker = await site.run('a', `{ const text = require('crypto').randomBytes(3e5); fs.writeFileSync('/data/noise', text); return text.toString('hex', 9000, 9032) }`);
+    const marker = await site.run(
+      'a',
+      `{ const text = require('crypto').randomBytes(3e5); fs.writeFileSync('/data/noise', text); return text.toString('hex', 9000, 9032) }`,
+    );
     await suspend('a');
     const holding = (directory: string, bytes: Uint8Array) =>
-      filesUnder(directory).filter((file) => fs.existsSync(file) && fs.readFileSync(file).includes(Buffer.from(bytes)));
+      filesUnder(directory).filter(
+        (file) => fs.existsSync(file) && fs.readFileSync(file).includes(Buffer.from(bytes)),
+      );
     const noise = Buffer.from(marker, 'hex');
     expect(holding(await decodeStoredSnapshot(site.torpor, ref('a')), noise)).not.toEqual([]);
     expect(holding(inData('store/snapshots'), noise)).toEqual([]);
@@ -292,19 +333,28 @@ describe('a stored snapshot', () => {
     const { snapshot, keys } = await openStoredSnapshot(site.torpor, ref('a'));
     const secret = Buffer.from(keys[0].secret);
     for (const form of [secret, Buffer.from(secret.toString('base64')), Buffer.from(secret.toString('hex'))])
-      for (const folder of ['workers/worker-0/handover', 'nats', 'logs']) expect(holding(inData(folder), form)).toEqual([]);
+      for (const folder of ['workers/worker-0/handover', 'nats', 'logs'])
+        expect(holding(inData(folder), form)).toEqual([]);
     const actor = { ...ref('a'), uid: (await site.getActor('a')).metadata?.uid };
     await withNats(async (nats) => {
       const bus = new Bus(nats, workerAddress('worker-0'));
       const { getStartKeys, getUploadKeys } = SnapshotKeyService.method;
-      const calls = [bus.call(getStartKeys, { actor, epoch: 1 }), bus.call(getUploadKeys, { actor, snapshotId: snapshot.id })];
+      const calls = [
+        bus.call(getStartKeys, { actor, epoch: 1 }),
+        bus.call(getUploadKeys, { actor, snapshotId: snapshot.id }),
+      ];
       for (const call of calls.map(refusalOf)) expect((await call).code).toBe('PERMISSION_DENIED');
     });
 
     const manifest = inData('store/snapshots', snapshot.id, 'manifest');
-    const plain = fs.readFileSync(join(__dirname, '../libs/snapshots/fixtures/version-1/snapshots/child/manifest'), 'latin1');
+    const plain = fs.readFileSync(
+      join(__dirname, '../libs/snapshots/fixtures/version-1/snapshots/child/manifest'),
+      'latin1',
+    );
     fs.writeFileSync(manifest, plain.replace('"child"', `"${snapshot.id}"`), 'latin1');
-    await eventually(() => expect([...fs.readdirSync(onWorker('captures')), ...fs.readdirSync(onWorker('cache'))]).toEqual([]));
+    await eventually(() =>
+      expect([...fs.readdirSync(onWorker('captures')), ...fs.readdirSync(onWorker('cache'))]).toEqual([]),
+    );
     expect((await refusalOf(resume('a'))).message).toContain(`${snapshot.id}/manifest" is damaged`);
   });
 
@@ -323,7 +373,12 @@ describe('a stored snapshot', () => {
       new Set((await openStoredSnapshot(site.torpor, actor)).keys.map(({ keyId }) => keyId.split('.')[0]));
     expect(await owners(lent)).toEqual(new Set([own.metadata?.uid]));
 
-    await site.json('origin', { headers, path: '/run', method: 'POST', body: `fs.writeFileSync('/data/big', require('crypto').randomBytes(2e7))` });
+    await site.json('origin', {
+      headers,
+      path: '/run',
+      method: 'POST',
+      body: `fs.writeFileSync('/data/big', require('crypto').randomBytes(2e7))`,
+    });
     await control.suspendActor({ actor: lent });
     await control.createTag({ tag: { metadata: lent, sourceActor: lent, scope: TagScope.PUBLISHED } });
     await control.createActor({ actor: { metadata: ref('clone'), actorTemplate, sourceTag: lent } });
@@ -347,7 +402,9 @@ describe('a stored snapshot', () => {
     await site.createActor('a');
     const { metadata } = await site.api.control.getAtespace({ atespace: { name: atespace } });
     await withNats(async ({ connection }) =>
-      (await connection.jetstream().views.kv('TORPOR_VAULT', { bindOnly: true })).delete(`snapshot-keys.${metadata?.uid}`),
+      (await connection.jetstream().views.kv('TORPOR_VAULT', { bindOnly: true })).delete(
+        `snapshot-keys.${metadata?.uid}`,
+      ),
     );
     await eventually(() => expect(fs.readdirSync(onWorker('cache'))).toEqual([]));
     expect((await refusalOf(resume('a'))).message).toContain('which the vault lacks');

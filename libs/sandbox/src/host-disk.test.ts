@@ -8,7 +8,9 @@ const MiB = 1024 * 1024;
 function specWith(data: string, readonly = false) {
   const mounts = [{ source: data, destination: '/data', readonly }];
   // All that a template could ask for to get at the relay.
-  return bench.spec(bench.container(['sleep', 'infinity'], { mounts, capabilities: ['CAP_SYS_PTRACE', 'CAP_SYS_ADMIN'] }));
+  return bench.spec(
+    bench.container(['sleep', 'infinity'], { mounts, capabilities: ['CAP_SYS_PTRACE', 'CAP_SYS_ADMIN'] }),
+  );
 }
 
 const bytesOfState = () =>

@@ -69,6 +69,15 @@ export class Vault {
     });
   }
 
+  /** Removes a value for good, if it is there. */
+  async destroy(name: string): Promise<void> {
+    await this.bucket.values.purge(name).catch(unreachable);
+  }
+
+  async namesUnder(prefix: string): Promise<string[]> {
+    return (await namesIn(this.bucket)).filter((name) => name.startsWith(prefix));
+  }
+
   /** The check goes last, so that the new key alone opens the vault only once it opens every value. */
   private async reseal(): Promise<void> {
     const names = (await namesIn(this.bucket)).filter((name) => name !== checkName);
