@@ -1,9 +1,11 @@
+import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Redis } from 'ioredis';
 import { Client } from 'pg';
-import { ActorState, TagScope } from '#protocol';
+import { packImage } from '#images';
+import { ActorState, TagScope, uploadImage } from '#sdk';
 import {
   atespace,
   eventually,
@@ -163,6 +165,34 @@ it('counts shared data once and paused actors too, loses nothing when over, and 
   await eventually(async () => expect(await site.count('a')).toEqual({ memory: 3, file: 3 }));
 });
 
+it("counts an atespace's images, and holds its golden builds to its quota", async () => {
+  const directory = temporaryDirectory();
+  writeFileSync(join(directory, 'noise'), randomBytes(100_000));
+  const image = await packImage({ directory, programs: [], scratch: temporaryDirectory() });
+  const deleteImage = () => site.api.images.deleteImage({ atespace, reference: image.reference });
+  const before = (await use())?.storedBytes ?? 0n;
+
+  await setQuota({ storedBytes: `${before + 50_000n}` });
+  expect(await refusalOf(uploadImage(site.api, image, atespace))).toEqual(
+    refusedFor('QUOTA_STORED_BYTES', 'storedBytes'),
+  );
+  await setQuota({ storedBytes: `${before + 200_000n}`, runningActors: 0 });
+  await uploadImage(site.api, image, atespace);
+  expect((await use())?.storedBytes).toBeGreaterThan(before + 100_000n);
+
+  const { metadata } = await site.createTemplate('noisy', {}, { image: image.reference });
+  await eventually(async () => {
+    const build = await site.api.operator.describeActor({
+      actor: { atespace: 'ate-golden', name: metadata?.uid },
+    });
+    expect(build.explanation).toContain('"test" has reached its quota "runningActors"');
+  });
+  expect(await refusalOf(deleteImage())).toMatchObject({ reason: 'IMAGE_IN_USE' });
+  await site.api.control.deleteActorTemplate({ actorTemplate: ref('noisy') });
+  await deleteImage();
+  expect(await use()).toMatchObject({ storedBytes: before });
+});
+
 it("serves an atespace's one wake in turn with another's flood, by the API and by ingress", async () => {
   const other = { atespace: 'other', name: 'lone' };
   await site.api.control.createAtespace({ atespace: { metadata: { name: other.atespace } } });
@@ -176,24 +206,26 @@ it("serves an atespace's one wake in turn with another's flood, by the API and b
     eventually(async () =>
       expect(await site.api.operator.describeActor({ actor })).toMatchObject({ reason: 'WAITING' }),
     );
-  const served: string[] = [];
-  const wakes = flood.map((name, index) =>
-    (index % 2 ? site.count(name) : resume(name)).then(
-      () => served.push(name),
-      () => {},
-    ),
-  );
+  const requests = flood.slice(0, 2).map((name) => site.open(name));
+  for (const { outgoing } of requests) outgoing.end();
+  const wakes = Promise.allSettled([
+    ...requests.map(({ response }) => response),
+    ...flood.slice(2).map(resume),
+  ]);
   for (const name of flood) await untilWaiting(ref(name));
   const lone = site.api.control.resumeActor({ actor: other });
   await untilWaiting(other);
 
-  // One slot comes free, and the lone actor keeps it once it has it, so the order of the answers is that of service.
+  // One slot comes free, and the lone actor keeps it once it has it.
   await endA();
   await lone;
 
-  expect(served.length).toBeLessThanOrEqual(1);
-  await site.deleteActors();
-  await Promise.all([endB(), ...wakes]);
+  const events = (await Promise.all(flood.map((name) => site.eventsOf(name)))).flat();
+  expect(events.filter((type) => type === 'ActorResumeStarted')).toHaveLength(1);
+  for (const { outgoing } of requests) outgoing.destroy();
+  // With both slots kept, the rest of the flood is refused.
+  await resume('b');
+  await Promise.all([endB(), wakes]);
   await site.api.control.deleteActor({ actor: other, anyState: true });
 });
 

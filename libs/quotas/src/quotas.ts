@@ -1,12 +1,15 @@
 import { Injectable, Module } from '@nestjs/common';
 import {
   atespaceKind,
+  blobHold,
   fillOf,
   globalRef,
   type Identity,
   identityOf,
   limitsOf,
   type NamedLimits,
+  noRoomFor,
+  preconditionFailed,
   tooManyActors,
   tooMuchStored,
 } from '#domain';
@@ -49,14 +52,33 @@ export class Quotas {
     const limits = this.limitsOf(atespace);
     if (limits.storedBytes === undefined) return undefined;
     const { name } = identityOf(atespace);
-    const fill = fillOf((await this.usage.storedBytes(name)) + addedBytes, limits);
-    return fill === 'within' ? undefined : tooMuchStored(name, limits);
+    const stored = await this.usage.storedBytes(name);
+    if (fillOf(stored, limits) !== 'within') return tooMuchStored(name, limits);
+    return fillOf(stored + addedBytes, limits) === 'within'
+      ? undefined
+      : noRoomFor(addedBytes, name, stored, limits);
   }
 
-  async checkRoomFor(name: string, addedBytes: bigint): Promise<void> {
-    const atespace = await this.resources.find(atespaceKind, globalRef(name));
-    const refusal = atespace && (await this.refusalOfData(atespace, addedBytes));
-    if (refusal) throw refusal;
+  /** An empty name stands for the shared images, which are the operator's. */
+  async refusalOfImage(name: string, bytes: number): Promise<TorporError | undefined> {
+    const atespace = await this.find(name);
+    return atespace && this.refusalOfData(atespace, BigInt(bytes));
+  }
+
+  /** Deleting an image that is in use would free nothing, and only take it out of the count. */
+  async checkImageMayGo(name: string, reference: string): Promise<void> {
+    const atespace = await this.find(name);
+    if (!atespace || this.limitsOf(atespace).storedBytes === undefined) return;
+    const holder = await this.usage.holderOf(name, blobHold(reference));
+    if (!holder) return;
+    throw preconditionFailed(
+      'IMAGE_IN_USE',
+      `Cannot delete the image "${reference}": the ${holder} keeps its data, which counts towards the quota "storedBytes". Delete that first.`,
+    );
+  }
+
+  private async find(name: string): Promise<AtespaceRecord | undefined> {
+    return name ? this.resources.find(atespaceKind, globalRef(name)) : undefined;
   }
 }
 

@@ -3,6 +3,7 @@ import { imageView } from '#domain';
 import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { Quotas } from '#quotas';
 import { Puller } from './puller.js';
 import { StoredImages } from './stored-images.js';
 import { Uploads } from './uploads.js';
@@ -17,6 +18,7 @@ export class ImagesController {
     private readonly uploads: Uploads,
     private readonly puller: Puller,
     private readonly resources: Resources,
+    private readonly quotas: Quotas,
   ) {}
 
   @Handles(startUpload)
@@ -36,6 +38,7 @@ export class ImagesController {
 
   @Handles(deleteImage)
   async delete(request: pb.DeleteImageRequest): Promise<Reply<typeof deleteImage>> {
+    await this.quotas.checkImageMayGo(request.atespace, request.reference);
     return { image: imageView(await this.images.delete(request)) };
   }
 

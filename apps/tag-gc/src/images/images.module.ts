@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { AllowedRegistries } from '#images';
 import { CatalogModule, HoldsModule } from '#projections';
+import { QuotasModule } from '#quotas';
 import { readVariable } from '#service-host';
 import { StoresModule } from '../store-claims.js';
 import { BlobCollector } from './blob-collector.js';
@@ -12,7 +13,7 @@ import { SweepGate } from './sweep-gate.js';
 import { Uploads } from './uploads.js';
 
 @Module({
-  imports: [CatalogModule, HoldsModule, StoresModule],
+  imports: [CatalogModule, HoldsModule, QuotasModule, StoresModule],
   controllers: [ImagesController],
   providers: [
     BlobCollector,

@@ -2,12 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
 import { timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
 import { Inject, Injectable } from '@nestjs/common';
-import { type Identity, identityOf, present, uploadKind, uploadNotOpen } from '#domain';
+import { type Identity, identityOf, imageKind, present, uploadKind, uploadNotOpen } from '#domain';
+import type { TorporError } from '#errors';
 import { Purges, Reservations, Resources } from '#event-store';
-import { digestOf, parseImageName, readImage } from '#images';
+import { digestOf, parseImageName, readImage, refOfImage } from '#images';
 import { hasBlob, type ObjectStore } from '#object-store';
 import { Catalog, uploadListing } from '#projections';
 import * as pb from '#protocol';
+import { Quotas } from '#quotas';
 import { theStore } from '#service-host';
 import { allRecords } from './all-records.js';
 import { type OwnedReference, StoredImages } from './stored-images.js';
@@ -37,6 +39,7 @@ export class Uploads {
     private readonly catalog: Catalog,
     private readonly gate: SweepGate,
     private readonly images: StoredImages,
+    private readonly quotas: Quotas,
     purges: Purges,
   ) {
     purges.join(uploadKind, ({ atespace, uid }) => this.abandon({ atespace, uploadId: uid }));
@@ -48,6 +51,8 @@ export class Uploads {
     const metadata = identityOfUpload(name);
     const refusal = atespace && (await this.reservations.refusalOfChildIn(atespace));
     if (refusal) throw refusal;
+    const noRoom = await this.refusalOfQuota({ atespace, reference }, 0);
+    if (noRoom) throw noRoom;
     const blobs = [...new Set([...digests, digestOf(reference)])];
     // A pull fetches every blob, and whoever may store shared images may use all others anyway.
     const owedBlobs = atespace && !pulled ? await this.images.foreignTo(atespace, blobs) : [];
@@ -77,6 +82,11 @@ export class Uploads {
     // Its manifest may name any blob, also one that the store has for somebody else.
     const allowed = atespace ? blobs.filter((blob) => !owedBlobs.includes(blob)) : undefined;
     const stored = await readImage(this.store, digest, allowed);
+    const noRoom = await this.refusalOfQuota({ atespace, reference }, stored.bytes);
+    if (noRoom) {
+      await this.abandon(name);
+      throw noRoom;
+    }
     const image = await this.images.record({ atespace, reference }, stored, pulled);
     await this.resources.changeIfPresent(uploadKind, identityOf(upload), () => [
       create(pb.UploadFinishedSchema),
@@ -99,5 +109,16 @@ export class Uploads {
       if (timestampMs(present(upload.expireTime)) <= Date.now())
         await this.abandon({ atespace, uploadId: uid });
     }
+  }
+
+  /** An image that the atespace has already adds nothing. */
+  private async refusalOfQuota(
+    { atespace, reference }: OwnedReference,
+    bytes: number,
+  ): Promise<TorporError | undefined> {
+    const refusal = await this.quotas.refusalOfImage(atespace, bytes);
+    return refusal && !(await this.resources.find(imageKind, refOfImage(atespace, reference)))
+      ? refusal
+      : undefined;
   }
 }

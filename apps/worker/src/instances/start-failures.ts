@@ -13,6 +13,8 @@ export function verdictOf(error: unknown): Verdict {
   const reason = error instanceof TorporError ? error.reason : 'START_FAILED';
   if (mismatches.includes(reason)) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
   if (reason === diskLimitReason) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
+  // Its image had to be pulled, and does not fit.
+  if (reason === 'QUOTA_STORED_BYTES') return { refusal: { code: 'RESOURCE_EXHAUSTED', reason, message } };
   // runsc compares more features than `checkCpu` does, also before anything runs.
   if (hasReason(error, 'SANDBOX_RUNTIME_FAILED') && message.includes('incompatible FeatureSet'))
     return { refusal: { code: 'FAILED_PRECONDITION', reason: 'INCOMPATIBLE_CPU', message } };

@@ -23,12 +23,21 @@ export const tooManyRunning = (atespace: string, limit: number): TorporError =>
       'Suspend one, or have the quota raised.',
   );
 
-export const tooMuchStored = (atespace: string, { storedBytes }: QuotaLimits): TorporError =>
+const waysToStoreLess = 'Delete actors, tags, templates or images, or have the quota raised.';
+
+export const noRoomFor = (
+  bytes: bigint,
+  atespace: string,
+  stored: bigint,
+  { storedBytes }: QuotaLimits,
+): TorporError =>
   exceeded(
     'QUOTA_STORED_BYTES',
-    `The ${atQuota(atespace, 'storedBytes', storedBytes)}. ` +
-      'Delete actors, tags, templates or images, or have the quota raised.',
+    `The atespace "${atespace}" stores ${stored} bytes, so ${bytes} more do not fit its quota "storedBytes" of ${storedBytes}. ${waysToStoreLess}`,
   );
+
+export const tooMuchStored = (atespace: string, { storedBytes }: QuotaLimits): TorporError =>
+  exceeded('QUOTA_STORED_BYTES', `The ${atQuota(atespace, 'storedBytes', storedBytes)}. ${waysToStoreLess}`);
 
 /** Why a sleeping actor stays asleep while its atespace stores too much, and the ways out. */
 export function storageBarsWake(actor: ActorRecord, payer: AtespaceRecord, limits: QuotaLimits): TorporError {

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { goldenAtespace, type Identity } from '#domain';
+import { describe, goldenAtespace, type Identity } from '#domain';
+import { holdsProjection } from '../holds/holds-projection.js';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
 
@@ -43,6 +44,22 @@ export class Usage {
       [atespace, atespace, atespace, goldenAtespace, atespace],
     );
     return BigInt(bytes);
+  }
+
+  /** Names a template or an actor of the atespace that makes the store keep this key, if there is one. */
+  async holderOf(atespace: string, key: string): Promise<string | undefined> {
+    // The query spans two projections, and each must have caught up.
+    await this.projections.read(catalogProjection, async () => {});
+    const [holder] = await this.projections.read(holdsProjection, (em) =>
+      em.execute<{ kind: string; name: string }[]>(
+        `select kind, name from (
+           select 'template' as kind, name, uid from template where atespace = ?
+           union all select 'actor', name, uid from actor where atespace = ?
+         ) owned where uid in (select holder from hold where key = ?) order by kind desc limit 1`,
+        [atespace, atespace, key],
+      ),
+    );
+    return holder && describe({ name: holder.kind }, { atespace, name: holder.name });
   }
 
   private async number(sql: string, parameters: string[]): Promise<number> {
