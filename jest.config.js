@@ -17,6 +17,8 @@ module.exports = {
     '^.+\\.ts$': [
       '@swc/jest',
       {
+        // Most files use a small part of what the harness imports.
+        module: { type: 'commonjs', lazy: true },
         jsc: {
           target: 'es2022',
           parser: { syntax: 'typescript', decorators: true },
