@@ -1,5 +1,6 @@
 import type { DescService } from '@bufbuild/protobuf';
 import {
+  AccessService,
   CheckService,
   Control,
   ImageService,
@@ -17,6 +18,7 @@ import {
 export const publicServices: DescService[] = [
   Control,
   WorkerService,
+  AccessService,
   SettingsService,
   ImageService,
   SigningKeyService,

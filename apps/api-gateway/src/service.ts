@@ -1,12 +1,12 @@
 import { Module } from '@nestjs/common';
 import { APP_GUARD, APP_PIPE } from '@nestjs/core';
-import { Authenticator } from '#authentication';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule } from '#messaging';
 import { CatalogModule } from '#projections';
 import { type ServiceDefinition } from '#service-host';
+import { AccessGuard } from './access/access.guard.js';
+import { AccessModule } from './access/access.module.js';
 import { AdmissionPipe } from './admission.pipe.js';
-import { AuthenticationGuard } from './authentication.guard.js';
 import { CheckModule } from './check/check.module.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
@@ -28,6 +28,7 @@ import { ApiTransport } from './transport/api-transport.js';
     EventStoreModule,
     CatalogModule,
     HttpRoutesModule,
+    AccessModule,
     IdentityModule,
     ImagesModule,
     OperationsModule,
@@ -45,8 +46,7 @@ import { ApiTransport } from './transport/api-transport.js';
   ],
   providers: [
     ApiTransport,
-    Authenticator,
-    { provide: APP_GUARD, useClass: AuthenticationGuard },
+    { provide: APP_GUARD, useClass: AccessGuard },
     { provide: APP_PIPE, useClass: AdmissionPipe },
   ],
 })

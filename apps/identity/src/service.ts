@@ -3,7 +3,7 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule, Nats, NatsTransport } from '#messaging';
 import { readVariable, type ServiceDefinition } from '#service-host';
 import { MasterKeys, Vault } from '#vault';
-import { AuthenticationController } from './authentication.controller.js';
+import { AccessModule } from './access/access.module.js';
 import { Authorities } from './certificates/authorities.js';
 import { CertificatesController } from './certificates/certificates.controller.js';
 import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
@@ -16,8 +16,8 @@ function openVault(nats: Nats): Promise<Vault> {
 }
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule],
-  controllers: [AuthenticationController, CertificatesController, SnapshotKeysController, TokensController],
+  imports: [MessagingModule.register(), EventStoreModule, AccessModule],
+  controllers: [CertificatesController, SnapshotKeysController, TokensController],
   providers: [
     { provide: Vault, inject: [Nats], useFactory: openVault },
     { provide: Authorities, inject: [Vault], useFactory: Authorities.open },

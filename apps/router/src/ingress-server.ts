@@ -5,6 +5,7 @@ import { tracedFrom } from '#telemetry';
 import type { Caller } from './callers/caller.js';
 import { Listener } from './callers/listener.js';
 import { forward } from './forwarding/forward.js';
+import { Gate } from './gate.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { type Route, Routes } from './routes.js';
@@ -19,6 +20,7 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
 
   constructor(
     private readonly routes: Routes,
+    private readonly gate: Gate,
     private readonly connector: Connector,
     private readonly metrics: RouterMetrics,
     private readonly config: RouterConfig,
@@ -41,15 +43,29 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async serve(caller: Caller, connect: Target | undefined): Promise<void> {
-    await forward(caller, await this.reachActor(caller, connect), this.config.silenceLimitMs);
+    let stopWatching: (() => void) | undefined;
+    try {
+      const actor = await this.reachActor(caller, connect, (target, { pass }) => {
+        stopWatching = pass && this.gate.watch(target, pass, caller.stop);
+      });
+      await forward(caller, actor, this.config.silenceLimitMs);
+    } finally {
+      stopWatching?.();
+    }
   }
 
-  private async reachActor(caller: Caller, connect: Target | undefined): Promise<Socket> {
+  private async reachActor(
+    caller: Caller,
+    connect: Target | undefined,
+    onRoute: (target: Target, route: Route) => void,
+  ): Promise<Socket> {
     const since = performance.now();
     let route: Route | undefined;
     let wait: Wait | undefined;
     try {
-      route = await this.routes.find(targetOf(caller, this.config.domain, connect));
+      const target = targetOf(caller, this.config.domain, connect);
+      route = await this.routes.find(target);
+      onRoute(target, route);
       wait = new Wait(route.actor, caller.stop);
       const actor = await this.connector.connect(route, wait);
       this.metrics.routed(since, { route, wait });

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Authenticator } from '#authentication';
+import { anonymousPrincipal } from '#authentication';
 import {
   actorKind,
   effectiveSettings,
@@ -11,9 +11,9 @@ import {
   refOf,
   templateKind,
 } from '#domain';
-import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { ActorState, type Placement } from '#protocol';
+import { Gate, type Pass } from './gate.js';
 import { RouterConfig } from './router-config.js';
 import type { Target } from './target.js';
 
@@ -24,20 +24,24 @@ export type Route = {
   /** Absent unless the actor is running. */
   placement: Placement | undefined;
   principal: string;
+  /** Absent if the actor is open to all. */
+  pass?: Pass;
 };
-
-const anonymous = 'anonymous';
 
 /** Finds where a request is to go, if its caller may send it there. */
 @Injectable()
 export class Routes {
   constructor(
     private readonly resources: Resources,
-    private readonly authenticator: Authenticator,
+    private readonly gate: Gate,
     private readonly config: RouterConfig,
   ) {}
 
-  async find({ actor: ref, token, port }: Target): Promise<Route> {
+  async find(target: Target): Promise<Route> {
+    const { actor: ref, token, port } = target;
+    // Beside the reads, so that it adds nothing to a wake. A public actor does not wait for it.
+    const passing = token && this.config.needsToken ? this.gate.passFor(target) : undefined;
+    passing?.catch(() => {});
     const found = await this.resources.find(actorKind, ref);
     const template = found && (await this.resources.find(templateKind, refOf(found.template?.metadata)));
     const settings = isVisible(found) ? effectiveSettings(found, template) : undefined;
@@ -45,24 +49,20 @@ export class Routes {
     const isPublic = settings?.public && (port === undefined || port === settings.port);
     const isOpen = !this.config.needsToken || isPublic;
     // Before NOT_FOUND, so that a stranger cannot learn which actors exist.
-    const principal = isOpen ? anonymous : await this.authenticate(token);
+    const pass = isOpen
+      ? undefined
+      : await (passing ?? this.gate.passFor(target)).catch(async (error: unknown) => {
+          await this.gate.noteRefusal(target, error);
+          throw error;
+        });
     const actor = existing(actorKind, ref, found);
     return {
       actor: identityOf(actor),
       template: refOf(actor.template?.metadata),
       port: port ?? effectiveSettings(actor, template).port,
       placement: actor.state === ActorState.RUNNING ? actor.placement : undefined,
-      principal,
+      principal: pass?.authentication.principal ?? anonymousPrincipal,
+      pass,
     };
-  }
-
-  private authenticate(token: string | undefined): Promise<string> {
-    if (token) return this.authenticator.principalOf(token);
-    throw new TorporError({
-      code: 'UNAUTHENTICATED',
-      reason: 'TOKEN_MISSING',
-      message:
-        'This request needs the header "torpor-token: TOKEN", unless the actor\'s settings make it public.',
-    });
   }
 }

@@ -1,8 +1,10 @@
 import { Module } from '@nestjs/common';
-import { Authenticator } from '#authentication';
+import { AuditModule } from '#audit';
+import { Authenticator, Denials } from '#authentication';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
+import { Gate } from './gate.js';
 import { IngressServer } from './ingress-server.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
@@ -11,8 +13,18 @@ import { Connector } from './waking/connector.js';
 import { Wakes } from './waking/wakes.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule],
-  providers: [Authenticator, Connector, IngressServer, RouterConfig, RouterMetrics, Routes, Wakes],
+  imports: [MessagingModule.register(), EventStoreModule, AuditModule],
+  providers: [
+    Authenticator,
+    Denials,
+    Gate,
+    Connector,
+    IngressServer,
+    RouterConfig,
+    RouterMetrics,
+    Routes,
+    Wakes,
+  ],
 })
 class RouterModule {}
 

@@ -5,26 +5,28 @@ import type { Caller } from './callers/caller.js';
 import { tokenHeader } from './fields.js';
 
 /** Where a request asks to go, and by what right. Without a port, the actor's settings name it. */
-export type Target = { actor: Ref; token: string | undefined; port?: number };
+export type Target = { actor: Ref; token: string | undefined; source: string; port?: number };
 
 const actorHeader = 'ate-target-actor';
 const shortName = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
 /** Inside a CONNECT, a request has that one's port, and its actor and token unless its headers name others. */
-export function targetOf({ headers }: Caller, domain: string, connect: Target | undefined): Target {
+export function targetOf({ headers, source }: Caller, domain: string, connect: Target | undefined): Target {
   return {
     actor: connect && headers[actorHeader] === undefined ? connect.actor : actorOf(headers, domain),
     token: headers[tokenHeader]?.toString() ?? connect?.token,
+    source,
     port: connect?.port,
   };
 }
 
-export function connectTargetOf({ path, headers }: Caller, domain: string): Target {
+export function connectTargetOf({ path, headers, source }: Caller, domain: string): Target {
   const port = Number(/:(\d{1,5})$/.exec(path)?.[1]);
   if (!(port >= 1 && port <= 65535)) throw badConnect('it must name HOST:PORT, with a port from 1 to 65535');
   return {
     actor: actorOf({ ...headers, host: path }, domain),
     token: headers[tokenHeader]?.toString(),
+    source,
     port,
   };
 }

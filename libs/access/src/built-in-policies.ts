@@ -11,11 +11,9 @@ const everywhere = (resource: Resource | typeof wildcard, verbs: readonly string
 const writing = ['create', 'update', 'delete'];
 const reading = everywhere(wildcard, readingVerbs);
 
-export const allRights: Grant[] = [everywhere(wildcard, [wildcard])];
-
 /** They are not stored, so they cannot be changed, and each release brings its own. */
 export const builtInPolicies: ReadonlyMap<string, { description: string; grants: Grant[] }> = new Map([
-  ['admin', { description: 'Everything', grants: allRights }],
+  ['admin', { description: 'Everything', grants: [everywhere(wildcard, [wildcard])] }],
   ['readonly', { description: 'Get, list and watch', grants: [reading] }],
   [
     'readwrite',

@@ -62,10 +62,10 @@ export type Permission = { resource: Resource; verb: Verb; atespace?: string };
 export const describePermission = ({ resource, verb, atespace }: Permission): string =>
   `"${verb}" on ${resource}${atespace && canBeScoped(resource, verb) ? ` in the atespace "${atespace}"` : ''}`;
 
-/** It repeats only what the caller sent, so it tells nothing of what exists. */
+/** It is the same whether or not the thing that was asked for exists. */
 export class Denial extends TorporError {
   constructor(
-    principal: string,
+    readonly principal: string,
     readonly permission: Permission,
     purpose = '',
   ) {
@@ -73,6 +73,16 @@ export class Denial extends TorporError {
       code: 'PERMISSION_DENIED',
       reason: 'PERMISSION_DENIED',
       message: `${principal} lacks ${describePermission(permission)}${purpose}. "torpor whoami" shows your rights; ask an administrator for more.`,
+    });
+  }
+}
+
+export class RightsLost extends TorporError {
+  constructor(principal: string) {
+    super({
+      code: 'PERMISSION_DENIED',
+      reason: 'RIGHTS_LOST',
+      message: `${principal} has lost a right since this stream began. Call again to go on with those that remain.`,
     });
   }
 }

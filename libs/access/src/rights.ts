@@ -46,7 +46,11 @@ export function firstExcess(held: readonly Grant[], wanted: readonly Grant[]): P
 }
 
 /** What is left of grants that are attached for one atespace. */
-export const narrowedTo = (grants: readonly Grant[], atespace: string, atespaceUid: string): Grant[] =>
+export const narrowedTo = <Rule extends Grant>(
+  grants: readonly Rule[],
+  atespace: string,
+  atespaceUid: string,
+): Rule[] =>
   grants
     .filter((grant) => !grant.atespace || grant.atespaceUid === atespaceUid)
     .map((grant) => ({ ...grant, atespace, atespaceUid }));

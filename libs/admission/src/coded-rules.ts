@@ -5,9 +5,11 @@ import {
   ContainerSchema,
   EgressPolicySchema,
   LimitsSchema,
+  PolicyRuleSchema,
   SystemInfoVolumeSourceSchema,
 } from '#protocol';
 import { conflictingRules } from './egress-rules.js';
+import { pointlessRule } from './policy-rules.js';
 import { clashingFiles, limitOutOfRange, nestedMounts, undeclaredVolumes } from './template-rules.js';
 import { joinPath, type Violation } from './violations.js';
 import { messagesIn } from './walk.js';
@@ -16,6 +18,7 @@ function* check(message: Message): Generator<Violation> {
   if (isMessage(message, ActorTemplateSchema)) yield* undeclaredVolumes(message);
   if (isMessage(message, ContainerSchema)) yield* nestedMounts(message);
   if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
+  if (isMessage(message, PolicyRuleSchema)) yield* pointlessRule(message);
   if (isMessage(message, LimitsSchema)) yield* limitOutOfRange(message);
   if (isMessage(message, EgressPolicySchema)) yield* conflictingRules(message);
 }

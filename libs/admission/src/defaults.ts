@@ -6,6 +6,7 @@ import {
   HTTPRuleSchema,
   HTTPSRuleSchema,
   OnResumeConfigSchema,
+  PolicyRuleSchema,
   PortsSchema,
   ResumeSource,
   SnapshotConfigSchema,
@@ -21,6 +22,7 @@ function fill(message: Message): void {
     message.onResume.fromData ||= ResumeSource.COLD_BOOT;
   }
   if (isMessage(message, ContainerWakeupProbeSchema)) message.timeoutSeconds ||= 30;
+  if (isMessage(message, PolicyRuleSchema) && message.atespace === '*') message.atespace = '';
   if (isMessage(message, HTTPGetActionSchema)) message.path ||= '/';
   if (isMessage(message, HTTPRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [80] });
   if (isMessage(message, HTTPSRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [443] });

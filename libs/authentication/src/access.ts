@@ -1,6 +1,7 @@
 import {
   allows,
   Denial,
+  firstExcess,
   type Grant,
   grantsFor,
   type Permission,
@@ -11,6 +12,7 @@ import {
 } from '#access';
 import { atespaceKind, globalRef } from '#domain';
 import type { Resources } from '#event-store';
+import type { Authentication } from './authenticator.js';
 
 /**
  * What one caller may do, for the length of one call. Its grants may be a second old, and an atespace's name
@@ -19,11 +21,21 @@ import type { Resources } from '#event-store';
 export class Access {
   private readonly uids = new Map<string, Promise<string | undefined>>();
 
+  readonly principal: string;
+  readonly grants: readonly Grant[];
+
   constructor(
-    readonly principal: string,
-    readonly grants: readonly Grant[],
+    readonly caller: Authentication,
     private readonly resources: Resources,
-  ) {}
+  ) {
+    this.principal = caller.principal;
+    this.grants = caller.grants;
+  }
+
+  /** For each step of a stream, which may outlive an atespace. */
+  afresh(): Access {
+    return new Access(this.caller, this.resources);
+  }
 
   async may(permission: Permission): Promise<boolean> {
     if (allows(this.grants, permission)) return true;
@@ -38,6 +50,12 @@ export class Access {
       if (!(await this.may(permission))) throw new Denial(this.principal, permission);
   }
 
+  /** For rights that the caller is about to give to somebody. */
+  requireToHold(grants: readonly Grant[]): void {
+    const excess = firstExcess(this.grants, grants);
+    if (excess) throw new Denial(this.principal, excess, ', and so cannot grant it');
+  }
+
   /** The atespaces in which the caller has this verb on this resource. */
   async scopeOf(resource: Resource, verb: Verb): Promise<Scope> {
     const grants = grantsFor(this.grants, resource, verb);
@@ -47,7 +65,7 @@ export class Access {
     return [...new Set(living.map(({ atespace }) => atespace))];
   }
 
-  private uidOf(atespace: string): Promise<string | undefined> {
+  uidOf(atespace: string): Promise<string | undefined> {
     const uid =
       this.uids.get(atespace) ??
       this.resources.find(atespaceKind, globalRef(atespace)).then((found) => found?.metadata?.uid);

@@ -1,5 +1,7 @@
 import type { PeerCertificate } from 'node:tls';
 
+type Certificate = Pick<PeerCertificate, 'subjectaltname' | 'valid_to'>;
+
 /** Every certificate that Torpor mints names a URI below this one. */
 export const actorTrustDomain = 'spiffe://substrate-actor.local';
 
@@ -21,13 +23,24 @@ const urisOf = (alternativeNames = ''): string[] =>
  * Whom a verified client certificate identifies. An actor's identifies nobody, even if the operator trusts
  * its authority; nor does one that has expired since its connection was made.
  */
-export function principalOfCertificate(
-  certificate: Pick<PeerCertificate, 'subjectaltname' | 'valid_to'>,
-): string | undefined {
-  const [uri] = urisOf(certificate.subjectaltname);
-  const isCurrent = Date.now() <= Date.parse(certificate.valid_to);
-  return uri && isCurrent && !uri.startsWith(`${actorTrustDomain}/`) ? principalPrefix + uri : undefined;
+export function certificateCredential(
+  certificate: Certificate,
+): { certificateUri: string; expiresAt: number } | undefined {
+  const [certificateUri] = urisOf(certificate.subjectaltname);
+  const expiresAt = Date.parse(certificate.valid_to);
+  const counts =
+    certificateUri && Date.now() <= expiresAt && !certificateUri.startsWith(`${actorTrustDomain}/`);
+  return counts ? { certificateUri, expiresAt } : undefined;
 }
+
+/** Its name before it is known to be a user's. A node agent keeps this one. */
+export function principalOfCertificate(certificate: Certificate): string | undefined {
+  const credential = certificateCredential(certificate);
+  return credential && principalPrefix + credential.certificateUri;
+}
+
+export const isReservedUri = (uri: string): boolean =>
+  uri.startsWith(`${actorTrustDomain}/`) || uri.startsWith(nodeUriPrefix);
 
 /** The node whose agent this principal is, if it is one. */
 export function nodeOf(principal: string): string | undefined {

@@ -1,3 +1,4 @@
+export * from './access/index.js';
 export * from './actor/actor-kind.js';
 export * from './actor/actor-view.js';
 export * as actors from './actor/deciders.js';

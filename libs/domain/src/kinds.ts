@@ -1,3 +1,4 @@
+import { bootstrapKind, loginKind, policyKind, tokenKind, userKind } from './access/index.js';
 import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
 import { backupKind } from './backup/backup-kind.js';
@@ -13,6 +14,11 @@ export const allKinds: readonly Kind[] = [
   actorKind,
   tagKind,
   workerKind,
+  userKind,
+  tokenKind,
+  policyKind,
+  loginKind,
+  bootstrapKind,
   imageKind,
   uploadKind,
   sweepKind,

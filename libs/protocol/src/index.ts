@@ -1,5 +1,6 @@
 export { file_ateapi_formats } from './generated/ateapi/formats_pb.js';
 export { Health } from './generated/health/v1/health_pb.js';
+export * from './generated/torpor/internal/v1/access_pb.js';
 export * from './generated/torpor/internal/v1/agent_pb.js';
 export * from './generated/torpor/internal/v1/backup_pb.js';
 export * from './generated/torpor/internal/v1/check_pb.js';

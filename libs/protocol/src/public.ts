@@ -12,6 +12,8 @@ export * from './generated/ateapi/template_pb.js';
 export * from './generated/ateapi/volume_pb.js';
 export * from './generated/ateapi/worker_pb.js';
 export * from './generated/ateapi/worker_service_pb.js';
+export * from './generated/torpor/v1/access_events_pb.js';
+export * from './generated/torpor/v1/access_pb.js';
 export * from './generated/torpor/v1/actor_events_pb.js';
 export * from './generated/torpor/v1/atespace_events_pb.js';
 export * from './generated/torpor/v1/audit_pb.js';

@@ -1,5 +1,6 @@
 import { type Client, createClient } from '@connectrpc/connect';
 import {
+  AccessService,
   CheckService,
   Control,
   ImageService,
@@ -19,6 +20,7 @@ export type ConnectOptions = TargetOptions & CallDefaults;
 /** Every call that fails rejects with a TorporError. */
 export type TorporClient = {
   control: Client<typeof Control>;
+  access: Client<typeof AccessService>;
   settings: Client<typeof SettingsService>;
   images: Client<typeof ImageService>;
   signingKeys: Client<typeof SigningKeyService>;
@@ -37,6 +39,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
   const { transport, close } = openTransport(resolveTarget(options), options);
   return {
     control: createClient(Control, transport),
+    access: createClient(AccessService, transport),
     settings: createClient(SettingsService, transport),
     images: createClient(ImageService, transport),
     signingKeys: createClient(SigningKeyService, transport),

@@ -1,6 +1,7 @@
 export type { Dependency } from './dependencies.js';
 export * from './environment.js';
 export * from './listen.js';
+export * from './loopback-host.js';
 export { operationsPages } from './operations-pages.js';
 export * from './run-services.js';
 export * from './sandbox-configs.js';

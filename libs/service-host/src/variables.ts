@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { serviceNames, workerService } from '#health';
+import { isPrivateChannel } from './loopback-host.js';
 import * as form from './variable-forms.js';
 
 const [gateway, workflows, scheduler, registry, tagGc, identity, router, worker] = [
@@ -41,7 +42,7 @@ export const variables = {
   TORPOR_REDIS_URL: variable([scheduler], form.serverUrl('redis://:PASSWORD@HOST:6379', 'redis', 'rediss')),
   TORPOR_STORE_URL: variable([gateway, tagGc, worker], form.storeUrl),
   TORPOR_EXTRA_STORES: variable([gateway, tagGc, worker], form.extraStores.default('')),
-  TORPOR_ROOT_TOKEN: variable([identity], form.secret(16)),
+  TORPOR_ROOT_TOKEN: variable([identity], form.secret(16).optional()),
   TORPOR_MASTER_KEY: variable([identity], form.secret(32)),
   TORPOR_TUNNEL_KEY: variable([router, worker], form.secret(16)),
 
@@ -54,6 +55,24 @@ export const variables = {
   TORPOR_ISSUER: variable(
     [identity],
     form.serverUrl('https://torpor.example.com', 'http', 'https').default('http://127.0.0.1:7401'),
+  ),
+  TORPOR_BOOTSTRAP: variable(
+    [gateway],
+    z.enum(['loopback', 'anywhere', 'never'], 'use loopback, anywhere or never').default('loopback'),
+  ),
+  TORPOR_OIDC_ISSUER: variable(
+    [identity],
+    z.string().refine(isPrivateChannel, "give the issuer's https URL, as in its JWTs").optional(),
+  ),
+  TORPOR_OIDC_AUDIENCE: variable([identity], z.string().optional()),
+  TORPOR_OIDC_ALGORITHMS: variable(
+    [identity],
+    form
+      .text(
+        'use RS256, PS256, ES256, their longer forms or EdDSA, with commas between',
+        /^([RPE]S(256|384|512)|EdDSA)(,([RPE]S(256|384|512)|EdDSA))*$/,
+      )
+      .default('RS256,ES256'),
   ),
   TORPOR_REGISTRIES: variable([tagGc], z.string().default('')),
   TORPOR_HISTORY_RETENTION: variable(

@@ -17,7 +17,9 @@ export type Rule<Request = Message> =
   | 'no credential'
   | 'any user'
   | 'node agent'
-  | ((request: Request, context: RuleContext) => Need | Need[] | Promise<Need | Need[]>);
+  | ((request: Request, context: RuleContext) => Needs | Promise<Needs>);
+
+type Needs = Need | Need[] | 'any user';
 
 export type ServiceRules = Map<DescMethod, Rule>;
 

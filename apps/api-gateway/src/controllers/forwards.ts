@@ -2,7 +2,7 @@ import type { DescMethodUnary, Message } from '@bufbuild/protobuf';
 import type { Type } from '@nestjs/common';
 import { type Bus, Handles } from '#messaging';
 
-type Forwarder = { bus: Bus };
+type Forwarder = { bus: Bus; afterForwarding?(): void };
 
 /** Gives a controller a handler for each of these commands, which sends it to the service that owns it. */
 export const Forwards =
@@ -11,7 +11,7 @@ export const Forwards =
     for (const method of methods) {
       const descriptor: PropertyDescriptor = {
         value(this: Forwarder, request: Message): Promise<Message> {
-          return this.bus.call(method, request);
+          return this.bus.call(method, request).finally(() => this.afterForwarding?.());
         },
       };
       Object.defineProperty(controller.prototype, method.localName, descriptor);

@@ -5,8 +5,10 @@ import { TorporError } from '#errors';
 import { EventLog, type Horizon, type LogEntry, LogReader } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { type LoggedEvent, LogService, type ReadEventsRequest } from '#protocol';
+import { currentAccess } from '../access/current-call.js';
 import type { ApiCall } from '../transport/api-call.js';
 import { type EventFilter, filterOf } from './event-filter.js';
+import { EventSight } from './event-sight.js';
 
 const { readEvents } = LogService.method;
 
@@ -26,6 +28,7 @@ export class EventsController {
   @Handles(readEvents)
   async *read(@Payload() request: ReadEventsRequest, @Ctx() { signal }: ApiCall): AsyncGenerator<Response> {
     const filter = filterOf(request);
+    const sight = new EventSight(currentAccess(), this.log);
     const end = await this.log.lastSequence();
     let { cursor, gap } = await this.startOf(request, end);
     yield responseOf([], cursor, gap);
@@ -41,7 +44,7 @@ export class EventsController {
       gap = last > cursor + batch.length ? await this.gapAfter(cursor) : undefined;
       cursor = Math.max(cursor, gap?.sequence ?? 0);
       if (gap) yield responseOf([], cursor, gap);
-      const unread = batch.filter(({ sequence }) => sequence > cursor);
+      const unread = await sight.visible(batch.filter(({ sequence }) => sequence > cursor));
       cursor = Math.max(cursor, last);
       let hasSent = false;
       for (const response of responsesFor(unread, filter)) {

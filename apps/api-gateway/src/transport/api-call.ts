@@ -12,6 +12,9 @@ export type ApiCall = CallContext & {
   signal: AbortSignal;
   /** Only one that the operator's client CA vouches for. */
   clientCertificate?: PeerCertificate;
+  peerAddress: string;
+  /** Present if either side streams. Aborting it ends the call with that reason; it aborts when the call ends. */
+  stream?: AbortController;
   access?: Access;
   /** The atespaces that a list or stream of all of them may show. */
   scope?: Scope;

@@ -1,15 +1,18 @@
-import { create, type Message } from '@bufbuild/protobuf';
+import { create, isMessage, type Message } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
+import { Denials } from '#authentication';
 import { endsWithin } from '#concurrency';
 import { present } from '#domain';
 import { explained, MethodTransport, patternOf, withCallContext } from '#messaging';
 import { readVariables } from '#service-host';
 import { tracedFrom } from '#telemetry';
+import { attemptOf } from '../access/attempt.js';
 import { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
 import { type ApiCall, type Dispatch, type Listener, type Request } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
+import { receiving } from './request-streams.js';
 import { ResponseStreams } from './response-streams.js';
 import { readTlsSettings } from './tls-settings.js';
 
@@ -21,7 +24,10 @@ export class ApiTransport extends MethodTransport {
   private readonly listeners: Listener[] = [];
   private readonly streams = new ResponseStreams();
 
-  constructor(private readonly pages: HttpRoutes) {
+  constructor(
+    private readonly pages: HttpRoutes,
+    private readonly denials: Denials,
+  ) {
     super();
   }
 
@@ -52,10 +58,11 @@ export class ApiTransport extends MethodTransport {
   private readonly dispatch: Dispatch = {
     single: async (incoming, request) => {
       try {
-        return create(
-          incoming.method.output,
-          (await this.begin({ ...incoming, principal: '' }, request)) as Message,
-        );
+        const call: ApiCall = { ...incoming, principal: '' };
+        const response = isMessage(request)
+          ? this.begin(call, request)
+          : receiving(call, request, (requests) => this.begin(call, requests));
+        return create(incoming.method.output, (await response) as Message);
       } catch (error) {
         throw explained(error);
       }
@@ -68,6 +75,9 @@ export class ApiTransport extends MethodTransport {
     const handler = present(this.messageHandlers.get(pattern));
     return withCallContext(call, () =>
       tracedFrom(call.header('traceparent'), pattern, () => this.invoke(handler, request, call)),
-    );
+    ).catch(async (error: unknown) => {
+      if (!call.stream?.signal.aborted) await this.denials.note(error, attemptOf(call, request, error));
+      throw error;
+    });
   }
 }

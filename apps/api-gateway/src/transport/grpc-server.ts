@@ -89,7 +89,8 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
       const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);
       const incoming: IncomingCall = {
         method,
-        header: (name) => call.metadata.get(name)[0]?.toString(),
+        header: (name) => (name === 'host' ? call.getHost() : call.metadata.get(name)[0]?.toString()),
+        peerAddress: call.getPeer().replace(/:\d+$/, ''),
         clientCertificate: call.getAuthContext().sslPeerCertificate,
         signal: gone.signal,
       };

@@ -1,6 +1,12 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { DescMethod } from '@bufbuild/protobuf';
-import { ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
+import {
+  ConnectError,
+  type ConnectRouter,
+  createContextKey,
+  createContextValues,
+  type HandlerContext,
+} from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { statusNumber } from '#errors';
 import { explained } from '#messaging';
@@ -19,6 +25,7 @@ import {
 import { timeCall } from './call-timer.js';
 
 const longestCallMs = 10 * 60_000;
+const peerKey = createContextKey('');
 
 /** HTTP/JSON, by the Connect protocol. */
 export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRoutes): Promise<Listener> {
@@ -30,6 +37,7 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
   };
   const adapter = connectNodeAdapter({
     routes,
+    contextValues: ({ socket }) => createContextValues().set(peerKey, socket.remoteAddress ?? ''),
     readMaxBytes: largestRequestBytes,
     jsonOptions: { ignoreUnknownFields: false },
     fallback: (_request, response) => {
@@ -86,11 +94,16 @@ function handlerOf(
 
 function begin(
   method: DescMethod,
-  { requestHeader, responseTrailer, signal }: HandlerContext,
+  { requestHeader, responseTrailer, signal, values }: HandlerContext,
 ): { incoming: IncomingCall; succeed(): void; fail(error: unknown): never } {
   const end = timeCall(method);
   return {
-    incoming: { method, header: (name) => requestHeader.get(name) ?? undefined, signal },
+    incoming: {
+      method,
+      header: (name) => requestHeader.get(name) ?? undefined,
+      signal,
+      peerAddress: values.get(peerKey),
+    },
     succeed: () => responseTrailer.set(elapsedTrailer, end('OK')),
     fail(error) {
       const { code, reason, message } = explained(error);

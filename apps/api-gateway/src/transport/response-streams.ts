@@ -13,7 +13,7 @@ export class ResponseStreams {
 
   async *run(incoming: IncomingCall, begin: (call: ApiCall) => Promise<unknown>): Replies {
     const ending = new AbortController();
-    const call: ApiCall = { ...incoming, principal: '', signal: ending.signal };
+    const call: ApiCall = { ...incoming, principal: '', signal: ending.signal, stream: ending };
     let replies: Replies | undefined;
     // Not left to `finally` alone, since Connect stops asking for responses without ending their source.
     const release = (): void => {

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
 import { registerLogCommands } from '../log/index.js';
+import { registerAccessCommands } from './access-commands.js';
 import { examples } from './examples.js';
 import { registerImageCommands } from './image-commands.js';
 import { registerKeysCommands } from './keys-commands.js';
@@ -42,6 +43,7 @@ export async function registerClientCommands(program: Command, words: string[]):
     ]),
   );
   registerImageCommands(program);
+  registerAccessCommands(program);
   registerGc(program);
   registerStatusCommands(program);
   registerKeysCommands(program);

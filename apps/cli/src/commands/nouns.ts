@@ -21,7 +21,9 @@ function nounCommand(verb: Command, { noun, aliases, summary, scoped }: Kind): C
 
 function registerKind(kind: Kind, on: (verb: Verb) => Command): void {
   const named = `${kind.noun} ${kind.scoped ? 'ATESPACE/NAME' : 'NAME'}`;
-  const listed = kind.list ? [`get ${kind.noun}s${kind.scoped ? ' -a ATESPACE' : ''}`] : [];
+  const listed = kind.list
+    ? [`get ${kind.plural ?? `${kind.noun}s`}${kind.scoped ? ' -a ATESPACE' : ''}`]
+    : [];
   on('get')
     .argument(kind.list ? '[name...]' : '<name...>')
     .addHelpText('after', examples(...listed, `get ${named} -o yaml`))

@@ -48,3 +48,9 @@ export const fileOption = (): Option =>
     .makeOptionMandatory();
 
 export const waitOption = (until: string): Option => new Option('--wait', `return only once ${until}`);
+
+export const repeatedOption = (flags: string, description: string): Option =>
+  new Option(flags, `${description}; may be repeated`).argParser((value, earlier: string[] = []) => [
+    ...earlier,
+    value,
+  ]);

@@ -67,6 +67,6 @@ export function getResources<R extends Resource>(kind: Kind<R>, columns: Kind<R>
       const single = names.length === 1 ? documents[0] : undefined;
       await printDocument(single ?? { [kind.list?.key ?? 'items']: documents }, session.format);
     } else if (resources.length > 0) printTable(kind, resources, columns);
-    else remark(`No ${kind.noun}s found.`);
+    else remark(`No ${kind.plural ?? `${kind.noun}s`} found.`);
   });
 }

@@ -24,6 +24,9 @@ export const verbs = {
     example: 'hold actor shop/alice --reason "runs amok"',
   },
   release: { summary: 'lift a hold', example: 'release actor shop/alice' },
+  attach: { summary: 'give a user a policy', example: 'attach policy readwrite --user alice -a shop' },
+  detach: { summary: 'take a policy from a user', example: 'detach policy readwrite --user alice -a shop' },
+  revoke: { summary: 'end a token at once', example: 'revoke token 3f9c0d1e2a4b5c6d' },
   drain: { summary: 'give a worker no new actors', example: 'drain worker w1 --evict' },
   top: { summary: 'show how much of each worker is booked', example: 'top workers' },
 };

@@ -3,9 +3,12 @@ import { actorTemplate } from './actor-template.js';
 import { atespace } from './atespace.js';
 import { egressPolicy } from './egress-policy.js';
 import type { Kind, Writable } from './kind.js';
+import { policy } from './policy.js';
 import { quota } from './quota.js';
 import { actorSettings, templateSettings } from './settings.js';
 import { tag } from './tag.js';
+import { token } from './token.js';
+import { user } from './user.js';
 import { worker } from './worker.js';
 
 /** In the order in which `apply` sends them. */
@@ -19,6 +22,9 @@ export const kinds: Kind[] = [
   tag,
   egressPolicy,
   worker,
+  policy,
+  user,
+  token,
 ];
 
 export const writableKinds = kinds.filter((kind): kind is Writable => kind.manifest !== undefined);

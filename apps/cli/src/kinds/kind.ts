@@ -28,6 +28,8 @@ export interface ManifestSupport<R extends Resource> {
 export interface Kind<R extends Resource = Resource> {
   schema: DescMessage;
   noun: string;
+  /** If it is not the noun with an "s". */
+  plural?: string;
   aliases: string[];
   summary: string;
   /** Whether it lives in an atespace. */

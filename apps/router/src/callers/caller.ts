@@ -8,6 +8,8 @@ import type { Fields } from '../fields.js';
 export interface Caller {
   readonly method: string;
   readonly path: string;
+  /** Its IP address. */
+  readonly source: string;
   /** For the router to read. Includes `host`. */
   readonly headers: IncomingHttpHeaders;
   /** To be passed on. Includes the body's framing in HTTP/1.1. */

@@ -16,6 +16,7 @@ const withoutOrigin = (target: string): string => target.replace(/^[a-z]+:\/\/[^
 export class Http1Caller implements Caller {
   readonly method: string;
   readonly path: string;
+  readonly source: string;
   readonly headers: IncomingHttpHeaders;
   readonly fields: Fields;
   readonly body: Readable | undefined;
@@ -27,6 +28,7 @@ export class Http1Caller implements Caller {
   ) {
     this.method = request.method ?? '';
     this.path = withoutOrigin(request.url ?? '');
+    this.source = request.socket.remoteAddress ?? '';
     this.headers = request.headers;
     this.fields = fieldsOfRaw(request.rawHeaders);
     this.body = hasBody(request) ? request : undefined;

@@ -8,6 +8,7 @@ import { answerHasBody, type Caller, callerLeft } from './caller.js';
 export class Http2Caller implements Caller {
   readonly method: string;
   readonly path: string;
+  readonly source: string;
   readonly headers: IncomingHttpHeaders;
   readonly fields: Fields;
   readonly body: Readable | undefined;
@@ -21,6 +22,7 @@ export class Http2Caller implements Caller {
   ) {
     this.method = headers[':method'] ?? '';
     this.path = headers[':path'] ?? '';
+    this.source = stream.session?.socket.remoteAddress ?? '';
     this.headers = { ...headers, host: headers[':authority'] ?? headers.host };
     this.fields = fieldsOfHeaders(this.headers);
     this.body = stream.endAfterHeaders ? undefined : stream;

@@ -18,8 +18,8 @@ import { catalogProjection } from './catalog-projection.js';
 import { allListings, type Listing } from './listings.js';
 import { ActorRow, ImageRow, TemplateRow } from './rows.entity.js';
 
-/** `within` leaves out what belongs to any other atespace. */
-export type PageQuery = { atespace?: string; within?: Scope; after?: Ref; limit: number };
+/** `within` leaves out what belongs to any other atespace, and `matching` gives values of a listing's own columns. */
+export type PageQuery = { atespace?: string; within?: Scope; matching?: object; after?: Ref; limit: number };
 
 export type Page<State> = { records: State[]; more: boolean };
 
@@ -40,13 +40,13 @@ export class Catalog implements OnApplicationBootstrap {
   /** The resources that callers can see, in order of atespace and name. Large ones make a page short. */
   async page<State extends ResourceRecord>(
     { kind, entity }: Listing<State>,
-    { atespace, within = wildcard, after, limit }: PageQuery,
+    { atespace, within = wildcard, matching, after, limit }: PageQuery,
   ): Promise<Page<State>> {
     const rows = await this.read((em) => {
       const query = em
         .createQueryBuilder(entity)
         .select(['atespace', 'name', 'record'])
-        .where({ pending: false });
+        .where({ pending: false, ...matching });
       if (atespace) query.andWhere({ atespace });
       if (within !== wildcard)
         query.andWhere({ [kind.name === atespaceKind.name ? 'name' : 'atespace']: { $in: within } });

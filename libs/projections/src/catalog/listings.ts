@@ -9,32 +9,41 @@ import {
   isBuildOver,
   type Kind,
   payerOf,
+  policyKind,
   type ResourceRecord,
   storedByActor,
   storedByImage,
   storedByTag,
   tagKind,
   templateKind,
+  tokenKind,
   uploadKind,
+  userKind,
   workerKind,
 } from '#domain';
 import type {
   ActorRecord,
   AtespaceRecord,
   ImageRecord,
+  PolicyRecord,
   TagRecord,
   TemplateRecord,
+  TokenRecord,
   UploadRecord,
+  UserRecord,
   WorkerRecord,
 } from '#protocol';
 import {
   ActorRow,
   AtespaceRow,
   ImageRow,
+  PolicyRow,
   type ResourceRow,
   TagRow,
   TemplateRow,
+  TokenRow,
   UploadRow,
+  UserRow,
   WorkerRow,
 } from './rows.entity.js';
 
@@ -63,6 +72,16 @@ export const tagListing: Listing<TagRecord> = {
   kind: tagKind,
   entity: TagRow,
   columns: (tag) => ({ stored: storedByTag(tag) }),
+};
+
+export const userListing: Listing<UserRecord> = { kind: userKind, entity: UserRow };
+
+export const policyListing: Listing<PolicyRecord> = { kind: policyKind, entity: PolicyRow };
+
+export const tokenListing: Listing<TokenRecord> = {
+  kind: tokenKind,
+  entity: TokenRow,
+  columns: ({ userUid }) => ({ userUid }),
 };
 
 export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow };
@@ -97,6 +116,9 @@ export const allListings: Listing[] = [
   tagListing,
   templateListing,
   workerListing,
+  userListing,
+  policyListing,
+  tokenListing,
   imageListing,
   uploadListing,
 ];

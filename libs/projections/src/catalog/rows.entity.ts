@@ -41,6 +41,18 @@ export class TemplateRow extends ResourceRow {
 @Entity({ tableName: 'tag' })
 export class TagRow extends StoringRow {}
 
+@Entity({ tableName: 'access_user' })
+export class UserRow extends ResourceRow {}
+
+@Entity({ tableName: 'access_policy' })
+export class PolicyRow extends ResourceRow {}
+
+@Entity({ tableName: 'access_token' })
+export class TokenRow extends ResourceRow {
+  @Property({ type: 'text' })
+  userUid!: string;
+}
+
 @Entity({ tableName: 'worker' })
 export class WorkerRow extends ResourceRow {}
 

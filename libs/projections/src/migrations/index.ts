@@ -1,11 +1,13 @@
 import type { MigrationObject } from '@mikro-orm/core';
 import { CreateTables } from './0001-create-tables.js';
+import { CreateAccessTables } from './0002-access.js';
 import { AuditAndImageOwners } from './0004-audit-and-image-owners.js';
 import { CountUsage } from './0005-count-usage.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
   { name: '0001-create-tables', class: CreateTables },
+  { name: '0002-access', class: CreateAccessTables },
   { name: '0004-audit-and-image-owners', class: AuditAndImageOwners },
   { name: '0005-count-usage', class: CountUsage },
 ];

@@ -1,4 +1,5 @@
 import type { ServiceRules } from '../rule.js';
+import { accessRules } from './access.js';
 import { checkRules } from './check.js';
 import { controlRules } from './control.js';
 import { imageRules } from './images.js';
@@ -13,6 +14,7 @@ import { workerRules } from './worker.js';
 
 /** A method that is not here is denied to everyone. */
 export const rules: ServiceRules = new Map([
+  ...accessRules,
   ...checkRules,
   ...controlRules,
   ...imageRules,

@@ -18,41 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/control_plane.proto.
  */
 export const file_torpor_internal_v1_control_plane: GenFile = /*@__PURE__*/
-  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIiQKE0F1dGhlbnRpY2F0ZVJlcXVlc3QSDQoFdG9rZW4YASABKAkiKQoUQXV0aGVudGljYXRlUmVzcG9uc2USEQoJcHJpbmNpcGFsGAEgASgJIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQihwEKDFNsZWVwUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiQKBWNhdXNlGAMgASgOMhUudG9ycG9yLnYxLlNsZWVwQ2F1c2USEAoIYXdha2VfbXMYBCABKAEiDwoNU2xlZXBSZXNwb25zZSJsChFDaGVja3BvaW50UmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEhYKDnNwYXJlX3JlcXVlc3RzGAMgASgIIiQKEkNoZWNrcG9pbnRSZXNwb25zZRIOCgZzdG9yZWQYASABKAgiXgoTTm90ZU9ic3RhY2xlUmVxdWVzdBIRCglhY3Rvcl91aWQYASABKAkSFQoNYWN0b3JfdmVyc2lvbhgCIAEoAxIMCgR0ZXh0GAMgASgJEg8KB3dhaXRpbmcYBCABKAgiFgoUTm90ZU9ic3RhY2xlUmVzcG9uc2UifAoSUmVwb3J0Q3Jhc2hSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJQoFY3Jhc2gYAyABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiFQoTUmVwb3J0Q3Jhc2hSZXNwb25zZSJRChpDcmFzaEFjdG9yc09mV29ya2VyUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSIwoEbG9zcxgCIAEoCzIVLnRvcnBvci52MS5Xb3JrZXJMb3N0Ih0KG0NyYXNoQWN0b3JzT2ZXb3JrZXJSZXNwb25zZSJbChNDaGVja0NhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSEgoKY2FwdHVyZV9pZBgCIAEoCSImChRDaGVja0NhcHR1cmVSZXNwb25zZRIOCgZuZWVkZWQYASABKAgi3gEKDFBsYWNlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEjYKDHJlcXVpcmVtZW50cxgDIAEoCzIgLnRvcnBvci5pbnRlcm5hbC52MS5SZXF1aXJlbWVudHMSGAoQcHJlZmVycmVkX3dvcmtlchgEIAEoCRINCgVwYXllchgFIAEoCRIaCg1ydW5uaW5nX2xpbWl0GAYgASgFSACIAQFCEAoOX3J1bm5pbmdfbGltaXQixAEKDFJlcXVpcmVtZW50cxIVCg1zYW5kYm94X2NsYXNzGAEgASgJEiMKCXNlbGVjdG9ycxgCIAMoCzIQLmF0ZWFwaS5TZWxlY3RvchISCgpjcHVfbWlsbGlzGAMgASgBEhQKDG1lbW9yeV9ieXRlcxgEIAEoARIOCgZ3b3JrZXIYBSABKAkSEwoLY3B1X3Byb2ZpbGUYBiABKAkSEgoKdW5maXRfY3B1cxgHIAMoCRIVCg11bmZpdF93b3JrZXJzGAggAygJIjgKFFJhbmtQbGFjZW1lbnRSZXF1ZXN0EhEKCWFjdG9yX3VpZBgBIAEoCRINCgVlcG9jaBgCIAEoDSIlChVSYW5rUGxhY2VtZW50UmVzcG9uc2USDAoEcmFuaxgBIAEoBSI4Cg1QbGFjZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQyegoVQXV0aGVudGljYXRpb25TZXJ2aWNlEmEKDEF1dGhlbnRpY2F0ZRInLnRvcnBvci5pbnRlcm5hbC52MS5BdXRoZW50aWNhdGVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLkF1dGhlbnRpY2F0ZVJlc3BvbnNlMqYFChBMaWZlY3ljbGVTZXJ2aWNlEkkKBFdha2USHy50b3Jwb3IuaW50ZXJuYWwudjEuV2FrZVJlcXVlc3QaIC50b3Jwb3IuaW50ZXJuYWwudjEuV2FrZVJlc3BvbnNlEkwKBVNsZWVwEiAudG9ycG9yLmludGVybmFsLnYxLlNsZWVwUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5TbGVlcFJlc3BvbnNlElsKCkNoZWNrcG9pbnQSJS50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2twb2ludFJlcXVlc3QaJi50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2twb2ludFJlc3BvbnNlEmEKDE5vdGVPYnN0YWNsZRInLnRvcnBvci5pbnRlcm5hbC52MS5Ob3RlT2JzdGFjbGVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLk5vdGVPYnN0YWNsZVJlc3BvbnNlEl4KC1JlcG9ydENyYXNoEiYudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydENyYXNoUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5SZXBvcnRDcmFzaFJlc3BvbnNlEnYKE0NyYXNoQWN0b3JzT2ZXb3JrZXISLi50b3Jwb3IuaW50ZXJuYWwudjEuQ3Jhc2hBY3RvcnNPZldvcmtlclJlcXVlc3QaLy50b3Jwb3IuaW50ZXJuYWwudjEuQ3Jhc2hBY3RvcnNPZldvcmtlclJlc3BvbnNlEmEKDENoZWNrQ2FwdHVyZRInLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja0NhcHR1cmVSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLkNoZWNrQ2FwdHVyZVJlc3BvbnNlMsYBChBTY2hlZHVsZXJTZXJ2aWNlEkwKBVBsYWNlEiAudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVxdWVzdBohLnRvcnBvci5pbnRlcm5hbC52MS5QbGFjZVJlc3BvbnNlEmQKDVJhbmtQbGFjZW1lbnQSKC50b3Jwb3IuaW50ZXJuYWwudjEuUmFua1BsYWNlbWVudFJlcXVlc3QaKS50b3Jwb3IuaW50ZXJuYWwudjEuUmFua1BsYWNlbWVudFJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
-
-/**
- * @generated from message torpor.internal.v1.AuthenticateRequest
- */
-export type AuthenticateRequest = Message<"torpor.internal.v1.AuthenticateRequest"> & {
-  /**
-   * @generated from field: string token = 1;
-   */
-  token: string;
-};
-
-/**
- * Describes the message torpor.internal.v1.AuthenticateRequest.
- * Use `create(AuthenticateRequestSchema)` to create a new message.
- */
-export const AuthenticateRequestSchema: GenMessage<AuthenticateRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 0);
-
-/**
- * @generated from message torpor.internal.v1.AuthenticateResponse
- */
-export type AuthenticateResponse = Message<"torpor.internal.v1.AuthenticateResponse"> & {
-  /**
-   * @generated from field: string principal = 1;
-   */
-  principal: string;
-};
-
-/**
- * Describes the message torpor.internal.v1.AuthenticateResponse.
- * Use `create(AuthenticateResponseSchema)` to create a new message.
- */
-export const AuthenticateResponseSchema: GenMessage<AuthenticateResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 1);
+  fileDesc("CiZ0b3Jwb3IvaW50ZXJuYWwvdjEvY29udHJvbF9wbGFuZS5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIj8KC1dha2VSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkiNwoMV2FrZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQihwEKDFNsZWVwUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEiQKBWNhdXNlGAMgASgOMhUudG9ycG9yLnYxLlNsZWVwQ2F1c2USEAoIYXdha2VfbXMYBCABKAEiDwoNU2xlZXBSZXNwb25zZSJsChFDaGVja3BvaW50UmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEhYKDnNwYXJlX3JlcXVlc3RzGAMgASgIIiQKEkNoZWNrcG9pbnRSZXNwb25zZRIOCgZzdG9yZWQYASABKAgiXgoTTm90ZU9ic3RhY2xlUmVxdWVzdBIRCglhY3Rvcl91aWQYASABKAkSFQoNYWN0b3JfdmVyc2lvbhgCIAEoAxIMCgR0ZXh0GAMgASgJEg8KB3dhaXRpbmcYBCABKAgiFgoUTm90ZU9ic3RhY2xlUmVzcG9uc2UifAoSUmVwb3J0Q3Jhc2hSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSDQoFZXBvY2gYAiABKA0SJQoFY3Jhc2gYAyABKAsyFi50b3Jwb3IudjEuQ3Jhc2hSZXBvcnQiFQoTUmVwb3J0Q3Jhc2hSZXNwb25zZSJRChpDcmFzaEFjdG9yc09mV29ya2VyUmVxdWVzdBIOCgZ3b3JrZXIYASABKAkSIwoEbG9zcxgCIAEoCzIVLnRvcnBvci52MS5Xb3JrZXJMb3N0Ih0KG0NyYXNoQWN0b3JzT2ZXb3JrZXJSZXNwb25zZSJbChNDaGVja0NhcHR1cmVSZXF1ZXN0EjAKBWFjdG9yGAEgASgLMiEudG9ycG9yLmludGVybmFsLnYxLkFjdG9ySWRlbnRpdHkSEgoKY2FwdHVyZV9pZBgCIAEoCSImChRDaGVja0NhcHR1cmVSZXNwb25zZRIOCgZuZWVkZWQYASABKAgi3gEKDFBsYWNlUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAIgASgNEjYKDHJlcXVpcmVtZW50cxgDIAEoCzIgLnRvcnBvci5pbnRlcm5hbC52MS5SZXF1aXJlbWVudHMSGAoQcHJlZmVycmVkX3dvcmtlchgEIAEoCRINCgVwYXllchgFIAEoCRIaCg1ydW5uaW5nX2xpbWl0GAYgASgFSACIAQFCEAoOX3J1bm5pbmdfbGltaXQixAEKDFJlcXVpcmVtZW50cxIVCg1zYW5kYm94X2NsYXNzGAEgASgJEiMKCXNlbGVjdG9ycxgCIAMoCzIQLmF0ZWFwaS5TZWxlY3RvchISCgpjcHVfbWlsbGlzGAMgASgBEhQKDG1lbW9yeV9ieXRlcxgEIAEoARIOCgZ3b3JrZXIYBSABKAkSEwoLY3B1X3Byb2ZpbGUYBiABKAkSEgoKdW5maXRfY3B1cxgHIAMoCRIVCg11bmZpdF93b3JrZXJzGAggAygJIjgKFFJhbmtQbGFjZW1lbnRSZXF1ZXN0EhEKCWFjdG9yX3VpZBgBIAEoCRINCgVlcG9jaBgCIAEoDSIlChVSYW5rUGxhY2VtZW50UmVzcG9uc2USDAoEcmFuaxgBIAEoBSI4Cg1QbGFjZVJlc3BvbnNlEicKCXBsYWNlbWVudBgBIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQypgUKEExpZmVjeWNsZVNlcnZpY2USSQoEV2FrZRIfLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlUmVxdWVzdBogLnRvcnBvci5pbnRlcm5hbC52MS5XYWtlUmVzcG9uc2USTAoFU2xlZXASIC50b3Jwb3IuaW50ZXJuYWwudjEuU2xlZXBSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlNsZWVwUmVzcG9uc2USWwoKQ2hlY2twb2ludBIlLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja3BvaW50UmVxdWVzdBomLnRvcnBvci5pbnRlcm5hbC52MS5DaGVja3BvaW50UmVzcG9uc2USYQoMTm90ZU9ic3RhY2xlEicudG9ycG9yLmludGVybmFsLnYxLk5vdGVPYnN0YWNsZVJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuTm90ZU9ic3RhY2xlUmVzcG9uc2USXgoLUmVwb3J0Q3Jhc2gSJi50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0Q3Jhc2hSZXF1ZXN0GicudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydENyYXNoUmVzcG9uc2USdgoTQ3Jhc2hBY3RvcnNPZldvcmtlchIuLnRvcnBvci5pbnRlcm5hbC52MS5DcmFzaEFjdG9yc09mV29ya2VyUmVxdWVzdBovLnRvcnBvci5pbnRlcm5hbC52MS5DcmFzaEFjdG9yc09mV29ya2VyUmVzcG9uc2USYQoMQ2hlY2tDYXB0dXJlEicudG9ycG9yLmludGVybmFsLnYxLkNoZWNrQ2FwdHVyZVJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuQ2hlY2tDYXB0dXJlUmVzcG9uc2UyxgEKEFNjaGVkdWxlclNlcnZpY2USTAoFUGxhY2USIC50b3Jwb3IuaW50ZXJuYWwudjEuUGxhY2VSZXF1ZXN0GiEudG9ycG9yLmludGVybmFsLnYxLlBsYWNlUmVzcG9uc2USZAoNUmFua1BsYWNlbWVudBIoLnRvcnBvci5pbnRlcm5hbC52MS5SYW5rUGxhY2VtZW50UmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5SYW5rUGxhY2VtZW50UmVzcG9uc2ViBnByb3RvMw", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_actor_events, file_torpor_v1_worker_events]);
 
 /**
  * @generated from message torpor.internal.v1.WakeRequest
@@ -69,7 +35,7 @@ export type WakeRequest = Message<"torpor.internal.v1.WakeRequest"> & {
  * Use `create(WakeRequestSchema)` to create a new message.
  */
 export const WakeRequestSchema: GenMessage<WakeRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 2);
+  messageDesc(file_torpor_internal_v1_control_plane, 0);
 
 /**
  * @generated from message torpor.internal.v1.WakeResponse
@@ -88,7 +54,7 @@ export type WakeResponse = Message<"torpor.internal.v1.WakeResponse"> & {
  * Use `create(WakeResponseSchema)` to create a new message.
  */
 export const WakeResponseSchema: GenMessage<WakeResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 3);
+  messageDesc(file_torpor_internal_v1_control_plane, 1);
 
 /**
  * @generated from message torpor.internal.v1.SleepRequest
@@ -122,7 +88,7 @@ export type SleepRequest = Message<"torpor.internal.v1.SleepRequest"> & {
  * Use `create(SleepRequestSchema)` to create a new message.
  */
 export const SleepRequestSchema: GenMessage<SleepRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 4);
+  messageDesc(file_torpor_internal_v1_control_plane, 2);
 
 /**
  * @generated from message torpor.internal.v1.SleepResponse
@@ -135,7 +101,7 @@ export type SleepResponse = Message<"torpor.internal.v1.SleepResponse"> & {
  * Use `create(SleepResponseSchema)` to create a new message.
  */
 export const SleepResponseSchema: GenMessage<SleepResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 5);
+  messageDesc(file_torpor_internal_v1_control_plane, 3);
 
 /**
  * @generated from message torpor.internal.v1.CheckpointRequest
@@ -164,7 +130,7 @@ export type CheckpointRequest = Message<"torpor.internal.v1.CheckpointRequest"> 
  * Use `create(CheckpointRequestSchema)` to create a new message.
  */
 export const CheckpointRequestSchema: GenMessage<CheckpointRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 6);
+  messageDesc(file_torpor_internal_v1_control_plane, 4);
 
 /**
  * @generated from message torpor.internal.v1.CheckpointResponse
@@ -181,7 +147,7 @@ export type CheckpointResponse = Message<"torpor.internal.v1.CheckpointResponse"
  * Use `create(CheckpointResponseSchema)` to create a new message.
  */
 export const CheckpointResponseSchema: GenMessage<CheckpointResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 7);
+  messageDesc(file_torpor_internal_v1_control_plane, 5);
 
 /**
  * @generated from message torpor.internal.v1.NoteObstacleRequest
@@ -217,7 +183,7 @@ export type NoteObstacleRequest = Message<"torpor.internal.v1.NoteObstacleReques
  * Use `create(NoteObstacleRequestSchema)` to create a new message.
  */
 export const NoteObstacleRequestSchema: GenMessage<NoteObstacleRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 8);
+  messageDesc(file_torpor_internal_v1_control_plane, 6);
 
 /**
  * @generated from message torpor.internal.v1.NoteObstacleResponse
@@ -230,7 +196,7 @@ export type NoteObstacleResponse = Message<"torpor.internal.v1.NoteObstacleRespo
  * Use `create(NoteObstacleResponseSchema)` to create a new message.
  */
 export const NoteObstacleResponseSchema: GenMessage<NoteObstacleResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 9);
+  messageDesc(file_torpor_internal_v1_control_plane, 7);
 
 /**
  * @generated from message torpor.internal.v1.ReportCrashRequest
@@ -257,7 +223,7 @@ export type ReportCrashRequest = Message<"torpor.internal.v1.ReportCrashRequest"
  * Use `create(ReportCrashRequestSchema)` to create a new message.
  */
 export const ReportCrashRequestSchema: GenMessage<ReportCrashRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 10);
+  messageDesc(file_torpor_internal_v1_control_plane, 8);
 
 /**
  * @generated from message torpor.internal.v1.ReportCrashResponse
@@ -270,7 +236,7 @@ export type ReportCrashResponse = Message<"torpor.internal.v1.ReportCrashRespons
  * Use `create(ReportCrashResponseSchema)` to create a new message.
  */
 export const ReportCrashResponseSchema: GenMessage<ReportCrashResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 11);
+  messageDesc(file_torpor_internal_v1_control_plane, 9);
 
 /**
  * @generated from message torpor.internal.v1.CrashActorsOfWorkerRequest
@@ -292,7 +258,7 @@ export type CrashActorsOfWorkerRequest = Message<"torpor.internal.v1.CrashActors
  * Use `create(CrashActorsOfWorkerRequestSchema)` to create a new message.
  */
 export const CrashActorsOfWorkerRequestSchema: GenMessage<CrashActorsOfWorkerRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 12);
+  messageDesc(file_torpor_internal_v1_control_plane, 10);
 
 /**
  * @generated from message torpor.internal.v1.CrashActorsOfWorkerResponse
@@ -305,7 +271,7 @@ export type CrashActorsOfWorkerResponse = Message<"torpor.internal.v1.CrashActor
  * Use `create(CrashActorsOfWorkerResponseSchema)` to create a new message.
  */
 export const CrashActorsOfWorkerResponseSchema: GenMessage<CrashActorsOfWorkerResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 13);
+  messageDesc(file_torpor_internal_v1_control_plane, 11);
 
 /**
  * @generated from message torpor.internal.v1.CheckCaptureRequest
@@ -327,7 +293,7 @@ export type CheckCaptureRequest = Message<"torpor.internal.v1.CheckCaptureReques
  * Use `create(CheckCaptureRequestSchema)` to create a new message.
  */
 export const CheckCaptureRequestSchema: GenMessage<CheckCaptureRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 14);
+  messageDesc(file_torpor_internal_v1_control_plane, 12);
 
 /**
  * @generated from message torpor.internal.v1.CheckCaptureResponse
@@ -344,7 +310,7 @@ export type CheckCaptureResponse = Message<"torpor.internal.v1.CheckCaptureRespo
  * Use `create(CheckCaptureResponseSchema)` to create a new message.
  */
 export const CheckCaptureResponseSchema: GenMessage<CheckCaptureResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 15);
+  messageDesc(file_torpor_internal_v1_control_plane, 13);
 
 /**
  * @generated from message torpor.internal.v1.PlaceRequest
@@ -392,7 +358,7 @@ export type PlaceRequest = Message<"torpor.internal.v1.PlaceRequest"> & {
  * Use `create(PlaceRequestSchema)` to create a new message.
  */
 export const PlaceRequestSchema: GenMessage<PlaceRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 16);
+  messageDesc(file_torpor_internal_v1_control_plane, 14);
 
 /**
  * @generated from message torpor.internal.v1.Requirements
@@ -454,7 +420,7 @@ export type Requirements = Message<"torpor.internal.v1.Requirements"> & {
  * Use `create(RequirementsSchema)` to create a new message.
  */
 export const RequirementsSchema: GenMessage<Requirements> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 17);
+  messageDesc(file_torpor_internal_v1_control_plane, 15);
 
 /**
  * @generated from message torpor.internal.v1.RankPlacementRequest
@@ -476,7 +442,7 @@ export type RankPlacementRequest = Message<"torpor.internal.v1.RankPlacementRequ
  * Use `create(RankPlacementRequestSchema)` to create a new message.
  */
 export const RankPlacementRequestSchema: GenMessage<RankPlacementRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 18);
+  messageDesc(file_torpor_internal_v1_control_plane, 16);
 
 /**
  * @generated from message torpor.internal.v1.RankPlacementResponse
@@ -495,7 +461,7 @@ export type RankPlacementResponse = Message<"torpor.internal.v1.RankPlacementRes
  * Use `create(RankPlacementResponseSchema)` to create a new message.
  */
 export const RankPlacementResponseSchema: GenMessage<RankPlacementResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 19);
+  messageDesc(file_torpor_internal_v1_control_plane, 17);
 
 /**
  * @generated from message torpor.internal.v1.PlaceResponse
@@ -514,24 +480,7 @@ export type PlaceResponse = Message<"torpor.internal.v1.PlaceResponse"> & {
  * Use `create(PlaceResponseSchema)` to create a new message.
  */
 export const PlaceResponseSchema: GenMessage<PlaceResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_control_plane, 20);
-
-/**
- * Served by identity.
- *
- * @generated from service torpor.internal.v1.AuthenticationService
- */
-export const AuthenticationService: GenService<{
-  /**
-   * @generated from rpc torpor.internal.v1.AuthenticationService.Authenticate
-   */
-  authenticate: {
-    methodKind: "unary";
-    input: typeof AuthenticateRequestSchema;
-    output: typeof AuthenticateResponseSchema;
-  },
-}> = /*@__PURE__*/
-  serviceDesc(file_torpor_internal_v1_control_plane, 0);
+  messageDesc(file_torpor_internal_v1_control_plane, 18);
 
 /**
  * Served by actor-workflows.
@@ -610,7 +559,7 @@ export const LifecycleService: GenService<{
     output: typeof CheckCaptureResponseSchema;
   },
 }> = /*@__PURE__*/
-  serviceDesc(file_torpor_internal_v1_control_plane, 1);
+  serviceDesc(file_torpor_internal_v1_control_plane, 0);
 
 /**
  * Served by scheduler.
@@ -639,5 +588,5 @@ export const SchedulerService: GenService<{
     output: typeof RankPlacementResponseSchema;
   },
 }> = /*@__PURE__*/
-  serviceDesc(file_torpor_internal_v1_control_plane, 2);
+  serviceDesc(file_torpor_internal_v1_control_plane, 1);
 

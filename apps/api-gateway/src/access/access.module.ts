@@ -1,0 +1,14 @@
+import { Module } from '@nestjs/common';
+import { AuditModule } from '#audit';
+import { Authenticator, Denials } from '#authentication';
+import { CatalogModule } from '#projections';
+import { AccessController } from './access.controller.js';
+import { Callers } from './callers.js';
+
+@Module({
+  imports: [AuditModule, CatalogModule],
+  controllers: [AccessController],
+  providers: [Authenticator, Callers, Denials],
+  exports: [Callers, Denials],
+})
+export class AccessModule {}

@@ -1,0 +1,121 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Injectable } from '@nestjs/common';
+import { firstExcess, RightsLost } from '#access';
+import {
+  Access,
+  type Authentication,
+  Authenticator,
+  type Credential,
+  certificateCredential,
+  Denials,
+  nodeOf,
+  nodeUriPrefix,
+  principalOfCertificate,
+  watchAccess,
+} from '#authentication';
+import { present } from '#domain';
+import { hasReason, TorporError } from '#errors';
+import { Resources } from '#event-store';
+import { Control } from '#protocol';
+import type { ApiCall } from '../transport/api-call.js';
+import { attemptOf } from './attempt.js';
+
+type Proof = { credential: Credential; authentication: Authentication };
+
+/** Finds out who makes a call. */
+@Injectable()
+export class Callers {
+  constructor(
+    private readonly authenticator: Authenticator,
+    private readonly resources: Resources,
+    private readonly denials: Denials,
+  ) {}
+
+  async identifyUser(call: ApiCall): Promise<Access> {
+    const proof = await this.proofOf(call);
+    call.principal = proof.authentication.principal;
+    call.access = new Access(proof.authentication, this.resources);
+    if (call.stream) this.watch(call, proof);
+    return call.access;
+  }
+
+  async identifyNodeAgent(call: ApiCall): Promise<void> {
+    const certified = certifiedName(call);
+    call.principal = certified ?? (await this.proofOf(call)).authentication.principal;
+    if (nodeOf(call.principal)) return;
+    throw new TorporError({
+      code: 'PERMISSION_DENIED',
+      reason: 'NOT_A_NODE_AGENT',
+      message: `${call.method.name} is for node agents. Call the TLS port with a client certificate for ${nodeUriPrefix}NODE.`,
+    });
+  }
+
+  /** A certificate that is some user's comes before a token. */
+  private async proofOf(call: ApiCall): Promise<Proof> {
+    const certified = certifiedName(call);
+    if (!certified && call.method === Control.method.mintActorCertificate) throw certificateMissing(call);
+    const token = /^Bearer +(\S+)$/i.exec(call.header('authorization') ?? '')?.[1];
+    if (certified && !nodeOf(certified)) {
+      try {
+        return await this.prove(call, present(certificateCredential(present(call.clientCertificate))));
+      } catch (error) {
+        if (!token || !hasReason(error, 'CERTIFICATE_UNKNOWN')) throw error;
+      }
+    }
+    if (token) return this.prove(call, { token });
+    if (!certified) throw tokenMissing();
+    call.principal = certified;
+    throw onlyANodeAgent();
+  }
+
+  private async prove({ peerAddress }: ApiCall, credential: Credential): Promise<Proof> {
+    return { credential, authentication: await this.authenticator.authenticate(credential, peerAddress) };
+  }
+
+  /** A stream may show whatever its caller could see at its start, so the loss of any right ends it. */
+  private watch(call: ApiCall, proof: Proof): void {
+    const stream = present(call.stream);
+    let { grants } = proof.authentication;
+    const stop = watchAccess(this.authenticator, {
+      ...proof,
+      source: call.peerAddress,
+      check(now) {
+        const isSame = now.userUid === proof.authentication.userUid;
+        if (isSame && isDeepStrictEqual(now.grants, grants)) return;
+        if (!isSame || firstExcess(now.grants, proof.authentication.grants))
+          throw new RightsLost(call.principal);
+        grants = now.grants;
+      },
+      end: (reason) => {
+        stream.abort(reason);
+        void this.denials.note(reason, attemptOf(call));
+      },
+    });
+    if (stream.signal.aborted) stop();
+    else stream.signal.addEventListener('abort', stop, { once: true });
+  }
+}
+
+const certifiedName = ({ clientCertificate }: ApiCall): string | undefined =>
+  clientCertificate && principalOfCertificate(clientCertificate);
+
+const certificateMissing = ({ method }: ApiCall): TorporError =>
+  new TorporError({
+    code: 'UNAUTHENTICATED',
+    reason: 'CERTIFICATE_MISSING',
+    message: `${method.name} needs a trusted client certificate with a URI name, on the TLS port.`,
+  });
+
+const tokenMissing = (): TorporError =>
+  new TorporError({
+    code: 'UNAUTHENTICATED',
+    reason: 'TOKEN_MISSING',
+    message: 'This call needs the header "authorization: Bearer TOKEN".',
+  });
+
+const onlyANodeAgent = (): TorporError =>
+  new TorporError({
+    code: 'PERMISSION_DENIED',
+    reason: 'NODE_AGENT_ONLY',
+    message: "A node agent's certificate is good for WorkerService alone. Send a user's token.",
+  });

@@ -1,0 +1,81 @@
+import { type JsonObject, toJson } from '@bufbuild/protobuf';
+import { InvalidArgumentError } from 'commander';
+import { CreateTokenResponseSchema, type Token, TokenSchema } from '#protocol';
+import { paged } from '#sdk';
+import { badInput } from '../bad-input.js';
+import { examples } from '../commands/examples.js';
+import { eachNamed, run } from '../commands/run.js';
+import type { Flags } from '../commands/session.js';
+import { printDocument } from '../output/resources.js';
+import { remark, say } from '../output/terminal.js';
+import { formatAge } from '../output/units.js';
+import type { Kind } from './kind.js';
+
+type TokenFlags = Flags & { user?: string; ttl?: number; description?: string };
+
+const secondsPer: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+function parseTtl(text: string): number {
+  const [, amount, unit = ''] = /^(\d+)([smhd])$/.exec(text) ?? [];
+  const seconds = Number(amount) * (secondsPer[unit] ?? 0);
+  if (seconds > 0 && seconds <= 3650 * 86_400) return seconds;
+  throw new InvalidArgumentError('Give a time of up to 3650d, such as 30m, 12h or 90d.');
+}
+
+function expiryOf({ expireTime }: Token): string {
+  if (!expireTime) return 'never';
+  const seconds = Number(expireTime.seconds) - Date.now() / 1000;
+  return seconds > 0 ? formatAge(seconds) : 'expired';
+}
+
+/** The server would repeat a name in its answer and its audit record. */
+function checkedName(name: string): string {
+  if (!name.startsWith('torpor_')) return name;
+  throw badInput(
+    "That is a token's secret. Give its name, which is the part between its first two underscores.",
+  );
+}
+
+const createToken = run<TokenFlags>(async ({ client, flags, format }) => {
+  const { user, ttl: ttlSeconds, description } = flags;
+  const response = await client.access.createToken({ user, ttlSeconds, description });
+  if (format) return printDocument(toJson(CreateTokenResponseSchema, response) as JsonObject, format);
+  remark(`token ${response.token?.metadata?.name} created. Keep its secret: it is not shown again.`);
+  say(response.secret);
+});
+
+export const token: Kind<Token> = {
+  schema: TokenSchema,
+  noun: 'token',
+  aliases: ['tokens'],
+  summary: "a user's credential",
+  scoped: false,
+  columns: {
+    USER: ({ user }) => user,
+    'EXPIRES-IN': expiryOf,
+    DESCRIPTION: ({ description }) => description,
+  },
+  get: async ({ access }, { name }) => (await access.getToken({ name: checkedName(name) })).token,
+  delete: async ({ access }, { name }) => (await access.revokeToken({ name: checkedName(name) })).token,
+  list: {
+    key: 'tokens',
+    items: ({ access }, { user }: TokenFlags) =>
+      paged(
+        (page) => access.listTokens({ user, ...page }),
+        ({ tokens }) => tokens,
+      ),
+  },
+  commands(on) {
+    on('get').option('--user <name>', "list only this user's");
+    on('create')
+      .requiredOption('--user <name>', 'whose it is')
+      .option('--ttl <time>', 'how long it is valid (default: until it is revoked)', parseTtl)
+      .option('--description <text>', 'what it is for')
+      .addHelpText('after', examples('create token --user alice --ttl 90d > alice.token'))
+      .action(createToken);
+    on('revoke')
+      .argument('<name...>')
+      .addHelpText('after', examples('revoke token 3f9c0d1e2a4b5c6d'))
+      .action(eachNamed(token, 'revoked', ({ client, flags }, ref) => token.delete(client, ref, flags)));
+  },
+};

@@ -1,0 +1,80 @@
+import { Injectable } from '@nestjs/common';
+import { allows, Denial, type Permission } from '#access';
+import { Access, type Authentication, Authenticator, Denials, watchAccess } from '#authentication';
+import { TorporError } from '#errors';
+import { Resources } from '#event-store';
+import type { Target } from './target.js';
+
+/** The right of one caller to one actor, as it was when the request came. */
+export type Pass = { token: string; authentication: Authentication; atespaceUid: string | undefined };
+
+const invoking = ({ actor }: Target): Permission => ({
+  verb: 'invoke',
+  resource: 'actor',
+  atespace: actor.atespace,
+});
+
+/** Asks "invoke" of a caller, when its request comes and for as long as that lasts. */
+@Injectable()
+export class Gate {
+  constructor(
+    private readonly authenticator: Authenticator,
+    private readonly resources: Resources,
+    private readonly denials: Denials,
+  ) {}
+
+  async passFor(target: Target): Promise<Pass> {
+    const { token, source } = target;
+    if (!token) throw tokenMissing();
+    const authentication = await this.authenticator.authenticate({ token }, source);
+    if (allows(authentication.grants, invoking(target)))
+      return { token, authentication, atespaceUid: undefined };
+    const access = new Access(authentication, this.resources);
+    await access.require(invoking(target));
+    return { token, authentication, atespaceUid: await access.uidOf(target.actor.atespace) };
+  }
+
+  /** Stops the request when its caller loses the right. Gives the way to stop watching. */
+  watch(target: Target, { token, authentication, atespaceUid }: Pass, request: AbortController): () => void {
+    const permission = invoking(target);
+    return watchAccess(this.authenticator, {
+      credential: { token },
+      source: target.source,
+      authentication,
+      check({ principal, grants }) {
+        // A right to all atespaces may have been exchanged for one to this, whose uid identity has just read.
+        const uid =
+          atespaceUid ?? grants.find(({ atespace }) => atespace === permission.atespace)?.atespaceUid;
+        if (!allows(grants, permission, uid)) throw new Denial(principal, permission);
+      },
+      end: (reason) => {
+        request.abort(reason);
+        void this.noteRefusal(target, reason, authentication.principal);
+      },
+    });
+  }
+
+  noteRefusal(
+    { actor, source }: Target,
+    error: unknown,
+    principal = error instanceof Denial ? error.principal : '',
+  ): Promise<void> {
+    const { atespace, name } = actor;
+    return this.denials.note(error, {
+      principal,
+      source,
+      action: 'invoke',
+      resource: 'actor',
+      atespace,
+      resourceRef: name,
+    });
+  }
+}
+
+const tokenMissing = (): TorporError =>
+  new TorporError({
+    code: 'UNAUTHENTICATED',
+    reason: 'TOKEN_MISSING',
+    message:
+      'This request needs the header "torpor-token: TOKEN", unless the actor\'s settings make it public.',
+  });
