@@ -64,6 +64,10 @@ beforeAll(async () => {
     OTEL_BSP_SCHEDULE_DELAY: '200',
   };
   await installation.start({ args: ['--workers', '1'], env });
+  const certificateUris = ['spiffe://example.test/operator', 'root'];
+  await installation.api.access.createUser({
+    user: { metadata: { name: 'operator' }, policies: [{ policy: 'admin' }], certificateUris },
+  });
   await installation.createTemplate('workbench');
   subject = { actor: ref('alice'), actorUid: `${(await installation.createActor('alice')).metadata?.uid}` };
 });
@@ -317,9 +321,26 @@ describe('the TLS port', () => {
     };
     const twoUris = makeCertificate({ issuer: authority, names: 'DNS:a.test,URI:root,URI:spiffe://a/b' });
     const noUri = makeCertificate({ issuer: authority, names: 'DNS:a.test' });
-    expect(await principalOf('by-certificate', { ...twoUris, token })).toBe('certificate:root');
+    expect(await principalOf('by-certificate', { ...twoUris, token })).toBe('user:operator');
     expect(await principalOf('by-token', { token })).toBe('root');
     expect(await principalOf('by-token-again', { ...noUri, token })).toBe('root');
+  });
+
+  test("gives a certificate no more than its user's rights", async () => {
+    const { access } = installation.api;
+    const uri = `spiffe://example.test/a.*.>;%_`;
+    const certificate = clientFor(uri);
+    expect(await refusalOf(overTls(certificate).listAtespaces({}))).toMatchObject({
+      reason: 'CERTIFICATE_UNKNOWN',
+    });
+    const policies = [{ policy: 'readonly', atespace: 'test' }];
+    await access.createUser({ user: { metadata: { name: 'viewer' }, policies, certificateUris: [uri] } });
+    await overTls(certificate).getActor({ actor: subject.actor });
+    expect(await codeOf(overTls(certificate).listWorkers({}))).toBe('PERMISSION_DENIED');
+
+    expect(await codeOf(overTls(agentOf('any')).listAtespaces({}))).toBe('PERMISSION_DENIED');
+    const agent = { metadata: { name: 'agent' }, certificateUris: ['spiffe://torpor.local/node/any'] };
+    expect(await refusalOf(access.createUser({ user: agent }))).toMatchObject({ reason: 'URI_RESERVED' });
   });
 
   test('refuses a caller with neither, and a certificate from another authority', async () => {
