@@ -1,8 +1,8 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type Lab, startLab } from '#lab';
+import { type Lab, natsHosts, startLab } from '#lab';
 import { ComponentKind, connect } from '#sdk';
 import { reserveFreePort } from '#servers';
 import {
@@ -11,6 +11,7 @@ import {
   eventually,
   Installation,
   listKeys,
+  makeCertificate,
   ref,
   spawnCli,
   startServers,
@@ -38,7 +39,8 @@ describe('torpor serve', () => {
     const env = {
       TORPOR_NATS_URL: 'u:hunter2@host',
       TORPOR_INGRESS_PORT: '70000',
-      TORPOR_TUNEL_KEY: secret,
+      TORPOR_MASTR_KEY: secret,
+      TORPOR_TUNNEL_KEY: 'accepted and ignored',
       TORPOR_LOG_LEVEL: 'loud',
     };
     const { code, stdout, stderr } = await spawnCli(['serve', 'router', 'scheduler'], env).ended;
@@ -48,12 +50,11 @@ describe('torpor serve', () => {
       'TORPOR_NATS_URL is not valid',
       'TORPOR_LOG_LEVEL is not valid',
       'TORPOR_REDIS_URL is not set',
-      'TORPOR_TUNNEL_KEY is not set',
       'TORPOR_INGRESS_PORT is not valid',
       'error',
       '',
     ]);
-    expect(stderr).toContain('The nearest is TORPOR_TUNNEL_KEY');
+    expect(stderr).toContain('The nearest is TORPOR_MASTER_KEY');
     expect(stderr).not.toContain('hunter2');
   });
 
@@ -89,7 +90,6 @@ describe('torpor serve', () => {
 const joining = (urls: string, env: NodeJS.ProcessEnv = {}, directory = temporaryDirectory()) =>
   spawnCli(['worker', '--join', urls, '--name', 'newcomer', '--directory', directory, '--allow-unlimited'], {
     TORPOR_STORE_URL: pathToFileURL(temporaryDirectory()).href,
-    TORPOR_TUNNEL_KEY: secret,
     TORPOR_START_WAIT_SECONDS: '0',
     ...env,
   });
@@ -115,9 +115,42 @@ describe('torpor worker refuses', () => {
   });
 });
 
+describeWithLab('in an empty network namespace', () => {
+  it.each([[['serve', 'router']], [['worker', '--allow-unlimited']]])(
+    '%j listens beyond loopback only with the flag',
+    (command) => {
+      function outputOf(...flags: string[]) {
+        const cli = [
+          process.execPath,
+          join(packageRoot(), 'dist/apps/cli/src/main.js'),
+          ...command,
+          ...flags,
+        ];
+        const { stdout, stderr } = spawnSync('unshare', ['--map-root-user', '--net', ...cli], {
+          env: {
+            PATH: process.env.PATH,
+            TORPOR_DATA: temporaryDirectory(),
+            TORPOR_LISTEN_ADDRESS: '0.0.0.0',
+            TORPOR_NATS_URL: 'nats://127.0.0.1',
+            TORPOR_STORE_URL: pathToFileURL(temporaryDirectory()).href,
+            TORPOR_RUNSC: '/bin/false',
+            TORPOR_RELAY: '/bin/false',
+            TORPOR_START_WAIT_SECONDS: '0',
+          },
+          timeout: 60_000,
+        });
+        return `${stdout}${stderr}`;
+      }
+      expect(outputOf()).toContain('will not listen on 0.0.0.0 without TLS');
+      expect(fatalIn(outputOf('--allow-plaintext'))).toContain('Cannot connect to NATS');
+    },
+  );
+});
+
 describeWithLab('a cluster', () => {
   const site = new Installation();
   let lab: Lab;
+  const authority = makeCertificate();
 
   const workerOf = async () => (await site.getActor('counter')).status?.workerAssignment?.workerPod;
   async function count(router: number) {
@@ -130,7 +163,9 @@ describeWithLab('a cluster', () => {
   }
 
   beforeAll(async () => {
+    const names = natsHosts.map((host) => `IP:${host}`).join();
     lab = await startLab({
+      natsTls: { ...makeCertificate({ issuer: authority, names }), caFile: authority.certFile },
       serviceEnv: { TORPOR_WAKE_TIMEOUT_SECONDS: '100', TORPOR_GOLDEN_WARMUP_SECONDS: '1' },
     });
     site.api = connect({ endpoint: lab.gateways[1].grpc, token: lab.token });
@@ -166,12 +201,13 @@ describeWithLab('a cluster', () => {
 
   it('refuses a worker whose store is a directory of its own, or of another installation', async () => {
     const urls = lab.urls.nats.replaceAll(/:\w+@/g, '@');
-    const TORPOR_NATS_PASSWORD = new URL(lab.urls.nats.split(',')[0]).password;
+    const { password } = new URL(lab.urls.nats.split(',')[0]);
+    const login = { TORPOR_NATS_PASSWORD: password, TORPOR_CA_FILE: authority.certFile };
     const foreign = temporaryDirectory();
     writeFileSync(join(foreign, 'log-id'), 'another');
     const results = await Promise.all([
-      joining(urls, { TORPOR_NATS_PASSWORD }).ended,
-      joining(urls, { TORPOR_NATS_PASSWORD, TORPOR_STORE_URL: pathToFileURL(foreign).href }).ended,
+      joining(urls, login).ended,
+      joining(urls, { ...login, TORPOR_STORE_URL: pathToFileURL(foreign).href }).ended,
     ]);
     expect(results.map(({ code, stdout }) => [code, fatalIn(stdout)])).toEqual([
       [1, expect.stringMatching(/is not the cluster's store.* Mount the services' store/)],

@@ -6,6 +6,7 @@ import { MasterKeys, Vault } from '#vault';
 import { AccessModule } from './access/access.module.js';
 import { Authorities } from './certificates/authorities.js';
 import { CertificatesController } from './certificates/certificates.controller.js';
+import { TunnelCertificatesController } from './certificates/tunnel-certificates.controller.js';
 import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
 import { SnapshotKeysController } from './snapshot-keys/snapshot-keys.controller.js';
 import { SigningKeys } from './tokens/signing-keys.js';
@@ -17,7 +18,12 @@ function openVault(nats: Nats): Promise<Vault> {
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, AccessModule],
-  controllers: [CertificatesController, SnapshotKeysController, TokensController],
+  controllers: [
+    CertificatesController,
+    SnapshotKeysController,
+    TokensController,
+    TunnelCertificatesController,
+  ],
   providers: [
     { provide: Vault, inject: [Nats], useFactory: openVault },
     { provide: Authorities, inject: [Vault], useFactory: Authorities.open },

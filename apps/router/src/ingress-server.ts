@@ -1,7 +1,7 @@
-import type { Socket } from 'node:net';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { explained } from '#messaging';
 import { tracedFrom } from '#telemetry';
+import type { TunnelStream } from '#tunnel';
 import type { Caller } from './callers/caller.js';
 import { Listener } from './callers/listener.js';
 import { forward } from './forwarding/forward.js';
@@ -58,7 +58,7 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     caller: Caller,
     connect: Target | undefined,
     onRoute: (target: Target, route: Route) => void,
-  ): Promise<Socket> {
+  ): Promise<TunnelStream> {
     const since = performance.now();
     let route: Route | undefined;
     let wait: Wait | undefined;

@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import { readVariables } from '#service-host';
-import { tunnelKey } from '#tunnel';
 import { type RetryPolicy, retryPolicy } from './waking/retry-policy.js';
 
 @Injectable()
@@ -26,5 +25,4 @@ export class RouterConfig {
   readonly parkingLimit: number = this.environment.TORPOR_PARKING_LIMIT;
   readonly retry: RetryPolicy = retryPolicy(this.parkingLimit);
   readonly concurrentWakes: number = this.environment.TORPOR_CONCURRENT_WAKES;
-  readonly tunnelKey: string = tunnelKey();
 }

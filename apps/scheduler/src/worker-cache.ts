@@ -15,6 +15,7 @@ import { messageOf, TorporError } from '#errors';
 import { decodeCommit, EventLog, type LogEntry, parseSubject } from '#event-store';
 import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
 import { type Dependency, readVariable } from '#service-host';
+import { redisTls } from '#tls';
 import { applyScript, claimScript, keyNames } from './cache-scripts.js';
 
 /** The workers that would suit if they had room, with the slots in use on each. */
@@ -51,7 +52,9 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
   constructor(log: EventLog) {
     this.keys = keyNames.map((name) => `torpor:{${log.id}}:${name}`);
     const numberOfKeys = keyNames.length;
-    this.redis = new Redis(readVariable('TORPOR_REDIS_URL'), {
+    const url = readVariable('TORPOR_REDIS_URL');
+    this.redis = new Redis(url, {
+      ...redisTls(url),
       commandTimeout: 5000,
       retryStrategy: () => 250,
       scripts: {

@@ -4,6 +4,7 @@ import { formatRef } from '#domain';
 import { hasCode, messageOf } from '#errors';
 import { Background } from '#messaging';
 import { loggerFor } from '#telemetry';
+import { TunnelCertificate } from '#tunnel';
 import { Evacuation } from './evacuation.js';
 import { Instances } from './instances/instances.js';
 import { Tunnels } from './instances/tunnels.js';
@@ -12,6 +13,7 @@ import { Runtimes } from './storage/runtimes.js';
 import { WorkerConfig } from './worker-config.js';
 
 const log = loggerFor('worker');
+const certificateWaitMs = 5000;
 
 /** Joins the cluster, stays in it, and leaves it with its actors saved. */
 @Injectable()
@@ -24,10 +26,14 @@ export class Agent {
     private readonly tunnels: Tunnels,
     private readonly background: Background,
     private readonly config: WorkerConfig,
+    private readonly certificate: TunnelCertificate,
   ) {}
 
   async join(): Promise<void> {
     const hasActors = this.instances.all().length > 0;
+    // No router could reach an actor that was placed here now. Adopted ones must not lose their lease over it.
+    if (!hasActors)
+      await this.certificate.arrivesWithin(certificateWaitMs).then(() => this.certificate.checkHealth());
     await this.keepLease().catch((err: unknown) => {
       // Adopted actors are best served by a worker that is there when the registry returns.
       if (!hasActors || hasCode(err, 'INVALID_ARGUMENT', 'ALREADY_EXISTS')) throw err;

@@ -30,6 +30,7 @@ import { Runtimes } from './storage/runtimes.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
 import { SnapshotKeys } from './storage/snapshot-keys.js';
 import { Uploader } from './storage/uploader.js';
+import { workerCertificate } from './worker-certificate.js';
 import { WorkerConfig } from './worker-config.js';
 
 @Module({
@@ -62,6 +63,7 @@ import { WorkerConfig } from './worker-config.js';
     Uploader,
     { provide: WorkerConfig, useFactory: () => claimDirectory(new WorkerConfig()) },
     storeProvider,
+    workerCertificate,
     { provide: theDriver, inject: [WorkerConfig], useFactory: openDriver },
     {
       provide: ImageCache,

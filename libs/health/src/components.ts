@@ -7,7 +7,7 @@ import {
   GetStatusResponseSchema,
   type ReportHealthResponse,
 } from '#protocol';
-import { leaseDependency, serviceNames, workerService } from './services.js';
+import { certificateDependency, leaseDependency, serviceNames, workerService } from './services.js';
 
 type Component = MessageInitShape<typeof ComponentSchema>;
 type Verdict = { health: ComponentHealth; cause: string };
@@ -24,7 +24,7 @@ export const noAnswer: Verdict = { health: DOWN, cause: 'no process answers' };
 function servers(reports: ReportHealthResponse[]): Component[] {
   const checks = reports
     .flatMap(({ services }) => services.flatMap(({ dependencies }) => dependencies))
-    .filter(({ name }) => name !== leaseDependency);
+    .filter(({ name }) => name !== leaseDependency && name !== certificateDependency);
   return [...new Set([...serverNames, ...checks.map(({ name }) => name)])].map((name) => {
     const causes = checks.filter((check) => check.name === name).map(({ cause }) => cause);
     const cause = causes.find(Boolean);

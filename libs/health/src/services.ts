@@ -14,3 +14,6 @@ export const workerService = 'worker';
 
 /** What a worker's readiness needs that is its own, and no server. */
 export const leaseDependency = 'lease';
+
+/** Likewise, for a worker or a router. */
+export const certificateDependency = 'certificate';

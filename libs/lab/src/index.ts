@@ -1,3 +1,3 @@
-export { startLab } from './lab.js';
+export { natsHosts, startLab } from './lab.js';
 export { whyNoLab } from './requirements.js';
 export type * from './types.js';

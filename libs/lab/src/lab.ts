@@ -24,6 +24,7 @@ type Services = Pick<Lab, 'token' | 'services' | 'gateways' | 'routers'>;
 type Site = { grounds: Grounds; surroundings: Surroundings; options: LabOptions };
 
 const loopback = '127.0.0.1';
+export const natsHosts: string[] = [loopback, hubAddress];
 const mostWorkers = 200;
 
 const indexes = (length: number): number[] => Array.from({ length }, (_, index) => index);
@@ -43,14 +44,14 @@ const torpor = (name: string, args: string[], env: NodeJS.ProcessEnv): Startable
   }),
 });
 
-async function planServers({ grounds, surroundings }: Site): Promise<Servers> {
+async function planServers({ grounds, surroundings, options }: Site): Promise<Servers> {
   // All of it, since nothing can be fetched from inside.
   const tools = await ensureToolchain();
   const place = async (name: string) => ({
     directory: join(grounds.directory, name),
     port: await grounds.publicPort(),
   });
-  const natsCluster = await NatsCluster.plan(grounds);
+  const natsCluster = await NatsCluster.plan(grounds, options.natsTls);
   const postgres = privateServer('postgres', { program: tools.postgres, ...(await place('postgres')) });
   const redis = privateServer('redis', { program: tools.redisServer, ...(await place('redis')) });
   const storePlace = await place('store');
@@ -72,7 +73,7 @@ async function planServers({ grounds, surroundings }: Site): Promise<Servers> {
     },
     shared: {
       TORPOR_STORE_URL: store.url('lab', hubAddress),
-      TORPOR_TUNNEL_KEY: newSecret(),
+      TORPOR_CA_FILE: options.natsTls?.caFile,
       TORPOR_START_WAIT_SECONDS: '100',
     },
   };

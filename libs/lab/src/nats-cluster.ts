@@ -1,13 +1,14 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { connect } from 'nats';
+import { type ConnectionOptions, connect } from 'nats';
 import { pause } from '#concurrency';
 import { messageOf } from '#errors';
 import { newSecret, type Startable, untilClusterHasFormed, workerUserEntry } from '#servers';
+import { natsTls } from '#tls';
 import { type Program, packageRoot } from '#toolchain';
 import type { Grounds } from './grounds.js';
 import { labFailure } from './namespaces.js';
-import type { Member } from './types.js';
+import type { Member, NatsTls } from './types.js';
 
 const user = 'torpor';
 const eventStream = 'TORPOR_EVENTS';
@@ -25,11 +26,12 @@ export class NatsCluster {
     private readonly directory: string,
     readonly ports: number[],
     private readonly routePorts: number[],
+    private readonly tls: NatsTls | undefined,
   ) {}
 
-  static async plan(grounds: Grounds): Promise<NatsCluster> {
+  static async plan(grounds: Grounds, tls?: NatsTls): Promise<NatsCluster> {
     cpSync(join(packageRoot(), 'infra'), join(grounds.directory, 'infra'), { recursive: true });
-    const cluster = new NatsCluster(grounds.directory, [], []);
+    const cluster = new NatsCluster(grounds.directory, [], [], tls);
     while (cluster.ports.length < 3) {
       cluster.ports.push(await grounds.publicPort());
       cluster.routePorts.push(await grounds.privatePort());
@@ -38,9 +40,20 @@ export class NatsCluster {
   }
 
   urls(host: string, password?: string): string {
-    return this.ports
-      .map((port) => `nats://${user}${password ? `:${password}` : ''}@${host}:${port}`)
-      .join(',');
+    return this.urlsAt(`${user}${password ? `:${password}` : ''}@${host}`);
+  }
+
+  private urlsAt(place: string): string {
+    return this.ports.map((port) => `${this.tls ? 'tls' : 'nats'}://${place}:${port}`).join(',');
+  }
+
+  private loginAt(ports: number[]): ConnectionOptions {
+    return {
+      servers: ports.map((port) => `127.0.0.1:${port}`),
+      user,
+      pass: this.password,
+      tls: this.tls && natsTls([new URL('tls://127.0.0.1')], this.tls.caFile),
+    };
   }
 
   /** Before the servers start. Gives what the worker joins with. */
@@ -49,28 +62,33 @@ export class NatsCluster {
     const password = newSecret();
     const users = readFileSync(file, 'utf8');
     writeFileSync(file, users.replace(/^users: \[$/m, `$&\n${workerUserEntry(worker, password)}`));
-    return { urls: this.ports.map((port) => `nats://${host}:${port}`).join(','), password };
+    return { urls: this.urlsAt(host), password };
   }
 
   servers(program: Program): Startable[] {
-    const configuration = join(this.directory, 'infra/nats-cluster.conf');
+    const configuration = join(this.directory, `infra/nats-cluster${this.tls ? '-tls' : ''}.conf`);
     const routes = this.routePorts.map((port) => `nats://route:${this.routePassword}@127.0.0.1:${port}`);
     return this.ports.map((port, index) => {
       const name = `nats-${index}`;
+      const store = join(this.directory, name);
       const env = {
         PATH: process.env.PATH,
         ...program.env,
         NATS_NAME: name,
+        NATS_STORE_DIR: JSON.stringify(store),
         NATS_LISTEN: `0.0.0.0:${port}`,
         NATS_CLUSTER_LISTEN: `127.0.0.1:${this.routePorts[index]}`,
         NATS_PASSWORD: this.password,
         NATS_ROUTE_PASSWORD: this.routePassword,
         NATS_ROUTES: `[${routes.join(', ')}]`,
+        NATS_TLS_CERT: this.tls?.certFile,
+        NATS_TLS_KEY: this.tls?.keyFile,
+        NATS_TLS_CA: this.tls?.caFile,
       };
       return {
         name,
         prepare: async () => ({
-          argv: [program.path, '--config', configuration, '--store_dir', join(this.directory, name)],
+          argv: [program.path, '--config', configuration, ...(this.tls ? [] : ['--store_dir', store])],
           env,
           readyLine: /Server is ready/,
           stopSignal: 'SIGTERM',
@@ -80,8 +98,7 @@ export class NatsCluster {
   }
 
   untilFormed(members: Member[]): Promise<void> {
-    const servers = this.ports.map((port) => `127.0.0.1:${port}`);
-    return untilClusterHasFormed({ servers, user, pass: this.password }, async () => {
+    return untilClusterHasFormed(this.loginAt(this.ports), async () => {
       await Promise.all(members.map((member) => member.kill()));
       await Promise.all(members.map((member) => member.start()));
     });
@@ -111,9 +128,7 @@ export class NatsCluster {
   private async askForLeader(ports: number[]): Promise<string | undefined> {
     // Given no server, the client would try the machine's own port 4222.
     if (ports.length === 0) throw new Error('no NATS server is running');
-    const servers = ports.map((port) => `127.0.0.1:${port}`);
-    const options = { user, pass: this.password, reconnect: false, timeout: questionLimitMs };
-    const connection = await connect({ servers, ...options });
+    const connection = await connect({ ...this.loginAt(ports), reconnect: false, timeout: questionLimitMs });
     try {
       const manager = await connection.jetstreamManager({ checkAPI: false, timeout: questionLimitMs });
       return (await manager.streams.info(eventStream)).cluster?.leader;

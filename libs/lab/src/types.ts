@@ -1,5 +1,7 @@
 import type { ObjectStore } from '#object-store';
 
+export type NatsTls = { certFile: string; keyFile: string; caFile: string };
+
 export type LabOptions = {
   /** Of each service. The default is 2. */
   replicas?: number;
@@ -13,6 +15,8 @@ export type LabOptions = {
   serviceEnv?: NodeJS.ProcessEnv;
   /** Further variables for the workers, such as NODE_OPTIONS. */
   workerEnv?: NodeJS.ProcessEnv;
+  /** With these PEM files, NATS has TLS to its clients and between its nodes. Its certificate must name `natsHosts`. */
+  natsTls?: NatsTls;
   /** Where the members' logs are to outlive the lab. */
   logDirectory?: string;
 };

@@ -124,10 +124,9 @@ export class Bus {
       const repeats = repeatable ? setInterval(repeat, wire.repeatAfterMs) : undefined;
       signal?.addEventListener('abort', abort);
       const receive = (reply: Msg): void => {
-        if (kindOf(reply) !== 'working') return end(() => resolve(reply));
-        if (performance.now() > giveUpAt) return fail(tookTooLong(method));
-        silence.refresh();
-        repeats?.refresh();
+        if (kindOf(reply) !== 'working') end(() => resolve(reply));
+        else if (performance.now() > giveUpAt) fail(tookTooLong(method));
+        else for (const timer of [silence, repeats]) timer?.refresh();
       };
       for (const subject of answerSubjects) this.awaitingReply.set(subject, receive);
     });

@@ -5,11 +5,14 @@ import { endsWithin } from '#concurrency';
 import { isSystemError, messageOf, TorporError } from '#errors';
 import { type Dependency, readVariables } from '#service-host';
 import { loggerFor } from '#telemetry';
+import { natsTls } from '#tls';
 
 export type NatsOptions = {
   /** For URLs that name a user and no password. */
   password?: string;
   replicas?: number;
+  /** For tls:// URLs. Default: TORPOR_CA_FILE. */
+  caFile?: string;
 };
 
 const flushTimeoutMs = 1000;
@@ -25,7 +28,13 @@ function cannotConnect(hosts: string[], cause: unknown): TorporError {
     const message = `${place} refuses the user or password. Check the URL and TORPOR_NATS_PASSWORD.`;
     return new TorporError({ code: 'UNAUTHENTICATED', reason: 'NATS_REFUSED', message, cause });
   }
-  const message = `Cannot connect to ${place}: ${messageOf(cause)}. Check the URL and the server.`;
+  const advice = /certificate/i.test(messageOf(cause))
+    ? "Use a tls:// URL with a name that the server's certificate has, and name its CA in TORPOR_CA_FILE"
+    : 'Check the URL and the server';
+  const why = isSystemError(cause, ErrorCode.ServerOptionNotAvailable)
+    ? 'it offers no TLS'
+    : messageOf(cause);
+  const message = `Cannot connect to ${place}: ${why}. ${advice}.`;
   return new TorporError({ code: 'UNAVAILABLE', reason: 'NATS_UNREACHABLE', message, cause });
 }
 
@@ -66,7 +75,7 @@ export class Nats implements Dependency, OnApplicationShutdown {
   }
 
   /** Takes `nats://[user[:password]@]host[:port]`, or several with commas between. The first one's credentials serve for all. */
-  static async connect(urls: string, { password, replicas = 1 }: NatsOptions = {}): Promise<Nats> {
+  static async connect(urls: string, { password, replicas = 1, caFile }: NatsOptions = {}): Promise<Nats> {
     const servers = urls.split(',').map((url) => new URL(url));
     const user = decodeURIComponent(servers[0]?.username ?? '');
     const pass = decodeURIComponent(servers[0]?.password ?? '') || password;
@@ -74,7 +83,7 @@ export class Nats implements Dependency, OnApplicationShutdown {
     const connection = await connect({
       servers: hosts,
       ...(pass ? { user, pass } : { token: user || undefined }),
-      tls: servers.some(({ protocol }) => protocol === 'tls:') ? {} : undefined,
+      tls: natsTls(servers, caFile),
       ...vigilance,
       ...persistence,
       noAsyncTraces: true,

@@ -19,6 +19,7 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.SnapshotKeyService.method.getStartKeys,
   pb.SnapshotKeyService.method.getUploadKeys,
   pb.TrustService.method.getTrustBundle,
+  pb.TunnelCertificateService.method.certifyWorker,
 ]);
 
 /** The services whose broadcasts workers hear. Those of any other are kept from them. */

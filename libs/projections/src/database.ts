@@ -5,6 +5,7 @@ import type { OnApplicationShutdown } from '@nestjs/common';
 import { Client, type ClientConfig, escapeIdentifier } from 'pg';
 import { isSystemError } from '#errors';
 import type { Dependency } from '#service-host';
+import { postgresConnection } from '#tls';
 import { catalogProjection } from './catalog/catalog-projection.js';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { holdsProjection } from './holds/holds-projection.js';
@@ -107,9 +108,9 @@ export class Database implements Dependency, OnApplicationShutdown {
     return client;
   }
 
-  private clientConfig(connectionString: string): ClientConfig {
+  private clientConfig(url: string): ClientConfig {
     return {
-      connectionString,
+      ...postgresConnection(url),
       connectionTimeoutMillis: connectTimeoutMs,
       statement_timeout: statementTimeoutMs,
       idle_in_transaction_session_timeout: lockSilenceMs,

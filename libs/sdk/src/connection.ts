@@ -9,6 +9,8 @@ export type Connection = {
   grpc: string;
   http: string;
   ingress: string;
+  /** Present under --tls: the authorities that vouch for every address here. */
+  caFile?: string;
   /** The root token. */
   token: string;
   nats: string;
@@ -37,6 +39,8 @@ export function defaultDataDirectory(): string {
   // The XDG specification says to ignore a relative path.
   return join(isAbsolute(XDG_DATA_HOME) ? XDG_DATA_HOME : join(home(), '.local', 'share'), 'torpor');
 }
+
+export const grpcEndpointOf = ({ grpc, caFile }: Connection): string => (caFile ? `grpcs://${grpc}` : grpc);
 
 export const connectionFile = (data: string): string => join(data, 'connection.json');
 

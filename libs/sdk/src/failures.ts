@@ -13,7 +13,7 @@ function networkCode(error: unknown): string | undefined {
 
 const neverConnected = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'EHOSTUNREACH', 'ENETUNREACH'];
 
-export function toTorporError(thrown: unknown, { endpoint, protocol, token }: Target): TorporError {
+export function toTorporError(thrown: unknown, { endpoint, protocol, token, tls }: Target): TorporError {
   if (thrown instanceof TorporError) return thrown;
   const cause = ConnectError.from(thrown);
   // The source of a streamed request failed, on this side.
@@ -37,7 +37,8 @@ export function toTorporError(thrown: unknown, { endpoint, protocol, token }: Ta
     const port = protocol === 'grpc' ? 'gRPC' : 'HTTP';
     const message =
       `The connection to ${endpoint} failed: ${cause.rawMessage}. ` +
-      `Check that Torpor is running, and that this is its ${port} port.`;
+      `Check that Torpor is running, and that this is its ${port} port.` +
+      (tls ? '' : ` If it has TLS, use ${protocol === 'grpc' ? 'grpcs' : 'https'}://.`);
     return new TorporError({ code: 'UNAVAILABLE', reason: 'CONNECTION_FAILED', message, cause });
   }
   const told = cause.rawMessage || code;

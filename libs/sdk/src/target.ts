@@ -1,5 +1,11 @@
 import { TorporError } from '#errors';
-import { type Connection, connectionFile, defaultDataDirectory, readConnection } from './connection.js';
+import {
+  type Connection,
+  connectionFile,
+  defaultDataDirectory,
+  grpcEndpointOf,
+  readConnection,
+} from './connection.js';
 import { readTls, type Tls, type TlsOptions } from './tls.js';
 
 export type TargetOptions = TlsOptions & {
@@ -44,19 +50,16 @@ function parseEndpoint(endpoint: string): Target {
 const addressOf = (endpoint: string): string =>
   new URL(parseEndpoint(endpoint).baseUrl).host.replace(/^localhost\b(?=:|$)/, '127.0.0.1');
 
-/** The root token of the local Torpor must not travel to any other server. */
-function tokenFor(endpoint: string, local?: Connection): string | undefined {
-  return local && [local.grpc, local.http].map(addressOf).includes(addressOf(endpoint))
-    ? local.token
-    : undefined;
-}
+/** The root token of the local Torpor must not travel to any other server, nor its authority vouch for one. */
+const isAddressOf = (local: Connection, endpoint: string): boolean =>
+  [local.grpc, local.http].map(addressOf).includes(addressOf(endpoint));
 
 export function resolveTarget(options: TargetOptions): Target {
   const data = options.data || defaultDataDirectory();
   const givenEndpoint = options.endpoint || process.env.TORPOR_ENDPOINT;
   const givenToken = (options.token || process.env.TORPOR_TOKEN)?.trim();
   const local = givenEndpoint && givenToken ? undefined : readConnection(data);
-  const endpoint = givenEndpoint || local?.grpc;
+  const endpoint = givenEndpoint || (local && grpcEndpointOf(local));
   if (!endpoint) {
     throw new TorporError({
       code: 'UNAVAILABLE',
@@ -64,7 +67,8 @@ export function resolveTarget(options: TargetOptions): Target {
       message: `No Torpor is running here: there is no ${connectionFile(data)}. ${howToStart}`,
     });
   }
-  const token = givenToken || tokenFor(endpoint, local);
+  const own = local && isAddressOf(local, endpoint) ? local : undefined;
+  const token = givenToken || own?.token;
   if (token && !/^[!-~]+$/.test(token)) {
     throw new TorporError({
       code: 'INVALID_ARGUMENT',
@@ -73,5 +77,9 @@ export function resolveTarget(options: TargetOptions): Target {
     });
   }
   const target = parseEndpoint(endpoint);
-  return { ...target, token, tls: readTls(target.baseUrl, options) };
+  return {
+    ...target,
+    token,
+    tls: readTls(target.baseUrl, { ...options, caFile: options.caFile || own?.caFile }),
+  };
 }

@@ -1,10 +1,10 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { messageOf, TorporError } from '#errors';
+import { readPemFile } from '#tls';
 
 /** Paths of PEM files, for a grpcs:// or https:// endpoint. */
 export type TlsOptions = {
-  /** The authorities that may vouch for the server. Default: TORPOR_CA_FILE, then Node's own. */
+  /** The authorities that may vouch for the server. Default: that of a local `torpor up --tls`, TORPOR_CA_FILE, then Node's own. */
   caFile?: string;
   /** A client certificate, then its intermediates. Default: TORPOR_CERT_FILE. */
   certFile?: string;
@@ -25,7 +25,7 @@ function readPem(
   if (!path) return undefined;
   if (path.includes('-----BEGIN')) throw invalid(`Give the path of the ${role}, not its content.`);
   try {
-    const pem = readFileSync(path, 'utf8');
+    const pem = readPemFile(path);
     parse(pem);
     return pem;
   } catch (cause) {

@@ -3,7 +3,8 @@ export { findMinio, type Minio, minio } from './minio.js';
 export { untilClusterHasFormed } from './nats-cluster.js';
 export * from './nats-users.js';
 export { type PortReservation, reserveFreePort, reservePort } from './ports.js';
-export { keptSecret, newSecret, writePrivateFile } from './private-files.js';
+export { keptSecret, newSecret, readIfPresent, writeCertificate, writePrivateFile } from './private-files.js';
+export type { ServerTls } from './server-kind.js';
 export {
   checkExistingServer,
   type PrivateServer,

@@ -3,7 +3,8 @@ import { pause } from '#concurrency';
 
 const formingLimitMs = 20_000;
 const attemptLimit = 4;
-const probe = { name: 'TORPOR_PROBE', num_replicas: 3, storage: StorageType.Memory };
+const probeStream = 'TORPOR_PROBE';
+const probe = { name: probeStream, num_replicas: 3, storage: StorageType.Memory };
 
 /**
  * Now and then a new cluster of nats-server 2.10.27 elects a leader that never hears from the third server, and
@@ -28,7 +29,7 @@ async function forms(options: ConnectionOptions): Promise<boolean> {
       performance.now() < giveUpAt;
       await pause(200)
     ) {
-      const placed = streams.add(probe).then(() => streams.delete(probe.name));
+      const placed = streams.add(probe).then(() => streams.delete(probeStream));
       if (await placed.catch(() => false)) return true;
     }
     return false;

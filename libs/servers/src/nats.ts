@@ -1,6 +1,7 @@
 import { join } from 'node:path';
+import { natsTls } from '#tls';
 import { workerUserEntry } from './nats-users.js';
-import { keptSecret, writePrivateFile } from './private-files.js';
+import { keptSecret, writeCertificate, writePrivateFile } from './private-files.js';
 import { connectTimeoutMs, dyingWithParent, type ServerKind, serverEnvironment } from './server-kind.js';
 
 const configuration = (port: number, password: string, workers: Record<string, string>): string => `
@@ -18,6 +19,8 @@ authorization {
 jetstream { sync_interval: always }
 `;
 
+const tlsConfiguration = 'tls { cert_file: "server.pem", key_file: "server.key", timeout: 10 }\n';
+
 function credentialsOf({ username, password }: URL): { user?: string; pass?: string; token?: string } {
   if (password) return { user: decodeURIComponent(username), pass: decodeURIComponent(password) };
   return username ? { token: decodeURIComponent(username) } : {};
@@ -26,16 +29,21 @@ function credentialsOf({ username, password }: URL): { user?: string; pass?: str
 export const nats: ServerKind = {
   schemes: ['nats:', 'tls:'],
 
-  create({ program, directory, port, workerPasswords = {} }) {
+  create({ program, directory, port, tls, workerPasswords = {} }) {
     const password = keptSecret(join(directory, 'password'));
     return {
       name: 'nats',
-      url: `nats://torpor:${password}@127.0.0.1:${port}`,
+      url: `${tls ? 'tls' : 'nats'}://torpor:${password}@127.0.0.1:${port}`,
       async prepare() {
         const file = join(directory, 'nats.conf');
-        writePrivateFile(file, configuration(port, password, workerPasswords));
+        if (tls) writeCertificate(directory, tls);
+        writePrivateFile(
+          file,
+          configuration(port, password, workerPasswords) + (tls ? tlsConfiguration : ''),
+        );
         return {
           argv: [...dyingWithParent('TERM'), program.path, '--config', file, '--store_dir', directory],
+          cwd: directory,
           env: serverEnvironment(program),
           readyLine: /Server is ready/,
           stopSignal: 'SIGTERM',
@@ -49,7 +57,7 @@ export const nats: ServerKind = {
     const connection = await connect({
       servers: url.host,
       ...credentialsOf(url),
-      ...(url.protocol === 'tls:' && { tls: {} }),
+      tls: natsTls([url]),
       reconnect: false,
       timeout: connectTimeoutMs,
     });

@@ -3,9 +3,10 @@ import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Client } from 'pg';
 import { isSystemError } from '#errors';
+import { postgresConnection } from '#tls';
 import { type Program, run } from '#toolchain';
-import { newSecret, readIfPresent, writePrivateFile } from './private-files.js';
-import { connectTimeoutMs, type ServerKind, serverEnvironment } from './server-kind.js';
+import { newSecret, readIfPresent, writeCertificate, writePrivateFile } from './private-files.js';
+import { connectTimeoutMs, type ServerKind, type ServerTls, serverEnvironment } from './server-kind.js';
 import { unprivileged, unprivilegedOwner } from './unprivileged.js';
 
 const undefinedDatabase = '3D000';
@@ -63,10 +64,19 @@ async function initialize(directory: string, program: Program, password: string)
   await rename(staging, join(directory, 'cluster'));
 }
 
+async function tlsSettings(directory: string, tls: ServerTls): Promise<string[]> {
+  const [cert, key] = writeCertificate(directory, tls);
+  const rules = join(directory, 'tls-only.conf');
+  writePrivateFile(rules, 'hostssl all all 127.0.0.1/32 scram-sha-256\n');
+  const { uid, gid } = unprivilegedOwner();
+  for (const path of [cert, key, rules]) await chown(path, uid, gid);
+  return ['ssl=on', `ssl_cert_file=${cert}`, `ssl_key_file=${key}`, `hba_file=${rules}`];
+}
+
 async function connected<T>(url: URL, work: (client: Client) => Promise<T>): Promise<T> {
   const { Client } = await import('pg');
   const client = new Client({
-    connectionString: url.href,
+    ...postgresConnection(url.href),
     connectionTimeoutMillis: connectTimeoutMs,
     query_timeout: 60_000,
   });
@@ -105,9 +115,10 @@ export const postgres: ServerKind = {
   schemes: ['postgres:', 'postgresql:'],
   inspect,
 
-  create({ program, directory: given, port }) {
+  create({ program, directory: given, port, tls }) {
     const password = readIfPresent(join(given, 'password')) || newSecret();
-    const url = `postgres://torpor:${password}@127.0.0.1:${port}/torpor`;
+    const query = tls ? `?sslmode=verify-full&sslrootcert=${encodeURIComponent(tls.caFile)}` : '';
+    const url = `postgres://torpor:${password}@127.0.0.1:${port}/torpor${query}`;
     return {
       name: 'postgres',
       url,
@@ -116,7 +127,8 @@ export const postgres: ServerKind = {
         const directory = await realpath(given);
         if (!(await isUsable(directory, program, password))) await initialize(directory, program, password);
         const args = ['-D', join(directory, 'cluster'), '-p', String(port)];
-        args.push(...settings.flatMap((setting) => ['-c', setting]));
+        const all = [...settings, ...(tls ? await tlsSettings(directory, tls) : [])];
+        args.push(...all.flatMap((setting) => ['-c', setting]));
         return {
           argv: [...unprivileged([directory, program.prefix]), program.path, ...args],
           cwd: '/',

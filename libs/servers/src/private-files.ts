@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { isSystemError } from '#errors';
 
 /** Replaces a file in one step with one that only its owner can read. */
@@ -28,4 +28,15 @@ export function keptSecret(path: string): string {
   const secret = newSecret();
   writePrivateFile(path, `${secret}\n`);
   return secret;
+}
+
+/** Writes server.pem and server.key, and gives their paths. */
+export function writeCertificate(
+  directory: string,
+  { cert, key }: { cert: string; key: string },
+): [string, string] {
+  const paths: [string, string] = [join(directory, 'server.pem'), join(directory, 'server.key')];
+  writePrivateFile(paths[0], cert);
+  writePrivateFile(paths[1], key);
+  return paths;
 }

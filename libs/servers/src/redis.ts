@@ -1,10 +1,17 @@
 import { join } from 'node:path';
-import { keptSecret, writePrivateFile } from './private-files.js';
+import { redisTls } from '#tls';
+import { keptSecret, writeCertificate, writePrivateFile } from './private-files.js';
 import { connectTimeoutMs, dyingWithParent, type ServerKind, serverEnvironment } from './server-kind.js';
 
-const configuration = (port: number, password: string): string => `
+const tlsPort = (port: number): string => `port 0
+tls-port ${port}
+tls-cert-file server.pem
+tls-key-file server.key
+tls-auth-clients no`;
+
+const configuration = (port: number, password: string, hasTls: boolean): string => `
 bind 127.0.0.1
-port ${port}
+${hasTls ? tlsPort(port) : `port ${port}`}
 requirepass ${password}
 save ""
 appendonly no
@@ -13,14 +20,15 @@ appendonly no
 export const redis: ServerKind = {
   schemes: ['redis:', 'rediss:'],
 
-  create({ program, directory, port }) {
+  create({ program, directory, port, tls }) {
     const password = keptSecret(join(directory, 'password'));
     return {
       name: 'redis',
-      url: `redis://:${password}@127.0.0.1:${port}`,
+      url: `${tls ? 'rediss' : 'redis'}://:${password}@127.0.0.1:${port}`,
       async prepare() {
         const file = join(directory, 'redis.conf');
-        writePrivateFile(file, configuration(port, password));
+        if (tls) writeCertificate(directory, tls);
+        writePrivateFile(file, configuration(port, password, tls !== undefined));
         return {
           argv: [...dyingWithParent('TERM'), program.path, file],
           cwd: directory,
@@ -35,6 +43,7 @@ export const redis: ServerKind = {
   async inspect(url) {
     const { Redis } = await import('ioredis');
     const client = new Redis(url.href, {
+      ...redisTls(url.href),
       retryStrategy: () => null,
       connectTimeout: connectTimeoutMs,
       commandTimeout: connectTimeoutMs,

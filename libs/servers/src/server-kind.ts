@@ -1,10 +1,14 @@
 import type { Program } from '#toolchain';
 import type { Startable } from './managed-process.js';
 
+export type ServerTls = { cert: string; key: string; caFile: string };
+
 export type ServerPlace = {
   program: Program;
   directory: string;
   port: number;
+  /** With this it takes no connection without TLS. */
+  tls?: ServerTls;
   /** For NATS: the workers that may join, with their passwords. */
   workerPasswords?: Record<string, string>;
 };

@@ -41,7 +41,13 @@ it('takes an empty variable for one that is not set', () => {
 });
 
 it('names the nearest variable to a misspelt one', () => {
-  given({ TORPOR_NATS_REPLICA: '3', torpor_log_level: 'debug', TORPOR_TOKEN: 'x', HOME: '/' });
+  given({
+    TORPOR_NATS_REPLICA: '3',
+    torpor_log_level: 'debug',
+    TORPOR_TOKEN: 'x',
+    TORPOR_TUNNEL_KEY: 'x',
+    HOME: '/',
+  });
   expect(strayVariables()).toEqual([
     expect.stringMatching(/^TORPOR_NATS_REPLICA .* TORPOR_NATS_REPLICAS\.$/),
     expect.stringMatching(/^torpor_log_level .* TORPOR_LOG_LEVEL\.$/),

@@ -1,9 +1,7 @@
 import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { TorporError } from '#errors';
-import { clientVariables, variables } from './variables.js';
-
-export { port as portVariable } from './variable-forms.js';
+import { clientVariables, retiredVariables, variables } from './variables.js';
 
 export type VariableName = keyof typeof variables;
 type ValueOf<Name extends VariableName> = z.infer<(typeof variables)[Name]['form']>;
@@ -50,7 +48,9 @@ export function faultsInEnvironment(services: string[], except: VariableName[] =
 export function strayVariables(): string[] {
   const known = [...names, ...clientVariables];
   return Object.keys(process.env)
-    .filter((name) => name.toUpperCase().startsWith(prefix) && !known.includes(name))
+    .filter(
+      (name) => name.toUpperCase().startsWith(prefix) && ![...known, ...retiredVariables].includes(name),
+    )
     .map(
       (name) =>
         `${name} is not a variable of Torpor, and is ignored. The nearest is ${closest(name.toUpperCase(), known)}.`,

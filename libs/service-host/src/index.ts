@@ -5,6 +5,7 @@ export * from './loopback-host.js';
 export { operationsPages } from './operations-pages.js';
 export * from './run-services.js';
 export * from './sandbox-configs.js';
+export * from './secure-listeners.js';
 export * from './store.js';
 export * from './this-process.js';
 export { clientVariables, variables } from './variables.js';

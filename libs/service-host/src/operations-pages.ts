@@ -1,10 +1,11 @@
-import { createServer, type RequestListener } from 'node:http';
+import type { RequestListener } from 'node:http';
 import { toJsonString } from '@bufbuild/protobuf';
 import { messageOf } from '#errors';
 import { ReportHealthResponseSchema } from '#protocol';
 import { prometheusContentType } from '#telemetry';
 import { readVariable } from './environment.js';
 import { listen } from './listen.js';
+import { createWebServer } from './secure-listeners.js';
 import { thisProcess } from './this-process.js';
 
 type Page = { status?: number; type?: string; body: string };
@@ -39,7 +40,7 @@ export function serveOperations(): Promise<number> {
     status: 404,
     body: `The pages here are ${[...pages.keys()].join(', ')}.\n`,
   }));
-  const server = createServer((request, response) =>
+  const server = createWebServer({}, (request, response) =>
     (pages.get(request.url?.split('?')[0] ?? '') ?? notFound)(request, response),
   );
   return listen(server, readVariable('TORPOR_OPERATIONS_PORT'));

@@ -30,6 +30,10 @@ export const variables = {
   TORPOR_START_WAIT_SECONDS: variable(everyone, form.seconds(0, 86_400).default(300)),
   TORPOR_LISTEN_ADDRESS: variable(everyone, form.ipAddress.default('127.0.0.1')),
   TORPOR_OPERATIONS_PORT: variable(everyone, form.port.default(0)),
+  TORPOR_TLS_CERT: variable(everyone, z.string().optional()),
+  TORPOR_TLS_KEY: variable(everyone, z.string().optional()),
+  TORPOR_ALLOW_PLAINTEXT: variable(everyone, z.enum(['true', 'false'], 'use true or false').default('false')),
+  TORPOR_CA_FILE: variable(everyone, z.string().optional()),
   TORPOR_LOG_LEVEL: variable(
     everyone,
     z.enum(['debug', 'info', 'warn', 'error'], 'use debug, info, warn or error').default('info'),
@@ -44,13 +48,10 @@ export const variables = {
   TORPOR_EXTRA_STORES: variable([gateway, tagGc, worker], form.extraStores.default('')),
   TORPOR_ROOT_TOKEN: variable([identity], form.secret(16).optional()),
   TORPOR_MASTER_KEY: variable([identity], form.secret(32)),
-  TORPOR_TUNNEL_KEY: variable([router, worker], form.secret(16)),
 
   TORPOR_GRPC_PORT: variable([gateway], form.port.default(7400)),
   TORPOR_HTTP_PORT: variable([gateway], form.port.default(7401)),
   TORPOR_TLS_PORT: variable([gateway], form.wholeNumber(1, 65_535).optional()),
-  TORPOR_TLS_CERT: variable([gateway], z.string().optional()),
-  TORPOR_TLS_KEY: variable([gateway], z.string().optional()),
   TORPOR_TLS_CLIENT_CA: variable([gateway], z.string().optional()),
   TORPOR_ISSUER: variable(
     [identity],
@@ -163,7 +164,9 @@ export const clientVariables: string[] = [
   'TORPOR_DATA',
   'TORPOR_ENDPOINT',
   'TORPOR_TOKEN',
-  'TORPOR_CA_FILE',
   'TORPOR_CERT_FILE',
   'TORPOR_KEY_FILE',
 ];
+
+/** Those that are accepted and ignored. */
+export const retiredVariables: string[] = ['TORPOR_TUNNEL_KEY'];

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { type IncomingMessage, request } from 'node:http';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { MessageInitShape } from '@bufbuild/protobuf';
@@ -135,8 +136,9 @@ export class Installation {
 
   /** Begins a request through ingress. The caller writes its body and ends it. */
   open(name: string, { path = '/', method = 'GET', headers }: CallOptions = {}) {
-    const { ingress, token } = this.torpor.connection();
-    const outgoing = request(ingress, {
+    const { ingress, token, caFile } = this.torpor.connection();
+    const outgoing = (caFile ? https : http).request(ingress, {
+      ca: caFile && readFileSync(caFile),
       path,
       method,
       agent: false,
@@ -172,7 +174,8 @@ export class Installation {
 
   /** The stored messages of a resource, read as any subscriber would. */
   async commitsOf(kind: string, target: { atespace: string; name: string }) {
-    const nats = await Nats.connect(this.torpor.connection().nats);
+    const { nats: url, caFile } = this.torpor.connection();
+    const nats = await Nats.connect(url, { caFile });
     const { manager } = await EventLog.open(nats);
     const commits = [];
     for (let seq = 1; ; ) {

@@ -1,5 +1,6 @@
-export * from './notice-reset.js';
-export * from './open-tunnel.js';
 export * from './tunnel.js';
+export * from './tunnel-certificate.js';
+export * from './tunnel-pool.js';
 export * from './tunnel-server.js';
-export { type TunnelTarget, tunnelKey } from './wire.js';
+export { TunnelStream } from './tunnel-stream.js';
+export { routerUri, type TunnelTarget, workerUri } from './wire.js';

@@ -1,37 +1,82 @@
-import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { isSameSecret } from '#authentication';
-import { TorporError } from '#errors';
+import { createServer, type Server, type TLSSocket } from 'node:tls';
 import { explained } from '#messaging';
+import { Link } from './link.js';
 import { Tunnel } from './tunnel.js';
-import { epochHeader, failureHeader, keyHeader, type TunnelTarget } from './wire.js';
+import type { TunnelCertificate } from './tunnel-certificate.js';
+import type { TunnelStream } from './tunnel-stream.js';
+import {
+  Frame,
+  handshakeLimitMs,
+  idleLimitMs,
+  names,
+  pingIntervalMs,
+  protocolName,
+  routerUri,
+  type TunnelTarget,
+} from './wire.js';
 
 /** Gives a connection to the actor for a router's connection, or throws to refuse it. */
 export type TunnelDialler = (target: TunnelTarget, tunnel: Tunnel) => Promise<Duplex>;
 
-export function createTunnelServer(key: string, dial: TunnelDialler): Server {
-  const server = createServer((_request, response) => response.writeHead(405).end());
-  return server.on('connect', async (request: IncomingMessage, router: Socket) => {
-    const tunnel = new Tunnel(router);
-    try {
-      tunnel.join(await dial(targetOf(request, key), tunnel));
-    } catch (error) {
-      const { code, reason, message } = explained(error);
-      const failure = encodeURIComponent(JSON.stringify({ code, reason, message }));
-      router.end(`HTTP/1.1 502 Refused\r\n${failureHeader}: ${failure}\r\n\r\n`, () => router.destroy());
-    }
+const peerOf = ({ remoteAddress, remotePort }: Socket): string => `${remoteAddress} ${remotePort}`;
+
+/** Until the worker has a certificate, every handshake fails. */
+export function createTunnelServer(certificate: TunnelCertificate, dial: TunnelDialler): Server {
+  const server = createServer({
+    requestCert: true,
+    rejectUnauthorized: true,
+    ALPNProtocols: [protocolName],
+    handshakeTimeout: handshakeLimitMs,
+    noDelay: true,
+  });
+  certificate.follow((options) => server.setSecureContext(options));
+
+  // Node offers no way from a TLS socket to the connection below it.
+  const connections = new Map<string, Socket>();
+  server.on('connection', (tcp: Socket) => {
+    const peer = peerOf(tcp);
+    connections.set(peer, tcp);
+    tcp.once('close', () => connections.get(peer) === tcp && connections.delete(peer));
+  });
+  server.on('tlsClientError', (_error, socket) => socket.destroy());
+  return server.on('secureConnection', (socket) => {
+    const tcp = connections.get(peerOf(socket));
+    const router = socket.getPeerCertificate();
+    if (tcp && names(router, routerUri)) serve(socket, tcp, Date.parse(router.valid_to), dial);
+    else socket.destroy();
   });
 }
 
-function targetOf({ url = '', headers }: IncomingMessage, key: string): TunnelTarget {
-  if (!isSameSecret(String(headers[keyHeader]), key)) {
-    throw new TorporError({
-      code: 'INTERNAL',
-      reason: 'TUNNEL_KEY_WRONG',
-      message: 'The worker refused the router. Give both the same TORPOR_TUNNEL_KEY.',
-    });
+function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, dial: TunnelDialler): void {
+  const link = new Link(socket, tcp);
+  let isDialling = false;
+  const pings = setInterval(() => {
+    if ((isDialling || socket.isPaused()) && socket.writableLength === 0) link.send(Frame.ping);
+  }, pingIntervalMs).unref();
+  socket.once('close', () => clearInterval(pings));
+  socket.setTimeout(2 * idleLimitMs).on('timeout', () => socket.destroy());
+  link.on('free', () => socket.setTimeout(2 * idleLimitMs));
+
+  async function open(target: TunnelTarget, router: TunnelStream): Promise<void> {
+    const tunnel = new Tunnel(router);
+    isDialling = true;
+    try {
+      tunnel.join(await dial(target, tunnel), () => link.send(Frame.accept));
+    } catch (error) {
+      const { code, reason, message } = explained(error);
+      if (!router.destroyed) link.send(Frame.refuse, { code, reason, message: message.slice(0, 2000) });
+      router.destroy();
+    } finally {
+      isDialling = false;
+    }
   }
-  const [uid = '', port] = url.split(':');
-  return { uid, port: Number(port), epoch: Number(headers[epochHeader]) };
+  link.on('control', (type, body) => {
+    if (type !== Frame.open) return;
+    if (Date.now() > certifiedUntil) throw new Error("the router's certificate has expired");
+    const { uid, epoch, port } = JSON.parse(body.toString());
+    socket.setTimeout(0);
+    void open({ uid: String(uid), epoch: Number(epoch), port: Number(port) }, link.carry());
+  });
 }

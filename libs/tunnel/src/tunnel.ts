@@ -1,21 +1,18 @@
-import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
-import { noticeResetWhilePaused } from './notice-reset.js';
-import { abandonTunnel } from './open-tunnel.js';
+import type { TunnelStream } from './tunnel-stream.js';
 
 /** How long one side may take to close once the other has. */
 const lingerMs = 1000;
 
-/** The worker's end of a router's connection, which carries one request. */
+/** The worker's end of a tunnel, which carries one request. */
 export class Tunnel {
   /** Settles when the router is done with it. */
   readonly ended: Promise<void>;
   private actor: Duplex | undefined;
   private mayForward = (): boolean => true;
 
-  constructor(private readonly router: Socket) {
-    router.on('error', () => router.destroy());
+  constructor(private readonly router: TunnelStream) {
     this.ended = new Promise((resolve) => router.once('end', resolve).once('close', () => resolve()));
     void this.ended.then(() => {
       if (router.readableEnded) setTimeout(() => this.destroy(), lingerMs).unref();
@@ -32,7 +29,7 @@ export class Tunnel {
     this.mayForward = mayForward;
   }
 
-  join(actor: Duplex): void {
+  join(actor: Duplex, accept: () => void): void {
     const { router } = this;
     this.actor = actor;
     // Ahead of the pipes' own listeners. An end counts too, since it can complete an answer.
@@ -42,9 +39,10 @@ export class Tunnel {
     // What the actor sent before it failed is still delivered: it may be a whole answer.
     actor.on('error', () => {}).on('close', () => router.end().unpipe(actor).resume());
     if (!this.isWanted) return void this.destroy();
-    router.write('HTTP/1.1 200 OK\r\n\r\n');
+    accept();
     router.pipe(actor).pipe(router);
-    router.once('close', noticeResetWhilePaused(router));
+    // Or the actor's own end would go unread.
+    router.once('close', () => actor.resume());
   }
 
   /** Ends what the router reads. Its last words, such as a WebSocket's Close frame, still reach the actor. */
@@ -60,7 +58,7 @@ export class Tunnel {
 
   /** With a reset, so that the router cannot take what it has got for a whole answer. */
   cut(): void {
-    abandonTunnel(this.router);
+    this.router.abandon();
     this.actor?.destroy();
   }
 

@@ -1,15 +1,78 @@
-import { readVariable } from '#service-host';
-
-// A router reaches an actor by sending its worker `CONNECT UID:PORT`. The worker answers 200 once the actor
-// has accepted the connection, so after any other answer no byte has reached the actor and a retry is safe.
+// A link is a mutual TLS connection from a router to a worker. It carries one tunnel at a time, so TCP's flow
+// control is the tunnel's own, and resetting the link resets that tunnel and no other.
+//
+// The router sends `open`. The worker sends `accept` once the actor has accepted the connection, so after
+// anything else no byte has reached the actor and a retry is safe. Once both have sent `close`, the link is free.
 
 export type TunnelTarget = { uid: string; epoch: number; port: number };
 
-export const keyHeader = 'torpor-tunnel-key';
-export const epochHeader = 'torpor-epoch';
+/** Agreed through ALPN. */
+export const protocolName = 'torpor-tunnel/1';
 
-/** On a refusal: its code, reason and message as URI-encoded JSON. */
-export const failureHeader = 'torpor-failure';
+export const routerUri = 'spiffe://torpor.local/router';
+export const workerUri = (name: string): string => `spiffe://torpor.local/worker/${name}`;
 
-/** The secret that routers and workers share, which keeps the machine's other users out of the tunnels. */
-export const tunnelKey = (): string => readVariable('TORPOR_TUNNEL_KEY');
+/** Whether the URI is the certificate's one name. */
+export const names = ({ subjectaltname }: { subjectaltname?: string }, uri: string): boolean =>
+  subjectaltname === `URI:${uri}`;
+
+/** A frame is its type in one byte, its length in four, and its body. */
+export enum Frame {
+  /** The target, as JSON. */
+  open = 1,
+  accept,
+  /** A code, reason and message, as JSON. */
+  refuse,
+  data,
+  /** No data follows, but the sender still reads. */
+  end,
+  /** The sender neither writes nor reads any more of this tunnel. */
+  close,
+  /** The worker lives. It also shows a worker that reads nothing that its router has left. */
+  ping,
+}
+
+export const pingIntervalMs = 1000;
+/** How long a router keeps a free link. A worker waits twice as long. */
+export const idleLimitMs = 60_000;
+export const handshakeLimitMs = 10_000;
+
+const headBytes = 5;
+const largestControlBytes = 16 * 1024;
+
+export function encodeFrame(type: Frame, parts: Buffer[] = []): Buffer {
+  const frame = Buffer.concat([Buffer.alloc(headBytes), ...parts]);
+  frame.writeUInt32BE(frame.length - headBytes, frame.writeUInt8(type));
+  return frame;
+}
+
+/** Gives data as it comes, in as many pieces as it takes, and any other frame whole. */
+export class FrameReader {
+  private rest: Buffer = Buffer.alloc(0);
+  private dataToCome = 0;
+
+  *read(chunk: Buffer): Generator<[Frame, Buffer]> {
+    this.rest = this.rest.length > 0 ? Buffer.concat([this.rest, chunk]) : chunk;
+    while (this.rest.length >= (this.dataToCome > 0 ? 1 : headBytes)) {
+      if (this.dataToCome > 0) {
+        const piece = this.take(this.dataToCome);
+        this.dataToCome -= piece.length;
+        yield [Frame.data, piece];
+        continue;
+      }
+      const [type, length] = [this.rest.readUInt8(0), this.rest.readUInt32BE(1)];
+      if (type === Frame.data) {
+        this.take(headBytes);
+        this.dataToCome = length;
+      } else if (length > largestControlBytes) throw new Error('a frame is too long');
+      else if (this.rest.length < headBytes + length) return;
+      else yield [type, this.take(headBytes + length).subarray(headBytes)];
+    }
+  }
+
+  private take(length: number): Buffer {
+    const taken = this.rest.subarray(0, length);
+    this.rest = this.rest.subarray(length);
+    return taken;
+  }
+}

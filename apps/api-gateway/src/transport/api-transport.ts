@@ -6,6 +6,7 @@ import { present } from '#domain';
 import { explained, MethodTransport, patternOf, withCallContext } from '#messaging';
 import { readVariables } from '#service-host';
 import { tracedFrom } from '#telemetry';
+import { allListenersUseTls } from '#tls';
 import { attemptOf } from '../access/attempt.js';
 import { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
@@ -14,7 +15,6 @@ import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
 import { receiving } from './request-streams.js';
 import { ResponseStreams } from './response-streams.js';
-import { readTlsSettings } from './tls-settings.js';
 
 const closingLimitMs = 4000;
 
@@ -48,10 +48,12 @@ export class ApiTransport extends MethodTransport {
       .flatMap(({ methods }) => methods.map(patternOf))
       .filter((name) => !this.messageHandlers.has(name));
     if (unserved.length > 0) throw new Error(`No controller handles ${unserved.join(', ')}.`);
-    const ports = readVariables('TORPOR_GRPC_PORT', 'TORPOR_HTTP_PORT');
-    const tls = readTlsSettings();
-    if (tls) this.listeners.push(await serveGrpc(tls.port, this.dispatch, tls.credentials));
-    this.listeners.push(await serveGrpc(ports.TORPOR_GRPC_PORT, this.dispatch));
+    const ports = readVariables('TORPOR_GRPC_PORT', 'TORPOR_HTTP_PORT', 'TORPOR_TLS_PORT');
+    if (ports.TORPOR_TLS_PORT)
+      this.listeners.push(await serveGrpc(ports.TORPOR_TLS_PORT, this.dispatch, { tls: true }));
+    this.listeners.push(
+      await serveGrpc(ports.TORPOR_GRPC_PORT, this.dispatch, { tls: allListenersUseTls() }),
+    );
     this.listeners.push(await serveHttp(ports.TORPOR_HTTP_PORT, this.dispatch, this.pages));
   }
 

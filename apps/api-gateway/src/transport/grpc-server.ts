@@ -15,7 +15,8 @@ import { HealthImplementation } from 'grpc-health-check';
 import { messageOf, statusNumber, TorporError } from '#errors';
 import { explained } from '#messaging';
 import { Health } from '#protocol';
-import { cannotListen, listenTarget } from '#service-host';
+import { cannotListen, listenTarget, onRenewal, serverPems } from '#service-host';
+import { optionalClientCertificates, type ServerPems } from '#tls';
 import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
@@ -35,11 +36,26 @@ type Call =
 /** Clients refuse trailers above 8 KiB, and a byte can take three there. */
 const longestDetailsBytes = 2400;
 
+/** `createSsl` can neither leave a client certificate optional nor take a renewed one. */
+class TlsCredentials extends grpc.ServerCredentials {
+  readonly stopFollowing = onRenewal((pems) => this.updateSecureContextOptions(pems));
+
+  constructor(pems: ServerPems) {
+    super(optionalClientCertificates(pems), pems);
+  }
+
+  override _equals(other: grpc.ServerCredentials): boolean {
+    return other === this;
+  }
+}
+
 export async function serveGrpc(
   port: number,
   dispatch: Dispatch,
-  credentials = grpc.ServerCredentials.createInsecure(),
+  { tls }: { tls: boolean },
 ): Promise<Listener> {
+  const secure = tls ? new TlsCredentials(serverPems()) : undefined;
+  const credentials = secure ?? grpc.ServerCredentials.createInsecure();
   // Its own report of a port in use would be a second line, and not JSON.
   grpc.setLogVerbosity(grpc.logVerbosity.NONE);
   const server = new grpc.Server({ 'grpc.max_receive_message_length': largestRequestBytes });
@@ -56,7 +72,10 @@ export async function serveGrpc(
   });
   return {
     drain: () => new Promise((resolve) => server.tryShutdown(resolve)),
-    close: () => server.forceShutdown(),
+    close() {
+      secure?.stopFollowing();
+      server.forceShutdown();
+    },
   };
 }
 

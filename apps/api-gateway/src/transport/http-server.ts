@@ -1,4 +1,6 @@
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { type PeerCertificate, TLSSocket } from 'node:tls';
 import type { DescMethod } from '@bufbuild/protobuf';
 import {
   ConnectError,
@@ -10,7 +12,7 @@ import {
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { statusNumber } from '#errors';
 import { explained } from '#messaging';
-import { listen } from '#service-host';
+import { createWebServer, listen } from '#service-host';
 import type { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
 import {
@@ -26,6 +28,14 @@ import { timeCall } from './call-timer.js';
 
 const longestCallMs = 10 * 60_000;
 const peerKey = createContextKey('');
+const certificateKey = createContextKey<PeerCertificate | undefined>(undefined);
+
+function verifiedCertificateOf(socket: Socket): PeerCertificate | undefined {
+  const certificate =
+    socket instanceof TLSSocket && socket.authorized ? socket.getPeerCertificate() : undefined;
+  // A resumed session that never had one counts as authorized.
+  return certificate?.raw ? certificate : undefined;
+}
 
 /** HTTP/JSON, by the Connect protocol. */
 export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRoutes): Promise<Listener> {
@@ -37,7 +47,10 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
   };
   const adapter = connectNodeAdapter({
     routes,
-    contextValues: ({ socket }) => createContextValues().set(peerKey, socket.remoteAddress ?? ''),
+    contextValues: ({ socket }) =>
+      createContextValues()
+        .set(peerKey, socket.remoteAddress ?? '')
+        .set(certificateKey, verifiedCertificateOf(socket)),
     readMaxBytes: largestRequestBytes,
     jsonOptions: { ignoreUnknownFields: false },
     fallback: (_request, response) => {
@@ -47,12 +60,15 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
       response.end(JSON.stringify({ code: 'unimplemented', message }));
     },
   });
-  const server = createServer({ requestTimeout: longestCallMs }, (request, response) => {
-    const page = request.method === 'GET' ? pages.get(request.url?.split('?')[0] ?? '') : undefined;
-    // A connection that is kept alive would hold up a gateway that stops.
-    response.once('close', () => server.listening || server.closeIdleConnections());
-    (page ?? (isForm(request) ? refuseForm : adapter))(request, response);
-  });
+  const server = createWebServer(
+    { requestTimeout: longestCallMs, identifiesClients: true },
+    (request, response) => {
+      const page = request.method === 'GET' ? pages.get(request.url?.split('?')[0] ?? '') : undefined;
+      // A connection that is kept alive would hold up a gateway that stops.
+      response.once('close', () => server.listening || server.closeIdleConnections());
+      (page ?? (isForm(request) ? refuseForm : adapter))(request, response);
+    },
+  );
   await listen(server, port);
   return {
     drain: () => new Promise((resolve) => server.close(resolve)),
@@ -103,6 +119,7 @@ function begin(
       header: (name) => requestHeader.get(name) ?? undefined,
       signal,
       peerAddress: values.get(peerKey),
+      clientCertificate: values.get(certificateKey),
     },
     succeed: () => responseTrailer.set(elapsedTrailer, end('OK')),
     fail(error) {

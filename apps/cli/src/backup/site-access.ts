@@ -102,10 +102,11 @@ export class SiteAccess {
 
   async connect(): Promise<Nats> {
     const { natsUrl, natsReplicas: replicas } = this.flags;
-    this.nats ??= await Nats.connect(natsUrl || (await this.urlOfOwnNats(this.directory ?? '')), {
-      replicas,
-      password: process.env.TORPOR_NATS_PASSWORD,
-    });
+    if (this.nats) return this.nats;
+    const { nats, caFile } = natsUrl
+      ? { nats: natsUrl, caFile: undefined }
+      : await this.ownNats(this.directory ?? '');
+    this.nats = await Nats.connect(nats, { replicas, caFile, password: process.env.TORPOR_NATS_PASSWORD });
     return this.nats;
   }
 
@@ -114,12 +115,12 @@ export class SiteAccess {
     await this.server?.stop();
   }
 
-  private async urlOfOwnNats(directory: string): Promise<string> {
+  private async ownNats(directory: string): Promise<{ nats: string; caFile?: string }> {
     try {
       await this.lock();
     } catch (error) {
       const running = hasReason(error, 'ALREADY_RUNNING') && readConnection(directory);
-      if (running) return running.nats;
+      if (running) return running;
       throw error;
     }
     const { natsServer: program } = await ensureToolchain({ only: ['natsServer'], onProgress: remark });
@@ -127,6 +128,6 @@ export class SiteAccess {
     const server = privateServer('nats', { program, port, directory: join(directory, 'nats') });
     this.server = new ManagedProcess(server.name, await server.prepare());
     await this.server.untilReady().finally(release);
-    return server.url;
+    return { nats: server.url };
   }
 }

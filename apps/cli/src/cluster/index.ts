@@ -6,7 +6,10 @@ export type WorkerFlags = Partial<
 > & {
   label?: string[];
   allowUnlimited?: boolean;
+  allowPlaintext?: boolean;
 };
+
+const plaintextFlag = ['--allow-plaintext', 'listen beyond loopback without TLS'] as const;
 
 export function registerClusterCommands(program: Command): void {
   program
@@ -16,8 +19,9 @@ export function registerClusterCommands(program: Command): void {
       '<service...>',
       'api-gateway, actor-workflows, scheduler, worker-registry, tag-gc, identity, router, or all',
     )
+    .option(...plaintextFlag)
     .addHelpText('after', examples('serve all', 'serve api-gateway router'))
-    .action(async (names: string[]) => (await import('./serve.js')).serve(names));
+    .action(async (names: string[], flags) => (await import('./serve.js')).serve(names, flags));
 
   // The values are checked with the variables, and not by Commander, whose refusals would print a password.
   program
@@ -45,6 +49,7 @@ export function registerClusterCommands(program: Command): void {
       (text: string, earlier: string[] = []) => [...earlier, text],
     )
     .option('--allow-unlimited', 'start even if memory limits cannot be enforced')
+    .option(...plaintextFlag)
     .addHelpText('after', examples('worker --join tls://10.0.0.10,tls://10.0.0.11,tls://10.0.0.12'))
     .action(async (flags: WorkerFlags) => (await import('./worker.js')).worker(flags));
 

@@ -6,7 +6,8 @@ import { serviceLoaders } from './service-loaders.js';
 
 const all = 'all';
 
-export function serve(names: string[]): void {
+export function serve(names: string[], { allowPlaintext }: { allowPlaintext?: boolean }): void {
+  if (allowPlaintext) process.env.TORPOR_ALLOW_PLAINTEXT = 'true';
   const known = [...Object.keys(serviceLoaders), all];
   for (const name of names.filter((name) => !known.includes(name))) {
     if (name === 'worker') throw badInput('A worker has a command of its own: torpor worker --join URL.');

@@ -21,6 +21,7 @@ const variableOf: Record<keyof WorkerFlags, VariableName> = {
   pool: 'TORPOR_WORKER_POOL',
   label: 'TORPOR_WORKER_LABELS',
   allowUnlimited: 'TORPOR_WORKER_ALLOW_UNLIMITED',
+  allowPlaintext: 'TORPOR_ALLOW_PLAINTEXT',
 };
 
 /** Someone is likely to be watching a worker join, and a service manager simply starts it again. */

@@ -91,7 +91,8 @@ async function applySettings({ client, flags }: Session<DeployFlags>, ref: Ref):
 function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
   const isLocal = !flags.endpoint && !process.env.TORPOR_ENDPOINT;
   const data = flags.data ?? defaultDataDirectory();
-  const ingress = (isLocal && readConnection(data)?.ingress) || 'INGRESS_URL';
+  const { ingress = 'INGRESS_URL', caFile } = (isLocal && readConnection(data)) || {};
+  const trust = caFile ? ` --cacert ${shellWord(caFile)}` : '';
   const token = flags.public ? '' : ' -H "torpor-token: $TORPOR_TOKEN"';
   const actor = `${ref.atespace}/first`;
   const lines = [
@@ -99,7 +100,7 @@ function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
     'Create an actor and call it:',
     '',
     `  torpor create actor ${actor} --template ${ref.name}`,
-    `  curl -H 'ate-target-actor: ${actor}'${token} ${ingress}/`,
+    `  curl${trust} -H 'ate-target-actor: ${actor}'${token} ${ingress}/`,
   ];
   if (token && isLocal && !process.env.TORPOR_TOKEN)
     lines.splice(-1, 0, `  TORPOR_TOKEN=$(cat ${shellWord(join(data, 'root-token'))})`);

@@ -1,16 +1,24 @@
 import { once } from 'node:events';
-import { get } from 'node:http';
+import http from 'node:http';
+import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { fromJsonString } from '@bufbuild/protobuf';
 import { noAnswer, statusFrom } from '#health';
 import { type GetStatusResponse, type ReportHealthResponse, ReportHealthResponseSchema } from '#protocol';
 import type { Connection } from '#sdk';
+import { trustedAuthorities } from '#tls';
 
 const probeLimitMs = 4000;
 
 /** Undefined if the process does not answer. */
-async function readiness(url: string, signal: AbortSignal): Promise<ReportHealthResponse | undefined> {
-  const request = get(`${url}/readyz`, { signal, agent: false }).on('error', () => {});
+async function readiness(
+  url: string,
+  ca: string | undefined,
+  signal: AbortSignal,
+): Promise<ReportHealthResponse | undefined> {
+  const request = (ca ? https : http)
+    .get(`${url}/readyz`, { signal, ca, agent: false })
+    .on('error', () => {});
   const limit = setTimeout(() => request.destroy(), probeLimitMs);
   try {
     const [response] = await once(request, 'response');
@@ -24,10 +32,11 @@ async function readiness(url: string, signal: AbortSignal): Promise<ReportHealth
 
 /** The status of a local Torpor by the readiness pages of its processes, which need neither NATS nor a token. */
 export async function askProcesses(
-  { operations }: Connection,
+  { operations, caFile }: Connection,
   signal: AbortSignal,
 ): Promise<GetStatusResponse> {
-  const reports = await Promise.all(Object.values(operations).map((url) => readiness(url, signal)));
+  const ca = caFile && trustedAuthorities(caFile);
+  const reports = await Promise.all(Object.values(operations).map((url) => readiness(url, ca, signal)));
   const workers = Object.keys(operations).filter((name) => /^worker-\d+$/.test(name));
   return statusFrom(
     reports.filter((report) => report !== undefined),

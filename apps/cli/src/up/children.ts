@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { serviceNames } from '#health';
 import { keptSecret, type ServerName, type Startable } from '#servers';
 import { inheritedByServices, inheritedByWorkers } from './inheritance.js';
+import { type LocalTls, localUrl } from './local-tls.js';
 import type { UpOptions } from './options.js';
 import type { PublicPorts } from './public-ports.js';
 import type { Stores } from './stores.js';
@@ -22,6 +23,7 @@ export type Installation = {
   urls: Record<ServerName, string>;
   /** Each worker's way into NATS, by its name. */
   workerNatsUrls: Record<string, string>;
+  tls: LocalTls | undefined;
   token: string;
   runsc: string;
   relay: string;
@@ -36,8 +38,6 @@ function privateDirectory(...parts: string[]): string {
 }
 
 const masterKey = ({ directory }: Installation): string => keptSecret(join(directory, 'master-key'));
-
-const tunnelKey = ({ directory }: Installation): string => keptSecret(join(directory, 'tunnel-key'));
 
 /** A flag that was not given leaves the caller's own variable as it is. */
 const listed = (variable: string, values?: string[]): NodeJS.ProcessEnv =>
@@ -61,7 +61,7 @@ export const nodeChildNames = (options: UpOptions): string[] =>
   [...serviceShapes(options), ...workerShapes(options)].map(({ name }) => name);
 
 function nodeChild(
-  { options, ports, operationsPorts, stores }: Installation,
+  { options, ports, operationsPorts, stores, tls }: Installation,
   { name, roles, entry }: Shape,
   inherited: NodeJS.ProcessEnv,
   variables: NodeJS.ProcessEnv,
@@ -71,7 +71,7 @@ function nodeChild(
     TORPOR_STORE_URL: stores.main,
     TORPOR_EXTRA_STORES: stores.extra,
     TORPOR_OPERATIONS_PORT: String(operationsPorts[name]),
-    TORPOR_ISSUER: options.issuer || `http://127.0.0.1:${ports.http}`,
+    TORPOR_ISSUER: options.issuer || localUrl(tls, ports.http),
     ...listed('TORPOR_SANDBOX_CONFIGS', options.sandboxConfig),
     ...listed('TORPOR_REGISTRIES', options.registry),
     ...variables,
@@ -87,6 +87,7 @@ export function serviceChildren(installation: Installation): Child[] {
   const { options, ports, urls, token } = installation;
   return serviceShapes(options).map((shape) =>
     nodeChild(installation, shape, inheritedByServices(process.env), {
+      ...installation.tls?.services,
       TORPOR_NATS_URL: urls.nats,
       TORPOR_POSTGRES_URL: urls.postgres,
       TORPOR_REDIS_URL: urls.redis,
@@ -99,7 +100,6 @@ export function serviceChildren(installation: Installation): Child[] {
         TORPOR_ROOT_TOKEN: token,
         TORPOR_MASTER_KEY: masterKey(installation),
       }),
-      ...(shape.roles.includes('router') && { TORPOR_TUNNEL_KEY: tunnelKey(installation) }),
     }),
   );
 }
@@ -114,8 +114,8 @@ export function workerChildren(installation: Installation): Child[] {
   ]);
   return workerShapes(options).map((shape) =>
     nodeChild(installation, shape, inherited, {
+      ...installation.tls?.workers,
       TORPOR_NATS_URL: workerNatsUrls[shape.name],
-      TORPOR_TUNNEL_KEY: tunnelKey(installation),
       TORPOR_WORKER_NAME: shape.name,
       TORPOR_WORKER_DIRECTORY: privateDirectory(directory, 'workers', shape.name),
       TORPOR_WORKER_SLOTS: String(options.slots),

@@ -5,7 +5,14 @@ import { parse } from 'yaml';
 import { pause } from '#concurrency';
 import { hasCode, messageOf, TorporError } from '#errors';
 import { packImage } from '#images';
-import { ActorTemplateSchema, connect, type TorporClient, uploadImage } from '#sdk';
+import {
+  ActorTemplateSchema,
+  type Connection,
+  connect,
+  grpcEndpointOf,
+  type TorporClient,
+  uploadImage,
+} from '#sdk';
 import { packageRoot } from '#toolchain';
 import { remark } from '../output/terminal.js';
 
@@ -62,11 +69,9 @@ async function createWhatIsMissing(client: TorporClient, scratch: string): Promi
 }
 
 /** Makes sure of the actor demo/counter. One that exists is neither changed nor woken. */
-export async function ensureDemo(
-  { grpc, token }: { grpc: string; token: string },
-  directory: string,
-): Promise<void> {
-  const client = connect({ endpoint: grpc, token, timeoutMs: 120_000 });
+export async function ensureDemo(connection: Connection, directory: string): Promise<void> {
+  const { token, caFile } = connection;
+  const client = connect({ endpoint: grpcEndpointOf(connection), token, caFile, timeoutMs: 120_000 });
   try {
     await createWhatIsMissing(client, join(directory, 'demo-image.partial'));
   } catch (cause) {

@@ -30,6 +30,7 @@ export function registerUp(program: Command): void {
     .option('--workers <n>', 'how many workers to run', wholeNumber(0, 64), 2)
     .option('--slots <n>', 'how many actors each worker holds awake', wholeNumber(1, 10_000), 8)
     .option('--split', 'give each service a process of its own')
+    .option('--tls', 'use TLS on every port, with an authority that is kept in the data directory')
     .option('--no-demo', 'do not create the actor demo/counter')
     .addOption(serverUrl('nats', 'NATS server'))
     .addOption(serverUrl('postgres', 'PostgreSQL database'))

@@ -25,7 +25,7 @@ export function inheritedByWorkers(environment: NodeJS.ProcessEnv, secrets: stri
   const kept = Object.entries(inheritedByServices(environment)).filter(
     ([name, value = '']) =>
       !notForWorkers.includes(name) &&
-      !name.startsWith('TORPOR_NATS_') &&
+      !/^TORPOR_(NATS|TLS)_/.test(name) &&
       !foreignCredentials.test(name) &&
       !marks.some((mark) => value.includes(mark)),
   );

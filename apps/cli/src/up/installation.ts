@@ -10,6 +10,7 @@ import {
 import { ensureToolchain } from '#toolchain';
 import { remark } from '../output/terminal.js';
 import { type Child, type Installation, nodeChildNames, workerNames } from './children.js';
+import { settleTls } from './local-tls.js';
 import type { UpOptions } from './options.js';
 import { reservePublicPorts } from './public-ports.js';
 import { settleStores } from './stores.js';
@@ -25,6 +26,7 @@ export async function planInstallation(
   options: UpOptions,
 ): Promise<{ installation: Installation; servers: Child[] }> {
   const ports = await reservePublicPorts(options.port);
+  const tls = await settleTls(directory, options);
   const urls = {
     nats: options.natsUrl ?? '',
     postgres: options.postgresUrl ?? '',
@@ -45,7 +47,13 @@ export async function planInstallation(
   for (const name of needed) {
     const { port } = await reserveFreePort();
     const program = tools[serverPrograms[name]];
-    const server = privateServer(name, { program, port, directory: join(directory, name), workerPasswords });
+    const server = privateServer(name, {
+      program,
+      port,
+      directory: join(directory, name),
+      tls: tls?.servers,
+      workerPasswords,
+    });
     urls[name] = server.url;
     servers.push({ ...server, roles: [name] });
   }
@@ -65,6 +73,7 @@ export async function planInstallation(
       stores,
       urls,
       workerNatsUrls,
+      tls,
       token,
       runsc,
       relay,

@@ -4,6 +4,7 @@ export type UpOptions = {
   workers: number;
   slots: number;
   split?: boolean;
+  tls?: boolean;
   demo: boolean;
   natsUrl?: string;
   postgresUrl?: string;

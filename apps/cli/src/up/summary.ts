@@ -1,18 +1,20 @@
 import { defaultDataDirectory } from '#sdk';
 import type { Installation } from './children.js';
+import { localUrl } from './local-tls.js';
 
 const shellWord = (text: string): string =>
   /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
-export function summary({ directory, options, ports, token }: Installation): string {
-  const ingress = `http://127.0.0.1:${ports.ingress}`;
+export function summary({ directory, options, ports, token, tls }: Installation): string {
+  const ingress = localUrl(tls, ports.ingress);
   const lines = [
     '',
     'Torpor is running. Ctrl-C suspends the actors and stops it.',
     '',
-    `  gRPC     127.0.0.1:${ports.grpc}`,
-    `  HTTP     http://127.0.0.1:${ports.http}`,
+    `  gRPC     ${tls ? 'grpcs://' : ''}127.0.0.1:${ports.grpc}`,
+    `  HTTP     ${localUrl(tls, ports.http)}`,
     `  ingress  ${ingress}`,
+    ...(tls ? [`  CA       ${tls.caFile}`] : []),
     `  data     ${directory}`,
   ];
   if (directory !== defaultDataDirectory()) {
@@ -20,7 +22,8 @@ export function summary({ directory, options, ports, token }: Installation): str
   }
   if (options.demo) {
     const credentials = options.ingressAuth === 'token' ? ` -H 'torpor-token: ${token}'` : '';
-    const request = `curl -H 'ate-target-actor: demo/counter'${credentials} ${ingress}/`;
+    const trust = tls ? ` --cacert ${shellWord(tls.caFile)}` : '';
+    const request = `curl${trust} -H 'ate-target-actor: demo/counter'${credentials} ${ingress}/`;
     lines.push('', 'Wake the demo actor:', '', `  ${request}`);
   }
   return `${lines.join('\n')}\n\n`;

@@ -14,6 +14,7 @@ import { ensureDemo } from './demo.js';
 import { lockDirectory } from './directory-lock.js';
 import { planInstallation } from './installation.js';
 import { endLeftovers, endOrphanedSandboxes } from './leftovers.js';
+import { localUrl } from './local-tls.js';
 import type { UpOptions } from './options.js';
 import { type Pids, ProcessTree } from './process-tree.js';
 import { summary } from './summary.js';
@@ -22,17 +23,18 @@ import { summary } from './summary.js';
 const graceMs = 20_000;
 
 const connectionOf = (
-  { ports, operationsPorts, token, urls, runsc }: Installation,
+  { ports, operationsPorts, token, urls, runsc, tls }: Installation,
   pids: Pids,
 ): Connection => ({
   grpc: `127.0.0.1:${ports.grpc}`,
-  http: `http://127.0.0.1:${ports.http}`,
-  ingress: `http://127.0.0.1:${ports.ingress}`,
+  http: localUrl(tls, ports.http),
+  ingress: localUrl(tls, ports.ingress),
+  caFile: tls?.caFile,
   token,
   ...urls,
   runsc,
   operations: Object.fromEntries(
-    Object.entries(operationsPorts).map(([name, port]) => [name, `http://127.0.0.1:${port}`]),
+    Object.entries(operationsPorts).map(([name, port]) => [name, localUrl(tls, port)]),
   ),
   pids,
 });

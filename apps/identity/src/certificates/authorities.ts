@@ -6,9 +6,14 @@ export class Authorities {
   private constructor(
     readonly actor: Authority,
     readonly egress: Authority,
+    readonly tunnel: Authority,
   ) {}
 
   static async open(vault: Vault): Promise<Authorities> {
-    return new Authorities(await Authority.open(vault, 'actor'), await Authority.open(vault, 'egress'));
+    return new Authorities(
+      await Authority.open(vault, 'actor'),
+      await Authority.open(vault, 'egress'),
+      await Authority.open(vault, 'tunnel'),
+    );
   }
 }

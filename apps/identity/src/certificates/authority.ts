@@ -41,7 +41,7 @@ export class Authority {
     private readonly signingKey: webcrypto.CryptoKey,
   ) {}
 
-  static async open(vault: Vault, purpose: 'actor' | 'egress'): Promise<Authority> {
+  static async open(vault: Vault, purpose: 'actor' | 'egress' | 'tunnel'): Promise<Authority> {
     const { certificatePem, privateJwk } = decode<StoredAuthority>(
       await vault.ensure(`authorities.${purpose}`, async () =>
         encode(await newAuthority(`Torpor ${purpose} CA`)),
@@ -60,13 +60,14 @@ export class Authority {
     publicKey: x509.PublicKey,
     uri: string,
     extensions: x509.Extension[] = [],
+    lifetimeMs = leafLifetimeMs,
   ): Promise<Uint8Array> {
     const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
     const leaf = await x509.X509CertificateGenerator.create({
       issuer: this.certificate.subjectName,
       publicKey,
       signingKey: this.signingKey,
-      ...validity(leafLifetimeMs),
+      ...validity(lifetimeMs),
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),

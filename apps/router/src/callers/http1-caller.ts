@@ -2,10 +2,10 @@ import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse, STATUS_
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import type { TorporError } from '#errors';
-import { noticeResetWhilePaused } from '#tunnel';
 import { type Fields, fieldsOfRaw, has, without } from '../fields.js';
 import { httpRefusal } from '../refusal.js';
 import { answerHasBody, type Caller, callerLeft } from './caller.js';
+import { noticeResetWhilePaused } from './notice-reset.js';
 
 export const hasBody = ({ headers }: IncomingMessage): boolean =>
   'transfer-encoding' in headers || Number(headers['content-length']) > 0;

@@ -1,7 +1,9 @@
 import { createServer, IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { createServer as createHttp2Server, type Http2Server } from 'node:http2';
 import type { Socket } from 'node:net';
-import { listen } from '#service-host';
+import { createServer as createTlsServer, TLSSocket, type Server as TlsServer } from 'node:tls';
+import { listen, onRenewal, serverPems } from '#service-host';
+import { allListenersUseTls } from '#tls';
 import type { Caller } from './caller.js';
 import { Http1Caller, hasBody, SwitchingCaller } from './http1-caller.js';
 import { Http2Caller } from './http2-caller.js';
@@ -29,7 +31,7 @@ class IngressRequest extends IncomingMessage {
   }
 }
 
-/** Reads requests from connections that speak HTTP/1, or HTTP/2 by prior knowledge. */
+/** Reads requests from connections that speak HTTP/1, or HTTP/2 by prior knowledge or ALPN. */
 export class Listener<Context> {
   private readonly http1: Server = createServer({
     IncomingMessage: IngressRequest,
@@ -54,7 +56,14 @@ export class Listener<Context> {
     // Their size is bounded. A bound on their number would drop the rest unseen, framing included.
     this.http1.maxHeadersCount = 0;
     this.http1.timeout = silenceLimitMs;
-    this.http1.removeAllListeners('connection').on('connection', (socket) => this.accept(socket));
+    // The HTTP/1 server listens in any case, since its time limits run only then.
+    const tls = allListenersUseTls() ? this.tlsServer() : undefined;
+    this.http1.removeAllListeners('connection').on('connection', (socket: Socket) => {
+      this.sockets.add(socket);
+      socket.on('close', () => this.sockets.delete(socket));
+      if (tls) tls.emit('connection', socket);
+      else this.accept(socket);
+    });
     for (const event of ['request', 'checkContinue'])
       this.http1.on(event, (request, response) => this.serveInTurn(request, response));
     for (const event of ['upgrade', 'connect'])
@@ -85,9 +94,17 @@ export class Listener<Context> {
     socket.setTimeout(headLimitMs).on('readable', sniff).on('end', giveUp);
   }
 
+  private tlsServer(): TlsServer {
+    const options = { ...serverPems(), ALPNProtocols: ['h2', 'http/1.1'], handshakeTimeout: headLimitMs };
+    const server = createTlsServer(options, (socket) => this.accept(socket));
+    this.http1.once(
+      'close',
+      onRenewal((pems) => server.setSecureContext(pems)),
+    );
+    return server.on('tlsClientError', (_error, socket) => socket.destroy());
+  }
+
   private accept(socket: Socket): void {
-    this.sockets.add(socket);
-    socket.on('close', () => this.sockets.delete(socket));
     for (const event of ['error', 'timeout']) socket.on(event, () => socket.destroy());
     socket.destroySoon = () => closeGently(socket);
     this.read(socket);
@@ -104,6 +121,8 @@ export class Listener<Context> {
     });
     // HTTP/2 has no use for half a connection, and would not notice that its caller has left.
     socket.allowHalfOpen = false;
+    // Inside a CONNECT it is spoken whatever was agreed for the connection, and Node would refuse that.
+    if (socket instanceof TLSSocket) socket.alpnProtocol = 'h2';
     this.http2.emit('connection', socket);
   }
 

@@ -1,7 +1,6 @@
-import type { Socket } from 'node:net';
 import { unlessAborted } from '#concurrency';
 import { TorporError } from '#errors';
-import { abandonTunnel } from '#tunnel';
+import type { TunnelStream } from '#tunnel';
 import type { Caller } from '../callers/caller.js';
 import { Http2Caller } from '../callers/http2-caller.js';
 import { brokenAnswer } from './failures.js';
@@ -9,7 +8,7 @@ import { forwardGrpc } from './grpc.js';
 import { forwardHttp } from './http.js';
 
 /** Sends one request through a connection to its actor, relays the answer, and closes the connection. */
-export async function forward(caller: Caller, actor: Socket, silenceLimitMs: number): Promise<void> {
+export async function forward(caller: Caller, actor: TunnelStream, silenceLimitMs: number): Promise<void> {
   const { signal } = caller.stop;
   try {
     signal.throwIfAborted();
@@ -23,7 +22,7 @@ export async function forward(caller: Caller, actor: Socket, silenceLimitMs: num
   } catch (cause) {
     throw cause instanceof TorporError ? cause : brokenAnswer(cause);
   } finally {
-    if (caller.body?.readableEnded === false) abandonTunnel(actor);
+    if (caller.body?.readableEnded === false) actor.abandon();
     else actor.destroy();
     // An actor may answer before it has read the request, and the caller may not read until it has sent it.
     caller.body?.unpipe().resume();

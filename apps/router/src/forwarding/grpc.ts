@@ -1,5 +1,5 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
-import type { Socket } from 'node:net';
+import type { TunnelStream } from '#tunnel';
 import type { Http2Caller } from '../callers/http2-caller.js';
 import { endToEnd, type Fields, fieldsOfHeaders, has, headersOf, without } from '../fields.js';
 import { badRequest, silentTooLong } from './failures.js';
@@ -7,7 +7,11 @@ import { badRequest, silentTooLong } from './failures.js';
 type Head = { status: number; fields: Fields; isWholeAnswer: boolean };
 
 /** Speaks cleartext HTTP/2 to the actor. Each call has its own connection, which is how a worker counts it. */
-export async function forwardGrpc(caller: Http2Caller, actor: Socket, silenceLimitMs: number): Promise<void> {
+export async function forwardGrpc(
+  caller: Http2Caller,
+  actor: TunnelStream,
+  silenceLimitMs: number,
+): Promise<void> {
   const session = connect('http://localhost', {
     createConnection: () => actor,
     settings: { enablePush: false, maxHeaderListSize: 64 * 1024 },

@@ -1,6 +1,6 @@
 import { type ClientRequest, type IncomingMessage, request } from 'node:http';
-import type { Socket } from 'node:net';
 import { finished } from 'node:stream/promises';
+import type { TunnelStream } from '#tunnel';
 import type { Caller } from '../callers/caller.js';
 import { endToEnd, type Fields, fieldsOfRaw, has, without } from '../fields.js';
 import { badRequest, silentTooLong } from './failures.js';
@@ -20,7 +20,11 @@ const upgradeTo = (protocol: string): Fields => [
 ];
 
 /** Speaks HTTP/1.1 to the actor, streaming both bodies. */
-export async function forwardHttp(caller: Caller, actor: Socket, silenceLimitMs: number): Promise<void> {
+export async function forwardHttp(
+  caller: Caller,
+  actor: TunnelStream,
+  silenceLimitMs: number,
+): Promise<void> {
   const outgoing = begin(caller, actor);
   actor.setTimeout(silenceLimitMs, () => caller.stop.abort(silentTooLong(silenceLimitMs)));
   const answer = await send(caller, outgoing);
@@ -35,7 +39,7 @@ export async function forwardHttp(caller: Caller, actor: Socket, silenceLimitMs:
   await relay(answer, statusCode, caller);
 }
 
-function begin(caller: Caller, actor: Socket): ClientRequest {
+function begin(caller: Caller, actor: TunnelStream): ClientRequest {
   const { method, path } = caller;
   try {
     const outgoing = request({

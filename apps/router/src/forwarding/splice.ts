@@ -1,8 +1,9 @@
 import type { Socket } from 'node:net';
+import type { TunnelStream } from '#tunnel';
 import { goingAwayFrame, WebSocketFrames } from './websocket-frames.js';
 
 /** Joins a caller and an actor that have switched protocols, until the actor's connection closes. */
-export function splice(caller: Socket, actor: Socket, protocol: string): Promise<void> {
+export function splice(caller: Socket, actor: TunnelStream, protocol: string): Promise<void> {
   const frames = protocol.toLowerCase() === 'websocket' ? new WebSocketFrames() : undefined;
   const endCaller = (): void => {
     // The caller's reply to this frame is passed on, so the actor too sees a closing handshake.

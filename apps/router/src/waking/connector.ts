@@ -1,14 +1,14 @@
-import type { Socket } from 'node:net';
 import { Injectable } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
 import { hasReason, TorporError } from '#errors';
 import { FairQueue } from '#fairness';
 import type { Placement } from '#protocol';
-import { openTunnel } from '#tunnel';
+import type { TunnelStream } from '#tunnel';
 import { RouterConfig } from '../router-config.js';
 import { RouterMetrics } from '../router-metrics.js';
 import type { Route } from '../routes.js';
+import { Tunnels } from '../tunnels.js';
 import { retryDelayMs } from './retry-policy.js';
 import type { Wait } from './wait.js';
 import { Wakes } from './wakes.js';
@@ -25,12 +25,13 @@ export class Connector {
     private readonly wakes: Wakes,
     private readonly metrics: RouterMetrics,
     private readonly config: RouterConfig,
+    private readonly tunnels: Tunnels,
   ) {
     this.queue = new FairQueue(config.wakeQueueLimit);
     this.parking = new FairQueue(config.parkingLimit);
   }
 
-  async connect(route: Route, wait: Wait): Promise<Socket> {
+  async connect(route: Route, wait: Wait): Promise<TunnelStream> {
     const timer = setTimeout(() => wait.stop.abort(this.tookTooLong(route)), this.config.wakeTimeoutMs);
     try {
       const socket = await this.keepTrying(route, wait);
@@ -46,7 +47,7 @@ export class Connector {
     }
   }
 
-  private async keepTrying(route: Route, wait: Wait): Promise<Socket> {
+  private async keepTrying(route: Route, wait: Wait): Promise<TunnelStream> {
     const { retry } = this.config;
     let lastTryAt = performance.now() + retry.windowMs;
     let retries = 0;
@@ -84,9 +85,14 @@ export class Connector {
     this.metrics.parked();
   }
 
-  private open({ actor, port }: Route, { lease, epoch }: Placement, signal: AbortSignal): Promise<Socket> {
+  private open(
+    { actor, port }: Route,
+    { assignment, lease, epoch }: Placement,
+    signal: AbortSignal,
+  ): Promise<TunnelStream> {
     const { address } = present(lease);
-    return openTunnel({ address, key: this.config.tunnelKey, uid: actor.uid, epoch, port, signal });
+    const worker = present(assignment?.worker).name;
+    return this.tunnels.open({ worker, address, uid: actor.uid, epoch, port, signal });
   }
 
   private tookTooLong({ actor }: Route): TorporError {

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
-import { type AddressInfo, isIPv6 } from 'node:net';
+import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
 import { hasReason, messageOf, TorporError } from '#errors';
-import { createTunnelServer, type Tunnel, type TunnelTarget, tunnelKey } from '#tunnel';
+import { Background } from '#messaging';
+import { createTunnelServer, type Tunnel, TunnelCertificate, type TunnelTarget } from '#tunnel';
 import { Handover } from '../handover/handover.js';
 import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
@@ -20,16 +21,21 @@ const listeningGraceMs = 10_000;
 export class Tunnels implements OnModuleInit, OnModuleDestroy {
   address = '';
 
-  private readonly server = createTunnelServer(tunnelKey(), (target, tunnel) => this.admit(target, tunnel));
+  private readonly server: Server;
 
   constructor(
     private readonly instances: Instances,
     private readonly lease: Lease,
     private readonly handover: Handover,
     private readonly config: WorkerConfig,
-  ) {}
+    private readonly certificate: TunnelCertificate,
+    private readonly background: Background,
+  ) {
+    this.server = createTunnelServer(certificate, (target, tunnel) => this.admit(target, tunnel));
+  }
 
   async onModuleInit(): Promise<void> {
+    this.background.keep('Renewing the certificate', (signal) => this.certificate.keepFresh(signal));
     const { ip } = this.config;
     const lastPort = Number(this.handover.inheritance?.lease.address.split(':').at(-1) ?? 0);
     const port = await (this.config.port

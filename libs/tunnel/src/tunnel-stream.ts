@@ -1,0 +1,76 @@
+import { Duplex } from 'node:stream';
+
+/** What a tunnel needs of its link. */
+type Carrier = {
+  write(parts: Buffer[], done: () => void): void;
+  end(done: () => void): void;
+  resume(): void;
+  close(): void;
+  reset(): void;
+};
+
+/** Either end of a tunnel, with as much of a socket's manners as Node's HTTP clients need. */
+export class TunnelStream extends Duplex {
+  private silence: NodeJS.Timeout | undefined;
+
+  constructor(private readonly carrier: Carrier) {
+    super({ highWaterMark: 64 * 1024 });
+    // Whoever uses it hears of its errors too; this covers the moments when nobody does.
+    this.on('error', () => {});
+  }
+
+  /** Calls back if nothing passes either way for that long. */
+  setTimeout(limitMs: number, onSilence: () => void): this {
+    clearTimeout(this.silence);
+    if (!this.destroyed) this.silence = setTimeout(onSilence, limitMs).unref();
+    return this;
+  }
+
+  /** Destroys it once all that was written has been sent. */
+  destroySoon(): void {
+    if (this.writable) this.end();
+    if (this.writableFinished) this.destroy();
+    else this.once('finish', () => this.destroy());
+  }
+
+  destroyOnceRead(): void {
+    if (this.readableEnded) this.destroy();
+    else this.once('end', () => process.nextTick(() => this.destroy()));
+  }
+
+  /** Ends one that may hold unread bytes, behind which an ordinary close would wait unnoticed. */
+  abandon(): void {
+    if (this.writable) this.carrier.reset();
+    this.destroy();
+  }
+
+  /** False if it wants no more for now. */
+  receive(bytes: Buffer): boolean {
+    this.silence?.refresh();
+    return this.push(bytes);
+  }
+
+  override _read(): void {
+    this.carrier.resume();
+  }
+
+  override _writev(writes: { chunk: Buffer }[], done: () => void): void {
+    this.silence?.refresh();
+    this.carrier.write(
+      writes.map(({ chunk }) => chunk),
+      done,
+    );
+  }
+
+  override _final(done: () => void): void {
+    this.carrier.end(done);
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.silence);
+    this.silence = undefined;
+    if (error) this.carrier.reset();
+    else this.carrier.close();
+    done(error);
+  }
+}
