@@ -1,6 +1,6 @@
 import { type StatusCode, statusNumber, type TorporError } from '#errors';
+import type { Fields } from '#http-fields';
 import { RateLimited } from '#rate-limit';
-import type { Fields } from './fields.js';
 
 const statusByCode: Partial<Record<StatusCode, number>> = {
   NOT_FOUND: 404,

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { TorporError } from '#errors';
-import type { Fields } from '../fields.js';
+import type { Fields } from '#http-fields';
 
 /** One request and the way back to whoever sent it, in either version of HTTP. */
 export interface Caller {

@@ -2,7 +2,7 @@ import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse, STATUS_
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import type { TorporError } from '#errors';
-import { type Fields, fieldsOfRaw, has, without } from '../fields.js';
+import { type Fields, fieldsOfRaw, has, without } from '#http-fields';
 import { httpRefusal } from '../refusal.js';
 import { answerHasBody, type Caller, callerLeft } from './caller.js';
 import { noticeResetWhilePaused } from './notice-reset.js';

@@ -1,7 +1,7 @@
 import { type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Readable, Writable } from 'node:stream';
 import type { TorporError } from '#errors';
-import { type Fields, fieldsOfHeaders, headersOf } from '../fields.js';
+import { type Fields, fieldsOfHeaders, headersOf } from '#http-fields';
 import { grpcRefusal, httpRefusal } from '../refusal.js';
 import { answerHasBody, type Caller, callerLeft } from './caller.js';
 

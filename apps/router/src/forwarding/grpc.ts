@@ -1,7 +1,8 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
+import { type Fields, fieldsOfHeaders, has, headersOf, without } from '#http-fields';
 import type { TunnelStream } from '#tunnel';
 import type { Http2Caller } from '../callers/http2-caller.js';
-import { endToEnd, type Fields, fieldsOfHeaders, has, headersOf, without } from '../fields.js';
+import { endToEnd } from '../fields.js';
 import { badRequest, silentTooLong } from './failures.js';
 
 type Head = { status: number; fields: Fields; isWholeAnswer: boolean };

@@ -1,8 +1,9 @@
 import { type ClientRequest, type IncomingMessage, request } from 'node:http';
 import { finished } from 'node:stream/promises';
+import { type Fields, fieldsOfRaw, has, without } from '#http-fields';
 import type { TunnelStream } from '#tunnel';
 import type { Caller } from '../callers/caller.js';
-import { endToEnd, type Fields, fieldsOfRaw, has, without } from '../fields.js';
+import { endToEnd } from '../fields.js';
 import { badRequest, silentTooLong } from './failures.js';
 import { splice } from './splice.js';
 
