@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { AuditModule } from '#audit';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, Nats, NatsTransport } from '#messaging';
 import { readVariable, type ServiceDefinition } from '#service-host';
@@ -7,6 +8,7 @@ import { AccessModule } from './access/access.module.js';
 import { Authorities } from './certificates/authorities.js';
 import { CertificatesController } from './certificates/certificates.controller.js';
 import { TunnelCertificatesController } from './certificates/tunnel-certificates.controller.js';
+import { EgressController } from './egress/egress.controller.js';
 import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
 import { SnapshotKeysController } from './snapshot-keys/snapshot-keys.controller.js';
 import { SigningKeys } from './tokens/signing-keys.js';
@@ -17,9 +19,10 @@ function openVault(nats: Nats): Promise<Vault> {
 }
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, AccessModule],
+  imports: [MessagingModule.register(), EventStoreModule, AccessModule, AuditModule],
   controllers: [
     CertificatesController,
+    EgressController,
     SnapshotKeysController,
     TokensController,
     TunnelCertificatesController,

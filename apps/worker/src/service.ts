@@ -6,6 +6,10 @@ import { type ServiceDefinition, SnapshotStores, storeProvider, theStore } from 
 import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
 import { claimDirectory } from './claim-directory.js';
+import { Egress } from './egress/egress.js';
+import { IdentityClient } from './egress/identity-client.js';
+import { RefusalReports } from './egress/refusal-reports.js';
+import { TrustStore } from './egress/trust-store.js';
 import { Evacuation } from './evacuation.js';
 import { Fence } from './fence.js';
 import { Adoption } from './handover/adoption.js';
@@ -45,20 +49,24 @@ import { WorkerConfig } from './worker-config.js';
     CheckpointWatch,
     DiskSpace,
     DiskWatch,
+    Egress,
     Evacuation,
     Fence,
     Handover,
     Housekeeping,
+    IdentityClient,
     IdleWatch,
     Images,
     Instances,
     Lease,
+    RefusalReports,
     Runtimes,
     SandboxBuilder,
     SnapshotCache,
     SnapshotKeys,
     SnapshotStores,
     Starter,
+    TrustStore,
     Tunnels,
     Uploader,
     { provide: WorkerConfig, useFactory: () => claimDirectory(new WorkerConfig()) },

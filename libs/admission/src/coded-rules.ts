@@ -4,6 +4,7 @@ import {
   ActorTemplateSchema,
   ContainerSchema,
   EgressPolicySchema,
+  EgressSettingsSchema,
   LimitsSchema,
   PolicyRuleSchema,
   SystemInfoVolumeSourceSchema,
@@ -20,7 +21,8 @@ function* check(message: Message): Generator<Violation> {
   if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
   if (isMessage(message, PolicyRuleSchema)) yield* pointlessRule(message);
   if (isMessage(message, LimitsSchema)) yield* limitOutOfRange(message);
-  if (isMessage(message, EgressPolicySchema)) yield* conflictingRules(message);
+  if (isMessage(message, EgressPolicySchema) || isMessage(message, EgressSettingsSchema))
+    yield* conflictingRules(message);
 }
 
 /** Checks the rules that cannot be declared, or not with the path of the entry at fault. */

@@ -1,8 +1,8 @@
-import type { EgressPolicy } from '#protocol';
+import type { EgressRule } from '#protocol';
 import type { Violation } from './violations.js';
 
 /** Two rules with the same pattern and port would be equally specific, so neither could decide. */
-export function* conflictingRules({ rules }: EgressPolicy): Generator<Violation> {
+export function* conflictingRules({ rules }: { rules: EgressRule[] }): Generator<Violation> {
   const claims = new Map<string, Map<number | 'all', number>>();
   for (const [index, { http, https, tlsPassthrough }] of rules.entries()) {
     const rule = http ?? https ?? tlsPassthrough;

@@ -2,3 +2,4 @@ export * from './addresses.js';
 export * from './credentials.js';
 export * from './matching.js';
 export * from './names.js';
+export * from './policy.js';

@@ -18,6 +18,10 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.ImageSupplyService.method.supplyImage,
   pb.SnapshotKeyService.method.getStartKeys,
   pb.SnapshotKeyService.method.getUploadKeys,
+  pb.EgressService.method.getEgressRules,
+  pb.EgressService.method.getEgressCredentials,
+  pb.EgressService.method.issueEgressCertificate,
+  pb.EgressService.method.reportEgressDenial,
   pb.TrustService.method.getTrustBundle,
   pb.TunnelCertificateService.method.certifyWorker,
 ]);

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
+import { hostnameOf, isRange } from '#egress';
 import { messageOf } from '#errors';
 import { openStore } from '#object-store';
 
@@ -56,6 +57,26 @@ export const reachableAddress: z.ZodString = textThat(
   'give an IP address of this machine at which routers can reach it',
   (value) => isIP(value) !== 0 && !/^[0.:]+$/.test(value),
 );
+
+const listOf = (advice: string, holds: (item: string) => boolean): z.ZodType<string[], string> =>
+  z
+    .string(advice)
+    .transform((value) => value.split(',').map((item) => item.trim()))
+    .refine((items) => items.every(holds), advice);
+
+export const addressRanges = listOf('give ranges such as 10.1.0.0/16, with commas between', isRange);
+
+export const nameServers = listOf('give ADDRESS or ADDRESS:PORT, with commas between, or none', (item) => {
+  const [, bracketed, plain, port = '53'] = /^(?:\[(.+)\]|([\d.]+)):(\d+)$/.exec(item) ?? [];
+  return (
+    item === 'none' || (isIP(bracketed ?? plain ?? item) !== 0 && Number(port) > 0 && Number(port) < 65_536)
+  );
+});
+
+export const fixedHosts = listOf('use NAME=ADDRESS, in lower case and with commas between', (item) => {
+  const [, name = '', address = ''] = /^([^=]+)=(.+)$/.exec(item) ?? [];
+  return hostnameOf(name) === name && isIP(address) !== 0;
+});
 
 function checkStores(urls: string[], context: z.RefinementCtx): void {
   try {

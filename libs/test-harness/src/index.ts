@@ -5,6 +5,7 @@ export * from './installation.js';
 export * from './labs.js';
 export * from './logs.js';
 export * from './object-store-contract.js';
+export * from './outside.js';
 export * from './registries.js';
 export * from './s3-servers.js';
 export * from './sample-trees.js';

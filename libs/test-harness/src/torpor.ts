@@ -52,7 +52,13 @@ export function spawnCli(args: string[], env: NodeJS.ProcessEnv = {}) {
 export async function startTorpor(options: TorporOptions = {}): Promise<Torpor> {
   const { args = [], data = temporaryDirectory() } = options;
   // Not the default of 10 s, which would make every test that wakes an actor a test of speed.
-  const env = { TORPOR_DATA: data, TORPOR_WAKE_TIMEOUT_SECONDS: '100', ...options.env };
+  // And no name server, so that no rule of a test can lead outside.
+  const env = {
+    TORPOR_DATA: data,
+    TORPOR_WAKE_TIMEOUT_SECONDS: '100',
+    TORPOR_EGRESS_RESOLVERS: 'none',
+    ...options.env,
+  };
   const { child, printed, ended } = spawnCli(['up', '--data', data, '--port', '0', ...args], env);
   const output = (): string => printed.stderr + printed.stdout;
   function stop(signal: NodeJS.Signals = 'SIGINT'): Promise<CliResult> {

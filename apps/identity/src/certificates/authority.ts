@@ -6,6 +6,7 @@ import { decode, encode } from '../stored-json.js';
 type StoredAuthority = { certificatePem: string; privateJwk: webcrypto.JsonWebKey };
 
 const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
 const minuteMs = 60_000;
 const leafLifetimeMs = 60 * minuteMs;
 const authorityLifetimeMs = 20 * 365 * 24 * 60 * minuteMs;
@@ -56,13 +57,29 @@ export class Authority {
   }
 
   /** A leaf for clients and servers, in DER, whose only name is the URI. */
-  async issue(
+  issue(
     publicKey: x509.PublicKey,
     uri: string,
     extensions: x509.Extension[] = [],
+    lifetimeMs?: number,
+  ): Promise<Uint8Array> {
+    const usage = new x509.ExtendedKeyUsageExtension([clientAuth, serverAuth]);
+    return this.sign(publicKey, { type: 'url', value: uri }, [usage, ...extensions], lifetimeMs);
+  }
+
+  /** A leaf for a server of that name, in DER. */
+  issueForHost(publicKey: x509.PublicKey, hostname: string): Promise<Uint8Array> {
+    return this.sign(publicKey, { type: 'dns', value: hostname }, [
+      new x509.ExtendedKeyUsageExtension([serverAuth]),
+    ]);
+  }
+
+  private async sign(
+    publicKey: x509.PublicKey,
+    name: x509.JsonGeneralName,
+    extensions: x509.Extension[],
     lifetimeMs = leafLifetimeMs,
   ): Promise<Uint8Array> {
-    const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
     const leaf = await x509.X509CertificateGenerator.create({
       issuer: this.certificate.subjectName,
       publicKey,
@@ -71,9 +88,8 @@ export class Authority {
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-        new x509.ExtendedKeyUsageExtension([clientAuth, serverAuth]),
         // Critical, as it must be when the subject is empty.
-        new x509.SubjectAlternativeNameExtension([{ type: 'url', value: uri }], true),
+        new x509.SubjectAlternativeNameExtension([name], true),
         await x509.AuthorityKeyIdentifierExtension.create(this.certificate.publicKey),
         ...extensions,
       ],

@@ -6,6 +6,7 @@ import { messageOf } from '#errors';
 import { removeTree } from '#file-trees';
 import type { SandboxDriver } from '#sandbox';
 import { loggerFor } from '#telemetry';
+import { Egress } from '../egress/egress.js';
 import { Instance, instanceDirectory } from '../instances/instance.js';
 import { Instances } from '../instances/instances.js';
 import { theDriver } from '../instances/sandbox-builder.js';
@@ -34,6 +35,7 @@ export class Adoption implements OnApplicationBootstrap {
     private readonly instances: Instances,
     private readonly captures: Captures,
     private readonly tunnels: Tunnels,
+    private readonly egress: Egress,
     private readonly lease: Lease,
     private readonly config: WorkerConfig,
   ) {}
@@ -108,6 +110,7 @@ export class Adoption implements OnApplicationBootstrap {
     if (frozen) instance.activity.assumeIdleFor(policy.freezeAfterMs ?? 0);
     this.instances.add(instance);
     this.instances.watch(instance);
+    this.egress.resume(instance);
   }
 
   private async removeLeftovers(): Promise<void> {

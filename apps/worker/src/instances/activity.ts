@@ -17,7 +17,7 @@ type Request = {
   cut(): void;
 };
 
-/** What a running actor is doing: its requests in flight and its use of the CPU. */
+/** What a running actor is doing: its requests in flight, both ways, and its use of the CPU. */
 export class Activity {
   private readonly requests = new Map<Request, number>();
   private lastActiveAt = performance.now();
@@ -57,12 +57,18 @@ export class Activity {
   }
 
   track(request: Request): void {
-    this.requests.set(request, performance.now());
     this.awaitsFirstRequestUntil = 0;
-    void request.ended.then(() => {
-      this.requests.delete(request);
-      this.touch();
+    this.add(request);
+  }
+
+  /** Counts a request that the program has made, until the function that this gives is called. */
+  trackOutbound(cut: () => void): () => void {
+    let end = (): void => {};
+    const ended = new Promise<void>((resolve) => {
+      end = resolve;
     });
+    this.add({ ended, cut, dismiss: async () => cut() });
+    return end;
   }
 
   recordCpu(millis: number): void {
@@ -83,5 +89,13 @@ export class Activity {
   /** Ends the requests in flight, so that the program is saved knowing that they are over. */
   async dismissAll(): Promise<void> {
     await Promise.all([...this.requests.keys()].map((request) => request.dismiss()));
+  }
+
+  private add(request: Request): void {
+    this.requests.set(request, performance.now());
+    void request.ended.then(() => {
+      this.requests.delete(request);
+      this.touch();
+    });
   }
 }

@@ -9,6 +9,8 @@ import { digestOf } from '#images';
 import { Bus } from '#messaging';
 import { type ActorTemplate, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
+import { Egress } from '../egress/egress.js';
+import { TrustStore } from '../egress/trust-store.js';
 import { Images } from '../images/images.js';
 import { Captures } from '../storage/captures.js';
 import { checkCanStart, mostEntries } from '../storage/disk-limit.js';
@@ -39,6 +41,8 @@ export class SandboxBuilder {
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
     private readonly disk: DiskSpace,
+    private readonly egress: Egress,
+    private readonly trust: TrustStore,
     private readonly bus: Bus,
     private readonly config: WorkerConfig,
   ) {}
@@ -95,7 +99,8 @@ export class SandboxBuilder {
     this.builds.get(instance)?.push(runsc.digest, relay.digest);
     if (volumes) await this.weigh(instance, volumes);
     await this.disk.makeRoom(0);
-    const materials: Materials = { images: new Map(), volumes: new Map() };
+    const trust = await unlessAborted(this.trust.mount(), signal);
+    const materials: Materials = { images: new Map(), volumes: new Map(), trust };
     for (const reference of imagesOf(template)) {
       const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, instance);
       materials.images.set(reference, await unlessAborted(unpacking, signal));
@@ -129,7 +134,10 @@ export class SandboxBuilder {
     signal.throwIfAborted();
     instance.sandbox = memory
       ? await this.driver.restore(spec, runtime, join(memory.directory, checkpointTree))
-      : await this.driver.boot(spec, runtime);
+      : await this.driver.boot(spec, runtime, (loopback) =>
+          this.egress.beforeBoot(instance, loopback, template),
+        );
+    if (memory) this.egress.resume(instance);
   }
 
   private async weigh(instance: Instance, { directory }: LocalState): Promise<void> {

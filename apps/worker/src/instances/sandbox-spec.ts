@@ -3,11 +3,14 @@ import { TorporError } from '#errors';
 import type { UnpackedImage } from '#images';
 import type { ActorTemplate, Container } from '#protocol';
 import type { ContainerSpec, Limits, Mount, SandboxSpec } from '#sandbox';
+import { trustVariables } from '../egress/trust-store.js';
 
 /** Where a template's images and volumes lie on this machine, by reference and by name. */
 export type Materials = {
   images: Map<string, UnpackedImage>;
   volumes: Map<string, Omit<Mount, 'destination'>>;
+  /** The certificates that every container trusts. */
+  trust: Mount;
 };
 
 /** What package managers and servers expect of a container. They count inside the sandbox alone. */
@@ -35,7 +38,7 @@ export const sandboxSpecOf = (template: ActorTemplate, materials: Materials): Sa
   containers: template.containers.map((container) => containerSpecOf(container, materials)),
 });
 
-function containerSpecOf(container: Container, { images, volumes }: Materials): ContainerSpec {
+function containerSpecOf(container: Container, { images, volumes, trust }: Materials): ContainerSpec {
   const image = present(images.get(container.image));
   return {
     name: container.name,
@@ -45,10 +48,13 @@ function containerSpecOf(container: Container, { images, volumes }: Materials): 
     cwd: image.workingDirectory,
     user: image.user,
     capabilities: capabilitiesOf(container),
-    mounts: container.volumeMounts.map(({ name, mountPath }) => ({
-      ...present(volumes.get(name)),
-      destination: mountPath,
-    })),
+    mounts: [
+      trust,
+      ...container.volumeMounts.map(({ name, mountPath }) => ({
+        ...present(volumes.get(name)),
+        destination: mountPath,
+      })),
+    ],
     limits: limitsOf(bookingOf(container.resources)),
   };
 }
@@ -71,6 +77,7 @@ function environmentOf({ env }: Container, image: UnpackedImage): string[] {
     `PATH=${defaultPath}`,
     `HOME=${image.home}`,
     ...image.env,
+    ...trustVariables,
     ...env.map(({ name, value }) => `${name}=${value}`),
   ];
   return [...new Map(pairs.map((pair) => [pair.split('=', 1)[0], pair])).values()];

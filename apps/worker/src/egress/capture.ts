@@ -1,0 +1,114 @@
+import type { Duplex } from 'node:stream';
+import { TorporError } from '#errors';
+import type { Loopback } from '#sandbox';
+import type { Instance } from '../instances/instance.js';
+import { ActorGate, type GateParts } from './actor-gate.js';
+import { answerQuery } from './dns.js';
+import { Listeners, portsOf, webPorts } from './listeners.js';
+import { serveConnection } from './proxy/connection.js';
+import { overLimit } from './proxy/refusals.js';
+
+const nameServer = { address: '127.0.0.53', port: 53 };
+const mostConnections = 256;
+const mostLookups = 256;
+const refreshAfterMs = 750;
+
+const portTaken = (port: number): TorporError =>
+  new TorporError({
+    code: 'FAILED_PRECONDITION',
+    reason: 'EGRESS_PORT_TAKEN',
+    message: `A program holds port ${port} without SO_REUSEADDR, so connections to that port reach it and not the outside. Have it set that option.`,
+  });
+
+/**
+ * Catches one sandbox's outbound traffic. Until a program looks up a name, that takes one UDP socket and no
+ * call to anyone. Ports are taken as late as can be, since a server without SO_REUSEADDR must bind first.
+ */
+export class Capture {
+  private readonly gate: ActorGate;
+  private readonly listeners: Listeners;
+  private readonly connections = new Set<Duplex>();
+  /** Whether a program may know the address, and so dial any port without a further lookup. */
+  private isInUse = false;
+  private lookups = 0;
+  private listeningForRevision: string | undefined;
+  private isUpdating = false;
+
+  /** `hasSettled` says whether the programs have had the time to bind their own ports. */
+  constructor(
+    private readonly instance: Instance,
+    private readonly loopback: Loopback,
+    private readonly hasSettled: () => boolean,
+    parts: GateParts,
+  ) {
+    this.gate = new ActorGate(instance, parts);
+    this.listeners = new Listeners(loopback, {
+      connection: (stream, port) => this.accept(stream, port),
+      portTaken: (port) => {
+        const { rules } = this.gate.clearance.policy.rules;
+        if (portsOf(rules).includes(port)) this.gate.refused(portTaken(port), { port });
+      },
+    });
+  }
+
+  async begin(): Promise<void> {
+    if (await this.listeners.takeOver()) this.isInUse = true;
+    await this.loopback.listenForDatagrams(nameServer, (query, reply) => void this.answer(query, reply));
+  }
+
+  /** Keeps the rules fresh, and the listeners as the rules want them. */
+  async update(): Promise<void> {
+    const { clearance } = this.gate;
+    const { frozen, phase } = this.instance;
+    if (!this.isInUse || this.isUpdating || (frozen && this.connections.size === 0)) return;
+    this.isUpdating = true;
+    try {
+      if (clearance.ageMs > refreshAfterMs) await clearance.refresh();
+      const { revision, policy } = clearance;
+      if (revision === this.listeningForRevision || frozen || phase === 'capturing' || !this.hasSettled())
+        return;
+      await this.listeners.keepOnly([...webPorts, ...portsOf(policy.rules.rules)]);
+      this.listeningForRevision = revision;
+    } finally {
+      this.isUpdating = false;
+    }
+  }
+
+  cutConnections(): void {
+    for (const stream of this.connections) stream.destroy();
+  }
+
+  private async answer(query: Buffer, reply: (answer: Buffer) => void): Promise<void> {
+    if (this.lookups >= mostLookups) return;
+    this.lookups++;
+    try {
+      const answer = await answerQuery(query, (hostname) => this.listenFor(hostname));
+      if (answer) reply(answer);
+    } catch {
+      // A query that cannot even be repeated in an answer is dropped.
+    } finally {
+      this.lookups--;
+    }
+  }
+
+  private async listenFor(hostname: string): Promise<void> {
+    const { rules } = await this.gate.policy((policy) => policy.rules.naming(hostname).length > 0);
+    const ports = portsOf(rules.naming(hostname));
+    this.isInUse = true;
+    await this.listeners.open(ports.length === 0 || this.hasSettled() ? [...webPorts, ...ports] : ports);
+  }
+
+  private accept(stream: Duplex, port: number): void {
+    if (this.connections.size >= mostConnections) {
+      this.gate.refused(
+        overLimit(`It has ${mostConnections} outbound connections open, so another was reset.`),
+        { port },
+      );
+      stream.destroy();
+      return;
+    }
+    this.connections.add(stream);
+    stream.once('close', () => this.connections.delete(stream));
+    void serveConnection(stream, port, this.gate);
+  }
+}

@@ -1,0 +1,92 @@
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { formatRef, present } from '#domain';
+import { messageOf } from '#errors';
+import { Background } from '#messaging';
+import type { ActorTemplate } from '#protocol';
+import type { Loopback } from '#sandbox';
+import { readVariables } from '#service-host';
+import { loggerFor } from '#telemetry';
+import type { Instance } from '../instances/instance.js';
+import { Lease } from '../lease.js';
+import type { GateParts } from './actor-gate.js';
+import { Capture } from './capture.js';
+import { Dialer } from './dialer.js';
+import { IdentityClient } from './identity-client.js';
+import { RefusalReports } from './refusal-reports.js';
+import { TrustStore } from './trust-store.js';
+
+const log = loggerFor('egress');
+const checkIntervalMs = 250;
+/** How long a program without a probe is taken to need for binding its ports. */
+const unprobedStartMs = 10_000;
+
+/** Gives the sandboxes on this worker their only way out. */
+@Injectable()
+export class Egress implements OnApplicationBootstrap {
+  private readonly captures = new Map<Instance, Capture>();
+  private readonly parts: GateParts;
+
+  constructor(
+    private readonly lease: Lease,
+    private readonly background: Background,
+    identity: IdentityClient,
+    refusals: RefusalReports,
+    { extraAuthorities }: TrustStore,
+  ) {
+    const settings = readVariables(
+      'TORPOR_EGRESS_ALLOW_RANGES',
+      'TORPOR_EGRESS_HOSTS',
+      'TORPOR_EGRESS_RESOLVERS',
+    );
+    const dialer = new Dialer({
+      allowedRanges: settings.TORPOR_EGRESS_ALLOW_RANGES ?? [],
+      hosts: (settings.TORPOR_EGRESS_HOSTS ?? []).map((pair) => pair.split('=') as [string, string]),
+      resolvers: settings.TORPOR_EGRESS_RESOLVERS?.filter((server) => server !== 'none'),
+      extraAuthorities,
+    });
+    this.parts = { identity, dialer, refusals, leaseIsTrusted: () => lease.isTrusted };
+  }
+
+  onApplicationBootstrap(): void {
+    this.background.every('The egress watch', checkIntervalMs, async () => {
+      for (const [instance, capture] of this.captures) {
+        if (instance.signal.aborted) this.captures.delete(instance);
+        else if (this.lease.isTrusted) void this.update(capture);
+        else capture.cutConnections();
+      }
+    });
+  }
+
+  /** For a sandbox whose programs have yet to start. */
+  beforeBoot(instance: Instance, loopback: Loopback, { containers }: ActorTemplate): Promise<void> {
+    const graceMs = containers.every(({ wakeupProbe }) => wakeupProbe) ? 0 : unprobedStartMs;
+    const hasSettled = (): boolean =>
+      instance.phase !== 'starting' && performance.now() - instance.runningSince >= graceMs;
+    return this.add(instance, loopback, hasSettled).begin();
+  }
+
+  /** For one that was restored or adopted. Nothing waits for it, since what programs send waits in the sandbox. */
+  resume(instance: Instance): void {
+    const capture = this.add(instance, present(instance.sandbox), () => true);
+    capture.begin().then(
+      () => this.update(capture),
+      (err: unknown) => {
+        if (!instance.signal.aborted)
+          log.warn({ err }, `${formatRef(instance.actor)} has no egress: ${messageOf(err)}`);
+      },
+    );
+  }
+
+  private add(instance: Instance, loopback: Loopback, hasSettled: () => boolean): Capture {
+    const capture = new Capture(instance, loopback, hasSettled, this.parts);
+    this.captures.set(instance, capture);
+    return capture;
+  }
+
+  /** A failure needs no more than the next try: traffic stops by itself when the rules grow old. */
+  private update(capture: Capture): Promise<void> {
+    return capture
+      .update()
+      .catch((err: unknown) => log.debug({ err }, `Egress rules were not renewed: ${messageOf(err)}`));
+  }
+}

@@ -1,0 +1,241 @@
+import { execFileSync } from 'node:child_process';
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { workerAddress } from '#messaging';
+import { AgentService } from '#protocol';
+import { eventually, Installation, Outside, processesOf, ref, refusalOf } from '#test-harness';
+import { packageRoot } from '#toolchain';
+
+const outside = new Outside();
+const site = new Installation();
+const { whileDown, withBus } = processesOf(site);
+
+const http = (name = 'api', path = '/hello') => `http://${name}.outside.test:${outside.ports.http}${path}`;
+const https = (name = 'api', path = '/hello') => `https://${name}.outside.test:${outside.ports.https}${path}`;
+const rule = (kind: string, name: string, more: object = {}) => ({
+  [kind]: {
+    hostnames: [`${name}.outside.test`],
+    ports: { numbers: [kind === 'http' ? outside.ports.http : outside.ports.https] },
+    ...more,
+  },
+});
+
+async function allow(name: string, ...rules: object[]) {
+  const actor = ref(name);
+  const stored = await site.api.control.getActorEgressPolicy({ actor }).catch(() => undefined);
+  const egressPolicy = { metadata: stored?.metadata ?? ref('default'), rules };
+  await site.api.control[stored ? 'updateActorEgressPolicy' : 'createActorEgressPolicy']({
+    actor,
+    egressPolicy,
+  });
+}
+
+/** What a program prints in an actor, and why it failed if it did. */
+const exec = (name: string, program: string, ...args: string[]) =>
+  site.run(
+    name,
+    `new Promise((resolve) => require('child_process').execFile('${program}', ${JSON.stringify(args)}, { cwd: '/tmp' },
+      (error, stdout) => resolve(stdout + (error?.message ?? ''))))`,
+  );
+const fetching = (url: string, options: object = {}) =>
+  `fetch(${JSON.stringify(url)}, ${JSON.stringify(options)}).then(
+    async (answer) => answer.status + ' ' + await answer.text(), (error) => error.cause.code)`;
+const fetchIn = (name: string, url: string, options?: object) => site.run(name, fetching(url, options));
+const untilHeld = (count: number) => eventually(() => expect(outside.held.size).toBe(count));
+const suspend = (name: string) => site.api.control.suspendActor({ actor: ref(name) });
+
+beforeAll(async () => {
+  await outside.start();
+  await site.start({ args: ['--workers', '1'], env: { ...outside.environment, TORPOR_LEASE_SECONDS: '60' } });
+  const gitHttps = join(execFileSync('git', ['--exec-path']).toString().trim(), 'git-remote-https');
+  const programs = ['node', 'npm', 'curl', 'python3', 'git', gitHttps];
+  site.image = await site.pack(join(packageRoot(), 'test/programs/workbench'), programs);
+  await site.readyTemplate('workbench');
+});
+afterAll(async () => {
+  await site.stop();
+  outside.stop();
+});
+afterEach(() => site.deleteActors());
+
+it('lets nothing out without a rule, not even a lookup, and says why', async () => {
+  await site.createActor('a');
+  for (const url of ['http://api.outside.test/', 'https://api.outside.test/'])
+    expect(await fetchIn('a', url)).toMatch(
+      /^403 Torpor: Cannot reach api.outside.test .* has no egress rules/,
+    );
+  expect(await fetchIn('a', http())).toBe('ECONNREFUSED');
+  expect(await fetchIn('a', `http://${outside.address}:${outside.ports.http}/hello`)).toBe('ECONNREFUSED');
+  expect([outside.lookups, outside.requests]).toEqual([[], []]);
+});
+
+it('serves curl, Python, git, npm and fetch as they are, with no proxy variable', async () => {
+  await site.createActor('a');
+  await allow('a', rule('http', '*'), rule('https', '*'));
+  for (const url of [http(), https()]) {
+    expect(await fetchIn('a', url)).toBe('200 hello');
+    expect(await exec('a', 'curl', '-sS', url)).toBe('hello');
+    const script = `import urllib.request as r; print(r.urlopen("${url}").read().decode())`;
+    expect(await exec('a', 'python3', '-c', script)).toBe('hello\n');
+  }
+  expect(await exec('a', 'git', 'clone', https('git', '/repo'))).toBe('');
+  expect(await site.run('a', `fs.readFileSync('/tmp/repo/README', 'utf8')`)).toBe('cloned');
+  expect(await exec('a', 'npm', 'install', 'greeting', '--registry', https('npm', '/'))).toContain(
+    'added 1 package',
+  );
+  expect(await site.run('a', `require('/tmp/node_modules/greeting')`)).toBe('installed');
+  expect(await site.run('a', 'Object.keys(process.env).join()')).not.toMatch(/proxy/i);
+});
+
+it('passes large bodies, gRPC and WebSockets', async () => {
+  await site.createActor('a');
+  await allow('a', rule('http', 'api'), rule('https', 'api'));
+  const sendsBack = `{ const body = require('crypto').randomBytes(8 << 20);
+    const answer = await fetch('${https('api', '/echo')}', { method: 'POST', body });
+    return body.equals(Buffer.from(await answer.arrayBuffer())); }`;
+  expect(await site.run('a', sendsBack)).toBe(true);
+  const grpc = `new Promise((resolve) => { let body = '', status;
+    require('http2').connect('${https('api', '')}')
+      .request({ ':method': 'POST', ':path': '/test.Echo/Echo', 'content-type': 'application/grpc' })
+      .on('data', (bytes) => body += bytes).on('trailers', (fields) => status = fields['grpc-status'])
+      .on('close', () => resolve({ body, status })).end('ping'); })`;
+  expect(await site.run('a', grpc)).toEqual({ body: 'ping', status: '0' });
+  const websocket = `new Promise((resolve) => require('http')
+    .get('${http()}', { headers: { connection: 'Upgrade', upgrade: 'websocket' } })
+    .on('upgrade', (_, socket) => socket.on('data', (bytes) => resolve(String(bytes))).write('ping')))`;
+  expect(await site.run('a', websocket)).toBe('ping');
+});
+
+it('lets the most specific rule decide, and judges each request by its host and the port dialled', async () => {
+  await site.createActor('a');
+  await allow('a', rule('https', '*'), rule('tlsPassthrough', 'pinned'), rule('http', 'plain'));
+  const issuerAt = (name: string) =>
+    site.run(
+      'a',
+      `new Promise((resolve, reject) => { const host = '${name}.outside.test';
+        const socket = require('tls').connect({ host, servername: host, port: ${outside.ports.https} },
+          () => { resolve(socket.getPeerX509Certificate().issuer); socket.end(); }).on('error', reject); })`,
+    );
+  expect(await issuerAt('api')).toBe('CN=Torpor egress CA');
+  expect(await issuerAt('pinned')).toBe(
+    new X509Certificate(readFileSync(outside.authority.certFile)).subject,
+  );
+  expect(await fetchIn('a', https('pinned'))).toBe('200 hello');
+
+  const curl = (url: string, host: string) => exec('a', 'curl', '-sS', '-H', `Host: ${host}`, url);
+  outside.lookups.length = 0;
+  expect(await curl(http('plain'), 'plain.outside.test:1')).toBe('hello');
+  expect(await curl(http('plain'), 'other.outside.test')).toContain('Cannot reach other.outside.test');
+  expect(await curl(http('plain'), outside.address)).toContain('DNS names alone');
+  expect(await curl(https(), 'pinned.outside.test')).toContain('allows tls_passthrough, not https');
+  expect(await fetchIn('a', https('two.labels'))).toMatch(/^403 .* No egress rule allows it/);
+  expect(await fetchIn('a', https().replace('https', 'http'))).toMatch(/^403 .* allows https, not http/);
+  expect(outside.lookups).toEqual(['plain.outside.test']);
+});
+
+it('does not go on with a server whose certificate is not for the name', async () => {
+  await site.createActor('a');
+  await allow('a', rule('https', 'not.covered'));
+  expect(await fetchIn('a', https('not.covered'))).toMatch(/^502 .*ERR_TLS_CERT_ALTNAME_INVALID/);
+});
+
+it('serves a rule for all ports, and a program that binds a port of its rules', async () => {
+  await site.createActor('a');
+  await outside.listenForHttp(8080);
+  await allow('a', rule('http', 'api', { ports: { all: {} } }));
+  const url = 'http://api.outside.test:8080/hello';
+  expect(await fetchIn('a', url)).toBe('200 hello');
+  const serve = `new Promise((resolve, reject) => require('http').createServer((_, response) => response.end('own'))
+    .on('error', reject).listen(8080, () => resolve('listening')))`;
+  expect(await site.run('a', serve)).toBe('listening');
+  await suspend('a');
+  expect(await exec('a', 'curl', '-sS', url, 'http://localhost:8080')).toBe('helloown');
+});
+
+it('ends the open connections that a new policy does not allow, and no others', async () => {
+  await site.createActor('a');
+  const kept = rule('https', 'kept');
+  await allow('a', kept, rule('http', 'api'), rule('https', 'api'), rule('tlsPassthrough', 'pinned'));
+  const hold = (url: string) => exec('a', 'curl', '-sS', url);
+  const staying = hold(https('kept', '/hold'));
+  const leaving = [http('api', '/hold'), https('api', '/hold'), https('pinned', '/hold')].map(hold);
+  await untilHeld(4);
+  await allow('a', kept);
+  for (const printed of await Promise.all(leaving)) expect(printed).toMatch(/curl: \(\d+\)/);
+  await untilHeld(1);
+  for (const response of outside.held) response.end(' to the end');
+  expect(await staying).toBe('held to the end');
+  expect(await fetchIn('a', https())).toMatch(/^403/);
+});
+
+it('keeps an actor awake while it waits for an answer', async () => {
+  await site.createActor('a');
+  await allow('a', rule('https', 'api'));
+  await site.run('a', `void (globalThis.answer = ${fetching(https('api', '/hold'))})`);
+  await untilHeld(1);
+  await site.createActor('idle');
+  await site.count('idle');
+  for (const [name, suspendAfter] of [
+    ['a', '300ms'],
+    ['idle', '1500ms'],
+  ])
+    await site.api.settings.applyActorSettings({ settings: { metadata: ref(name), idle: { suspendAfter } } });
+  await site.untilState('idle', 'SUSPENDED');
+  expect(await site.stateOf('a')).toBe('RUNNING');
+  for (const response of outside.held) response.end();
+  await site.untilState('a', 'SUSPENDED');
+  expect(await site.run('a', 'answer')).toBe('200 held');
+});
+
+it("gives a template's rules to its golden build, and to its actors until they have their own", async () => {
+  const start = `${fetching(https())}.then((answer) => { globalThis.atStart = answer; require('./server.js'); })`;
+  await site.createTemplate('online', {}, { command: ['node', '-e', start] });
+  const apply = (...rules: object[]) =>
+    site.api.settings.applyTemplateSettings({ settings: { metadata: ref('online'), egress: { rules } } });
+  await apply(rule('https', 'api'));
+  await site.untilGolden('online');
+  outside.requests.length = 0;
+  await site.createActor('a', 'online');
+  expect(await site.run('a', 'atStart')).toBe('200 hello');
+  expect(outside.requests).toEqual([]);
+  expect(await fetchIn('a', https())).toBe('200 hello');
+
+  await apply(rule('https', 'other'));
+  expect(await fetchIn('a', https('other'))).toBe('200 hello');
+  expect(await fetchIn('a', https())).toMatch(/^403/);
+  await allow('a');
+  await eventually(async () => expect(await fetchIn('a', https('other'))).not.toMatch(/^200/));
+  expect((await refusalOf(apply(rule('https', 'api'), rule('tlsPassthrough', 'api')))).message).toContain(
+    'settings.egress.rules[1].tls_passthrough.hostnames[0]: conflicts with rules[0]',
+  );
+});
+
+it('goes on after a restore, a checkpoint, and a restart of the worker', async () => {
+  for (const name of ['running', 'frozen']) {
+    await site.createActor(name);
+    await allow(name, rule('https', 'api'));
+  }
+  expect(await fetchIn('running', https())).toBe('200 hello');
+  await suspend('running');
+  expect(await fetchIn('running', https())).toBe('200 hello');
+  const settings = (name: string, more: object) =>
+    site.api.settings.applyActorSettings({ settings: { metadata: ref(name), ...more } });
+  await settings('running', { checkpointEvery: '500ms' });
+  await eventually(async () => expect((await site.eventsOf('running')).join()).toMatch(/Checkpointed/));
+  await settings('running', {});
+  await eventually(async () => expect(await fetchIn('running', https())).toBe('200 hello'));
+
+  await settings('frozen', { idle: { freezeAfter: '300ms' } });
+  await site.count('frozen');
+  await eventually(async () => {
+    const { sandboxes } = await withBus((bus) =>
+      bus.call(AgentService.method.inspect, {}, { to: workerAddress('worker-0') }),
+    );
+    expect(sandboxes.find(({ actor }) => actor?.name === 'frozen')).toMatchObject({ frozen: true });
+  });
+  await whileDown('worker-0', 'SIGKILL', async () => {});
+  await eventually(() => site.run('running', '1'));
+  for (const name of ['running', 'frozen']) expect(await exec(name, 'curl', '-sS', https())).toBe('hello');
+  expect(await site.count('frozen')).toMatchObject({ memory: 2 });
+});
