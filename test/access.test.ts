@@ -36,7 +36,7 @@ beforeAll(async () => {
   issuer = `http://127.0.0.1:${(provider.address() as AddressInfo).port}`;
   await site.start({
     args: ['--workers', '1'],
-    env: { TORPOR_OIDC_ISSUER: issuer, TORPOR_OIDC_AUDIENCE: 'torpor' },
+    env: { TORPOR_OIDC_ISSUER: issuer, TORPOR_OIDC_AUDIENCE: 'torpor', TORPOR_INGRESS_RATE_LIMIT: '3' },
   });
   const folder = join(temporaryDirectory(), 'protocols');
   cpSync(join(packageRoot(), 'test/programs/protocols'), folder, { recursive: true });
@@ -439,6 +439,31 @@ describe('open streams', () => {
       'invoke web',
     ]);
   });
+});
+
+test('ingress limits the rate of each principal, and of each address at a public actor', async () => {
+  const call = (token: string) => site.call('web', { path: '/healthz', headers: { 'torpor-token': token } });
+  const flood = (...tokens: string[]) =>
+    eventually(async () => {
+      const answers = await Promise.all(
+        Array.from({ length: 20 }, (_, n) => call(`${tokens[n % tokens.length]}`)),
+      );
+      const refused = answers.find(({ status }) => status === 429);
+      expect(refused).toMatchObject({
+        headers: { 'torpor-reason': 'RATE_LIMITED', 'retry-after': '1' },
+        body: expect.stringContaining('"ingressRequests"'),
+      });
+    });
+  const calm = await userWith('calm', 'readwrite');
+  await flood((await userWith('hasty', 'readwrite')).secret, (await tokenFor('hasty')).secret);
+  await flood((await userWith('unwelcome')).secret);
+  await flood('bad');
+  expect((await call(calm.secret)).status).toBe(200);
+  const asRoot = await Promise.all(Array.from({ length: 20 }, () => site.call('absent')));
+  expect(new Set(asRoot.map(({ status }) => status))).toEqual(new Set([404]));
+
+  await site.api.settings.applyActorSettings({ settings: { metadata: ref('web'), public: true } });
+  await flood('');
 });
 
 describe('text with quotes, wildcards, dots and newlines', () => {

@@ -1,8 +1,17 @@
 import { Injectable } from '@nestjs/common';
 import { allows, Denial, type Permission } from '#access';
-import { Access, type Authentication, Authenticator, Denials, watchAccess } from '#authentication';
+import {
+  Access,
+  type Authentication,
+  Authenticator,
+  Denials,
+  rootPrincipal,
+  watchAccess,
+} from '#authentication';
 import { TorporError } from '#errors';
 import { Resources } from '#event-store';
+import { CallerRates } from '#rate-limit';
+import { RouterConfig } from './router-config.js';
 import type { Target } from './target.js';
 
 /** The right of one caller to one actor, as it was when the request came. */
@@ -14,14 +23,37 @@ const invoking = ({ actor }: Target): Permission => ({
   atespace: actor.atespace,
 });
 
-/** Asks "invoke" of a caller, when its request comes and for as long as that lasts. */
+/** Asks "invoke" of a caller, when its request comes and for as long as that lasts, and limits its rate. */
 @Injectable()
 export class Gate {
+  private readonly rates: CallerRates;
+
   constructor(
     private readonly authenticator: Authenticator,
     private readonly resources: Resources,
     private readonly denials: Denials,
-  ) {}
+    config: RouterConfig,
+  ) {
+    this.rates = new CallerRates('ingressRequests', config.rateLimit, rootPrincipal);
+  }
+
+  admitAnonymous({ source }: Target): undefined {
+    this.rates.countAnonymous(source);
+  }
+
+  /** `passing` is `passFor`, if that was begun early. It counts and records nothing until it is given here. */
+  async admit(target: Target, passing: Promise<Pass> = this.passFor(target)): Promise<Pass> {
+    try {
+      return await this.rates.countAuthenticated(
+        target.source,
+        () => passing,
+        ({ authentication }) => authentication.principal,
+      );
+    } catch (error) {
+      await this.noteRefusal(target, error);
+      throw error;
+    }
+  }
 
   async passFor(target: Target): Promise<Pass> {
     const { token, source } = target;
@@ -54,7 +86,7 @@ export class Gate {
     });
   }
 
-  noteRefusal(
+  private noteRefusal(
     { actor, source }: Target,
     error: unknown,
     principal = error instanceof Denial ? error.principal : '',

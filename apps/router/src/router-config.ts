@@ -7,6 +7,7 @@ export class RouterConfig {
   private readonly environment = readVariables(
     'TORPOR_INGRESS_PORT',
     'TORPOR_INGRESS_AUTH',
+    'TORPOR_INGRESS_RATE_LIMIT',
     'TORPOR_INGRESS_DOMAIN',
     'TORPOR_WAKE_TIMEOUT_SECONDS',
     'TORPOR_INGRESS_SILENCE_SECONDS',
@@ -17,6 +18,7 @@ export class RouterConfig {
 
   readonly port: number = this.environment.TORPOR_INGRESS_PORT;
   readonly needsToken: boolean = this.environment.TORPOR_INGRESS_AUTH === 'token';
+  readonly rateLimit: number = this.environment.TORPOR_INGRESS_RATE_LIMIT;
   readonly domain: string = this.environment.TORPOR_INGRESS_DOMAIN;
   /** How long a request waits for its actor, in all. */
   readonly wakeTimeoutMs: number = this.environment.TORPOR_WAKE_TIMEOUT_SECONDS * 1000;

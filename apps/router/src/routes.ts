@@ -49,12 +49,7 @@ export class Routes {
     const isPublic = settings?.public && (port === undefined || port === settings.port);
     const isOpen = !this.config.needsToken || isPublic;
     // Before NOT_FOUND, so that a stranger cannot learn which actors exist.
-    const pass = isOpen
-      ? undefined
-      : await (passing ?? this.gate.passFor(target)).catch(async (error: unknown) => {
-          await this.gate.noteRefusal(target, error);
-          throw error;
-        });
+    const pass = isOpen ? this.gate.admitAnonymous(target) : await this.gate.admit(target, passing);
     const actor = existing(actorKind, ref, found);
     return {
       actor: identityOf(actor),

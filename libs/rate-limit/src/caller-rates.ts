@@ -1,4 +1,5 @@
 import { isIPv6 } from 'node:net';
+import { Denial } from '#access';
 import { hasCode } from '#errors';
 import { RateLimiter } from './rate-limiter.js';
 
@@ -34,7 +35,7 @@ export class CallerRates {
     this.addresses.take(networkOf(address));
   }
 
-  /** Counts a call against whoever `authenticate` finds, and one that it refuses against the address. */
+  /** Counts a call against whoever `authenticate` finds or denies, and one that it cannot place against the address. */
   async countAuthenticated<Found>(
     address: string,
     authenticate: () => Promise<Found>,
@@ -45,10 +46,14 @@ export class CallerRates {
       found = await authenticate();
     } catch (error) {
       if (hasCode(error, 'UNAUTHENTICATED')) this.countAnonymous(address);
+      if (error instanceof Denial) this.countPrincipal(error.principal);
       throw error;
     }
-    const principal = principalOf(found);
-    if (principal !== this.exemptPrincipal) this.principals.take(principal);
+    this.countPrincipal(principalOf(found));
     return found;
+  }
+
+  private countPrincipal(principal: string): void {
+    if (principal !== this.exemptPrincipal) this.principals.take(principal);
   }
 }

@@ -57,6 +57,7 @@ export const variables = {
     [identity],
     form.serverUrl('https://torpor.example.com', 'http', 'https').default('http://127.0.0.1:7401'),
   ),
+  TORPOR_API_RATE_LIMIT: variable([gateway], form.wholeNumber(0, many).default(500)),
   TORPOR_BOOTSTRAP: variable(
     [gateway],
     z.enum(['loopback', 'anywhere', 'never'], 'use loopback, anywhere or never').default('loopback'),
@@ -113,6 +114,7 @@ export const variables = {
 
   TORPOR_INGRESS_PORT: variable([router], form.port.default(7402)),
   TORPOR_INGRESS_AUTH: variable([router], z.enum(['token', 'none'], 'use token or none').default('token')),
+  TORPOR_INGRESS_RATE_LIMIT: variable([router], form.wholeNumber(0, many).default(2000)),
   TORPOR_INGRESS_DOMAIN: variable([router], z.string().toLowerCase().default('localhost')),
   TORPOR_INGRESS_SILENCE_SECONDS: variable([router], form.seconds(0.001, 86_400).default(300)),
   TORPOR_WAKE_TIMEOUT_SECONDS: variable([router], form.seconds(0.001, 600).default(10)),

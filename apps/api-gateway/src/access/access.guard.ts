@@ -1,7 +1,7 @@
 import { create } from '@bufbuild/protobuf';
 import { type CanActivate, type ExecutionContext, Injectable } from '@nestjs/common';
 import { Denial } from '#access';
-import { type Access, anonymousPrincipal } from '#authentication';
+import type { Access } from '#authentication';
 import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { admitted } from '../admission.pipe.js';
@@ -22,7 +22,7 @@ export class AccessGuard implements CanActivate {
     const call = context.switchToRpc().getContext<ApiCall>();
     const rule = rules.get(call.method);
     if (!rule) throw noRule(call);
-    if (rule === 'no credential') call.principal = anonymousPrincipal;
+    if (rule === 'no credential') this.callers.admitAnonymous(call);
     else if (rule === 'node agent') await this.callers.identifyNodeAgent(call);
     else {
       const access = await this.callers.identifyUser(call);

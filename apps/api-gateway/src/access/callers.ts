@@ -5,34 +5,49 @@ import {
   Access,
   type Authentication,
   Authenticator,
+  anonymousPrincipal,
   type Credential,
   certificateCredential,
   Denials,
   nodeOf,
   nodeUriPrefix,
   principalOfCertificate,
+  rootPrincipal,
   watchAccess,
 } from '#authentication';
 import { present } from '#domain';
 import { hasReason, TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Control } from '#protocol';
+import { CallerRates } from '#rate-limit';
+import { readVariable } from '#service-host';
 import type { ApiCall } from '../transport/api-call.js';
 import { attemptOf } from './attempt.js';
 
 type Proof = { credential: Credential; authentication: Authentication };
 
-/** Finds out who makes a call. */
+/** Finds out who makes a call, and counts it towards their rate limit. */
 @Injectable()
 export class Callers {
+  private readonly rates = new CallerRates('apiCalls', readVariable('TORPOR_API_RATE_LIMIT'), rootPrincipal);
+
   constructor(
     private readonly authenticator: Authenticator,
     private readonly resources: Resources,
     private readonly denials: Denials,
   ) {}
 
+  admitAnonymous(call: ApiCall): void {
+    this.rates.countAnonymous(call.peerAddress);
+    call.principal = anonymousPrincipal;
+  }
+
   async identifyUser(call: ApiCall): Promise<Access> {
-    const proof = await this.proofOf(call);
+    const proof = await this.rates.countAuthenticated(
+      call.peerAddress,
+      () => this.proofOf(call),
+      ({ authentication }) => authentication.principal,
+    );
     call.principal = proof.authentication.principal;
     call.access = new Access(proof.authentication, this.resources);
     if (call.stream) this.watch(call, proof);
@@ -40,8 +55,11 @@ export class Callers {
   }
 
   async identifyNodeAgent(call: ApiCall): Promise<void> {
-    const certified = certifiedName(call);
-    call.principal = certified ?? (await this.proofOf(call)).authentication.principal;
+    call.principal = await this.rates.countAuthenticated(
+      call.peerAddress,
+      async () => certifiedName(call) ?? (await this.proofOf(call)).authentication.principal,
+      (principal) => principal,
+    );
     if (nodeOf(call.principal)) return;
     throw new TorporError({
       code: 'PERMISSION_DENIED',

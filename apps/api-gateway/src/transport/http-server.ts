@@ -12,6 +12,7 @@ import {
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { statusNumber } from '#errors';
 import { explained } from '#messaging';
+import { RateLimited } from '#rate-limit';
 import { createWebServer, listen } from '#service-host';
 import type { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
@@ -125,7 +126,8 @@ function begin(
     fail(error) {
       const { code, reason, message } = explained(error);
       responseTrailer.set(elapsedTrailer, end(code));
-      throw new ConnectError(message, statusNumber(code), { [reasonTrailer]: reason });
+      const retry = error instanceof RateLimited && { 'retry-after': String(error.retryAfterSeconds) };
+      throw new ConnectError(message, statusNumber(code), { [reasonTrailer]: reason, ...retry });
     },
   };
 }
