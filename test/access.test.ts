@@ -269,6 +269,19 @@ describe('a tenant', () => {
     expect(await codeOf(createActor(borrower, 'other', 'again'))).toBe('PERMISSION_DENIED');
   });
 
+  test("cannot make a borrower's actors public through the template", async () => {
+    const { settings } = await userWith('lender', 'admin@test');
+    const open = (name: string) =>
+      settings.applyTemplateSettings({ settings: { metadata: ref(name), public: true } });
+    const { code, message } = await refusalOf(open('protocols'));
+    expect([code, message]).toEqual(['PERMISSION_DENIED', expect.stringContaining('"invoke"')]);
+    expect(message).not.toContain('other');
+    for (const atespace of ['other', 'reused', 'zone'])
+      await site.api.access.attachPolicy({ user: 'lender', attachment: { policy: 'readwrite', atespace } });
+    await open('protocols');
+    await settings.deleteTemplateSettings({ actorTemplate: ref('protocols') });
+  });
+
   test('cannot be given the golden actors, a global thing, or its own hold and quota', async () => {
     expect(await refusalOf(userWith('golden', 'readonly@ate-golden'))).toMatchObject({
       reason: 'ATESPACE_RESERVED',

@@ -4,6 +4,7 @@ import { Denial } from '#access';
 import type { Access } from '#authentication';
 import { TorporError } from '#errors';
 import { Resources } from '#event-store';
+import { Catalog } from '#projections';
 import { admitted } from '../admission.pipe.js';
 import type { ApiCall } from '../transport/api-call.js';
 import { Callers } from './callers.js';
@@ -16,6 +17,7 @@ export class AccessGuard implements CanActivate {
   constructor(
     private readonly callers: Callers,
     private readonly resources: Resources,
+    private readonly catalog: Catalog,
   ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
@@ -28,7 +30,7 @@ export class AccessGuard implements CanActivate {
       const access = await this.callers.identifyUser(call);
       if (rule === 'any user') return true;
       const { first = create(call.method.input) } = await admitted(context.switchToRpc().getData());
-      const needs = await rule(first, { access, resources: this.resources });
+      const needs = await rule(first, { access, resources: this.resources, catalog: this.catalog });
       if (needs !== 'any user') await meet(call, access, [needs].flat());
     }
     return true;

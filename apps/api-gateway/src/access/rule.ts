@@ -2,12 +2,13 @@ import type { DescMethod, DescService, Message, MessageShape } from '@bufbuild/p
 import type { Permission, Resource, Verb } from '#access';
 import type { Access } from '#authentication';
 import type { Resources } from '#event-store';
+import type { Catalog } from '#projections';
 
 /** `filtered` is met by the right in any atespace, and makes those the scope of the call. */
 export type Need = Permission & { filtered?: boolean };
 
 /** A rule that reads stored state must not fail by it before the caller is known to have a right to it. */
-export type RuleContext = { access: Access; resources: Resources };
+export type RuleContext = { access: Access; resources: Resources; catalog: Catalog };
 
 /**
  * What a method asks of its caller. A function is given the admitted request (of a stream, the first), and

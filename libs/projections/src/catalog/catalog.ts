@@ -85,6 +85,14 @@ export class Catalog implements OnApplicationBootstrap {
     return rows.map(({ atespace }) => atespace);
   }
 
+  /** The atespaces that hold an actor of this template. */
+  async usersOfTemplate(templateUid: string): Promise<string[]> {
+    const rows = await this.read((em) =>
+      em.createQueryBuilder(ActorRow).select('atespace', true).where({ templateUid }).execute<Ref[]>(),
+    );
+    return rows.map(({ atespace }) => atespace);
+  }
+
   /** The actors that run on a worker or are paused there. */
   actorsHeldBy(worker: string): Promise<ActorRecord[]> {
     return this.actors({ holder: worker });

@@ -1,15 +1,30 @@
+import { goldenAtespace, identityOf, refOf, templateKind } from '#domain';
 import { type ActorSettings, SettingsService, type TemplateSettings } from '#protocol';
-import { type Need, need, rulesFor, type ServiceRules } from '../rule.js';
+import { type Need, need, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
 
 /** To make an actor public is to grant "invoke" to everyone. */
 const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
   ...(settings?.public ? [need('invoke', 'actor', settings.metadata)] : []),
 ];
 
+/** Borrowers' actors inherit `public` too. The denial asks for "invoke" everywhere, so as not to name a borrower. */
+async function needsToOpenBorrowers(
+  settings: TemplateSettings | undefined,
+  { access, resources, catalog }: RuleContext,
+): Promise<Need[]> {
+  const template = settings?.public && (await resources.find(templateKind, refOf(settings.metadata)));
+  if (!template || template.settings?.public) return [];
+  for (const atespace of await catalog.usersOfTemplate(identityOf(template).uid))
+    if (atespace !== goldenAtespace && !(await access.may(need('invoke', 'actor', { atespace }))))
+      return [need('invoke', 'actor')];
+  return [];
+}
+
 export const settingsRules: ServiceRules = rulesFor(SettingsService, {
-  applyTemplateSettings: ({ settings }) => [
+  applyTemplateSettings: async ({ settings }, context) => [
     need('update', 'template', settings?.metadata),
     ...needsOfContent(settings),
+    ...(await needsToOpenBorrowers(settings, context)),
   ],
   getTemplateSettings: ({ actorTemplate }) => need('get', 'template', actorTemplate),
   deleteTemplateSettings: ({ actorTemplate }) => need('update', 'template', actorTemplate),
