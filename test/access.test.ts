@@ -11,9 +11,10 @@ import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { Client as Postgres } from 'pg';
 import WebSocket from 'ws';
 import { auditSubject, decodeEntry, openAuditStream } from '#audit';
+import { packImage } from '#images';
 import { Nats } from '#messaging';
 import { AuditOutcome, TagScope } from '#protocol';
-import { connect, listActors, paged, type TorporClient } from '#sdk';
+import { connect, listActors, paged, type TorporClient, uploadImage } from '#sdk';
 import { eventually, Installation, ref, refusalOf, temporaryDirectory } from '#test-harness';
 import { packageRoot } from '#toolchain';
 import { publicServices } from '../apps/api-gateway/src/public-api.js';
@@ -267,6 +268,29 @@ describe('a tenant', () => {
     expect(await update({ workerSelector: { matchLabels: { 'a.b/c': 'd.e' } } })).toBe('OK');
     await access.createPolicy(policy('lend', 'template:use@test'));
     expect(await codeOf(createActor(borrower, 'other', 'again'))).toBe('PERMISSION_DENIED');
+  });
+
+  test('needs "use" for the image of another atespace, and to upload a shared one', async () => {
+    const directory = temporaryDirectory();
+    writeFileSync(join(directory, 'private.txt'), 'mine');
+    const image = await packImage({ directory, programs: [], scratch: temporaryDirectory() });
+    const packer = await userWith('packer', 'readwrite@zone');
+    expect(await codeOf(uploadImage(packer, image))).toBe('PERMISSION_DENIED');
+    await uploadImage(packer, image, 'zone');
+
+    const { control, images } = await userWith('copier', 'readwrite@test');
+    const copy = () =>
+      control.createActorTemplate({
+        actorTemplate: site.templateSpec('copy', {}, { image: image.reference }),
+      });
+    expect((await refusalOf(copy())).message).toContain('"use" on image');
+    expect((await images.listImages({})).images.map(({ reference }) => reference)).not.toContain(
+      image.reference,
+    );
+    await site.api.access.createPolicy(policy('lend-image', 'image:use@zone'));
+    await site.api.access.attachPolicy({ user: 'copier', attachment: attachment('lend-image') });
+    await copy();
+    await site.untilGolden('copy');
   });
 
   test("cannot make a borrower's actors public through the template", async () => {
