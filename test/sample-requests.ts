@@ -30,6 +30,8 @@ function hintsFor(site: Installation, { atespace, name }: Place): Record<string,
       },
     },
     EgressPolicy: { metadata: { atespace, name: 'default', uid, version: 1n } },
+    Secret: { metadata: { atespace, name, uid, version: 1n }, stringData: { key: name } },
+    ConfigMap: { metadata: { atespace, name, uid, version: 1n }, data: { key: name } },
   };
 }
 

@@ -14,6 +14,7 @@ import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { ActorCreation } from './actor-creation.js';
+import { bindMounts } from './bind-mounts.js';
 import { Limits } from './lifecycle/limits.js';
 
 const { createActor, updateActor } = pb.Control.method;
@@ -52,8 +53,9 @@ export class ActorsController {
   @Handles(applyActorSettings)
   async applySettings({ settings }: pb.ApplyActorSettingsRequest): Promise<Reply<typeof applyActorSettings>> {
     checkMaxDisk(present(settings), this.limits.diskCeilingBytes);
+    const bound = await bindMounts(this.resources, present(settings));
     const { after, events } = await this.resources.change(actorKind, refOf(settings?.metadata), (actor) =>
-      actors.applySettings(actor, present(settings)),
+      actors.applySettings(actor, bound),
     );
     return { settings: after?.settings, changed: events.length > 0 };
   }

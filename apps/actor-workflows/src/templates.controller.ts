@@ -15,6 +15,7 @@ import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Quotas } from '#quotas';
 import { sandboxConfigs } from '#service-host';
+import { bindMounts } from './bind-mounts.js';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
 import { Limits } from './lifecycle/limits.js';
 
@@ -69,10 +70,11 @@ export class TemplatesController {
     settings,
   }: pb.ApplyTemplateSettingsRequest): Promise<Reply<typeof applyTemplateSettings>> {
     checkMaxDisk(present(settings), this.limits.diskCeilingBytes);
+    const bound = await bindMounts(this.resources, present(settings));
     const { after, events } = await this.resources.change(
       templateKind,
       refOf(settings?.metadata),
-      (template) => templates.applySettings(template, present(settings)),
+      (template) => templates.applySettings(template, bound),
     );
     return { settings: after?.settings, changed: events.length > 0 };
   }

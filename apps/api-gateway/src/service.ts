@@ -12,6 +12,7 @@ import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { OperatorController } from './controllers/operator.controller.js';
 import { QuotasController } from './controllers/quotas.controller.js';
+import { SecretsController } from './controllers/secrets.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
@@ -40,6 +41,7 @@ import { ApiTransport } from './transport/api-transport.js';
     AtespacesController,
     OperatorController,
     QuotasController,
+    SecretsController,
     TagsController,
     TemplatesController,
     WorkersController,

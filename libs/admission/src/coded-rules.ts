@@ -1,6 +1,7 @@
 import { isMessage, type Message } from '@bufbuild/protobuf';
 import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
 import {
+  ActorSettingsSchema,
   ActorTemplateSchema,
   ContainerSchema,
   EgressPolicySchema,
@@ -8,10 +9,12 @@ import {
   LimitsSchema,
   PolicyRuleSchema,
   SystemInfoVolumeSourceSchema,
+  TemplateSettingsSchema,
 } from '#protocol';
 import { conflictingRules } from './egress-rules.js';
 import { pointlessRule } from './policy-rules.js';
 import { clashingFiles, limitOutOfRange, nestedMounts, undeclaredVolumes } from './template-rules.js';
+import { badMounts, badValues, isValueSet } from './value-rules.js';
 import { joinPath, type Violation } from './violations.js';
 import { messagesIn } from './walk.js';
 
@@ -20,6 +23,9 @@ function* check(message: Message): Generator<Violation> {
   if (isMessage(message, ContainerSchema)) yield* nestedMounts(message);
   if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
   if (isMessage(message, PolicyRuleSchema)) yield* pointlessRule(message);
+  if (isValueSet(message)) yield* badValues(message);
+  if (isMessage(message, TemplateSettingsSchema) || isMessage(message, ActorSettingsSchema))
+    yield* badMounts(message);
   if (isMessage(message, LimitsSchema)) yield* limitOutOfRange(message);
   if (isMessage(message, EgressPolicySchema) || isMessage(message, EgressSettingsSchema))
     yield* conflictingRules(message);

@@ -1,2 +1,3 @@
 export { admit } from './admit.js';
+export { isValueKey, valueKeyRule } from './value-rules.js';
 export { InvalidRequest, type Violation } from './violations.js';

@@ -2,6 +2,7 @@ import { toJsonString } from '@bufbuild/protobuf';
 import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
 import { messageOf } from '#errors';
 import { type ResourceMetadata, ResourceMetadataSchema } from '#protocol';
+import { isValueSet } from './value-rules.js';
 import type { Violation } from './violations.js';
 
 const maxResourceKiB = 256;
@@ -40,6 +41,8 @@ export function* missingGuards(request: ReflectMessage): Generator<Violation> {
 /** Resources are stored as JSON, so that is the form that must exist and fit. */
 export function* unstorable(request: ReflectMessage): Generator<Violation> {
   for (const { path, body } of resourcesIn(request)) {
+    // Its values go to the vault, and have a limit of their own.
+    if (isValueSet(body.message)) continue;
     try {
       const kiB = Math.ceil(Buffer.byteLength(toJsonString(body.desc, body.message)) / 1024);
       if (kiB > maxResourceKiB) {

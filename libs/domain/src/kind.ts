@@ -34,6 +34,8 @@ export interface Kind<State extends ResourceRecord = ResourceRecord, Event exten
   evolve(state: State, event: Event, time: Timestamp): State | undefined;
   /** The keys, and prefixes of keys, that the store must keep for it. */
   holds?(state: State): string[];
+  /** The values that the vault must keep for it. */
+  valueIds?(state: State): string[];
 }
 
 /** The state after one command's events. */

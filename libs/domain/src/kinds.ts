@@ -6,6 +6,7 @@ import { imageKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
 import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
+import { configMapKind, secretKind } from './value-set/index.js';
 import { workerKind } from './worker/worker-kind.js';
 
 export const allKinds: readonly Kind[] = [
@@ -13,6 +14,8 @@ export const allKinds: readonly Kind[] = [
   templateKind,
   actorKind,
   tagKind,
+  secretKind,
+  configMapKind,
   workerKind,
   userKind,
   tokenKind,

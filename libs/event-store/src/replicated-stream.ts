@@ -29,7 +29,7 @@ export class ReplicatedStream {
 
   /** Makes the stream if it is not there yet. Callers that race must give the same settings. */
   static async open(
-    { connection }: Nats,
+    { connection }: Pick<Nats, 'connection'>,
     name: string,
     settings: () => Promise<Partial<StreamConfig>>,
   ): Promise<ReplicatedStream> {

@@ -16,6 +16,7 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.LifecycleService.method.reportCrash,
   pb.LifecycleService.method.checkCapture,
   pb.ImageSupplyService.method.supplyImage,
+  pb.MountService.method.getMountedFiles,
   pb.SnapshotKeyService.method.getStartKeys,
   pb.SnapshotKeyService.method.getUploadKeys,
   pb.EgressService.method.getEgressRules,

@@ -2,11 +2,13 @@ import { type Client, createClient } from '@connectrpc/connect';
 import {
   AccessService,
   CheckService,
+  ConfigMapService,
   Control,
   ImageService,
   LogService,
   OperatorService,
   QuotaService,
+  SecretService,
   SettingsService,
   SigningKeyService,
   StatusService,
@@ -22,6 +24,8 @@ export type TorporClient = {
   control: Client<typeof Control>;
   access: Client<typeof AccessService>;
   settings: Client<typeof SettingsService>;
+  secrets: Client<typeof SecretService>;
+  configMaps: Client<typeof ConfigMapService>;
   images: Client<typeof ImageService>;
   signingKeys: Client<typeof SigningKeyService>;
   status: Client<typeof StatusService>;
@@ -41,6 +45,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     control: createClient(Control, transport),
     access: createClient(AccessService, transport),
     settings: createClient(SettingsService, transport),
+    secrets: createClient(SecretService, transport),
+    configMaps: createClient(ConfigMapService, transport),
     images: createClient(ImageService, transport),
     signingKeys: createClient(SigningKeyService, transport),
     status: createClient(StatusService, transport),

@@ -1,4 +1,13 @@
-import type { Actor, ActorAssignment, ActorTemplate, Atespace, Tag, Worker } from '#protocol';
+import type {
+  Actor,
+  ActorAssignment,
+  ActorTemplate,
+  Atespace,
+  ConfigMap,
+  Secret,
+  Tag,
+  Worker,
+} from '#protocol';
 import type { TorporClient } from './connect.js';
 
 type Page = { pageToken: string };
@@ -44,6 +53,18 @@ export const listTags = ({ control }: TorporClient, filter: Filter = {}): AsyncG
   paged(
     (page) => control.listTags({ ...filter, ...page }),
     ({ tags }) => tags,
+  );
+
+export const listSecrets = (client: TorporClient, filter: Filter = {}): AsyncGenerator<Secret> =>
+  paged(
+    (page) => client.secrets.listSecrets({ ...filter, ...page }),
+    ({ secrets }) => secrets,
+  );
+
+export const listConfigMaps = (client: TorporClient, filter: Filter = {}): AsyncGenerator<ConfigMap> =>
+  paged(
+    (page) => client.configMaps.listConfigMaps({ ...filter, ...page }),
+    ({ configMaps }) => configMaps,
   );
 
 export const listWorkers = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Worker> =>

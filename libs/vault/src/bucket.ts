@@ -1,29 +1,73 @@
-import { type JetStreamManager, type KV, type NatsConnection, NatsError, StorageType } from 'nats';
+import { type NatsConnection, StorageType } from 'nats';
 import { messageOf, TorporError } from '#errors';
+import { apiErrors, isApiError, patiently, ReplicatedStream, type StoredEntry } from '#event-store';
 
 /** A connection, and how many servers are to keep the bucket. */
 export type VaultPlace = { connection: NatsConnection; replicas: number };
 
-export type Bucket = { values: KV; manager: JetStreamManager };
+/** `revision` orders all the entries of the bucket by when they were written. */
+export type BucketEntry = { name: string; sealed: Uint8Array; revision: number; storedAt: Date };
 
 const bucketName = 'TORPOR_VAULT';
 const streamName = `KV_${bucketName}`;
 const subjectPrefix = `$KV.${bucketName}.`;
-const noSuchStream = 10059;
 
-/** Makes the bucket if it is not there yet, and spreads one that has too few replicas. */
-export async function openBucket({ connection, replicas }: VaultPlace): Promise<Bucket> {
-  try {
-    const manager = await connection.jetstreamManager();
-    const values = await connection
-      .jetstream()
-      // A direct get may be answered by a replica that is behind.
-      .views.kv(bucketName, { history: 1, storage: StorageType.File, allow_direct: false, replicas });
-    const { config } = await manager.streams.info(streamName);
-    if (config.num_replicas < replicas) await manager.streams.update(streamName, { num_replicas: replicas });
-    return { values, manager };
-  } catch (error) {
-    return unreachable(error);
+/**
+ * The key-value bucket, read as the log is: only from a leader that is known to be current. A deposed one
+ * would call a value missing that the log refers to, or give out a signing key that was retired.
+ */
+export class Bucket {
+  private constructor(private readonly stream: ReplicatedStream) {}
+
+  /** Makes the bucket if it is not there yet, and spreads one that has too few replicas. */
+  static async open({ connection, replicas }: VaultPlace): Promise<Bucket> {
+    try {
+      const settings = { history: 1, storage: StorageType.File, allow_direct: false, replicas };
+      await connection.jetstream().views.kv(bucketName, settings);
+      const manager = await connection.jetstreamManager();
+      const { config } = await manager.streams.info(streamName);
+      if (config.num_replicas < replicas)
+        await manager.streams.update(streamName, { num_replicas: replicas });
+      return new Bucket(await ReplicatedStream.open({ connection }, streamName, async () => config));
+    } catch (error) {
+      return unreachable(error);
+    }
+  }
+
+  async get(name: string): Promise<BucketEntry | undefined> {
+    return entryOf(await this.stream.last(subjectPrefix + name).catch(unreachable));
+  }
+
+  /** The entry written next after a revision, of the names below a prefix. */
+  async next(revision: number, prefix = ''): Promise<BucketEntry | undefined> {
+    return entryOf(await this.stream.next(`${subjectPrefix}${prefix}>`, revision).catch(unreachable));
+  }
+
+  /** A prefix is empty or ends with a dot. */
+  async names(prefix = ''): Promise<string[]> {
+    const subjects = await this.stream.subjects(`${subjectPrefix}${prefix}>`).catch(unreachable);
+    return subjects.map((subject) => subject.slice(subjectPrefix.length));
+  }
+
+  put(name: string, sealed: Uint8Array): Promise<void> {
+    return this.stream.put(subjectPrefix + name, sealed).catch(unreachable);
+  }
+
+  /** False if the entry is no longer at that revision, which is 0 for none. */
+  async replace(name: string, sealed: Uint8Array, revision: number): Promise<boolean> {
+    return (
+      (await this.stream.append(subjectPrefix + name, sealed, revision).catch(unreachable)) !== undefined
+    );
+  }
+
+  /** Has NATS overwrite the entry's bytes, and leaves no marker. It repeats, since a reseal may replace the entry. */
+  async erase(name: string): Promise<void> {
+    await patiently(async () => {
+      const entry = await this.get(name);
+      if (!entry) return;
+      await this.stream.manager.streams.deleteMessage(streamName, entry.revision, true);
+      if (await this.get(name)) throw new Error(`"${name}" is being written`);
+    }).catch(unreachable);
   }
 }
 
@@ -32,19 +76,20 @@ export async function hasBucket({ connection }: VaultPlace): Promise<boolean> {
     await (await connection.jetstreamManager()).streams.info(streamName);
     return true;
   } catch (error) {
-    return error instanceof NatsError && error.api_error?.err_code === noSuchStream
-      ? false
-      : unreachable(error);
+    return isApiError(error, apiErrors.noStream) ? false : unreachable(error);
   }
 }
 
-/** Asks the leader. The client's own listing reads through a consumer, which may sit on a replica that is behind. */
-export async function namesIn({ manager }: Bucket): Promise<string[]> {
-  const { state } = await manager.streams.info(streamName, { subjects_filter: '>' }).catch(unreachable);
-  return Object.keys(state.subjects ?? {}).map((subject) => subject.slice(subjectPrefix.length));
-}
+const entryOf = (stored: StoredEntry | undefined): BucketEntry | undefined =>
+  stored && {
+    name: stored.subject.slice(subjectPrefix.length),
+    sealed: stored.data,
+    revision: stored.sequence,
+    storedAt: stored.storedAt,
+  };
 
-export function unreachable(cause: unknown): never {
+function unreachable(error: unknown): never {
+  const cause = error instanceof TorporError ? (error.cause ?? error) : error;
   throw new TorporError({
     code: 'UNAVAILABLE',
     reason: 'VAULT_UNAVAILABLE',

@@ -17,7 +17,16 @@ function derive(secret: string): MasterKey {
   return { id: expand('key id', 8).toString('hex'), bytes: expand('key', 32) };
 }
 
-/** Seals values under the first of its keys, and opens those sealed under any of them. */
+/** The id of the key that a value is sealed under. Empty for a damaged one. */
+export function keyIdOf(stored: Uint8Array): string {
+  try {
+    return String(JSON.parse(Buffer.from(stored).toString()).key);
+  } catch {
+    return '';
+  }
+}
+
+/** Seals and opens values under any of its keys. */
 export class MasterKeys {
   private constructor(private readonly keys: [MasterKey, ...MasterKey[]]) {}
 
@@ -34,15 +43,18 @@ export class MasterKeys {
     return new MasterKeys([derive(newest), ...older.map(derive)]);
   }
 
-  get hasOlderKeys(): boolean {
+  get firstId(): string {
+    return this.keys[0].id;
+  }
+
+  get hasSeveral(): boolean {
     return this.keys.length > 1;
   }
 
   /** The name is authenticated too, so that a value cannot be moved to another one. */
-  seal(name: string, value: Uint8Array): Buffer {
-    const [{ id, bytes }] = this.keys;
+  seal(name: string, value: Uint8Array, id: string): Buffer {
     const nonce = randomBytes(12);
-    const encryption = createCipheriv(cipher, bytes, nonce, tagOptions).setAAD(Buffer.from(name));
+    const encryption = createCipheriv(cipher, this.keyNamed(id), nonce, tagOptions).setAAD(Buffer.from(name));
     const data = Buffer.concat([encryption.update(value), encryption.final()]);
     const sealed: Sealed = {
       version: sealedVersion,
@@ -75,7 +87,7 @@ export class MasterKeys {
       code: 'FAILED_PRECONDITION',
       reason: 'WRONG_MASTER_KEY',
       message:
-        `The vault is encrypted under the master key with the id ${id}, not under the one given (${this.keys[0].id}). ` +
+        `The vault is encrypted under the master key with the id ${id}, which is not among those given (${this.keys.map((given) => given.id).join(', ')}). ` +
         'Put that key back in TORPOR_MASTER_KEY, or in the file master-key of the data directory. Nothing was changed.',
     });
   }

@@ -53,7 +53,7 @@ test('a wrong master key is refused and changes nothing', async () => {
 test('a new master key takes over every value, and shuts out the old one', async () => {
   const old = await open();
   await old.ensure('a.b', text('secret'));
-  await open(`${second}\n${first}\n`);
+  await (await open(`${second}\n${first}\n`)).rotation.advance();
   expect(String(await (await open(second)).read('a.b'))).toBe('secret');
   expect((await refusalOf(open(first))).reason).toBe('WRONG_MASTER_KEY');
   expect((await refusalOf(old.ensure('late', text('value')))).reason).toBe('WRONG_MASTER_KEY');
@@ -87,4 +87,32 @@ test('reads version 1 of the stored form', async () => {
     }),
   );
   expect(String(await (await open()).read('key'))).toBe('secret');
+});
+
+test('while replicas restart with a new key, all write under it, and the old one never comes back', async () => {
+  const prepared = await open(`${first} ${second}`);
+  await prepared.ensure('early', text('1'));
+  expect((await stored('early'))?.key).toBe(MasterKeys.parse(first).firstId);
+  const switched = await open(`${second} ${first}`);
+  await (await open(`${first} ${second}`)).ensure('restarted', text('2'));
+  await prepared.ensure('late', text('3'));
+  for (const name of ['restarted', 'late'])
+    expect((await stored(name))?.key).toBe(MasterKeys.parse(second).firstId);
+  expect((await refusalOf(open(second))).reason).toBe('WRONG_MASTER_KEY');
+
+  await Promise.all([switched.rotation.advance(), prepared.rotation.advance()]);
+  const alone = await open(second);
+  expect((await Promise.all(['early', 'restarted', 'late'].map((name) => alone.read(name)))).join()).toBe(
+    '1,2,3',
+  );
+});
+
+test('a destroyed value leaves no entry, and its name can be used again', async () => {
+  const vault = await open();
+  for (const name of ['a.one', 'a.two', 'ab.three']) await vault.ensure(name, text(name));
+  await vault.destroy('a.one');
+  await vault.destroy('a.never');
+  expect(await vault.namesUnder('a.')).toEqual(['a.two']);
+  expect(await (await bucket()).get('a.one')).toBeNull();
+  expect(String(await vault.ensure('a.one', text('again')))).toBe('again');
 });

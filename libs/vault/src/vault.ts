@@ -1,34 +1,34 @@
-import { NatsError } from 'nats';
 import { backoff, pause } from '#concurrency';
 import { hasReason, TorporError } from '#errors';
-import { type Bucket, namesIn, openBucket, unreachable, type VaultPlace } from './bucket.js';
+import { Bucket, type VaultPlace } from './bucket.js';
+import { KeyRotation } from './key-rotation.js';
 import type { MasterKeys } from './master-keys.js';
 
-type Entry = { value?: Buffer; revision: number };
+/** A value's name and age. `revision` orders all values by when they were written. */
+export type Deposit = { name: string; revision: number; storedAt: Date };
 
-/** An empty value that every vault has, by which a wrong master key is found before anything is written. */
-const checkName = 'master-key-check';
-const wrongLastSequence = 10071;
 const conflictAttempts = 30;
 /** Outlasts the election of a leader. */
 const openLimitMs = 30_000;
 
-/** Secret values by name, encrypted, in a JetStream key-value bucket. A name is a key of such a bucket. */
+/**
+ * Secret values by name, encrypted, in a JetStream key-value bucket. A name is a key of such a bucket, and a
+ * prefix is the start of one, up to and with a dot.
+ */
 export class Vault {
   private constructor(
     private readonly bucket: Bucket,
     private readonly keys: MasterKeys,
+    readonly rotation: KeyRotation,
   ) {}
 
-  /** Makes the bucket if it is not there yet. Given older keys too, it moves every value to the newest. */
+  /** Makes the bucket if it is not there yet. A first key that is new to it encrypts from now on. */
   static async open(place: VaultPlace, keys: MasterKeys): Promise<Vault> {
     const giveUpAt = performance.now() + openLimitMs;
     for (let attempt = 0; ; attempt++) {
       try {
-        const vault = new Vault(await openBucket(place), keys);
-        await vault.ensure(checkName, async () => Buffer.alloc(0));
-        if (keys.hasOlderKeys) await vault.reseal();
-        return vault;
+        const bucket = await Bucket.open(place);
+        return new Vault(bucket, keys, await KeyRotation.join(bucket, keys));
       } catch (error) {
         // On a cluster, a bucket that another replica has just made has no leader yet.
         if (!hasReason(error, 'VAULT_UNAVAILABLE') || performance.now() > giveUpAt) throw error;
@@ -38,7 +38,8 @@ export class Vault {
   }
 
   async read(name: string): Promise<Buffer | undefined> {
-    return (await this.load(name)).value;
+    const entry = await this.bucket.get(name);
+    return entry && this.keys.open(name, entry.sealed);
   }
 
   /** The stored value, made if there is none. Callers that race all get the same one. */
@@ -54,12 +55,11 @@ export class Vault {
     name: string,
     decide: (current: Buffer | undefined) => Promise<Next>,
   ): Promise<Next> {
-    // The master key may have been replaced since this process started.
-    await this.read(checkName);
     for (let attempt = 0; attempt < conflictAttempts; attempt++) {
-      const { value, revision } = await this.load(name);
+      const entry = await this.bucket.get(name);
+      const value = entry && this.keys.open(name, entry.sealed);
       const next = await decide(value);
-      if (!next || next === value || (await this.store(name, next, revision))) return next;
+      if (!next || next === value || (await this.store(name, next, entry?.revision ?? 0))) return next;
       await pause(backoff(attempt, 1, 100));
     }
     throw new TorporError({
@@ -70,38 +70,25 @@ export class Vault {
   }
 
   /** Removes a value for good, if it is there. */
-  async destroy(name: string): Promise<void> {
-    await this.bucket.values.purge(name).catch(unreachable);
+  destroy(name: string): Promise<void> {
+    return this.bucket.erase(name);
   }
 
-  async namesUnder(prefix: string): Promise<string[]> {
-    return (await namesIn(this.bucket)).filter((name) => name.startsWith(prefix));
+  namesUnder(prefix: string): Promise<string[]> {
+    return this.bucket.names(prefix);
   }
 
-  /** The check goes last, so that the new key alone opens the vault only once it opens every value. */
-  private async reseal(): Promise<void> {
-    const names = (await namesIn(this.bucket)).filter((name) => name !== checkName);
-    for (const name of [...names, checkName]) {
-      await this.change(name, async (value) => value && Buffer.from(value));
-    }
+  /** Of the values under a prefix, the one that was written next after a revision. */
+  nextUnder(prefix: string, revision: number): Promise<Deposit | undefined> {
+    return this.bucket.next(revision, prefix);
   }
 
-  private async load(name: string): Promise<Entry> {
-    const entry = await this.bucket.values.get(name).catch(unreachable);
-    return {
-      value: entry?.operation === 'PUT' ? this.keys.open(name, entry.value) : undefined,
-      revision: entry?.revision ?? 0,
-    };
-  }
-
-  /** False if the entry is no longer at that revision. */
   private async store(name: string, value: Buffer, revision: number): Promise<boolean> {
-    try {
-      await this.bucket.values.put(name, this.keys.seal(name, value), { previousSeq: revision });
-      return true;
-    } catch (error) {
-      if (error instanceof NatsError && error.api_error?.err_code === wrongLastSequence) return false;
-      return unreachable(error);
-    }
+    const keyId = await this.rotation.keyInUse();
+    if (!(await this.bucket.replace(name, this.keys.seal(name, value, keyId), revision))) return false;
+    // A rotation that began and ended during this write has not seen it.
+    const keyNow = await this.rotation.keyInUse();
+    if (keyNow !== keyId) await this.rotation.reseal(await this.bucket.get(name), keyNow);
+    return true;
   }
 }

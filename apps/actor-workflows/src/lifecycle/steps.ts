@@ -11,6 +11,7 @@ import {
   idlePolicyOf,
   isAutomatic,
   isGoldenActor,
+  mountingsOf,
   present,
   startPlanOf,
 } from '#domain';
@@ -81,6 +82,7 @@ export class Steps {
       template: actor.template,
       idle: idlePolicyOf(actor, template, this.quotas.ceilingOf(payer)),
       beyondQuota: await this.quotas.isBeyondQuota(actor, payer),
+      hasMounts: mountingsOf(actor, template).length > 0,
       wakeHook: wakeHook ? { port, path: wakeHook } : undefined,
       limitMs: this.limits.stepMs + probeTimeMs(actor),
       ...startPlanOf(actor),

@@ -116,7 +116,9 @@ export class Adoption implements OnApplicationBootstrap {
   private async removeLeftovers(): Promise<void> {
     await this.driver.destroyLeftovers();
     await mkdir(this.config.path('actors'), { recursive: true });
-    const inUse = new Set(this.instances.all().map(({ directory }) => directory));
+    const inUse = new Set(
+      this.instances.all().flatMap(({ directory, filesDirectory }) => [directory, filesDirectory]),
+    );
     for (const name of await readdir(this.config.path('actors'))) {
       const directory = this.config.path('actors', name);
       if (!inUse.has(directory)) await removeTree(directory);

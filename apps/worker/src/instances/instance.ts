@@ -9,6 +9,7 @@ import { noFiles } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
 import type { WorkerConfig } from '../worker-config.js';
 import { Activity } from './activity.js';
+import { noteMountedPaths } from './mounted-files.js';
 
 export type Crash = { reason: string; message: string; exitCode?: number; lastOutput?: string };
 
@@ -122,11 +123,17 @@ export class Instance {
     return this.freezing;
   }
 
+  /** Its secrets and config maps lie here: beside its directory, so that no capture has them. */
+  get filesDirectory(): string {
+    return `${this.directory}-files`;
+  }
+
   /** Leaves it frozen, whether it succeeds or not. */
   async checkpoint(directory: string): Promise<void> {
     this.frozen = true;
     await this.freezing.catch(() => {});
     await present(this.sandbox).checkpoint(directory);
+    await noteMountedPaths(this.filesDirectory, directory);
   }
 
   async dispose(): Promise<void> {
@@ -136,6 +143,7 @@ export class Instance {
     await this.sandbox?.destroy();
     await this.work;
     await this.sandbox?.destroy();
+    await removeTree(this.filesDirectory);
     await removeTree(this.directory);
   }
 }

@@ -2,12 +2,12 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
-import { imagesOf, present } from '#domain';
-import { isSystemError } from '#errors';
+import { cannotMountReason, imagesOf, present } from '#domain';
+import { hasReason, isSystemError, messageOf, TorporError } from '#errors';
 import { measureTree, removeTree } from '#file-trees';
 import { digestOf } from '#images';
 import { Bus } from '#messaging';
-import { type ActorTemplate, type StartRequest, TrustService } from '#protocol';
+import { type MountedFile, MountService, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
 import { Egress } from '../egress/egress.js';
 import { TrustStore } from '../egress/trust-store.js';
@@ -21,6 +21,7 @@ import { SnapshotCache } from '../storage/snapshot-cache.js';
 import type { Half } from '../storage/snapshot-copy.js';
 import { WorkerConfig } from '../worker-config.js';
 import type { Instance } from './instance.js';
+import { writeMountedFiles } from './mounted-files.js';
 import { type Materials, sandboxSpecOf } from './sandbox-spec.js';
 import { verdictOf } from './start-failures.js';
 import { prepareVolume } from './volumes.js';
@@ -79,7 +80,7 @@ export class SandboxBuilder {
     try {
       await this.withState(instance, request, 'memory', (memory) =>
         this.withState(instance, request, 'volumes', (volumes) =>
-          this.run(instance, present(request.template), { memory, volumes }),
+          this.run(instance, request, { memory, volumes }),
         ),
       );
     } catch (error) {
@@ -87,12 +88,9 @@ export class SandboxBuilder {
     }
   }
 
-  private async run(
-    instance: Instance,
-    template: ActorTemplate,
-    { memory, volumes }: Sources,
-  ): Promise<void> {
-    const { actor, directory, signal } = instance;
+  private async run(instance: Instance, request: StartRequest, { memory, volumes }: Sources): Promise<void> {
+    const { actor, directory, filesDirectory, signal } = instance;
+    const template = present(request.template);
     if (memory) checkCpu(memory.provenance, this.config.name);
     const { runsc, relay } =
       memory?.provenance ?? this.runtimes.of(present(template.sandboxConfig).configName);
@@ -100,12 +98,15 @@ export class SandboxBuilder {
     if (volumes) await this.weigh(instance, volumes);
     await this.disk.makeRoom(0);
     const trust = await unlessAborted(this.trust.mount(), signal);
-    const materials: Materials = { images: new Map(), volumes: new Map(), trust };
+    const mounted = request.hasMounts ? await this.mountedFilesOf(instance) : [];
+    const files = { directory: filesDirectory, isEmpty: mounted.length === 0 };
+    const materials: Materials = { images: new Map(), volumes: new Map(), trust, files };
     for (const reference of imagesOf(template)) {
       const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, instance);
       materials.images.set(reference, await unlessAborted(unpacking, signal));
     }
     await mkdir(directory, { recursive: true });
+    await writeMountedFiles(filesDirectory, mounted, memory && join(memory.directory, checkpointTree));
     const trustBundleNamed = async (name: string): Promise<string> =>
       (await this.bus.call(TrustService.method.getTrustBundle, { name }, { signal })).pem;
     for (const volume of template.volumes) {
@@ -138,6 +139,17 @@ export class SandboxBuilder {
           this.egress.beforeBoot(instance, loopback, template),
         );
     if (memory) this.egress.resume(instance);
+  }
+
+  /** No failure of this is the actor's, so none may crash it. */
+  private async mountedFilesOf({ actor, epoch, signal }: Instance): Promise<MountedFile[]> {
+    try {
+      return (await this.bus.call(MountService.method.getMountedFiles, { actor, epoch }, { signal })).files;
+    } catch (cause) {
+      if (hasReason(cause, cannotMountReason)) throw cause;
+      const message = `its secrets and config maps cannot be read now: ${messageOf(cause)}`;
+      throw new TorporError({ code: 'UNAVAILABLE', reason: 'MOUNTS_UNAVAILABLE', message, cause });
+    }
   }
 
   private async weigh(instance: Instance, { directory }: LocalState): Promise<void> {

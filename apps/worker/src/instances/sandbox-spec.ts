@@ -4,11 +4,13 @@ import type { UnpackedImage } from '#images';
 import type { ActorTemplate, Container } from '#protocol';
 import type { ContainerSpec, Limits, Mount, SandboxSpec } from '#sandbox';
 import { trustVariables } from '../egress/trust-store.js';
+import { fileMountsOf } from './mounted-files.js';
 
 /** Where a template's images and volumes lie on this machine, by reference and by name. */
 export type Materials = {
   images: Map<string, UnpackedImage>;
   volumes: Map<string, Omit<Mount, 'destination'>>;
+  files: { directory: string; isEmpty: boolean };
   /** The certificates that every container trusts. */
   trust: Mount;
 };
@@ -38,7 +40,7 @@ export const sandboxSpecOf = (template: ActorTemplate, materials: Materials): Sa
   containers: template.containers.map((container) => containerSpecOf(container, materials)),
 });
 
-function containerSpecOf(container: Container, { images, volumes, trust }: Materials): ContainerSpec {
+function containerSpecOf(container: Container, { images, volumes, trust, files }: Materials): ContainerSpec {
   const image = present(images.get(container.image));
   return {
     name: container.name,
@@ -50,6 +52,7 @@ function containerSpecOf(container: Container, { images, volumes, trust }: Mater
     capabilities: capabilitiesOf(container),
     mounts: [
       trust,
+      ...fileMountsOf(container, files),
       ...container.volumeMounts.map(({ name, mountPath }) => ({
         ...present(volumes.get(name)),
         destination: mountPath,

@@ -1,4 +1,4 @@
-import { diskLimitReason } from '#domain';
+import { cannotMountReason, diskLimitReason } from '#domain';
 import { hasCode, hasReason, isSystemError, messageOf, TorporError } from '#errors';
 import type { Verdict } from './instance.js';
 
@@ -12,14 +12,21 @@ export function verdictOf(error: unknown): Verdict {
   const message = `It could not be started: ${messageOf(error)}`;
   const reason = error instanceof TorporError ? error.reason : 'START_FAILED';
   if (mismatches.includes(reason)) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
-  if (reason === diskLimitReason) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
+  if (reason === diskLimitReason || reason === cannotMountReason)
+    return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
   // Its image had to be pulled, and does not fit.
   if (reason === 'QUOTA_STORED_BYTES') return { refusal: { code: 'RESOURCE_EXHAUSTED', reason, message } };
   // runsc compares more features than `checkCpu` does, also before anything runs.
   if (hasReason(error, 'SANDBOX_RUNTIME_FAILED') && message.includes('incompatible FeatureSet'))
     return { refusal: { code: 'FAILED_PRECONDITION', reason: 'INCOMPATIBLE_CPU', message } };
   if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, ...hostFaults)) {
-    const named = ['DISK_FULL', 'DISK_FAILED', 'KEYS_UNAVAILABLE', 'STORE_UNAVAILABLE'].includes(reason);
+    const named = [
+      'DISK_FULL',
+      'DISK_FAILED',
+      'KEYS_UNAVAILABLE',
+      'MOUNTS_UNAVAILABLE',
+      'STORE_UNAVAILABLE',
+    ].includes(reason);
     return { refusal: { code: 'UNAVAILABLE', reason: named ? reason : 'START_FAILED', message } };
   }
   return { crash: { reason, message } };

@@ -4,6 +4,7 @@ import {
   actorKind,
   atespaceKind,
   bookingOf,
+  configMapKind,
   holderOf,
   imageKind,
   isBuildOver,
@@ -11,6 +12,7 @@ import {
   payerOf,
   policyKind,
   type ResourceRecord,
+  secretKind,
   storedByActor,
   storedByImage,
   storedByTag,
@@ -31,14 +33,17 @@ import type {
   TokenRecord,
   UploadRecord,
   UserRecord,
+  ValueSetRecord,
   WorkerRecord,
 } from '#protocol';
 import {
   ActorRow,
   AtespaceRow,
+  ConfigMapRow,
   ImageRow,
   PolicyRow,
   type ResourceRow,
+  SecretRow,
   TagRow,
   TemplateRow,
   TokenRow,
@@ -86,6 +91,10 @@ export const tokenListing: Listing<TokenRecord> = {
 
 export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow };
 
+export const secretListing: Listing<ValueSetRecord> = { kind: secretKind, entity: SecretRow };
+
+export const configMapListing: Listing<ValueSetRecord> = { kind: configMapKind, entity: ConfigMapRow };
+
 export const imageListing: Listing<ImageRecord> = {
   kind: imageKind,
   entity: ImageRow,
@@ -115,6 +124,8 @@ export const allListings: Listing[] = [
   actorListing,
   tagListing,
   templateListing,
+  secretListing,
+  configMapListing,
   workerListing,
   userListing,
   policyListing,

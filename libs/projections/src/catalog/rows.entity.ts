@@ -52,6 +52,11 @@ export class TokenRow extends ResourceRow {
   @Property({ type: 'text' })
   userUid!: string;
 }
+@Entity({ tableName: 'secret' })
+export class SecretRow extends ResourceRow {}
+
+@Entity({ tableName: 'configmap' })
+export class ConfigMapRow extends ResourceRow {}
 
 @Entity({ tableName: 'worker' })
 export class WorkerRow extends ResourceRow {}

@@ -1,7 +1,7 @@
 import { Migration } from '@mikro-orm/migrations';
 
 // Byte order, so that lists page the same whatever the database's locale.
-const resourceColumns = `
+export const resourceColumns = `
   atespace text collate "C" not null,
   name text collate "C" not null,
   pending boolean not null,

@@ -1,6 +1,7 @@
 import type { MigrationObject } from '@mikro-orm/core';
 import { CreateTables } from './0001-create-tables.js';
 import { CreateAccessTables } from './0002-access.js';
+import { Secrets } from './0003-secrets.js';
 import { AuditAndImageOwners } from './0004-audit-and-image-owners.js';
 import { CountUsage } from './0005-count-usage.js';
 
@@ -8,6 +9,7 @@ import { CountUsage } from './0005-count-usage.js';
 export const migrations: MigrationObject[] = [
   { name: '0001-create-tables', class: CreateTables },
   { name: '0002-access', class: CreateAccessTables },
+  { name: '0003-secrets', class: Secrets },
   { name: '0004-audit-and-image-owners', class: AuditAndImageOwners },
   { name: '0005-count-usage', class: CountUsage },
 ];

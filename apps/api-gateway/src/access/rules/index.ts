@@ -6,6 +6,7 @@ import { imageRules } from './images.js';
 import { logRules } from './log.js';
 import { operatorRules } from './operator.js';
 import { quotaRules } from './quotas.js';
+import { secretRules } from './secrets.js';
 import { settingsRules } from './settings.js';
 import { signingKeyRules } from './signing-keys.js';
 import { statusRules } from './status.js';
@@ -21,6 +22,7 @@ export const rules: ServiceRules = new Map([
   ...logRules,
   ...operatorRules,
   ...quotaRules,
+  ...secretRules,
   ...settingsRules,
   ...signingKeyRules,
   ...statusRules,

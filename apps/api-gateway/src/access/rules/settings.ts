@@ -1,10 +1,13 @@
-import { goldenAtespace, identityOf, refOf, templateKind } from '#domain';
+import { goldenAtespace, identityOf, mountingsIn, refOf, secretKind, templateKind } from '#domain';
 import { type ActorSettings, SettingsService, type TemplateSettings } from '#protocol';
-import { type Need, need, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
+import { type Need, need, needToUse, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
 
 /** To make an actor public is to grant "invoke" to everyone. */
 const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
   ...(settings?.public ? [need('invoke', 'actor', settings.metadata)] : []),
+  ...mountingsIn(settings).flatMap(({ kind, source }) =>
+    needToUse(kind === secretKind ? 'secret' : 'configmap', source, settings?.metadata),
+  ),
 ];
 
 /** Borrowers' actors inherit `public` too. The denial asks for "invoke" everywhere, so as not to name a borrower. */

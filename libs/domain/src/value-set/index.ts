@@ -1,0 +1,3 @@
+export * as valueSets from './deciders.js';
+export * from './mounts.js';
+export * from './value-set-kind.js';
