@@ -1,10 +1,20 @@
 import { execFileSync } from 'node:child_process';
-import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { randomBytes, X509Certificate } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client as Postgres } from 'pg';
 import { workerAddress } from '#messaging';
 import { AgentService } from '#protocol';
-import { eventually, Installation, Outside, processesOf, ref, refusalOf } from '#test-harness';
+import { connect } from '#sdk';
+import {
+  decodeStoredSnapshot,
+  eventually,
+  Installation,
+  Outside,
+  processesOf,
+  ref,
+  refusalOf,
+} from '#test-harness';
 import { packageRoot } from '#toolchain';
 
 const outside = new Outside();
@@ -209,6 +219,144 @@ it("gives a template's rules to its golden build, and to its actors until they h
   expect((await refusalOf(apply(rule('https', 'api'), rule('tlsPassthrough', 'api')))).message).toContain(
     'settings.egress.rules[1].tls_passthrough.hostnames[0]: conflicts with rules[0]',
   );
+});
+
+describe('an injected credential', () => {
+  const newKey = () => randomBytes(18).toString('hex');
+  const injecting = (name: string, secret: string, kind = 'https') =>
+    rule(kind, name, {
+      effects: {
+        replaceHeaders: [
+          { header: 'Authorization', prefix: 'Bearer ', credentialUri: `ate-secret://torpor/${secret}/key` },
+        ],
+      },
+    });
+  const store = (atespace: string, name: string, key: string) =>
+    site.api.secrets.createSecret({
+      secret: { metadata: { atespace, name }, stringData: { key: `${key}\n` } },
+    });
+  /** The header as the server gets it. */
+  async function sentTo(url: string, authorization = 'placeholder') {
+    expect(await fetchIn('a', url, { headers: { authorization } })).toBe('200 hello');
+    return outside.requests.at(-1)?.headers.authorization;
+  }
+  const filesIn = (directory: string) =>
+    readdirSync(directory, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => readFileSync(join(parentPath, name)));
+
+  it('reaches the server, and is in no snapshot, log, table or output', async () => {
+    const [key, placeholder] = [newKey(), newKey()];
+    await store('test', 'injected-key', key);
+    const { metadata } = await site.createActor('a');
+    await allow('a', injecting('api', 'injected-key'), injecting('api', 'injected-key', 'http'));
+    expect(await sentTo(https(), placeholder)).toBe(`Bearer ${key}`);
+    expect(await sentTo(http())).toBe('placeholder');
+    expect(await exec('a', 'curl', '-sS', '-X', 'TRACE', https())).toContain('TRACE is not sent');
+    await site.run('a', `void (globalThis.kept = '${placeholder}')`);
+    await suspend('a');
+
+    const { data } = site.torpor;
+    const postgres = new Postgres(site.torpor.connection().postgres);
+    await postgres.connect();
+    const { rows } = await postgres
+      .query("set xmlbinary to hex; select database_to_xml(true, false, '') as dump")
+      .then((results) => results[1])
+      .finally(() => postgres.end());
+    const printed = await Promise.all(
+      ['secret test/injected-key', 'egress-policy test/a'].map((what) =>
+        site.torpor.cli('get', ...what.split(' '), '-o', 'json'),
+      ),
+    );
+    // Each with something that it must hold, to show that the search reaches it.
+    const places: [string, (Buffer | string)[], string][] = [
+      ['snapshot', filesIn(await decodeStoredSnapshot(site.torpor, ref('a'))), placeholder],
+      ['log', filesIn(join(data, 'nats')), 'ate-secret://torpor/injected-key'],
+      ['audit', filesIn(join(data, 'nats')), '"action":"inject"'],
+      ['Postgres', [rows[0].dump], `${metadata?.uid}`],
+      ['output', [...filesIn(join(data, 'logs')), site.torpor.output()], 'TRACE is not sent'],
+      ['CLI', [JSON.stringify(printed)], 'ate-secret://torpor/injected-key'],
+    ];
+    const spellings = (text: string) => [
+      text,
+      Buffer.from(text, 'utf16le'),
+      Buffer.from(text).toString('hex').toUpperCase(),
+      ...[0, 1, 2].map((from) => Buffer.from(text.slice(from, from + 30)).toString('base64')),
+    ];
+    for (const [place, contents, marker] of places) {
+      const holds = (text: string) =>
+        contents.some((content) => spellings(text).some((each) => Buffer.from(content).includes(each)));
+      expect({ place, marker: holds(marker), key: holds(key) }).toEqual({ place, marker: true, key: false });
+    }
+  });
+
+  it('fails the request if it cannot be had, and sends nothing', async () => {
+    await store('test', 'two-lines', 'a\r\nHost: b');
+    await site.createActor('a');
+    await allow('a', injecting('api', 'missing'), injecting('other', 'two-lines'));
+    outside.requests.length = 0;
+    expect(await fetchIn('a', https())).toMatch(/^403 .*Cannot set the header Authorization.*test\/missing/);
+    expect(await fetchIn('a', https('other'))).toMatch(/^403 .*must be one line/);
+    expect(outside.requests).toEqual([]);
+  });
+
+  it("of another atespace's template is used and rotated, and cannot be sent elsewhere", async () => {
+    const [first, second, own] = [newKey(), newKey(), newKey()];
+    const template = { atespace: 'platform', name: 'agent' };
+    await site.api.control.createAtespace({ atespace: { metadata: { name: 'platform' } } });
+    await store('platform', 'llm', first);
+    await site.createTemplate('agent', { metadata: template });
+    await site.api.settings.applyTemplateSettings({
+      settings: { metadata: template, egress: { rules: [injecting('api', 'llm')] } },
+    });
+    await site.api.control.createActor({ actor: { metadata: ref('a'), actorTemplate: template } });
+    expect(await sentTo(https())).toBe(`Bearer ${first}`);
+    await store('platform', 'llm', second);
+    await eventually(async () => expect(await sentTo(https())).toBe(`Bearer ${second}`));
+
+    await allow('a', rule('https', '*'), injecting('mine', 'llm'));
+    expect(await sentTo(https('other'))).toBe('placeholder');
+    expect(await fetchIn('a', https('mine'))).toMatch(/^403 .*test\/llm/);
+    await store('test', 'llm', own);
+    await eventually(async () => expect(await sentTo(https('mine'))).toBe(`Bearer ${own}`));
+    expect(await sentTo(https())).toBe(`Bearer ${second}`);
+    await exec('a', 'curl', '-sS', '-H', 'Host: other.outside.test', https());
+    expect(outside.requests.at(-1)?.headers).toMatchObject({
+      host: `other.outside.test:${outside.ports.https}`,
+    });
+    expect(outside.requests.at(-1)?.headers).not.toHaveProperty('authorization');
+
+    await site.api.control.deleteActorTemplate({ actorTemplate: template });
+    await eventually(async () =>
+      expect(await fetchIn('a', https())).toMatch(/^403 .*lent its secret is deleted/),
+    );
+  });
+
+  it('is named only by those who may use secrets', async () => {
+    const { access } = site.api;
+    const rules = ['egress-policy', 'template'].map((resource) => ({
+      resource,
+      verbs: ['create', 'update'],
+    }));
+    await access.createPolicy({ policy: { metadata: { name: 'rules-only' }, rules } });
+    await access.createUser({ user: { metadata: { name: 'editor' }, policies: [{ policy: 'rules-only' }] } });
+    const { secret: token } = await access.createToken({ user: 'editor' });
+    const { control, settings, close } = connect({ endpoint: site.torpor.connection().grpc, token });
+    await site.createActor('a');
+    const [actor, egress] = [ref('a'), { rules: [injecting('api', 'llm')] }];
+    const { metadata } = await control.createActorEgressPolicy({
+      actor,
+      egressPolicy: { metadata: ref('default') },
+    });
+    const refusals = await Promise.all(
+      [
+        control.createActorEgressPolicy({ actor, egressPolicy: { metadata, ...egress } }),
+        control.updateActorEgressPolicy({ actor, egressPolicy: { metadata, ...egress } }),
+        settings.applyTemplateSettings({ settings: { metadata: ref('workbench'), egress } }),
+      ].map(refusalOf),
+    ).finally(close);
+    for (const { message } of refusals) expect(message).toContain('lacks "use" on secret');
+  });
 });
 
 it('goes on after a restore, a checkpoint, and a restart of the worker', async () => {

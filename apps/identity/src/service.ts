@@ -8,6 +8,7 @@ import { AccessModule } from './access/access.module.js';
 import { Authorities } from './certificates/authorities.js';
 import { CertificatesController } from './certificates/certificates.controller.js';
 import { TunnelCertificatesController } from './certificates/tunnel-certificates.controller.js';
+import { Credentials } from './egress/credentials.js';
 import { EgressController } from './egress/egress.controller.js';
 import { SecretsModule } from './secrets/secrets.module.js';
 import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
@@ -35,6 +36,7 @@ import { VaultModule } from './vault.module.js';
   providers: [
     { provide: Authorities, inject: [Vault], useFactory: Authorities.open },
     AtespaceKeys,
+    Credentials,
     SigningKeys,
   ],
 })

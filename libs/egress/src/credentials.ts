@@ -28,11 +28,8 @@ export function parseSecretUri(uri: string): { name: string; key: string } | und
   return name && key ? { name, key } : undefined;
 }
 
-/** The names of the secrets that the rules inject. */
-export function injectedSecrets(rules: EgressRule[]): string[] {
-  const credentials = rules.flatMap((rule) => ruleOf(rule).credentials);
-  return [...new Set(credentials.flatMap(({ credentialUri }) => parseSecretUri(credentialUri)?.name ?? []))];
-}
+export const injectsSecrets = (rules: EgressRule[]): boolean =>
+  rules.some((rule) => ruleOf(rule).credentials.length > 0);
 
 /** A secret that was read from a file carries whatever its editor put around the text. */
 function textOf(bytes: Buffer): string {

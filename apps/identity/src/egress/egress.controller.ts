@@ -4,13 +4,14 @@ import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { PublicKey } from '@peculiar/x509';
 import { Audit } from '#audit';
-import { identityOf, isGoldenActor, present, templateKind, templateSettingsFor } from '#domain';
-import { hostnameOf } from '#egress';
+import { identityOf, isGoldenActor, isPinned, present, templateKind, templateSettingsFor } from '#domain';
+import { hostnameOf, Policy } from '#egress';
 import { TorporError } from '#errors';
 import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Authorities } from '../certificates/authorities.js';
+import { actorPrincipal, Credentials } from './credentials.js';
 
 const method = pb.EgressService.method;
 
@@ -29,12 +30,19 @@ const rulesOf = (actor: pb.ActorRecord, template: pb.TemplateRecord | undefined)
     templateRules: templateSettingsFor(actor, template)?.egress?.rules,
   });
 
+/** Another atespace lends its secrets through its template, and so for no longer than that exists. */
+function lenderOf(actor: pb.ActorRecord, template: pb.TemplateRecord | undefined): string | undefined {
+  const { atespace } = identityOf(present(actor.template));
+  return isPinned(actor, template) || atespace === identityOf(actor).atespace ? atespace : undefined;
+}
+
 /** Serves the workers' egress proxies, each for the actors that are placed on it. */
 @Controller()
 export class EgressController {
   constructor(
     private readonly resources: Resources,
     private readonly authorities: Authorities,
+    private readonly credentials: Credentials,
     private readonly audit: Audit,
   ) {}
 
@@ -53,6 +61,24 @@ export class EgressController {
     return revision === request.knownRevision ? { revision } : { ...rules, revision };
   }
 
+  /** What a worker gets follows from the rules in the log: it cannot name a secret. */
+  @Handles(method.getEgressCredentials)
+  async getCredentials(
+    request: pb.GetEgressCredentialsRequest,
+  ): Promise<Reply<typeof method.getEgressCredentials>> {
+    const record = await requirePlacedOnCaller(this.resources, request);
+    const template = await this.templateOf(record);
+    const { hostname } = request;
+    const actor = identityOf(record);
+    const headers = new Policy(rulesOf(record, template))
+      .injectionsFor(request)
+      .map(({ owner, credential }) => {
+        const atespace = owner === 'actor' ? actor.atespace : lenderOf(record, template);
+        return this.credentials.headerFor({ actor, hostname, atespace, credential });
+      });
+    return { headers: await Promise.all(headers) };
+  }
+
   @Handles(method.issueEgressCertificate)
   async issueCertificate(
     request: pb.IssueEgressCertificateRequest,
@@ -66,14 +92,14 @@ export class EgressController {
 
   @Handles(method.reportEgressDenial)
   async reportDenial(request: pb.ReportEgressDenialRequest): Promise<void> {
-    const { atespace, name } = identityOf(await requirePlacedOnCaller(this.resources, request));
+    const actor = identityOf(await requirePlacedOnCaller(this.resources, request));
     const { hostname, port, reason, message } = request;
     await this.audit.record({
-      principal: `actor:${atespace}/${name}`,
+      principal: actorPrincipal(actor),
       action: 'connect',
       resource: 'egress-policy',
-      resourceRef: name,
-      atespace,
+      resourceRef: actor.name,
+      atespace: actor.atespace,
       outcome: 'denied',
       message,
       metadata: { hostname, port: String(port), reason },

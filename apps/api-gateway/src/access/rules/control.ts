@@ -2,6 +2,7 @@ import { equals } from '@bufbuild/protobuf';
 import { actorKind, formatRef, present, refOf } from '#domain';
 import { type Actor, type ActorRecord, Control, SelectorSchema } from '#protocol';
 import { need, needToUse, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
+import { needsToInject } from './injection.js';
 
 /** An update that keeps the template's name may still take up a new one of that name, unless it has another aim. */
 function keepsTemplate(stored: ActorRecord | undefined, given: Actor): boolean {
@@ -44,9 +45,15 @@ export const controlRules: ServiceRules = rulesFor(Control, {
   pauseActor: ({ actor }) => need('update', 'actor', actor),
   revertActor: ({ actor }) => need('update', 'actor', actor),
 
-  createActorEgressPolicy: ({ actor }) => need('create', 'egress-policy', actor),
+  createActorEgressPolicy: ({ actor, egressPolicy }) => [
+    need('create', 'egress-policy', actor),
+    ...needsToInject(egressPolicy?.rules, actor),
+  ],
   getActorEgressPolicy: ({ actor }) => need('get', 'egress-policy', actor),
-  updateActorEgressPolicy: ({ actor }) => need('update', 'egress-policy', actor),
+  updateActorEgressPolicy: ({ actor, egressPolicy }) => [
+    need('update', 'egress-policy', actor),
+    ...needsToInject(egressPolicy?.rules, actor),
+  ],
   deleteActorEgressPolicy: ({ actor }) => need('delete', 'egress-policy', actor),
 
   mintActorJWT: ({ actor }) => need('create', 'actor-identity', actor),

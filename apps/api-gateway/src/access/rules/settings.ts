@@ -1,6 +1,7 @@
 import { goldenAtespace, identityOf, mountingsIn, refOf, secretKind, templateKind } from '#domain';
 import { type ActorSettings, SettingsService, type TemplateSettings } from '#protocol';
 import { type Need, need, needToUse, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
+import { needsToInject } from './injection.js';
 
 /** To make an actor public is to grant "invoke" to everyone. */
 const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
@@ -26,6 +27,7 @@ async function needsToOpenBorrowers(
 export const settingsRules: ServiceRules = rulesFor(SettingsService, {
   applyTemplateSettings: async ({ settings }, context) => [
     need('update', 'template', settings?.metadata),
+    ...needsToInject(settings?.egress?.rules, settings?.metadata),
     ...needsOfContent(settings),
     ...(await needsToOpenBorrowers(settings, context)),
   ],
