@@ -146,6 +146,8 @@ describe('a worker that is told to stop', () => {
     const directory = temporaryDirectory();
     const worker = spawnLike('worker', 'worker-0', {
       TORPOR_WORKER_NAME: 'hasty',
+      // NATS has no user of that name, and worker-0's is for worker-0 alone.
+      TORPOR_NATS_URL: site.torpor.connection().nats,
       TORPOR_WORKER_DIRECTORY: join(directory, 'workers'),
       TORPOR_WORKER_STOP_SECONDS: '1',
     });
