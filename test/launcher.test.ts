@@ -86,9 +86,8 @@ describe('one data directory, over several runs', () => {
     expect(statSync(join(data, 'connection.json')).mode & 0o777).toBe(0o600);
     expect([token, natsPassword, ...others].flatMap(processesNaming)).toEqual([]);
     const environment = procFile(pids.worker[0], 'environ');
-    expect([token, natsPassword, ...others].filter((secret) => environment.includes(secret))).toEqual([
-      natsPassword,
-    ]);
+    expect([token, natsPassword, ...others].filter((secret) => environment.includes(secret))).toEqual([]);
+    expect(environment).toMatch(/TORPOR_NATS_URL=nats:\/\/worker\.worker-\d:/);
   });
 
   it('refuses a second launcher, and leaves the first alone', async () => {

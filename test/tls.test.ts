@@ -12,7 +12,7 @@ import { Redis } from 'ioredis';
 import { Client } from 'pg';
 import { actorKind, identityOf } from '#domain';
 import { EventLog, Resources } from '#event-store';
-import { Bus, Nats, workerAddress } from '#messaging';
+import { Bus, Nats, workerAddress, workerMethods } from '#messaging';
 import * as pb from '#protocol';
 import { connect } from '#sdk';
 import { checkExistingServer } from '#servers';
@@ -148,14 +148,26 @@ describe("with a worker's credentials", () => {
     const about = { actor: identityOf(record), epoch };
     const { sleep, checkpoint, reportCrash } = pb.LifecycleService.method;
     const { heartbeat, beginLeaving, leave, join } = pb.MembershipService.method;
-    const { getStartKeys, getUploadKeys } = pb.SnapshotKeyService.method;
+    const { getStartKeys } = pb.SnapshotKeyService.method;
+    // A late report is passed over, and the last three give nothing that belongs to an actor.
+    const unrefused: DescMethod[] = [
+      sleep,
+      checkpoint,
+      reportCrash,
+      pb.LifecycleService.method.checkCapture,
+      pb.TrustService.method.getTrustBundle,
+      pb.TunnelCertificateService.method.certifyWorker,
+    ];
 
     const before = await site.eventsOf('placed');
     await other(sleep, { ...about, cause: pb.SleepCause.DRAIN });
     await other(checkpoint, about);
     await other(reportCrash, { ...about, crash: { message: 'made up' } });
-    for (const method of [getStartKeys, getUploadKeys, pb.ImageSupplyService.method.supplyImage])
-      expect((await refusalOf(other(method, about))).reason).toBe('NOT_PLACED_ON_CALLER');
+    for (const method of workerMethods) {
+      if (unrefused.includes(method) || method.parent === pb.MembershipService) continue;
+      const { reason } = await refusalOf(other(method, about));
+      expect([method.name, reason]).toEqual([method.name, 'NOT_PLACED_ON_CALLER']);
+    }
     for (const method of [heartbeat, beginLeaving, leave])
       expect((await refusalOf(other(method, { worker: holder, leaseId: lease?.id }))).reason).toBe(
         'ANOTHER_WORKER',
