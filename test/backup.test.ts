@@ -42,6 +42,8 @@ const restoreArguments = (from: string, into: string) => [
   keyFile(),
 ];
 const suspend = (name: string) => old.api.control.suspendActor({ actor: ref(name) });
+const putSecret = (name: string, key: string) =>
+  old.api.secrets.createSecret({ secret: { metadata: ref(name), stringData: { key } } });
 const snapshotsIn = (root: string) => readdirSync(join(root, 'snapshots'));
 const isStored = (snapshot: string) => snapshotsIn(join(old.torpor.data, 'store')).includes(snapshot);
 const snapshotOf = async (name: string) => (await old.commitsOf('actor', ref(name))).at(-1).state.snapshot.id;
@@ -65,6 +67,7 @@ it('backs up under traffic, and holds off the collection of what it has yet to c
   const subject = { actor: ref('sleeper'), actorUid: metadata?.uid, audience: ['shop'] };
   token = (await old.api.control.mintActorJWT(subject)).actorJwt;
   const doomed = await snapshotOf('doomed');
+  for (const name of ['changed', 'doomed']) await putSecret(name, 'before');
 
   saved.least = saved.most = await countAndSuspend('busy');
   let isOver = false;
@@ -75,6 +78,8 @@ it('backs up under traffic, and holds off the collection of what it has yet to c
   async function meddle() {
     await old.api.control.deleteActor({ actor: ref('doomed') });
     await old.createActor('late');
+    await old.api.secrets.deleteSecret({ secret: ref('doomed') });
+    await putSecret('changed', 'during');
     expect((await refusalOf(old.api.storage.collectGarbage({}))).reason).toBe('BACKUP_UNDER_WAY');
     await eventually(async () => {
       const manager = await nats.connection.jetstreamManager();
@@ -179,6 +184,10 @@ it('comes back as it was at the backup, with what was on a worker crashed', asyn
   expect(await check.check({ deep: true })).toMatchObject({ findings: [], consistent: true });
   expect((await restored.torpor.cli('replay', '--verify')).code).toBe(0);
   expect((await refusalOf(restored.getActor('late'))).code).toBe('NOT_FOUND');
+  for (const name of ['changed', 'doomed']) {
+    const { secret } = await restored.api.secrets.revealSecret({ secret: ref(name) });
+    expect(secret?.stringData).toEqual({ key: 'before' });
+  }
 
   await control.createActor({
     actor: { metadata: ref('clone'), actorTemplate: ref('workbench'), sourceTag: ref('once') },

@@ -1,21 +1,48 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { auditSubject, decodeEntry, openAuditStream } from '#audit';
 import { Nats } from '#messaging';
-import { connect } from '#sdk';
-import { decodeStoredSnapshot, eventually, Installation, ref, refusalOf } from '#test-harness';
+import { connect, RegistryStatus_State as State } from '#sdk';
+import {
+  decodeStoredSnapshot,
+  describeWithTools,
+  eventually,
+  Installation,
+  Layout,
+  placeRegistry,
+  ref,
+  refusalOf,
+  registryLogin,
+  temporaryDirectory,
+} from '#test-harness';
+import { packageRoot } from '#toolchain';
 import { readSealedValues } from '#vault';
 
 const site = new Installation();
 const closers: (() => unknown)[] = [];
 let nats: Nats;
+let registry: Awaited<ReturnType<typeof placeRegistry>>;
+const scratch = temporaryDirectory();
 
 /** Every value that must stay secret has this in it. */
 const mark = 'hush-7f3a9c';
 
 beforeAll(async () => {
-  await site.start({ args: ['--workers', '1'], env: { TORPOR_REVEALS_PER_MINUTE: '12' } });
+  registry = await placeRegistry({ needsLogin: true });
+  const auth = btoa(`${registryLogin.username}:${registryLogin.password}`);
+  // It notes its arguments, and then is the real one.
+  file('skopeo', `#!/bin/sh\necho "$@" >> "$0.calls"\nPATH="\${PATH#*:}" exec skopeo "$@"\n`);
+  const env = {
+    PATH: `${scratch}:${process.env.PATH}`,
+    TORPOR_REVEALS_PER_MINUTE: '12',
+    TORPOR_REGISTRIES: `http://${registry.host}`,
+    TORPOR_REGISTRY_AUTH_FILE: file(
+      'auth.json',
+      JSON.stringify({ auths: { [`${registry.host}/common`]: { auth } } }),
+    ),
+  };
+  await site.start({ args: ['--workers', '1'], env });
   nats = await Nats.connect(site.torpor.connection().nats);
   await site.api.control.createAtespace({ atespace: { metadata: { name: 'other' } } });
   await put('db', { password: `${mark}-one`, user: 'shop' });
@@ -40,7 +67,21 @@ afterAll(async () => {
   for (const close of closers) close();
   await nats?.connection.close();
   await site.stop();
+  registry?.release();
 });
+
+function file(name: string, content: string) {
+  writeFileSync(join(scratch, name), content, { mode: 0o755 });
+  return join(scratch, name);
+}
+
+/** Gives what it printed, and throws with its complaint if it fails. */
+const cli = (line: string, input = '') =>
+  execFileSync(
+    process.execPath,
+    [join(packageRoot(), 'dist/apps/cli/src/main.js'), ...line.split(' '), '--data', site.torpor.data],
+    { input, encoding: 'utf8', stdio: 'pipe', env: {} },
+  );
 
 const put = (name: string, stringData: Record<string, string>, atespace = 'test') =>
   site.api.secrets.createSecret({ secret: { metadata: { atespace, name }, stringData } });
@@ -257,6 +298,100 @@ describe('mounts', () => {
     expect((await refusalOf(site.api.control.resumeActor({ actor: ref('borrower') }))).reason).toBe(
       'CANNOT_MOUNT',
     );
+  });
+});
+
+describe('the CLI', () => {
+  it('takes values from every source, and shows them only to reveal', () => {
+    const sources = `--from-literal a=x=y --from-file ${file('b.pem', 'b\r\n')} --from-file c=- --from-env-file ${file('env', 'D="d"\r\n')}`;
+    expect(cli(`create secret test/cli ${sources}`, `${mark}\n`)).toBe('secret test/cli created\n');
+    expect(cli('get secrets -a test')).toMatch(/cli +1 +D,a,b\.pem,c /);
+    const revealed = cli('reveal secret test/cli -o json');
+    expect(JSON.parse(revealed).stringData).toEqual({ a: 'x=y', 'b.pem': 'b\r\n', c: `${mark}\n`, D: 'd' });
+    expect(cli('apply -f -', revealed)).toBe('secret test/cli unchanged\n');
+  });
+
+  it('applies manifests, and rolls back', () => {
+    const manifest = `
+      { kind: ConfigMap, metadata: { name: tuned }, data: { mode: fast } }\n---
+      { kind: Secret, metadata: { name: cli }, stringData: { pin: 0123 }, data: { c: aGk= } }`;
+    expect(cli('apply -a test -f -', manifest)).toBe(
+      'secret test/cli updated\nconfigmap test/tuned created\n',
+    );
+    expect(JSON.parse(cli('get configmap test/tuned -o json')).data).toEqual({ mode: 'fast' });
+    expect(cli('rollback secret test/cli --to 1')).toContain('as version 3');
+    expect(cli('history secret test/cli')).toMatch(/^3 .* 1\n2 .*c,pin/m);
+    expect(cli('reveal secret test/cli --key pin --at-version 2')).toBe('0123');
+  });
+});
+
+describeWithTools('registry logins', ['command -v skopeo', 'command -v docker-registry'], () => {
+  beforeAll(() => registry.start());
+  afterAll(() => registry.stop());
+
+  async function push(name: string) {
+    const layout = new Layout();
+    file('word', name);
+    const layer = layout.blob('layer.v1.tar', execFileSync('tar', ['-cC', scratch, 'word']));
+    const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
+    const config = layout.blob('config.v1+json', {
+      os: 'linux',
+      architecture,
+      rootfs: { type: 'layers', diff_ids: [layer.digest] },
+    });
+    await registry.push(layout.publish(layout.document('manifest', { config, layers: [layer] })), name);
+    return `${registry.host}/${name}`;
+  }
+
+  it('are tested, replaced and used for their own atespace alone', async () => {
+    const name = await push('team/data:v1');
+    const login = `--username ${registryLogin.username} --password-stdin`;
+    cli(`registry add test/team --host ${registry.host}/team ${login}`, `${mark}-wrong\n`);
+    expect(() => cli('registry test test/team')).toThrow('refuses the login');
+    expect(cli('registry status -a test')).toMatch(/team +REFUSED/);
+    cli(`registry update test/team ${login}`, `${registryLogin.password}\r\n`);
+    expect(cli('registry test test/team')).toBe('registry test/team works\n');
+
+    const { reference } = await site.api.images.resolveImage({ atespace: 'test', name });
+    const volumes = [{ name: 'data', image: { reference } }];
+    await site.createTemplate('private', { volumes });
+    await site.createActor('private', 'private');
+    expect(await site.run('private', 'fs.readFileSync("/data/word", "utf8")')).toBe('team/data:v1');
+    await site.deleteActors();
+
+    expect((await refusalOf(site.api.images.resolveImage({ atespace: 'other', name }))).reason).toBe(
+      'IMAGE_NOT_FOUND',
+    );
+    const stranger = await userWith('stranger', { policy: 'readwrite', atespace: 'other' });
+    const actor = { atespace: 'other', name: 'private' };
+    await stranger.control.createActorTemplate({
+      actorTemplate: site.templateSpec('private', { metadata: actor, volumes }),
+    });
+    await stranger.control.createActor({ actor: { metadata: actor, actorTemplate: actor } });
+    expect((await refusalOf(stranger.control.resumeActor({ actor }))).message).toContain('does not give out');
+    expect((await stranger.registries.listRegistries({})).registries).toEqual([]);
+
+    await site.api.registries.deleteRegistry({ registry: ref('team') });
+    expect((await refusalOf(site.api.images.resolveImage({ atespace: 'test', name }))).reason).toBe(
+      'IMAGE_NOT_FOUND',
+    );
+  });
+
+  it("of the operator's file serve every atespace, and tell an outage from a refusal", async () => {
+    const name = await push('common/data:v1');
+    expect((await site.api.images.resolveImage({ atespace: 'other', name })).reference).toContain('@sha256:');
+    const [seeded] = (await site.api.registries.listRegistries({})).registries;
+    expect(seeded).toMatchObject({ host: `${registry.host}/common`, status: { state: State.WORKING } });
+    const request = { registry: { name: seeded?.metadata?.name } };
+    expect((await refusalOf(site.api.registries.deleteRegistry(request))).reason).toBe('REGISTRY_IS_SEEDED');
+    await registry.stop();
+    expect((await site.api.registries.testRegistry(request)).registry?.status?.state).toBe(State.UNREACHABLE);
+  });
+
+  it("never appear on skopeo's command line", () => {
+    const calls = readFileSync(join(scratch, 'skopeo.calls'), 'utf8');
+    for (const command of ['login', 'inspect', 'copy']) expect(calls).toContain(`${command} --authfile`);
+    expect(calls).not.toMatch(new RegExp(`${mark}|${registryLogin.username}`));
   });
 });
 

@@ -12,6 +12,7 @@ import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { OperatorController } from './controllers/operator.controller.js';
 import { QuotasController } from './controllers/quotas.controller.js';
+import { RegistriesController } from './controllers/registries.controller.js';
 import { SecretsController } from './controllers/secrets.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
@@ -41,6 +42,7 @@ import { ApiTransport } from './transport/api-transport.js';
     AtespacesController,
     OperatorController,
     QuotasController,
+    RegistriesController,
     SecretsController,
     TagsController,
     TemplatesController,

@@ -2,7 +2,7 @@ import { bootstrapKind, loginKind, policyKind, tokenKind, userKind } from './acc
 import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
 import { backupKind } from './backup/backup-kind.js';
-import { imageKind, sweepKind, uploadKind } from './image/index.js';
+import { imageKind, registryKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
 import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
@@ -16,6 +16,7 @@ export const allKinds: readonly Kind[] = [
   tagKind,
   secretKind,
   configMapKind,
+  registryKind,
   workerKind,
   userKind,
   tokenKind,

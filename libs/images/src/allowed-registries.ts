@@ -2,7 +2,9 @@ import { TorporError } from '#errors';
 import { isRegistry, localRegistry, parseImageName } from './image-name.js';
 
 /** A repository that the operator lets the server reach. Only `AllowedRegistries` makes one. */
-export type Remote = { registry: string; repository: string; plainHttp: boolean };
+export type Remote = { registry: string; repository: string; plainHttp: boolean; login?: Login };
+
+export type Login = { username: string; password: string };
 
 type Entry = { registry: string; prefix: string; plainHttp: boolean };
 
@@ -26,6 +28,17 @@ export class AllowedRegistries {
 
   constructor(list: string) {
     this.entries = (list.match(/[^\s,]+/g) ?? []).map(parseEntry);
+  }
+
+  /** Where to try a login, which needs no image. */
+  anyRemoteAt(registry: string): Remote {
+    const entry = this.entries.find((allowed) => allowed.registry === registry);
+    if (entry) return this.remoteOf(`${registry}${entry.prefix}login-test`);
+    throw new TorporError({
+      code: 'FAILED_PRECONDITION',
+      reason: 'REGISTRY_NOT_ALLOWED',
+      message: `Torpor may not reach ${registry}. The operator can allow that in TORPOR_REGISTRIES.`,
+    });
   }
 
   remoteOf(name: string): Remote {

@@ -9,5 +9,7 @@ export { digestOf, maxDocumentBytes } from './oci.js';
 export { type PackedImage, type PackRequest, packImage } from './pack-image.js';
 export * from './project/pack-project.js';
 export * from './read-image.js';
+export * from './registry-scope.js';
 export * from './remote-image.js';
+export { checkLogin, isLoginRefused } from './skopeo.js';
 export type { PackedBlob } from './write-layer.js';

@@ -8,6 +8,7 @@ import {
   LogService,
   OperatorService,
   QuotaService,
+  RegistryService,
   SecretService,
   SettingsService,
   SigningKeyService,
@@ -26,6 +27,7 @@ export type TorporClient = {
   settings: Client<typeof SettingsService>;
   secrets: Client<typeof SecretService>;
   configMaps: Client<typeof ConfigMapService>;
+  registries: Client<typeof RegistryService>;
   images: Client<typeof ImageService>;
   signingKeys: Client<typeof SigningKeyService>;
   status: Client<typeof StatusService>;
@@ -47,6 +49,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     settings: createClient(SettingsService, transport),
     secrets: createClient(SecretService, transport),
     configMaps: createClient(ConfigMapService, transport),
+    registries: createClient(RegistryService, transport),
     images: createClient(ImageService, transport),
     signingKeys: createClient(SigningKeyService, transport),
     status: createClient(StatusService, transport),

@@ -4,6 +4,7 @@ import type {
   ActorTemplate,
   Atespace,
   ConfigMap,
+  Registry,
   Secret,
   Tag,
   Worker,
@@ -65,6 +66,12 @@ export const listConfigMaps = (client: TorporClient, filter: Filter = {}): Async
   paged(
     (page) => client.configMaps.listConfigMaps({ ...filter, ...page }),
     ({ configMaps }) => configMaps,
+  );
+
+export const listRegistries = (client: TorporClient, filter: Filter = {}): AsyncGenerator<Registry> =>
+  paged(
+    (page) => client.registries.listRegistries({ ...filter, ...page }),
+    ({ registries }) => registries,
   );
 
 export const listWorkers = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Worker> =>

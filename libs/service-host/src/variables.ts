@@ -77,6 +77,7 @@ export const variables = {
       .default('RS256,ES256'),
   ),
   TORPOR_REVEALS_PER_MINUTE: variable([gateway], form.wholeNumber(0, 1_000_000).default(60)),
+  TORPOR_REGISTRY_AUTH_FILE: variable([identity], z.string().optional()),
   TORPOR_REGISTRIES: variable([tagGc], z.string().default('')),
   TORPOR_HISTORY_RETENTION: variable(
     [tagGc],

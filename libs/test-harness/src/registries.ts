@@ -54,13 +54,20 @@ export class Layout {
   }
 }
 
+export const registryLogin = { username: 'robot', password: 'hush-7f3a9c-login' };
+
+/** That login, hashed with bcrypt. */
+const htpasswd = 'robot:$2b$04$dgy1nWVn2z/sO1.PouqkYuWONjb.xKQRkSrqAPvgssN/kEV/w5d46\n';
+
 /** Debian's docker-registry, on loopback over plain HTTP. Its address is fixed before it starts. */
-export async function placeRegistry() {
+export async function placeRegistry({ needsLogin = false } = {}) {
   const { port, release } = await reserveFreePort();
   const host = `127.0.0.1:${port}`;
   const directory = temporaryDirectory();
   const config = join(directory, 'config.yml');
   const storage = { filesystem: { rootdirectory: join(directory, 'data') } };
+  const users = join(directory, 'htpasswd');
+  writeFileSync(users, htpasswd);
   writeFileSync(
     config,
     JSON.stringify({
@@ -68,6 +75,7 @@ export async function placeRegistry() {
       storage,
       validation: { manifests: { urls: { allow: ['^http://127'] } } },
       http: { addr: host },
+      ...(needsLogin && { auth: { htpasswd: { realm: 'test', path: users } } }),
     }),
   );
   const requests: string[] = [];
@@ -97,6 +105,7 @@ export async function placeRegistry() {
         '--all',
         '--preserve-digests',
         '--dest-tls-verify=false',
+        ...(needsLogin ? [`--dest-creds=${registryLogin.username}:${registryLogin.password}`] : []),
         `oci:${layout}`,
         `docker://${host}/${name}`,
       ),

@@ -48,7 +48,8 @@ async function converge(
   const { stored, changed } = await compare(client, document);
   if (!stored) return ['created', await kind.manifest.create(client, resource)];
   if (changed.length === 0) return ['unchanged', stored];
-  return ['updated', await kind.manifest.update?.(client, { ...resource, metadata: stored.metadata })];
+  const updated = await kind.manifest.update?.(client, { ...resource, metadata: stored.metadata });
+  return updated ? ['updated', updated] : ['unchanged', stored];
 }
 
 export const apply = run(async (session) => {

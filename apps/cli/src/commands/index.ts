@@ -7,6 +7,7 @@ import { examples } from './examples.js';
 import { registerImageCommands } from './image-commands.js';
 import { registerKeysCommands } from './keys-commands.js';
 import { addGlobalOptions, fileOption, waitOption, withClientOptions } from './options.js';
+import { registerRegistryCommands } from './registry-commands.js';
 import { registerStatusCommands } from './status-commands.js';
 import { verbs } from './verbs.js';
 
@@ -43,6 +44,7 @@ export async function registerClientCommands(program: Command, words: string[]):
     ]),
   );
   registerImageCommands(program);
+  registerRegistryCommands(program);
   registerAccessCommands(program);
   registerGc(program);
   registerStatusCommands(program);

@@ -27,6 +27,15 @@ export const verbs = {
   attach: { summary: 'give a user a policy', example: 'attach policy readwrite --user alice -a shop' },
   detach: { summary: 'take a policy from a user', example: 'detach policy readwrite --user alice -a shop' },
   revoke: { summary: 'end a token at once', example: 'revoke token 3f9c0d1e2a4b5c6d' },
+  reveal: {
+    summary: "print a secret's values, which is audited",
+    example: 'reveal secret shop/db --key password',
+  },
+  history: { summary: 'list the versions of a secret or config map', example: 'history secret shop/db' },
+  rollback: {
+    summary: 'return to the values of an earlier version',
+    example: 'rollback secret shop/db --to 1',
+  },
   drain: { summary: 'give a worker no new actors', example: 'drain worker w1 --evict' },
   top: { summary: 'show how much of each worker is booked', example: 'top workers' },
 };

@@ -1,10 +1,12 @@
 import { actor } from './actor.js';
 import { actorTemplate } from './actor-template.js';
 import { atespace } from './atespace.js';
+import { configMap } from './config-map.js';
 import { egressPolicy } from './egress-policy.js';
 import type { Kind, Writable } from './kind.js';
 import { policy } from './policy.js';
 import { quota } from './quota.js';
+import { secret } from './secret.js';
 import { actorSettings, templateSettings } from './settings.js';
 import { tag } from './tag.js';
 import { token } from './token.js';
@@ -15,6 +17,8 @@ import { worker } from './worker.js';
 export const kinds: Kind[] = [
   atespace,
   quota,
+  secret,
+  configMap,
   actorTemplate,
   templateSettings,
   actor,

@@ -17,6 +17,7 @@ export interface ManifestSupport<R extends Resource> {
   /** The request that `create` sends, whose rules are checked beforehand. */
   request: DescMessage;
   create(client: TorporClient, resource: R): Promise<R | undefined>;
+  /** Undefined if the server found no difference, as it alone can for a secret. */
   update?(client: TorporClient, resource: R): Promise<R | undefined>;
   /** The fields that `update` cannot change. Without `update`, none can change. */
   fixed?: string[];

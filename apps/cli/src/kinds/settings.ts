@@ -19,16 +19,19 @@ const columns: Kind<TemplateSettings | ActorSettings>['columns'] = {
   START: ({ start }) => start,
 };
 
+const ifChanged = <Settings>(reply: { settings?: Settings; changed: boolean }): Settings | undefined =>
+  reply.changed ? reply.settings : undefined;
+
 const applyToTemplate = async (
   client: TorporClient,
   settings: TemplateSettings,
 ): Promise<TemplateSettings | undefined> =>
-  (await client.settings.applyTemplateSettings({ settings })).settings;
+  ifChanged(await client.settings.applyTemplateSettings({ settings }));
 
 const applyToActor = async (
   client: TorporClient,
   settings: ActorSettings,
-): Promise<ActorSettings | undefined> => (await client.settings.applyActorSettings({ settings })).settings;
+): Promise<ActorSettings | undefined> => ifChanged(await client.settings.applyActorSettings({ settings }));
 
 export const templateSettings: Writable<TemplateSettings> = {
   schema: TemplateSettingsSchema,

@@ -21,12 +21,22 @@ function integerOf({ text, value, place }: Scalar, key: string): string {
   throw problemAt(place, `"${key}" must be a whole number, not ${quote(text)}.`);
 }
 
+/** Protobuf would take nearly any word, and store other bytes than were meant. */
+function base64Of({ text, place }: Scalar, key: string): string {
+  const compact = text.replace(/\s/g, '');
+  if (Buffer.from(compact, 'base64').toString('base64') === compact) return compact;
+  const forText = key === 'data' ? 'stringData' : 'data';
+  throw problemAt(place, `a value of "${key}" must be base64, with its padding. Text goes in "${forText}".`);
+}
+
 /** The protobuf JSON form of a scalar. Where text is meant, 1.10, 010 and true stay as they were written. */
 export function scalarJson(field: DescField, scalar: Scalar): JsonValue {
   if (field.enum) return enumOf(field.enum, scalar, field.jsonName);
   switch (field.scalar) {
     case ScalarType.BOOL:
       return booleanOf(scalar, field.jsonName);
+    case ScalarType.BYTES:
+      return base64Of(scalar, field.jsonName);
     case ScalarType.INT32:
     case ScalarType.INT64:
     case ScalarType.UINT32:

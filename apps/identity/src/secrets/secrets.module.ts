@@ -2,6 +2,9 @@ import { Module } from '@nestjs/common';
 import { AuditModule } from '#audit';
 import { ConfigMapsController } from './config-maps.controller.js';
 import { MountsController } from './mounts.controller.js';
+import { RegistriesController } from './registries.controller.js';
+import { Registries } from './registries.js';
+import { RegistrySeeder } from './registry-seeder.js';
 import { SecretValues } from './secret-values.js';
 import { SecretsController } from './secrets.controller.js';
 import { ValueCollector } from './value-collector.js';
@@ -10,8 +13,8 @@ import { ValueStore } from './value-store.js';
 
 @Module({
   imports: [AuditModule],
-  controllers: [ConfigMapsController, MountsController, SecretsController],
-  providers: [SecretValues, ValueCollector, ValueSets, ValueStore],
+  controllers: [ConfigMapsController, MountsController, RegistriesController, SecretsController],
+  providers: [Registries, RegistrySeeder, SecretValues, ValueCollector, ValueSets, ValueStore],
   exports: [SecretValues],
 })
 export class SecretsModule {}

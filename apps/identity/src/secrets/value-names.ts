@@ -9,6 +9,8 @@ export type Owner = { kind: { name: string }; identity: Identity };
 export const prefixOf = ({ kind, identity: { atespace, name, uid } }: Owner): string =>
   `${allValuesPrefix}${kind.name}.${atespace || '_'}.${name}.${uid}.`;
 
+export const globalPrefixOf = (kind: Owner['kind']): string => `${allValuesPrefix}${kind.name}._.`;
+
 export function parseValueName(vaultName: string): Owner & { valueId: string } {
   const [, kind = '', atespace = '', name = '', uid = '', valueId = ''] = vaultName.split('.');
   return {

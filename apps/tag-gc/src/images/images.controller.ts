@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { imageView } from '#domain';
+import { imageView, refOf, registryView } from '#domain';
 import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
@@ -10,6 +10,7 @@ import { Uploads } from './uploads.js';
 
 const { deleteImage, finishUpload, resolveImage, startUpload } = pb.ImageService.method;
 const { supplyImage } = pb.ImageSupplyService.method;
+const { testRegistry } = pb.RegistryService.method;
 
 @Controller()
 export class ImagesController {
@@ -45,7 +46,12 @@ export class ImagesController {
   @Handles(resolveImage)
   async resolve({ name, atespace }: pb.ResolveImageRequest): Promise<Reply<typeof resolveImage>> {
     const uploaded = await this.images.lastUploadedAs(name, atespace);
-    return { reference: uploaded?.reference ?? (await this.puller.pin(name)) };
+    return { reference: uploaded?.reference ?? (await this.puller.pin(name, atespace)) };
+  }
+
+  @Handles(testRegistry)
+  async test({ registry, image }: pb.TestRegistryRequest): Promise<Reply<typeof testRegistry>> {
+    return { registry: registryView(await this.puller.testLogin(refOf(registry), image)) };
   }
 
   @Handles(supplyImage)

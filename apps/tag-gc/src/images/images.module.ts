@@ -8,6 +8,7 @@ import { BlobCollector } from './blob-collector.js';
 import { ImagesController } from './images.controller.js';
 import { LiveBlobs } from './live-blobs.js';
 import { Puller } from './puller.js';
+import { RegistryLogins } from './registry-logins.js';
 import { StoredImages } from './stored-images.js';
 import { SweepGate } from './sweep-gate.js';
 import { Uploads } from './uploads.js';
@@ -19,6 +20,7 @@ import { Uploads } from './uploads.js';
     BlobCollector,
     LiveBlobs,
     Puller,
+    RegistryLogins,
     StoredImages,
     SweepGate,
     Uploads,

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { SingleFlight } from '#concurrency';
-import { mayUseStoredImage, refOf, templateKind } from '#domain';
+import { mayUseStoredImage, type Ref, refOf, templateKind } from '#domain';
 import { hasReason } from '#errors';
 import { Resources } from '#event-store';
 import {
@@ -15,8 +15,9 @@ import {
 } from '#images';
 import { Background } from '#messaging';
 import type { ObjectStore } from '#object-store';
-import type { ActorRecord } from '#protocol';
+import type { ActorRecord, RegistryRecord } from '#protocol';
 import { theStore } from '#service-host';
+import { RegistryLogins } from './registry-logins.js';
 import { type OwnedReference, StoredImages } from './stored-images.js';
 import { SweepGate } from './sweep-gate.js';
 import { Uploads } from './uploads.js';
@@ -31,6 +32,7 @@ export class Puller {
   constructor(
     @Inject(theStore) private readonly store: ObjectStore,
     private readonly registries: AllowedRegistries,
+    private readonly logins: RegistryLogins,
     private readonly resources: Resources,
     private readonly images: StoredImages,
     private readonly uploads: Uploads,
@@ -39,10 +41,16 @@ export class Puller {
   ) {}
 
   /** The reference that a tag stands for now. */
-  async pin(name: string): Promise<string> {
+  async pin(name: string, atespace: string): Promise<string> {
     const { tag } = parseImageName(name);
     const remote = this.registries.remoteOf(name);
-    return `${name}@${await this.fewLookups(() => digestOfTag(remote, tag, this.background.signal))}`;
+    const registry = await this.logins.find(atespace, remote);
+    const lookUp = (remote: Remote): Promise<string> => digestOfTag(remote, tag, this.background.signal);
+    return `${name}@${await this.fewLookups(() => this.logins.use(registry, remote, lookUp))}`;
+  }
+
+  testLogin(registry: Ref, image: string): Promise<RegistryRecord> {
+    return this.fewLookups(() => this.logins.test(registry, image));
   }
 
   /** The actor holds the image's digest, so an image that is whole after the gate stays whole. */
@@ -51,10 +59,11 @@ export class Puller {
     await this.gate.pass();
     if ((await this.mayUseStored(actor, { atespace, reference })) && (await this.isStored(reference))) return;
     const remote = this.registries.remoteOf(reference);
+    const registry = await this.logins.find(atespace, remote);
     // What is pulled without an atespace's own login is shared, since every atespace could pull it.
-    const owned = { atespace: '', reference };
+    const owned = { atespace: registry?.metadata?.atespace ?? '', reference };
     await this.pulls.run(`${owned.atespace} ${reference}`, () =>
-      this.fewCopies(() => this.pull(remote, owned)),
+      this.fewCopies(() => this.logins.use(registry, remote, (remote) => this.pull(remote, owned))),
     );
   }
 

@@ -12,6 +12,7 @@ import {
   payerOf,
   policyKind,
   type ResourceRecord,
+  registryKind,
   secretKind,
   storedByActor,
   storedByImage,
@@ -28,6 +29,7 @@ import type {
   AtespaceRecord,
   ImageRecord,
   PolicyRecord,
+  RegistryRecord,
   TagRecord,
   TemplateRecord,
   TokenRecord,
@@ -42,6 +44,7 @@ import {
   ConfigMapRow,
   ImageRow,
   PolicyRow,
+  RegistryRow,
   type ResourceRow,
   SecretRow,
   TagRow,
@@ -95,6 +98,8 @@ export const secretListing: Listing<ValueSetRecord> = { kind: secretKind, entity
 
 export const configMapListing: Listing<ValueSetRecord> = { kind: configMapKind, entity: ConfigMapRow };
 
+export const registryListing: Listing<RegistryRecord> = { kind: registryKind, entity: RegistryRow };
+
 export const imageListing: Listing<ImageRecord> = {
   kind: imageKind,
   entity: ImageRow,
@@ -125,6 +130,7 @@ export const allListings: Listing[] = [
   tagListing,
   templateListing,
   secretListing,
+  registryListing,
   configMapListing,
   workerListing,
   userListing,

@@ -55,6 +55,9 @@ export class TokenRow extends ResourceRow {
 @Entity({ tableName: 'secret' })
 export class SecretRow extends ResourceRow {}
 
+@Entity({ tableName: 'registry' })
+export class RegistryRow extends ResourceRow {}
+
 @Entity({ tableName: 'configmap' })
 export class ConfigMapRow extends ResourceRow {}
 

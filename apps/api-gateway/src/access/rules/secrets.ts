@@ -1,4 +1,4 @@
-import { ConfigMapService, SecretService } from '#protocol';
+import { ConfigMapService, RegistryService, SecretService } from '#protocol';
 import { type Need, need, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
 
 /** A create may replace values, unless it says that it is for a new name only. */
@@ -27,5 +27,13 @@ export const secretRules: ServiceRules = new Map([
     listConfigMapVersions: ({ configMap }) => need('get', 'configmap', configMap),
     rollBackConfigMap: ({ configMap }) => need('update', 'configmap', configMap),
     deleteConfigMap: ({ configMap }) => need('delete', 'configmap', configMap),
+  }),
+  ...rulesFor(RegistryService, {
+    createRegistry: ({ registry }) => need('create', 'registry', registry?.metadata),
+    updateRegistry: ({ registry }) => need('update', 'registry', registry),
+    getRegistry: ({ registry }) => need('get', 'registry', registry),
+    listRegistries: (request) => needWhereVisible('list', 'registry', request),
+    testRegistry: ({ registry }) => need('use', 'registry', registry),
+    deleteRegistry: ({ registry }) => need('delete', 'registry', registry),
   }),
 ]);

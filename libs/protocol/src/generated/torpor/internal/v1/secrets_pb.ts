@@ -8,6 +8,8 @@ import type { ResourceMetadata } from "../../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
 import type { ActorIdentity } from "./records_pb.js";
 import { file_torpor_internal_v1_records } from "./records_pb.js";
+import type { RegistryLogin, RegistryStatus } from "../../v1/registries_pb.js";
+import { file_torpor_v1_registries } from "../../v1/registries_pb.js";
 import type { StoredVersion } from "../../v1/secret_events_pb.js";
 import { file_torpor_v1_secret_events } from "../../v1/secret_events_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/secrets.proto.
  */
 export const file_torpor_internal_v1_secrets: GenFile = /*@__PURE__*/
-  fileDesc("CiB0b3Jwb3IvaW50ZXJuYWwvdjEvc2VjcmV0cy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIlkKFkdldE1vdW50ZWRGaWxlc1JlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDSJJChdHZXRNb3VudGVkRmlsZXNSZXNwb25zZRIuCgVmaWxlcxgBIAMoCzIfLnRvcnBvci5pbnRlcm5hbC52MS5Nb3VudGVkRmlsZSIxCgtNb3VudGVkRmlsZRIMCgRwYXRoGAEgASgJEhQKB2NvbnRlbnQYAiABKAxCA4ABASJ5Cg5WYWx1ZVNldFJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSKgoIdmVyc2lvbnMYAyADKAsyGC50b3Jwb3IudjEuU3RvcmVkVmVyc2lvbiJPCgxTdG9yZWRWYWx1ZXMSDgoGZm9ybWF0GAEgASgFEi8KBnZhbHVlcxgCIAMoCzIfLnRvcnBvci5pbnRlcm5hbC52MS5TdG9yZWRWYWx1ZSIuCgtTdG9yZWRWYWx1ZRILCgNrZXkYASABKAkSEgoFdmFsdWUYAiABKAxCA4ABATJ6CgxNb3VudFNlcnZpY2USagoPR2V0TW91bnRlZEZpbGVzEioudG9ycG9yLmludGVybmFsLnYxLkdldE1vdW50ZWRGaWxlc1JlcXVlc3QaKy50b3Jwb3IuaW50ZXJuYWwudjEuR2V0TW91bnRlZEZpbGVzUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_secret_events]);
+  fileDesc("CiB0b3Jwb3IvaW50ZXJuYWwvdjEvc2VjcmV0cy5wcm90bxISdG9ycG9yLmludGVybmFsLnYxIlkKFkdldE1vdW50ZWRGaWxlc1JlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRINCgVlcG9jaBgCIAEoDSJJChdHZXRNb3VudGVkRmlsZXNSZXNwb25zZRIuCgVmaWxlcxgBIAMoCzIfLnRvcnBvci5pbnRlcm5hbC52MS5Nb3VudGVkRmlsZSIxCgtNb3VudGVkRmlsZRIMCgRwYXRoGAEgASgJEhQKB2NvbnRlbnQYAiABKAxCA4ABASJ5Cg5WYWx1ZVNldFJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg8KB3BlbmRpbmcYAiABKAgSKgoIdmVyc2lvbnMYAyADKAsyGC50b3Jwb3IudjEuU3RvcmVkVmVyc2lvbiJPCgxTdG9yZWRWYWx1ZXMSDgoGZm9ybWF0GAEgASgFEi8KBnZhbHVlcxgCIAMoCzIfLnRvcnBvci5pbnRlcm5hbC52MS5TdG9yZWRWYWx1ZSIuCgtTdG9yZWRWYWx1ZRILCgNrZXkYASABKAkSEgoFdmFsdWUYAiABKAxCA4ABASJGChhSZWFkUmVnaXN0cnlMb2dpblJlcXVlc3QSKgoIcmVnaXN0cnkYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YSJWChlSZWFkUmVnaXN0cnlMb2dpblJlc3BvbnNlEicKBWxvZ2luGAEgASgLMhgudG9ycG9yLnYxLlJlZ2lzdHJ5TG9naW4SEAoIdmFsdWVfaWQYAiABKAkihAEKGU5vdGVSZWdpc3RyeVN0YXR1c1JlcXVlc3QSKgoIcmVnaXN0cnkYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIQCgh2YWx1ZV9pZBgCIAEoCRIpCgZzdGF0dXMYAyABKAsyGS50b3Jwb3IudjEuUmVnaXN0cnlTdGF0dXMiHAoaTm90ZVJlZ2lzdHJ5U3RhdHVzUmVzcG9uc2UimAEKDlJlZ2lzdHJ5UmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBIMCgRob3N0GAMgASgJEhAKCHZhbHVlX2lkGAQgASgJEikKBnN0YXR1cxgFIAEoCzIZLnRvcnBvci52MS5SZWdpc3RyeVN0YXR1czJ6CgxNb3VudFNlcnZpY2USagoPR2V0TW91bnRlZEZpbGVzEioudG9ycG9yLmludGVybmFsLnYxLkdldE1vdW50ZWRGaWxlc1JlcXVlc3QaKy50b3Jwb3IuaW50ZXJuYWwudjEuR2V0TW91bnRlZEZpbGVzUmVzcG9uc2Uy/QEKFFJlZ2lzdHJ5TG9naW5TZXJ2aWNlEnAKEVJlYWRSZWdpc3RyeUxvZ2luEiwudG9ycG9yLmludGVybmFsLnYxLlJlYWRSZWdpc3RyeUxvZ2luUmVxdWVzdBotLnRvcnBvci5pbnRlcm5hbC52MS5SZWFkUmVnaXN0cnlMb2dpblJlc3BvbnNlEnMKEk5vdGVSZWdpc3RyeVN0YXR1cxItLnRvcnBvci5pbnRlcm5hbC52MS5Ob3RlUmVnaXN0cnlTdGF0dXNSZXF1ZXN0Gi4udG9ycG9yLmludGVybmFsLnYxLk5vdGVSZWdpc3RyeVN0YXR1c1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_torpor_internal_v1_records, file_torpor_v1_registries, file_torpor_v1_secret_events]);
 
 /**
  * @generated from message torpor.internal.v1.GetMountedFilesRequest
@@ -161,6 +163,128 @@ export const StoredValueSchema: GenMessage<StoredValue> = /*@__PURE__*/
   messageDesc(file_torpor_internal_v1_secrets, 5);
 
 /**
+ * @generated from message torpor.internal.v1.ReadRegistryLoginRequest
+ */
+export type ReadRegistryLoginRequest = Message<"torpor.internal.v1.ReadRegistryLoginRequest"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata registry = 1;
+   */
+  registry?: ResourceMetadata | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.ReadRegistryLoginRequest.
+ * Use `create(ReadRegistryLoginRequestSchema)` to create a new message.
+ */
+export const ReadRegistryLoginRequestSchema: GenMessage<ReadRegistryLoginRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_secrets, 6);
+
+/**
+ * @generated from message torpor.internal.v1.ReadRegistryLoginResponse
+ */
+export type ReadRegistryLoginResponse = Message<"torpor.internal.v1.ReadRegistryLoginResponse"> & {
+  /**
+   * @generated from field: torpor.v1.RegistryLogin login = 1;
+   */
+  login?: RegistryLogin | undefined;
+
+  /**
+   * @generated from field: string value_id = 2;
+   */
+  valueId: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.ReadRegistryLoginResponse.
+ * Use `create(ReadRegistryLoginResponseSchema)` to create a new message.
+ */
+export const ReadRegistryLoginResponseSchema: GenMessage<ReadRegistryLoginResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_secrets, 7);
+
+/**
+ * @generated from message torpor.internal.v1.NoteRegistryStatusRequest
+ */
+export type NoteRegistryStatusRequest = Message<"torpor.internal.v1.NoteRegistryStatusRequest"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata registry = 1;
+   */
+  registry?: ResourceMetadata | undefined;
+
+  /**
+   * That of the login which was tried. If it has been replaced since, nothing is noted.
+   *
+   * @generated from field: string value_id = 2;
+   */
+  valueId: string;
+
+  /**
+   * @generated from field: torpor.v1.RegistryStatus status = 3;
+   */
+  status?: RegistryStatus | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.NoteRegistryStatusRequest.
+ * Use `create(NoteRegistryStatusRequestSchema)` to create a new message.
+ */
+export const NoteRegistryStatusRequestSchema: GenMessage<NoteRegistryStatusRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_secrets, 8);
+
+/**
+ * @generated from message torpor.internal.v1.NoteRegistryStatusResponse
+ */
+export type NoteRegistryStatusResponse = Message<"torpor.internal.v1.NoteRegistryStatusResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.NoteRegistryStatusResponse.
+ * Use `create(NoteRegistryStatusResponseSchema)` to create a new message.
+ */
+export const NoteRegistryStatusResponseSchema: GenMessage<NoteRegistryStatusResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_secrets, 9);
+
+/**
+ * The state that messages of the log carry. It is stored as JSON: never rename a field.
+ *
+ * @generated from message torpor.internal.v1.RegistryRecord
+ */
+export type RegistryRecord = Message<"torpor.internal.v1.RegistryRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * Reserved, and not yet confirmed.
+   *
+   * @generated from field: bool pending = 2;
+   */
+  pending: boolean;
+
+  /**
+   * @generated from field: string host = 3;
+   */
+  host: string;
+
+  /**
+   * @generated from field: string value_id = 4;
+   */
+  valueId: string;
+
+  /**
+   * @generated from field: torpor.v1.RegistryStatus status = 5;
+   */
+  status?: RegistryStatus | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.RegistryRecord.
+ * Use `create(RegistryRecordSchema)` to create a new message.
+ */
+export const RegistryRecordSchema: GenMessage<RegistryRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_secrets, 10);
+
+/**
  * Served by identity, for workers.
  *
  * @generated from service torpor.internal.v1.MountService
@@ -178,4 +302,29 @@ export const MountService: GenService<{
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_secrets, 0);
+
+/**
+ * Served by identity, for tag-gc.
+ *
+ * @generated from service torpor.internal.v1.RegistryLoginService
+ */
+export const RegistryLoginService: GenService<{
+  /**
+   * @generated from rpc torpor.internal.v1.RegistryLoginService.ReadRegistryLogin
+   */
+  readRegistryLogin: {
+    methodKind: "unary";
+    input: typeof ReadRegistryLoginRequestSchema;
+    output: typeof ReadRegistryLoginResponseSchema;
+  },
+  /**
+   * @generated from rpc torpor.internal.v1.RegistryLoginService.NoteRegistryStatus
+   */
+  noteRegistryStatus: {
+    methodKind: "unary";
+    input: typeof NoteRegistryStatusRequestSchema;
+    output: typeof NoteRegistryStatusResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_secrets, 1);
 

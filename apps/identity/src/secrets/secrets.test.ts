@@ -1,0 +1,94 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import { allBackups, backupKind, backups, globalRef, secretKind } from '#domain';
+import { EventLog, Resources } from '#event-store';
+import { Nats } from '#messaging';
+import { startServers, type TestServers, temporaryDirectory } from '#test-harness';
+import { MasterKeys, Vault } from '#vault';
+import { readAuthFile } from './auth-file.js';
+import { Registries } from './registries.js';
+import { RegistrySeeder } from './registry-seeder.js';
+import { ValueCollector } from './value-collector.js';
+import { allValuesPrefix, parseValueName } from './value-names.js';
+import { ValueStore } from './value-store.js';
+
+const file = join(temporaryDirectory(), 'auth.json');
+/** For the parts that only register work in the background. */
+const idle = { creatorOf() {}, join() {} } as never;
+let servers: TestServers<'nats'>;
+let nats: Nats;
+let log: EventLog;
+let resources: Resources;
+let vault: Vault;
+let store: ValueStore;
+let registries: Registries;
+
+beforeAll(async () => {
+  servers = await startServers(['nats']);
+  nats = await Nats.connect(servers.nats);
+  log = await EventLog.open(nats);
+  resources = new Resources(log);
+  vault = await Vault.open(nats, MasterKeys.parse('k'.repeat(32)));
+  store = new ValueStore(vault, resources);
+  registries = new Registries(resources, store, idle, idle);
+});
+afterAll(async () => {
+  await nats.connection.close();
+  await servers.stop();
+});
+
+const owners = async () =>
+  (await vault.namesUnder(allValuesPrefix)).map((name) => parseValueName(name).identity);
+
+test("the operator's logins follow its file from start to start, on replicas that race", async () => {
+  jest.replaceProperty(process, 'env', { TORPOR_REGISTRY_AUTH_FILE: file });
+  async function startWith(auths: object) {
+    writeFileSync(file, `\uFEFF${JSON.stringify({ auths })}`);
+    await Promise.all(
+      [1, 2].map(() => new RegistrySeeder(registries, resources, vault).onApplicationBootstrap()),
+    );
+    const names = new Set((await owners()).map(({ name }) => name));
+    return Promise.all(
+      [...names].sort().map(async (name) => (await registries.read(globalRef(name))).login.password),
+    );
+  }
+  expect(
+    await startWith({ 'a.test': { auth: btoa('me:one:1') }, 'b.test': { username: 'me', password: 'two' } }),
+  ).toEqual(['one:1', 'two']);
+  expect(await startWith({ 'a.test': { auth: btoa('me:new') } })).toEqual(['new']);
+  expect(await startWith({})).toEqual([]);
+});
+
+test.each([
+  '{"auths": hunter2',
+  '{"auths": {"me:hunter2@a.test": {}}}',
+  '{"auths": {"a.test": {}}, "credsStore": "hunter2"}',
+])('the file %s is refused, and not quoted', (content) => {
+  writeFileSync(file, content);
+  expect(() => readAuthFile(file)).toThrow('TORPOR_REGISTRY_AUTH_FILE');
+  expect(() => readAuthFile(file)).not.toThrow('hunter2');
+});
+
+test('the sweep destroys what a crash left, but nothing young, in use or needed by a backup', async () => {
+  const collector = new ValueCollector(store, vault, resources, log, idle, idle);
+  const sweep = async (writtenBefore: number) => {
+    await collector.sweep(writtenBefore, new AbortController().signal);
+    return (await owners()).map(({ name }) => name).sort();
+  };
+  const login = { username: 'me', password: 'kept' };
+  await registries.create(globalRef('kept'), 'a.test', login);
+  const owner = { kind: secretKind, identity: { atespace: 'test', name: 'orphan', uid: 'u' } };
+  await expect(store.deposit(owner, new Map(), () => Promise.reject(new Error('crash')))).rejects.toThrow(
+    'crash',
+  );
+  const later = Date.now() + 60_000;
+
+  expect(await sweep(0)).toEqual(['kept', 'orphan']);
+  await resources.execute(backupKind, allBackups, (record) =>
+    backups.start(record, { backupId: 'b', expireTime: timestampFromMs(later) }),
+  );
+  expect(await sweep(later)).toEqual(['kept', 'orphan']);
+  await resources.execute(backupKind, allBackups, (record) => backups.end(record, 'b', { finished: true }));
+  expect(await sweep(later)).toEqual(['kept']);
+});
