@@ -1,10 +1,12 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import * as http2 from 'node:http2';
 import { connect, createServer } from 'node:net';
 import { Duplex } from 'node:stream';
 import * as tls from 'node:tls';
 import { create } from '@bufbuild/protobuf';
 import { GetEgressRulesResponseSchema } from '#protocol';
-import { eventually, Outside } from '#test-harness';
+import { eventually, makeCertificate, Outside } from '#test-harness';
 import { Instance } from '../instances/instance.js';
 import { ActorGate } from './actor-gate.js';
 import { Dialer } from './dialer.js';
@@ -19,35 +21,48 @@ beforeEach(() => {
   outside.requests.length = 0;
 });
 
+const authority = () => readFileSync(outside.authority.certFile, 'utf8');
+const helloFor = (servername) =>
+  new Promise((write) => tls.connect({ servername, socket: new Duplex({ read() {}, write }) }));
+
 /** A proxy whose rules allow api.outside.test, and a way to connect to it as a program would. */
-async function startProxy() {
+async function startProxy(kind = 'http') {
   const worker = { leaseIsTrusted: true, identityAnswers: true };
-  const templateRules = [{ http: { hostnames: ['api.outside.test'], ports: { all: {} } } }];
+  const templateRules = [{ [kind]: { hostnames: ['api.outside.test'], ports: { all: {} } } }];
   const rules = async () =>
     worker.identityAnswers
       ? create(GetEgressRulesResponseSchema, { revision: '1', templateRules })
       : Promise.reject(new Error('No answer.'));
-  const gate = new ActorGate(new Instance({ atespace: 'test', name: 'a', uid: '1' }, 1, '', {}, {}), {
-    identity: { rules },
+  const certificate = async () => {
+    const { certFile, keyFile } = makeCertificate({
+      issuer: outside.authority,
+      names: 'DNS:api.outside.test',
+    });
+    return tls.createSecureContext({ cert: readFileSync(certFile), key: readFileSync(keyFile) });
+  };
+  const instance = new Instance({ atespace: 'test', name: 'a', uid: '1' }, 1, '', {}, {});
+  const gate = new ActorGate(instance, {
+    identity: { rules, certificate },
     refusals: { report() {} },
     leaseIsTrusted: () => worker.leaseIsTrusted,
     dialer: new Dialer({
       allowedRanges: [outside.address],
       hosts: [['api.outside.test', outside.address]],
       resolvers: [],
-      extraAuthorities: [],
+      extraAuthorities: [authority()],
     }),
   });
   const server = createServer({ allowHalfOpen: true }, (socket) =>
     serveConnection(
       socket.on('error', () => {}),
-      outside.ports.http,
+      outside.ports[kind],
       gate,
     ),
   );
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  const { port } = server.address();
   function send(bytes) {
-    const socket = connect(server.address().port, '127.0.0.1').on('error', () => {});
+    const socket = connect(port, '127.0.0.1').on('error', () => {});
     const call = { socket, received: '', closed: new Promise((resolve) => socket.on('close', resolve)) };
     socket.on('data', (more) => {
       call.received += more;
@@ -60,7 +75,7 @@ async function startProxy() {
     await call.closed;
     return call.received;
   }
-  return { worker, gate, send, answerTo };
+  return { worker, gate, instance, port, send, answerTo };
 }
 
 const get = (target, fields = 'Host: api.outside.test\r\nConnection: close') =>
@@ -130,9 +145,37 @@ it('judges each request of a connection, also after one that asks for HTTP/2', a
   expect(outside.requests.map(({ headers }) => headers.upgrade)).toEqual([undefined]);
 });
 
+describe('a program that hangs up', () => {
+  it.each(['application/grpc', 'text/plain'])('ends its %s request over HTTP/2', async (type) => {
+    const { instance, port } = await startProxy('https');
+    const session = http2.connect(`https://127.0.0.1:${port}`, {
+      servername: 'api.outside.test',
+      ca: authority(),
+    });
+    const head = {
+      ':method': 'POST',
+      ':authority': 'api.outside.test',
+      ':path': '/hold',
+      'content-type': type,
+    };
+    await once(session.request(head).end(), 'data');
+    expect(instance.activity.requestCount).toBe(1);
+    session.destroy();
+    await eventually(
+      () => expect([instance.activity.requestCount, outside.held.size]).toEqual([0, 0]),
+      20_000,
+    );
+  });
+
+  it('is not waited for in a TLS handshake', async () => {
+    const { socket } = (await startProxy('https')).send(await helloFor('api.outside.test'));
+    await once(socket, 'data');
+    socket.end();
+    await eventually(() => expect(socket.closed).toBe(true), 20_000);
+  });
+});
+
 it('reads the server name of a ClientHello, however it is split', async () => {
-  const helloFor = (servername) =>
-    new Promise((write) => tls.connect({ servername, socket: new Duplex({ read() {}, write }) }));
   const hello = await helloFor('api.outside.test');
   const record = (part) =>
     Buffer.concat([Buffer.from([22, 3, 1, part.length >> 8, part.length & 255]), part]);

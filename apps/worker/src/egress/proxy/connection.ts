@@ -87,8 +87,11 @@ function terminate(
     ALPNProtocols: ['h2', 'http/1.1'],
     handshakeTimeout: openingLimitMs,
   });
-  server.on('tlsClientError', () => inside.destroy());
+  const abandon = (): unknown => inside.destroy();
+  inside.once('end', abandon);
+  server.on('tlsClientError', abandon);
   server.on('secureConnection', (socket: TLSSocket) => {
+    inside.off('end', abandon);
     const requests = new Requests(socket, gate, port, hostname);
     if (socket.alpnProtocol === 'h2') requests.serveHttp2();
     else requests.serveHttp1();

@@ -106,6 +106,8 @@ export class Requests {
   }
 
   serveHttp2(): void {
+    // Node's server would wait on a half-closed connection, and its requests would keep the actor awake.
+    this.connection.once('end', () => this.connection.destroy());
     const settings = { maxConcurrentStreams: streamsPerConnection, maxHeaderListSize: longestHeadBytes };
     http2
       .createServer({ settings, maxSessionMemory: 4 }, (request, response) => this.serve(request, response))
