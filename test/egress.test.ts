@@ -163,6 +163,14 @@ it('serves a rule for all ports, and a program that binds a port of its rules', 
   expect(await exec('a', 'curl', '-sS', url, 'http://localhost:8080')).toBe('helloown');
 });
 
+it('leaves its port to a program that looks up a name before it binds without SO_REUSEADDR', async () => {
+  const script = `import http.server, socket, socketserver
+socket.gethostbyname('api.outside.test')
+socketserver.TCPServer(('', 80), http.server.SimpleHTTPRequestHandler).serve_forever()`;
+  const container = { command: ['python3', '-c', script], wakeupProbe: { httpGet: { path: '/', port: 80 } } };
+  expect((await site.readyTemplate('plain', {}, container)).errorMessage).toBe('');
+});
+
 it('ends the open connections that a new policy does not allow, and no others', async () => {
   await site.createActor('a');
   const kept = rule('https', 'kept');

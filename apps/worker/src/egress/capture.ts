@@ -6,7 +6,7 @@ import { ActorGate, type GateParts } from './actor-gate.js';
 import { answerQuery } from './dns.js';
 import { Listeners, portsOf, webPorts } from './listeners.js';
 import { serveConnection } from './proxy/connection.js';
-import { overLimit } from './proxy/refusals.js';
+import { denied, overLimit } from './proxy/refusals.js';
 
 const nameServer = { address: '127.0.0.53', port: 53 };
 const mostConnections = 256;
@@ -95,7 +95,10 @@ export class Capture {
     const { rules } = await this.gate.policy((policy) => policy.rules.naming(hostname).length > 0);
     const ports = portsOf(rules.naming(hostname));
     this.isInUse = true;
-    await this.listeners.open(ports.length === 0 || this.hasSettled() ? [...webPorts, ...ports] : ports);
+    if (this.hasSettled()) return this.listeners.open([...webPorts, ...ports]);
+    // No listener will be there to say so.
+    if (ports.length === 0) this.gate.refused(denied(`No egress rule names ${hostname}.`), { hostname });
+    await this.listeners.open(ports);
   }
 
   private accept(stream: Duplex, port: number): void {
