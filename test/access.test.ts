@@ -196,9 +196,7 @@ describe('every method', () => {
     const entries = (await denialsOf('user:stranger')).filter(
       ({ atespace, resourceRef }) => atespace === 'test' && resourceRef === 'web',
     );
-    expect(entries).toMatchObject([
-      { action: 'GetActor', resource: 'actor', metadata: { lacks: 'get actor' } },
-    ]);
+    expect(entries).toMatchObject([{ action: 'get', resource: 'actor', metadata: { lacks: 'get actor' } }]);
   });
 });
 

@@ -184,6 +184,10 @@ it('comes back as it was at the backup, with what was on a worker crashed', asyn
   expect(await check.check({ deep: true })).toMatchObject({ findings: [], consistent: true });
   expect((await restored.torpor.cli('replay', '--verify')).code).toBe(0);
   expect((await refusalOf(restored.getActor('late'))).code).toBe('NOT_FOUND');
+  const actionsOn = async (filter: object) =>
+    (await restored.api.audit.listAuditEntries(filter)).entries.map(({ action }) => action);
+  expect(await actionsOn({ resourceRef: 'paused' })).toEqual(['pause', 'resume', 'create']);
+  expect(await actionsOn({ resource: 'backup' })).toEqual(['restore', 'create']);
   for (const name of ['changed', 'doomed']) {
     const { secret } = await restored.api.secrets.revealSecret({ secret: ref(name) });
     expect(secret?.stringData).toEqual({ key: 'before' });

@@ -30,6 +30,9 @@ import { Workflows } from './lifecycle/workflows.js';
 import { Descriptions } from './operator/descriptions.js';
 import { Evictions } from './operator/evictions.js';
 import { OperatorController } from './operator/operator.controller.js';
+import { Contents } from './purge/contents.js';
+import { Grants } from './purge/grants.js';
+import { PurgeController } from './purge/purge.controller.js';
 import { QuotasController } from './quotas/quotas.controller.js';
 import { StorageMeter } from './quotas/storage-meter.js';
 import { WakeQuotas } from './quotas/wake-quotas.js';
@@ -43,6 +46,7 @@ import { TemplatesController } from './templates.controller.js';
     EgressController,
     LifecycleController,
     OperatorController,
+    PurgeController,
     QuotasController,
     TemplatesController,
   ],
@@ -51,12 +55,14 @@ import { TemplatesController } from './templates.controller.js';
     Agents,
     AtespaceDeletion,
     Checkpoints,
+    Contents,
     Descriptions,
     Evictions,
     GoldenBuilder,
     GoldenBuilds,
     GoldenCleanup,
     GoldenPins,
+    Grants,
     IdlePolicies,
     Limits,
     Obstacles,

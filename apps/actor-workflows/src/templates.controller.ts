@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import {
   checkMaxDisk,
+  type Guards,
   present,
   refOf,
   settingsOf,
@@ -10,7 +11,7 @@ import {
   templates,
   templateView,
 } from '#domain';
-import { type Creator, Reservations, Resources } from '#event-store';
+import { type Creator, Purges, Reservations, Resources, type Target } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Quotas } from '#quotas';
@@ -34,7 +35,9 @@ export class TemplatesController {
     reservations: Reservations,
     quotas: Quotas,
     private readonly limits: Limits,
+    purges: Purges,
   ) {
+    purges.join(templateKind, (template) => this.remove(template));
     this.createTemplate = reservations.creatorOf({
       kind: templateKind,
       settle: templates.settle,
@@ -57,12 +60,7 @@ export class TemplatesController {
 
   @Handles(deleteActorTemplate)
   async delete({ actorTemplate, options }: pb.DeleteActorTemplateRequest): Promise<pb.ActorTemplate> {
-    const { before } = await this.resources.change(templateKind, refOf(actorTemplate), (template) =>
-      templates.deleteTemplate(template, options),
-    );
-    // TemplateDeleted sets this off too; a caller expects to find it done.
-    await this.golden.removeAll(present(before.metadata).uid);
-    return templateView(before);
+    return templateView(await this.remove(refOf(actorTemplate), options));
   }
 
   @Handles(applyTemplateSettings)
@@ -89,5 +87,14 @@ export class TemplatesController {
       templates.removeSettings,
     );
     return { settings: settingsOf(templateKind, before) };
+  }
+
+  private async remove(target: Target, guards?: Guards): Promise<pb.TemplateRecord> {
+    const { before } = await this.resources.change(templateKind, target, (template) =>
+      templates.deleteTemplate(template, guards),
+    );
+    // TemplateDeleted sets this off too; a caller expects to find it done.
+    await this.golden.removeAll(present(before.metadata).uid);
+    return before;
   }
 }

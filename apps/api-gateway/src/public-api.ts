@@ -1,12 +1,14 @@
 import type { DescService } from '@bufbuild/protobuf';
 import {
   AccessService,
+  AuditService,
   CheckService,
   ConfigMapService,
   Control,
   ImageService,
   LogService,
   OperatorService,
+  PurgeService,
   QuotaService,
   RegistryService,
   SecretService,
@@ -34,4 +36,6 @@ export const publicServices: DescService[] = [
   CheckService,
   OperatorService,
   QuotaService,
+  AuditService,
+  PurgeService,
 ];

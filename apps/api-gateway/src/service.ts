@@ -7,6 +7,7 @@ import { type ServiceDefinition } from '#service-host';
 import { AccessGuard } from './access/access.guard.js';
 import { AccessModule } from './access/access.module.js';
 import { AdmissionPipe } from './admission.pipe.js';
+import { AuditApiModule } from './audit/audit.module.js';
 import { CheckModule } from './check/check.module.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
@@ -28,6 +29,7 @@ import { ApiTransport } from './transport/api-transport.js';
   imports: [
     MessagingModule.register(),
     EventStoreModule,
+    AuditApiModule,
     CatalogModule,
     HttpRoutesModule,
     AccessModule,

@@ -7,6 +7,7 @@ import type { ServiceDefinition } from '#service-host';
 import { ImagesModule } from './images/images.module.js';
 import { KeyCollector } from './key-collector.js';
 import { ProbeCollector } from './probe-collector.js';
+import { PurgeModule } from './purge/purge.module.js';
 import { SnapshotCollector } from './snapshot-collector.js';
 import { StorageController } from './storage.controller.js';
 import { StoresModule } from './store-claims.js';
@@ -18,6 +19,7 @@ import { TagsController } from './tags.controller.js';
     EventStoreModule,
     HoldsModule,
     ImagesModule,
+    PurgeModule,
     QuotasModule,
     RetentionModule,
     StoresModule,

@@ -11,6 +11,7 @@ import { Starter } from './instances/starter.js';
 import { tenanciesOf } from './instances/tenancies.js';
 import { Lease } from './lease.js';
 import { Captures } from './storage/captures.js';
+import { Housekeeping } from './storage/housekeeping.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
 import { Uploader } from './storage/uploader.js';
 
@@ -26,6 +27,7 @@ export class AgentController {
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
     private readonly lease: Lease,
+    private readonly housekeeping: Housekeeping,
   ) {}
 
   @Handles(agent.start)
@@ -106,6 +108,11 @@ export class AgentController {
   async forgetSnapshots({ snapshotIds }: pb.ForgetSnapshotsRequest): Promise<void> {
     this.captures.forgetUploads(snapshotIds);
     await this.cache.forget(snapshotIds);
+  }
+
+  @Handles(agent.dropDeleted)
+  dropDeleted(): Promise<void> {
+    return this.housekeeping.dropDeleted();
   }
 
   /** Deadlines are kept here, where the sandbox is: from afar, a late success could cross the order to end it. */

@@ -26,6 +26,9 @@ export type Deed = {
   principal?: string;
 };
 
+/** Of a command that goes to NATS directly, and so has no user. No user can have this name. */
+export const operatorPrincipal = 'operator:nats';
+
 const formatVersion = 1;
 const longestText = 512;
 const longestMetadataText = 128;

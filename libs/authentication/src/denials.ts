@@ -11,11 +11,16 @@ export type Attempt = Pick<Deed, 'action' | 'resource' | 'resourceRef' | 'atespa
   /** Empty if the caller is not known. */
   principal: string;
   source: string;
+  method?: string;
 };
 
 const log = loggerFor('access');
 const summaryAfterMs = 10_000;
 const longestWaitMs = 2000;
+
+/** The right that a denied caller lacked, as metadata of an entry. */
+export const lackOf = (error: unknown): Record<string, string> =>
+  error instanceof Denial ? { lacks: `${error.permission.verb} ${error.permission.resource}` } : {};
 
 /** Brings denials to the audit record. Of a flood it records the beginning, and then how many it left out. */
 @Injectable()
@@ -28,7 +33,7 @@ export class Denials implements OnModuleDestroy {
   constructor(private readonly audit: Audit) {}
 
   /** Ignores any other error, and never fails: the caller is denied all the same. */
-  async note(error: unknown, { source, ...attempt }: Attempt): Promise<void> {
+  async note(error: unknown, { source, method, ...attempt }: Attempt): Promise<void> {
     if (!hasCode(error, 'UNAUTHENTICATED', 'PERMISSION_DENIED')) return;
     const principal = attempt.principal || anonymousPrincipal;
     try {
@@ -38,10 +43,7 @@ export class Denials implements OnModuleDestroy {
       this.summary ??= setTimeout(() => this.summarize(), summaryAfterMs);
       return;
     }
-    const lacked = error instanceof Denial && {
-      lacks: `${error.permission.verb} ${error.permission.resource}`,
-    };
-    const metadata = { reason: error.reason, source, ...lacked };
+    const metadata = { reason: error.reason, source, ...(method && { method }), ...lackOf(error) };
     await this.record({ ...attempt, principal, outcome: 'denied', message: error.message, metadata });
   }
 

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';
+import { Audit, openAuditStream, operatorPrincipal } from '#audit';
 import { actorKind, backups, preconditionFailed } from '#domain';
 import { allSubjects, consumersOf, EventLog, FailedMessages, LogReader, Resources } from '#event-store';
 import type { Nats } from '#messaging';
 import type { ObjectStore } from '#object-store';
 import type { ActorRecord } from '#protocol';
 import { readSealedValues } from '#vault';
+import { auditLines } from './audit-record.js';
 import { CollectionHold } from './collection-hold.js';
 import { finalStates, lineOf } from './final-states.js';
 import { claimFile, encodeManifest, type Line, type Manifest, manifestFile } from './format.js';
@@ -27,23 +29,32 @@ export async function backUp(site: Site, destination: ObjectStore, task: Task): 
   const log = await openLogOf(site);
   const id = randomUUID();
   await claim(destination, id);
+  const audit = new Audit(await openAuditStream(site.nats));
+  const conclude = await audit.begin({
+    principal: operatorPrincipal,
+    action: 'create',
+    resource: 'backup',
+    resourceRef: id,
+  });
   const hold = new CollectionHold(new Resources(log), id);
   let finished = false;
   try {
     await hold.take();
     const signal = AbortSignal.any([task.signal, hold.signal]);
-    const report = await copy({ ...site, log, id }, destination, { ...task, signal });
+    const report = await copy({ ...site, log, audit, id }, destination, { ...task, signal });
     await hold.renew();
     await destination.put(manifestFile, encodeManifest(report.manifest));
     finished = true;
     return report;
   } finally {
     await hold.release({ finished });
+    // Its entry stands without this, with the outcome unknown.
+    await conclude({ outcome: finished ? 'success' : 'error' }).catch(() => {});
   }
 }
 
 async function copy(
-  { nats, stores, log, id }: Site & { log: EventLog; id: string },
+  { nats, stores, log, audit, id }: Site & { log: EventLog; audit: Audit; id: string },
   destination: ObjectStore,
   task: Task,
 ): Promise<BackupReport> {
@@ -56,6 +67,8 @@ async function copy(
   const horizon = await log.horizon();
   // After the position, so that it has every value that the log refers to.
   const vault = await writeList(destination, 'vault', vaultLines(nats));
+  // Also after it, so that every change in the log has its entry.
+  const entries = await writeList(destination, 'audit', auditLines(audit.stream, task));
 
   const copier = new ObjectCopier(stores, destination, task);
   const advance = beginStep(task, 'Finding what it holds', messages.lines, 'messages');
@@ -80,7 +93,7 @@ async function copy(
     objectBytes: copier.bytes,
     faultCount: copier.faults.length,
     faults: copier.faults.slice(0, namedFaultLimit),
-    lists: { log: messages, failures, vault, objects },
+    lists: { log: messages, failures, vault, objects, audit: entries },
   };
   return { manifest, unsavedActors };
 }

@@ -38,8 +38,9 @@ export class Backup {
     );
   }
 
-  lines<Name extends ListName>(name: Name): AsyncGenerator<Line<Name>> {
-    return readList(this.place, name, this.manifest.lists[name]);
+  async *lines<Name extends ListName>(name: Name): AsyncGenerator<Line<Name>> {
+    const summary = this.manifest.lists[name];
+    if (summary) yield* readList(this.place, name, summary);
   }
 
   bytesOf(object: Line<'objects'>): AsyncGenerator<Uint8Array> {
@@ -72,7 +73,8 @@ export class Backup {
   /** Reads every byte, and every message as this release would. */
   async verify(task: Task): Promise<void> {
     const { lists, objectBytes } = this.manifest;
-    for (const name of ['log', 'failures', 'vault', 'objects'] as const) await drain(this.lines(name));
+    for (const name of ['log', 'failures', 'vault', 'objects', 'audit'] as const)
+      await drain(this.lines(name));
     const count = beginStep(task, 'Verifying the log', lists.log.lines, 'messages');
     await drain(this.finalStates(() => count(1)));
     const advance = beginStep(task, 'Verifying the objects', objectBytes, 'bytes');

@@ -25,6 +25,7 @@ export const lineSchemas = {
     failure: z.object({ code: z.string(), reason: z.string(), message: z.string() }),
     attempts: count,
   }),
+  audit: z.object({ text: z.string() }),
   vault: z.object({ name: z.string(), sealed: z.base64() }),
   objects: z.object({
     /** A place in the manifest's list of stores. */
@@ -60,7 +61,14 @@ const manifestSchema = z.object({
   /** Objects that the installation itself had lost. Only the first few are named. */
   faultCount: count,
   faults: z.array(faultSchema),
-  lists: z.object({ log: listSchema, failures: listSchema, vault: listSchema, objects: listSchema }),
+  lists: z.object({
+    log: listSchema,
+    failures: listSchema,
+    vault: listSchema,
+    objects: listSchema,
+    /** Absent from the backups of releases that had no audit record. */
+    audit: listSchema.optional(),
+  }),
 });
 
 export type Manifest = z.infer<typeof manifestSchema>;

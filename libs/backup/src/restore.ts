@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { create, isMessage } from '@bufbuild/protobuf';
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
+import { Audit, openAuditStream, operatorPrincipal } from '#audit';
 import {
   actorKind,
   allBackups,
@@ -17,6 +18,7 @@ import { EventLog, patiently, ReplicatedStream, Resources, streamConfig, streamN
 import { claimKey } from '#object-store';
 import * as pb from '#protocol';
 import { writeSealedValues } from '#vault';
+import { restoreAudit } from './audit-record.js';
 import type { Backup } from './backup.js';
 import { restoreMessages, restorePositions } from './restore-log.js';
 import { checkLogIsAbsent, checkStoresAreEmpty, restoredKey, restoringKey } from './restore-target.js';
@@ -53,7 +55,16 @@ export async function restore(
   await writeSealedValues(nats, backup.sealedValues());
   await restoreMessages(backup, log, task);
   await restorePositions(backup, log);
+  const audit = new Audit(await openAuditStream(nats));
+  await restoreAudit(backup, audit.stream, task);
   const report = await settle(backup, new Resources(log), task);
+  await audit.record({
+    principal: operatorPrincipal,
+    action: 'restore',
+    resource: 'backup',
+    resourceRef: manifest.id,
+    outcome: 'success',
+  });
   await patiently(() =>
     log.manager.streams.update(streamName, { metadata: { torporLogId: logId, [restoredKey]: manifest.id } }),
   );

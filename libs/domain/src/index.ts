@@ -11,6 +11,7 @@ export * from './actor/snapshot-keys.js';
 export * from './actor/start-plan.js';
 export * from './atespace/atespace-kind.js';
 export * as atespaces from './atespace/deciders.js';
+export * from './atespace/erasure-kind.js';
 export * from './backup/index.js';
 export * from './failures.js';
 export * from './image/index.js';

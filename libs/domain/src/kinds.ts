@@ -1,6 +1,7 @@
 import { bootstrapKind, loginKind, policyKind, tokenKind, userKind } from './access/index.js';
 import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
+import { erasureKind } from './atespace/erasure-kind.js';
 import { backupKind } from './backup/backup-kind.js';
 import { imageKind, registryKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
@@ -27,6 +28,7 @@ export const allKinds: readonly Kind[] = [
   uploadKind,
   sweepKind,
   backupKind,
+  erasureKind,
 ];
 
 export const atespaceOwnedKinds: readonly Kind[] = allKinds.filter(({ owner }) => owner === 'atespace');

@@ -108,6 +108,11 @@ export class EventLog {
     return this.stream.remove(sequence);
   }
 
+  /** For an erasure, which must be in the log. */
+  erase(sequence: number): Promise<void> {
+    return this.stream.remove(sequence, { overwrite: true });
+  }
+
   /** Undefined if the log was never trimmed. */
   async horizon(): Promise<Horizon | undefined> {
     return (await this.notes.read<Horizon>(horizonKey))?.value;

@@ -76,6 +76,6 @@ export class FailedMessages {
   }
 
   remove(key: FailureKey): Promise<void> {
-    return this.log.notes.remove(keyOf(key));
+    return this.log.notes.remove(keyOf(key), { overwrite: true });
   }
 }

@@ -1,6 +1,7 @@
 export * from './bookmarks.js';
 export * from './commit.js';
 export { durableConfig } from './durable-consumer.js';
+export * from './erasure.js';
 export * from './event-log.js';
 export * from './event-store.module.js';
 export * from './failed-messages.js';

@@ -61,9 +61,9 @@ export class LogNotes {
     return (await this.stream.append(this.prefix + key, encode(value), revision)) !== undefined;
   }
 
-  async remove(key: string): Promise<void> {
+  async remove(key: string, { overwrite = false } = {}): Promise<void> {
     const entry = await this.stream.last(this.prefix + key);
-    if (entry) await this.stream.remove(entry.sequence);
+    if (entry) await this.stream.remove(entry.sequence, { overwrite });
   }
 }
 

@@ -3,12 +3,16 @@ import { Bookmark, type Position } from './bookmarks.js';
 import type { EventLog } from './event-log.js';
 import { absentIf, apiErrors, patiently, requestTimeoutMs } from './jetstream-calls.js';
 import { readerPrefix } from './log-reader.js';
-import { streamName } from './subjects.js';
+import { allSubjects, streamName } from './subjects.js';
 
 /** The reader that is furthest behind, of all bookmarks and consumers. It throws if one cannot be asked. */
-export async function slowestReader(log: EventLog): Promise<Position | undefined> {
+export async function slowestReader(
+  log: EventLog,
+  matters: (subjects: string) => boolean = () => true,
+): Promise<Position | undefined> {
   const positions = await Bookmark.all(log.notes);
-  for (const { name, num_pending, num_ack_pending, ack_floor } of await consumersOf(log)) {
+  for (const { name, num_pending, num_ack_pending, ack_floor, config } of await consumersOf(log)) {
+    if (!matters(config.filter_subject ?? allSubjects)) continue;
     // The floor of a consumer with nothing to do stays at the last message of its own subjects.
     if (num_pending + num_ack_pending > 0) positions.push({ reader: name, sequence: ack_floor.stream_seq });
   }

@@ -84,11 +84,11 @@ export class ReplicatedStream {
     return sequence;
   }
 
-  /** Removes one message, if it is still there. */
-  async remove(sequence: number): Promise<void> {
+  /** Removes one message, if it is still there. Its bytes stay in the server's file unless it is overwritten. */
+  async remove(sequence: number, { overwrite = false } = {}): Promise<void> {
     await patiently(async () => {
       try {
-        await this.manager.streams.deleteMessage(this.name, sequence, false);
+        await this.manager.streams.deleteMessage(this.name, sequence, overwrite);
       } catch (error) {
         // NATS has one code for a message that is gone and for one that it failed to remove.
         const refused = isApiError(

@@ -14,10 +14,13 @@ export class Verification {
   /** As stored, which takes a fraction of the memory of the decoded state. */
   private readonly previous = new Map<string, LogEntry>();
 
-  /** A message at or below the horizon may have lost those before it, and is only checked to be readable. */
-  check(entry: LogEntry, horizon = 0): Mismatch | undefined {
+  /**
+   * A message at or below the horizon, or of an atespace that is being erased, may have lost those before it.
+   * It is only checked to be readable.
+   */
+  check(entry: LogEntry, horizon = 0, erased?: ReadonlySet<string>): Mismatch | undefined {
     const { sequence, subject } = entry;
-    const isTrusted = sequence <= horizon;
+    const isTrusted = sequence <= horizon || Boolean(erased?.has(parseSubject(subject).ref.atespace));
     if (isTrusted) this.trusted++;
     else this.checked++;
     try {

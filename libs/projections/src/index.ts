@@ -1,3 +1,6 @@
+export * from './audit/audit-index.js';
+export type { AuditPlace, Tenure } from './audit/audit-queries.js';
+export * from './catalog/belongings.js';
 export * from './catalog/catalog.js';
 export * from './catalog/listings.js';
 export * from './catalog/usage.js';

@@ -1,5 +1,7 @@
 import { Module } from '@nestjs/common';
 import { readVariable } from '#service-host';
+import { AuditIndex } from './audit/audit-index.js';
+import { Belongings } from './catalog/belongings.js';
 import { Catalog } from './catalog/catalog.js';
 import { Usage } from './catalog/usage.js';
 import { Database } from './database.js';
@@ -20,7 +22,11 @@ import { Replays } from './replays.js';
 })
 class DatabaseModule {}
 
-@Module({ imports: [DatabaseModule], providers: [Catalog, Usage], exports: [Catalog, Usage] })
+@Module({
+  imports: [DatabaseModule],
+  providers: [Belongings, Catalog, Usage],
+  exports: [Belongings, Catalog, Usage],
+})
 export class CatalogModule {}
 
 @Module({ imports: [DatabaseModule], providers: [Holds], exports: [Holds] })
@@ -35,3 +41,6 @@ export class ProjectedRowsModule {}
 
 @Module({ imports: [DatabaseModule], providers: [Replays], exports: [Replays] })
 export class ReplaysModule {}
+
+@Module({ imports: [DatabaseModule], providers: [AuditIndex], exports: [AuditIndex] })
+export class AuditIndexModule {}

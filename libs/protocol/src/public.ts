@@ -26,6 +26,7 @@ export * from './generated/torpor/v1/images_pb.js';
 export * from './generated/torpor/v1/log_pb.js';
 export * from './generated/torpor/v1/mounts_pb.js';
 export * from './generated/torpor/v1/operator_pb.js';
+export * from './generated/torpor/v1/purge_pb.js';
 export * from './generated/torpor/v1/quotas_pb.js';
 export * from './generated/torpor/v1/registries_pb.js';
 export * from './generated/torpor/v1/secret_events_pb.js';

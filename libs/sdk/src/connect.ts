@@ -1,12 +1,14 @@
 import { type Client, createClient } from '@connectrpc/connect';
 import {
   AccessService,
+  AuditService,
   CheckService,
   ConfigMapService,
   Control,
   ImageService,
   LogService,
   OperatorService,
+  PurgeService,
   QuotaService,
   RegistryService,
   SecretService,
@@ -33,6 +35,8 @@ export type TorporClient = {
   status: Client<typeof StatusService>;
   storage: Client<typeof StorageService>;
   log: Client<typeof LogService>;
+  audit: Client<typeof AuditService>;
+  purge: Client<typeof PurgeService>;
   check: Client<typeof CheckService>;
   operator: Client<typeof OperatorService>;
   quotas: Client<typeof QuotaService>;
@@ -55,6 +59,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     status: createClient(StatusService, transport),
     storage: createClient(StorageService, transport),
     log: createClient(LogService, transport),
+    audit: createClient(AuditService, transport),
+    purge: createClient(PurgeService, transport),
     check: createClient(CheckService, transport),
     operator: createClient(OperatorService, transport),
     quotas: createClient(QuotaService, transport),

@@ -53,6 +53,8 @@ export const variables = {
   TORPOR_HTTP_PORT: variable([gateway], form.port.default(7401)),
   TORPOR_TLS_PORT: variable([gateway], form.wholeNumber(1, 65_535).optional()),
   TORPOR_TLS_CLIENT_CA: variable([gateway], z.string().optional()),
+  TORPOR_AUDIT_MESSAGES: variable([gateway], form.wholeNumber(1000, 10_000 * many).default(10 * many)),
+  TORPOR_AUDIT_DAYS: variable([gateway], form.wholeNumber(0, 36_500).default(0)),
   TORPOR_ISSUER: variable(
     [identity],
     form.serverUrl('https://torpor.example.com', 'http', 'https').default('http://127.0.0.1:7401'),

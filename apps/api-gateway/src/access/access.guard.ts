@@ -39,6 +39,7 @@ export class AccessGuard implements CanActivate {
 
 async function meet(call: ApiCall, access: Access, needs: Need[]): Promise<void> {
   if (needs.length === 0) throw noRule(call);
+  call.needs = needs;
   for (const { filtered, ...permission } of needs) {
     if (filtered) {
       call.scope = await access.scopeOf(permission.resource, permission.verb);

@@ -1,8 +1,9 @@
 import { Controller } from '@nestjs/common';
 import { Ctx, Payload } from '@nestjs/microservices';
 import { pause } from '#concurrency';
+import { allErasures, atespacesWithHoles, erasureKind } from '#domain';
 import { TorporError } from '#errors';
-import { EventLog, LogReader, Verification } from '#event-store';
+import { EventLog, LogReader, Resources, Verification } from '#event-store';
 import { Bus, Handles, type Reply } from '#messaging';
 import { allProjections, type ReplayProgress, Replays } from '#projections';
 import {
@@ -29,6 +30,7 @@ export class ReplayController {
     private readonly replays: Replays,
     private readonly log: EventLog,
     private readonly reader: LogReader,
+    private readonly resources: Resources,
     private readonly bus: Bus,
   ) {}
 
@@ -55,11 +57,15 @@ export class ReplayController {
   ): AsyncGenerator<Reply<typeof verifyLog>> {
     const lastSequence = await this.log.lastSequence();
     const verification = new Verification();
+    // An erasure that begins later waits for this reader. One that is under way may end at any time.
+    const erased = new Set(atespacesWithHoles(await this.resources.find(erasureKind, allErasures)));
     yield { progress: progressOf({ sequence: 0, lastSequence }) };
     for await (const batch of this.reader.fromStart(lastSequence, 'verify', signal)) {
       // Read after the batch, since the horizon moves before any message goes.
       const horizon = await this.log.horizon();
-      const mismatches = batch.flatMap((entry) => verification.check(entry, horizon?.sequence) ?? []);
+      for (const name of atespacesWithHoles(await this.resources.find(erasureKind, allErasures)))
+        erased.add(name);
+      const mismatches = batch.flatMap((entry) => verification.check(entry, horizon?.sequence, erased) ?? []);
       yield {
         progress: progressOf({ sequence: batch.at(-1)?.sequence ?? 0, lastSequence }),
         mismatches: mismatches.map(({ sequence, subject, problem }) => ({

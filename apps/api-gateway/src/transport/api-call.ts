@@ -1,6 +1,6 @@
 import type { PeerCertificate } from 'node:tls';
 import type { DescMethod, Message } from '@bufbuild/protobuf';
-import type { Scope } from '#access';
+import type { Permission, Scope } from '#access';
 import type { Access } from '#authentication';
 import type { CallContext } from '#messaging';
 
@@ -16,6 +16,8 @@ export type ApiCall = CallContext & {
   /** Present if either side streams. Aborting it ends the call with that reason; it aborts when the call ends. */
   stream?: AbortController;
   access?: Access;
+  /** What its rule asked for. The first is about the thing that it acts on. */
+  needs?: Permission[];
   /** The atespaces that a list or stream of all of them may show. */
   scope?: Scope;
 };

@@ -8,6 +8,7 @@ import { readVariables } from '#service-host';
 import { tracedFrom } from '#telemetry';
 import { allListenersUseTls } from '#tls';
 import { attemptOf } from '../access/attempt.js';
+import { Changes } from '../audit/changes.js';
 import { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
 import { type ApiCall, type Dispatch, type Listener, type Request } from './api-call.js';
@@ -27,6 +28,7 @@ export class ApiTransport extends MethodTransport {
   constructor(
     private readonly pages: HttpRoutes,
     private readonly denials: Denials,
+    private readonly changes: Changes,
   ) {
     super();
   }
@@ -78,7 +80,9 @@ export class ApiTransport extends MethodTransport {
     return withCallContext(call, () =>
       tracedFrom(call.header('traceparent'), pattern, () => this.invoke(handler, request, call)),
     ).catch(async (error: unknown) => {
-      if (!call.stream?.signal.aborted) await this.denials.note(error, attemptOf(call, request, error));
+      if (this.changes.covers(call) || call.stream?.signal.aborted) throw error;
+      await this.denials.note(error, attemptOf(call, request, error));
+      await this.changes.noteFailure(call, request, error);
       throw error;
     });
   }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { registerAuditCommands } from '../audit/index.js';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
 import { registerLogCommands } from '../log/index.js';
@@ -46,6 +47,7 @@ export async function registerClientCommands(program: Command, words: string[]):
   registerImageCommands(program);
   registerRegistryCommands(program);
   registerAccessCommands(program);
+  registerAuditCommands(program);
   registerGc(program);
   registerStatusCommands(program);
   registerKeysCommands(program);

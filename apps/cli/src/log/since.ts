@@ -1,4 +1,4 @@
-import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import type { ReadEventsRequest } from '#sdk';
 import { badInput } from '../bad-input.js';
 
@@ -9,12 +9,17 @@ const time = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d
 /** Reads a sequence, a duration before now, or a time, which is local unless it names a zone. */
 export function parseSince(text: string, now = Date.now()): ReadEventsRequest['start'] {
   if (/^\d{1,15}$/.test(text)) return { case: 'afterSequence', value: BigInt(text) };
-  const moment = text !== '' && text.replace(durationPart, '') === '' ? now - durationOf(text) : timeOf(text);
-  if (!Number.isNaN(moment))
-    return { case: 'sinceTime', value: timestampFromMs(Math.max(0, Math.round(moment))) };
+  const moment = parseMoment(text, now);
+  if (moment) return { case: 'sinceTime', value: moment };
   throw badInput(
     `--since ${JSON.stringify(text)} is not a duration such as 90s or 1h30m, a time such as 2030-01-31T09:00Z, or a sequence.`,
   );
+}
+
+/** Undefined if the text is neither a duration before now nor a time. */
+export function parseMoment(text: string, now = Date.now()): Timestamp | undefined {
+  const moment = text !== '' && text.replace(durationPart, '') === '' ? now - durationOf(text) : timeOf(text);
+  return Number.isNaN(moment) ? undefined : timestampFromMs(Math.max(0, Math.round(moment)));
 }
 
 const durationOf = (text: string): number =>

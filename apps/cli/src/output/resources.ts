@@ -1,7 +1,7 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import type { Kind, Resource } from '../kinds/kind.js';
 import { type Columns, formatTable } from './table.js';
-import { remark } from './terminal.js';
+import { escapeControls, remark } from './terminal.js';
 import { formatAge } from './units.js';
 
 /** The resource as `apply -f` and `create -f` read it. */
@@ -12,12 +12,19 @@ export const documentOf = (kind: Kind, resource: Resource): JsonObject => ({
 
 export async function printDocument(document: JsonObject, format: 'json' | 'yaml'): Promise<void> {
   if (format === 'json') {
-    process.stdout.write(`${JSON.stringify(document, null, 2)}\n`);
+    process.stdout.write(`${escapeControls(JSON.stringify(document, null, 2))}\n`);
     return;
   }
-  const { stringify } = await import('yaml');
+  const { Document, visit } = await import('yaml');
   // Many tools still read YAML 1.1, in which an unquoted "no" or "12:30" is not text.
-  process.stdout.write(stringify(document, { compat: 'yaml-1.1', lineWidth: 0, blockQuote: false }));
+  const yaml = new Document(document, { compat: 'yaml-1.1' });
+  visit(yaml, {
+    Scalar(_key, scalar) {
+      const { value } = scalar;
+      if (typeof value === 'string' && escapeControls(value) !== value) scalar.type = 'QUOTE_DOUBLE';
+    },
+  });
+  process.stdout.write(escapeControls(yaml.toString({ lineWidth: 0, blockQuote: false })));
 }
 
 function ageOf({ metadata }: Resource): string | undefined {

@@ -6,6 +6,13 @@ export const printable = (text: string): string =>
     .replace(/\s*[\t\n\r\u2028\u2029]\s*/g, ' ')
     .replace(/[\p{Cc}\p{Bidi_Control}]/gu, '');
 
+/** For double-quoted JSON or YAML, whose writers leave these as they are. A parser reads the same text back. */
+export const escapeControls = (text: string): string =>
+  text.replace(
+    /[\u007f-\u009f\u2028\u2029\p{Bidi_Control}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
 /** A result, on standard output. */
 export function say(line: string): void {
   process.stdout.write(`${printable(line)}\n`);

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { AuthenticationController } from './authentication.controller.js';
 import { BootstrapController } from './bootstrap.controller.js';
+import { GrantPurgeController } from './grant-purge.controller.js';
 import { Logins } from './logins.js';
 import { PoliciesController } from './policies.controller.js';
 import { UserChanges } from './user-changes.js';
@@ -12,6 +13,7 @@ import { UsersController } from './users.controller.js';
   controllers: [
     AuthenticationController,
     BootstrapController,
+    GrantPurgeController,
     PoliciesController,
     UsersController,
     UserTokensController,

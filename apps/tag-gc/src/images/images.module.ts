@@ -29,6 +29,6 @@ import { Uploads } from './uploads.js';
       useFactory: () => new AllowedRegistries(readVariable('TORPOR_REGISTRIES')),
     },
   ],
-  exports: [BlobCollector],
+  exports: [LiveBlobs, BlobCollector],
 })
 export class ImagesModule {}

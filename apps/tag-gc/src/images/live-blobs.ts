@@ -20,7 +20,11 @@ export class LiveBlobs {
 
   /** The keys that must stay, as of this call or later. */
   async keys(): Promise<Set<string>> {
-    const live = await this.holds.heldUnder(blobsRoot);
+    return this.withParts(await this.holds.heldUnder(blobsRoot));
+  }
+
+  async withParts(held: Iterable<string>): Promise<Set<string>> {
+    const live = new Set(held);
     // The loop also visits the keys that it adds.
     for (const key of live) {
       if (digestOfBlobKey(key)) for (const part of await this.partsOf(key)) live.add(part);

@@ -50,6 +50,12 @@ export class Housekeeping implements OnApplicationBootstrap {
     });
   }
 
+  /** For a purge, which does not wait for the next round. */
+  async dropDeleted(): Promise<void> {
+    await this.captures.reviewAll();
+    await this.reconcile(this.background.signal);
+  }
+
   private spares(): Spare[] {
     const inUse = this.digestsInUse();
     return [...this.cache.spares(), ...this.images.spares(inUse), ...this.runtimes.spares(inUse)];

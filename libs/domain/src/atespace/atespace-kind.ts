@@ -6,6 +6,7 @@ const eventSchemas = [
   pb.AtespaceCreatedSchema,
   pb.AtespaceClosedSchema,
   pb.AtespaceReopenedSchema,
+  pb.AtespacePurgeStartedSchema,
   pb.AtespaceDeletedSchema,
   pb.AtespaceHeldSchema,
   pb.AtespaceReleasedSchema,
@@ -35,6 +36,8 @@ export const atespaceKind: Kind<pb.AtespaceRecord, AtespaceEvent> = {
         return { ...atespace, closedBy: event.operationId };
       case 'torpor.v1.AtespaceReopened':
         return { ...atespace, closedBy: '' };
+      case 'torpor.v1.AtespacePurgeStarted':
+        return { ...atespace, closedBy: event.operationId, purging: true };
       case 'torpor.v1.AtespaceHeld':
         return { ...atespace, hold: create(pb.HoldSchema, { reason: event.reason, since: time }) };
       case 'torpor.v1.AtespaceReleased':

@@ -18,6 +18,21 @@ export class Holds implements OnApplicationBootstrap {
     return new Set(rows.map(({ key }) => key));
   }
 
+  /** What these resources hold, and what all others hold of that or under the prefix. */
+  async split(holders: string[], prefix: string): Promise<{ own: Set<string>; others: Set<string> }> {
+    const rows = await this.projections.read(holdsProjection, (em) =>
+      em.execute<{ key: string; own: boolean }[]>(
+        `with owner as (select jsonb_array_elements_text(?::jsonb) as uid)
+         select distinct key, uid is not null as own from hold left join owner on holder = uid
+           where starts_with(key, ?) or key in (select key from hold join owner on holder = uid)`,
+        [JSON.stringify(holders), prefix],
+      ),
+    );
+    const keysWhere = (own: boolean): Set<string> =>
+      new Set(rows.filter((row) => row.own === own).map(({ key }) => key));
+    return { own: keysWhere(true), others: keysWhere(false) };
+  }
+
   /** Those of these keys and prefixes that some resource holds, as of this call or later. */
   async heldAmong(keys: string[]): Promise<Set<string>> {
     const rows = await this.projections.read(holdsProjection, (em) =>

@@ -7,7 +7,7 @@ export class AuditAndImageOwners extends Migration {
     this.addSql("alter table image add column digest text not null default ''");
     this.addSql('create index image_by_digest on image (digest)');
 
-    this.addSql('create table audit_checkpoint (stream_id text primary key, sequence bigint not null)');
+    this.addSql('create table audit_checkpoint (log_id text primary key, sequence bigint not null)');
     this.addSql(`create table audit (
       id text primary key,
       sequence bigint not null,

@@ -1,5 +1,6 @@
 import type { ServiceRules } from '../rule.js';
 import { accessRules } from './access.js';
+import { auditRules, purgeRules } from './audit.js';
 import { checkRules } from './check.js';
 import { controlRules } from './control.js';
 import { imageRules } from './images.js';
@@ -16,11 +17,13 @@ import { workerRules } from './worker.js';
 /** A method that is not here is denied to everyone. */
 export const rules: ServiceRules = new Map([
   ...accessRules,
+  ...auditRules,
   ...checkRules,
   ...controlRules,
   ...imageRules,
   ...logRules,
   ...operatorRules,
+  ...purgeRules,
   ...quotaRules,
   ...secretRules,
   ...settingsRules,

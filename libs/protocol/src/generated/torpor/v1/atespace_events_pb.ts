@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/atespace_events.proto.
  */
 export const file_torpor_v1_atespace_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvdjEvYXRlc3BhY2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiPQoPQXRlc3BhY2VDcmVhdGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoOQXRlc3BhY2VDbG9zZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhIKEEF0ZXNwYWNlUmVvcGVuZWQiEQoPQXRlc3BhY2VEZWxldGVkIh4KDEF0ZXNwYWNlSGVsZBIOCgZyZWFzb24YASABKAkiEgoQQXRlc3BhY2VSZWxlYXNlZCI3ChRBdGVzcGFjZVF1b3RhQXBwbGllZBIfCgVxdW90YRgBIAEoCzIQLnRvcnBvci52MS5RdW90YSIWChRBdGVzcGFjZVF1b3RhUmVtb3ZlZCIoChdBdGVzcGFjZVN0b3JhZ2VNZWFzdXJlZBINCgVieXRlcxgBIAEoA2IGcHJvdG8z", [file_ateapi_resource, file_torpor_v1_quotas]);
+  fileDesc("Ch90b3Jwb3IvdjEvYXRlc3BhY2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEiPQoPQXRlc3BhY2VDcmVhdGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoOQXRlc3BhY2VDbG9zZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhIKEEF0ZXNwYWNlUmVvcGVuZWQiLAoUQXRlc3BhY2VQdXJnZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIhEKD0F0ZXNwYWNlRGVsZXRlZCIeCgxBdGVzcGFjZUhlbGQSDgoGcmVhc29uGAEgASgJIhIKEEF0ZXNwYWNlUmVsZWFzZWQiNwoUQXRlc3BhY2VRdW90YUFwcGxpZWQSHwoFcXVvdGEYASABKAsyEC50b3Jwb3IudjEuUXVvdGEiFgoUQXRlc3BhY2VRdW90YVJlbW92ZWQiKAoXQXRlc3BhY2VTdG9yYWdlTWVhc3VyZWQSDQoFYnl0ZXMYASABKANiBnByb3RvMw", [file_ateapi_resource, file_torpor_v1_quotas]);
 
 /**
  * @generated from message torpor.v1.AtespaceCreated
@@ -68,6 +68,25 @@ export const AtespaceReopenedSchema: GenMessage<AtespaceReopened> = /*@__PURE__*
   messageDesc(file_torpor_v1_atespace_events, 2);
 
 /**
+ * A purge began: the atespace is closed for good, and AtespaceDeleted follows.
+ *
+ * @generated from message torpor.v1.AtespacePurgeStarted
+ */
+export type AtespacePurgeStarted = Message<"torpor.v1.AtespacePurgeStarted"> & {
+  /**
+   * @generated from field: string operation_id = 1;
+   */
+  operationId: string;
+};
+
+/**
+ * Describes the message torpor.v1.AtespacePurgeStarted.
+ * Use `create(AtespacePurgeStartedSchema)` to create a new message.
+ */
+export const AtespacePurgeStartedSchema: GenMessage<AtespacePurgeStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_atespace_events, 3);
+
+/**
  * @generated from message torpor.v1.AtespaceDeleted
  */
 export type AtespaceDeleted = Message<"torpor.v1.AtespaceDeleted"> & {
@@ -78,7 +97,7 @@ export type AtespaceDeleted = Message<"torpor.v1.AtespaceDeleted"> & {
  * Use `create(AtespaceDeletedSchema)` to create a new message.
  */
 export const AtespaceDeletedSchema: GenMessage<AtespaceDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_atespace_events, 3);
+  messageDesc(file_torpor_v1_atespace_events, 4);
 
 /**
  * Nothing wakes its actors until AtespaceReleased.
@@ -97,7 +116,7 @@ export type AtespaceHeld = Message<"torpor.v1.AtespaceHeld"> & {
  * Use `create(AtespaceHeldSchema)` to create a new message.
  */
 export const AtespaceHeldSchema: GenMessage<AtespaceHeld> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_atespace_events, 4);
+  messageDesc(file_torpor_v1_atespace_events, 5);
 
 /**
  * @generated from message torpor.v1.AtespaceReleased
@@ -110,7 +129,7 @@ export type AtespaceReleased = Message<"torpor.v1.AtespaceReleased"> & {
  * Use `create(AtespaceReleasedSchema)` to create a new message.
  */
 export const AtespaceReleasedSchema: GenMessage<AtespaceReleased> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_atespace_events, 5);
+  messageDesc(file_torpor_v1_atespace_events, 6);
 
 /**
  * @generated from message torpor.v1.AtespaceQuotaApplied
@@ -127,7 +146,7 @@ export type AtespaceQuotaApplied = Message<"torpor.v1.AtespaceQuotaApplied"> & {
  * Use `create(AtespaceQuotaAppliedSchema)` to create a new message.
  */
 export const AtespaceQuotaAppliedSchema: GenMessage<AtespaceQuotaApplied> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_atespace_events, 6);
+  messageDesc(file_torpor_v1_atespace_events, 7);
 
 /**
  * @generated from message torpor.v1.AtespaceQuotaRemoved
@@ -140,7 +159,7 @@ export type AtespaceQuotaRemoved = Message<"torpor.v1.AtespaceQuotaRemoved"> & {
  * Use `create(AtespaceQuotaRemovedSchema)` to create a new message.
  */
 export const AtespaceQuotaRemovedSchema: GenMessage<AtespaceQuotaRemoved> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_atespace_events, 7);
+  messageDesc(file_torpor_v1_atespace_events, 8);
 
 /**
  * What it stores has crossed its quota, or twice its quota, in either direction.
@@ -159,5 +178,5 @@ export type AtespaceStorageMeasured = Message<"torpor.v1.AtespaceStorageMeasured
  * Use `create(AtespaceStorageMeasuredSchema)` to create a new message.
  */
 export const AtespaceStorageMeasuredSchema: GenMessage<AtespaceStorageMeasured> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_atespace_events, 8);
+  messageDesc(file_torpor_v1_atespace_events, 9);
 

@@ -6,13 +6,15 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ResourceMetadata } from "../../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
+import type { PurgeCount } from "../../v1/purge_pb.js";
+import { file_torpor_v1_purge } from "../../v1/purge_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file torpor/internal/v1/purge.proto.
  */
 export const file_torpor_internal_v1_purge: GenFile = /*@__PURE__*/
-  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvcHVyZ2UucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSJFChZSZW1vdmVSZXNvdXJjZXNSZXF1ZXN0EisKCXJlc291cmNlcxgBIAMoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhIhkKF1JlbW92ZVJlc291cmNlc1Jlc3BvbnNlMn4KEEtpbmRQdXJnZVNlcnZpY2USagoPUmVtb3ZlUmVzb3VyY2VzEioudG9ycG9yLmludGVybmFsLnYxLlJlbW92ZVJlc291cmNlc1JlcXVlc3QaKy50b3Jwb3IuaW50ZXJuYWwudjEuUmVtb3ZlUmVzb3VyY2VzUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_resource]);
+  fileDesc("Ch50b3Jwb3IvaW50ZXJuYWwvdjEvcHVyZ2UucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSJFChZSZW1vdmVSZXNvdXJjZXNSZXF1ZXN0EisKCXJlc291cmNlcxgBIAMoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhIhkKF1JlbW92ZVJlc291cmNlc1Jlc3BvbnNlIkAKEkNvdW50VHJhY2VzUmVxdWVzdBIqCghhdGVzcGFjZRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhImIKE0NvdW50VHJhY2VzUmVzcG9uc2USJgoHcmVtb3ZlZBgBIAMoCzIVLnRvcnBvci52MS5QdXJnZUNvdW50EiMKBGtlcHQYAiADKAsyFS50b3Jwb3IudjEuUHVyZ2VDb3VudCJBChNSZW1vdmVUcmFjZXNSZXF1ZXN0EioKCGF0ZXNwYWNlGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGEiJgoUUmVtb3ZlVHJhY2VzUmVzcG9uc2USDgoGZGVsYXlzGAEgAygJIosBChNSZW1vdmVHcmFudHNSZXF1ZXN0EhQKDGF0ZXNwYWNlX3VpZBgBIAEoCRIoCgR1c2VyGAIgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGFIABIqCgZwb2xpY3kYAyABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YUgAQggKBmhvbGRlciIWChRSZW1vdmVHcmFudHNSZXNwb25zZSKyAQoORXJhc3VyZXNSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRJDCgl1bmRlcl93YXkYAiADKAsyMC50b3Jwb3IuaW50ZXJuYWwudjEuRXJhc3VyZXNSZWNvcmQuVW5kZXJXYXlFbnRyeRovCg1VbmRlcldheUVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEyfgoQS2luZFB1cmdlU2VydmljZRJqCg9SZW1vdmVSZXNvdXJjZXMSKi50b3Jwb3IuaW50ZXJuYWwudjEuUmVtb3ZlUmVzb3VyY2VzUmVxdWVzdBorLnRvcnBvci5pbnRlcm5hbC52MS5SZW1vdmVSZXNvdXJjZXNSZXNwb25zZTLRAQoMVHJhY2VTZXJ2aWNlEl4KC0NvdW50VHJhY2VzEiYudG9ycG9yLmludGVybmFsLnYxLkNvdW50VHJhY2VzUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5Db3VudFRyYWNlc1Jlc3BvbnNlEmEKDFJlbW92ZVRyYWNlcxInLnRvcnBvci5pbnRlcm5hbC52MS5SZW1vdmVUcmFjZXNSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLlJlbW92ZVRyYWNlc1Jlc3BvbnNlMnYKEUdyYW50UHVyZ2VTZXJ2aWNlEmEKDFJlbW92ZUdyYW50cxInLnRvcnBvci5pbnRlcm5hbC52MS5SZW1vdmVHcmFudHNSZXF1ZXN0GigudG9ycG9yLmludGVybmFsLnYxLlJlbW92ZUdyYW50c1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_torpor_v1_purge]);
 
 /**
  * @generated from message torpor.internal.v1.RemoveResourcesRequest
@@ -45,6 +47,152 @@ export const RemoveResourcesResponseSchema: GenMessage<RemoveResourcesResponse> 
   messageDesc(file_torpor_internal_v1_purge, 1);
 
 /**
+ * @generated from message torpor.internal.v1.CountTracesRequest
+ */
+export type CountTracesRequest = Message<"torpor.internal.v1.CountTracesRequest"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata atespace = 1;
+   */
+  atespace?: ResourceMetadata | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CountTracesRequest.
+ * Use `create(CountTracesRequestSchema)` to create a new message.
+ */
+export const CountTracesRequestSchema: GenMessage<CountTracesRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 2);
+
+/**
+ * @generated from message torpor.internal.v1.CountTracesResponse
+ */
+export type CountTracesResponse = Message<"torpor.internal.v1.CountTracesResponse"> & {
+  /**
+   * @generated from field: repeated torpor.v1.PurgeCount removed = 1;
+   */
+  removed: PurgeCount[];
+
+  /**
+   * @generated from field: repeated torpor.v1.PurgeCount kept = 2;
+   */
+  kept: PurgeCount[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.CountTracesResponse.
+ * Use `create(CountTracesResponseSchema)` to create a new message.
+ */
+export const CountTracesResponseSchema: GenMessage<CountTracesResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 3);
+
+/**
+ * @generated from message torpor.internal.v1.RemoveTracesRequest
+ */
+export type RemoveTracesRequest = Message<"torpor.internal.v1.RemoveTracesRequest"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata atespace = 1;
+   */
+  atespace?: ResourceMetadata | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.RemoveTracesRequest.
+ * Use `create(RemoveTracesRequestSchema)` to create a new message.
+ */
+export const RemoveTracesRequestSchema: GenMessage<RemoveTracesRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 4);
+
+/**
+ * @generated from message torpor.internal.v1.RemoveTracesResponse
+ */
+export type RemoveTracesResponse = Message<"torpor.internal.v1.RemoveTracesResponse"> & {
+  /**
+   * @generated from field: repeated string delays = 1;
+   */
+  delays: string[];
+};
+
+/**
+ * Describes the message torpor.internal.v1.RemoveTracesResponse.
+ * Use `create(RemoveTracesResponseSchema)` to create a new message.
+ */
+export const RemoveTracesResponseSchema: GenMessage<RemoveTracesResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 5);
+
+/**
+ * @generated from message torpor.internal.v1.RemoveGrantsRequest
+ */
+export type RemoveGrantsRequest = Message<"torpor.internal.v1.RemoveGrantsRequest"> & {
+  /**
+   * @generated from field: string atespace_uid = 1;
+   */
+  atespaceUid: string;
+
+  /**
+   * @generated from oneof torpor.internal.v1.RemoveGrantsRequest.holder
+   */
+  holder: {
+    /**
+     * @generated from field: ateapi.ResourceMetadata user = 2;
+     */
+    value: ResourceMetadata;
+    case: "user";
+  } | {
+    /**
+     * @generated from field: ateapi.ResourceMetadata policy = 3;
+     */
+    value: ResourceMetadata;
+    case: "policy";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message torpor.internal.v1.RemoveGrantsRequest.
+ * Use `create(RemoveGrantsRequestSchema)` to create a new message.
+ */
+export const RemoveGrantsRequestSchema: GenMessage<RemoveGrantsRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 6);
+
+/**
+ * @generated from message torpor.internal.v1.RemoveGrantsResponse
+ */
+export type RemoveGrantsResponse = Message<"torpor.internal.v1.RemoveGrantsResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.RemoveGrantsResponse.
+ * Use `create(RemoveGrantsResponseSchema)` to create a new message.
+ */
+export const RemoveGrantsResponseSchema: GenMessage<RemoveGrantsResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 7);
+
+/**
+ * The state that messages of the log carry. It is stored as JSON: never rename a field.
+ *
+ * @generated from message torpor.internal.v1.ErasuresRecord
+ */
+export type ErasuresRecord = Message<"torpor.internal.v1.ErasuresRecord"> & {
+  /**
+   * @generated from field: ateapi.ResourceMetadata metadata = 1;
+   */
+  metadata?: ResourceMetadata | undefined;
+
+  /**
+   * The names of the atespaces, by their uids.
+   *
+   * @generated from field: map<string, string> under_way = 2;
+   */
+  underWay: { [key: string]: string };
+};
+
+/**
+ * Describes the message torpor.internal.v1.ErasuresRecord.
+ * Use `create(ErasuresRecordSchema)` to create a new message.
+ */
+export const ErasuresRecordSchema: GenMessage<ErasuresRecord> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_purge, 8);
+
+/**
  * Served by the owner of each kind that an atespace owns, at an address that names the kind.
  *
  * @generated from service torpor.internal.v1.KindPurgeService
@@ -62,4 +210,50 @@ export const KindPurgeService: GenService<{
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_purge, 0);
+
+/**
+ * Served by tag-gc: what an atespace has in the store, on workers and in the log.
+ *
+ * @generated from service torpor.internal.v1.TraceService
+ */
+export const TraceService: GenService<{
+  /**
+   * @generated from rpc torpor.internal.v1.TraceService.CountTraces
+   */
+  countTraces: {
+    methodKind: "unary";
+    input: typeof CountTracesRequestSchema;
+    output: typeof CountTracesResponseSchema;
+  },
+  /**
+   * For an atespace that is closed and empty.
+   *
+   * @generated from rpc torpor.internal.v1.TraceService.RemoveTraces
+   */
+  removeTraces: {
+    methodKind: "unary";
+    input: typeof RemoveTracesRequestSchema;
+    output: typeof RemoveTracesResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_purge, 1);
+
+/**
+ * Served by identity.
+ *
+ * @generated from service torpor.internal.v1.GrantPurgeService
+ */
+export const GrantPurgeService: GenService<{
+  /**
+   * Removes a user's attachments, or a policy's rules, that are bound to an atespace.
+   *
+   * @generated from rpc torpor.internal.v1.GrantPurgeService.RemoveGrants
+   */
+  removeGrants: {
+    methodKind: "unary";
+    input: typeof RemoveGrantsRequestSchema;
+    output: typeof RemoveGrantsResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_torpor_internal_v1_purge, 2);
 

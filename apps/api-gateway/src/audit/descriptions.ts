@@ -1,0 +1,60 @@
+import { type DescMethod, isMessage, type Message } from '@bufbuild/protobuf';
+import { isResource } from '#access';
+import { formatRef, type Ref } from '#domain';
+import { ObjectRefSchema, type ResourceMetadata, ResourceMetadataSchema } from '#protocol';
+
+/** Any other method counts as a change, so a new one is recorded unless its name says that it only reads. */
+const readingActions = ['get', 'list', 'describe', 'read', 'verify', 'resolve', 'check', 'who'];
+
+/** The fields that name or choose something. No other part of a request is ever recorded. */
+const namingFields = ['name', 'user', 'reference', 'uploadId', 'consumer', 'projection'];
+const choosingFields = ['policy', 'atespace', 'digest', 'sequence', 'version', 'anyState', 'dryRun'];
+
+type Found<Value> = [field: string, value: Value];
+
+/** The first word of its name, as in `suspend`. */
+export const actionOf = ({ name }: DescMethod): string =>
+  name.startsWith('RollBack') ? 'rollback' : name.replace(/(?<=.)[A-Z].*/, '').toLowerCase();
+
+/** By its name alone, for a call that has not come as far as its rule. */
+export function resourceOf({ name }: DescMethod): string {
+  const words = name.split(/(?=[A-Z][a-z])/).map((word) => word.toLowerCase());
+  const endings = words.map((_, start) => words.slice(start).join('-'));
+  return [...endings, ...words].find(isResource) ?? 'api';
+}
+
+export const onlyReads = (method: DescMethod): boolean => readingActions.includes(actionOf(method));
+
+const isRef = (value: unknown): value is Message & Ref =>
+  isMessage(value, ObjectRefSchema) || isMessage(value, ResourceMetadataSchema);
+
+/** Those of a message and of the messages directly in it. Maps and lists, where values lie, are not opened. */
+const fieldsOf = (message: Message): Found<unknown>[] =>
+  Object.entries(message).flatMap(([field, value]): Found<unknown>[] =>
+    isMessage(value) && !isRef(value) ? Object.entries(value) : [[field, value]],
+  );
+
+/** What a request acts on, and the other things that it names. It need not be valid. */
+export function namesIn(request: Message): { target?: Ref; details: Record<string, string> } {
+  const fields = fieldsOf(request);
+  const refs = fields.filter((found): found is Found<Ref> => isRef(found[1]));
+  const scalars = fields
+    .filter(([field, value]) => [...namingFields, ...choosingFields].includes(field) && value)
+    .flatMap(([field, value]): Found<string>[] =>
+      typeof value === 'object' ? [] : [[field, String(value)]],
+    );
+  const named = refs.length > 0 ? undefined : scalars.find(([field]) => namingFields.includes(field));
+  const others = refs.slice(1).map(([field, ref]) => [field, formatRef(ref)]);
+  const atespace = Object.entries(request).find(([field]) => field === 'atespace')?.[1];
+  return {
+    target:
+      refs[0]?.[1] ?? (named && { atespace: typeof atespace === 'string' ? atespace : '', name: named[1] }),
+    details: Object.fromEntries([...others, ...scalars.filter((found) => found !== named)]),
+  };
+}
+
+/** Of the resource that a response gives back, if it gives one. */
+export const resultOf = (response: Message): ResourceMetadata | undefined =>
+  fieldsOf(response)
+    .map(([, value]) => value)
+    .find((value) => isMessage(value, ResourceMetadataSchema));

@@ -1,0 +1,49 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { examples } from '../commands/examples.js';
+import { withClientOptions } from '../commands/options.js';
+
+function parseLimit(text: string): number {
+  if (/^\d{1,7}$/.test(text) && Number(text) >= 1 && Number(text) <= 1_000_000) return Number(text);
+  throw new InvalidArgumentError('Give a number from 1 to 1000000.');
+}
+
+function registerAudit(program: Command): void {
+  const moment = 'a duration before now such as 10m, or a time such as 2030-01-31T09:00Z';
+  withClientOptions(program.command('audit'))
+    .description('show who changed, read or was denied what, newest first')
+    .option('--resource <resource>', 'such as actor, secret or token')
+    .option('--ref <[atespace/]name>', 'only what was done to this resource')
+    .option('-a, --atespace <atespace>', 'only in this atespace (default: all that you may see)')
+    .option('--principal <principal>', 'only what this caller did')
+    .option('--action <action>', 'such as create, delete, suspend or reveal')
+    .addOption(
+      new Option('--outcome <outcome>', 'how it ended').choices(['success', 'denied', 'error', 'unknown']),
+    )
+    .option('--since <when>', moment)
+    .option('--until <when>', moment)
+    .option('--limit <count>', 'how many entries to show at most', parseLimit, 100)
+    .addHelpText(
+      'after',
+      examples(
+        'audit -a shop --since 2h',
+        'audit --action reveal --ref shop/api-key',
+        'audit --outcome denied -o json',
+      ),
+    )
+    .action(async (...args) => (await import('./audit.js')).audit(...args));
+}
+
+function registerPurge(program: Command): void {
+  const purge = program.command('purge').description('delete a customer: an atespace and all that it owns');
+  withClientOptions(purge.command('atespace'))
+    .description('delete an atespace with all that it owns, for good, and say what is kept')
+    .argument('<name>')
+    .option('--dry-run', 'only say what would go and what would be kept')
+    .addHelpText('after', examples('purge atespace shop --dry-run', 'purge atespace shop'))
+    .action(async (...args) => (await import('./purge.js')).purge(...args));
+}
+
+export function registerAuditCommands(program: Command): void {
+  registerAudit(program);
+  registerPurge(program);
+}
