@@ -271,7 +271,7 @@ describe('mounts', () => {
     await site.api.control.deleteActor({ actor: metadata, anyState: true });
   });
 
-  it('of another atespace need "use", which does not pass to a later one of its name', async () => {
+  it('need "use", which does not pass to a later atespace of the same name', async () => {
     const lender = { name: 'lender' };
     await site.api.control.createAtespace({ atespace: { metadata: lender } });
     await put('lent', { key: 'first' }, 'lender');
@@ -284,6 +284,11 @@ describe('mounts', () => {
       });
       expect((await refusalOf(applying)).message).toContain('"use"');
     }
+    const rules = [{ resource: 'actor', verbs: ['update'] }];
+    await site.api.access.createPolicy({ policy: { metadata: { name: 'editing' }, rules } });
+    const editor = await userWith('editor', { policy: 'editing' });
+    const own = { settings: { metadata: ref('borrower'), secrets: [{ name: 'db' }] } };
+    expect((await refusalOf(editor.settings.applyActorSettings(own))).message).toContain('"use" on secret');
     await mount('borrower', lent);
     expect(await read('borrower', 'secrets/lent/key')).toBe('first');
     await suspend('borrower');

@@ -7,7 +7,8 @@ import { needsToInject } from './injection.js';
 const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
   ...(settings?.public ? [need('invoke', 'actor', settings.metadata)] : []),
   ...mountingsIn(settings).flatMap(({ kind, source }) =>
-    needToUse(kind === secretKind ? 'secret' : 'configmap', source, settings?.metadata),
+    // Also within one atespace, since whoever mounts a secret can read it.
+    kind === secretKind ? need('use', 'secret', source) : needToUse('configmap', source, settings?.metadata),
   ),
 ];
 
