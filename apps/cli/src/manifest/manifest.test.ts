@@ -149,7 +149,7 @@ it.each([
   [
     'an unquoted wildcard',
     withArgs('[*.example]'),
-    ':6: no anchor comes before "*.example" in its own document. If it is text, put it in quotes.',
+    ':6: no anchor comes before this alias in its own document. If it is text that begins with "*", put it in quotes.',
   ],
   ['a tab for indentation', clean.replace('  image', '\timage'), ':5: this is not valid YAML or JSON'],
   ['Latin-1', Buffer.from(clean, 'latin1'), ':7: this is not UTF-8 or UTF-16 text.'],
@@ -223,4 +223,17 @@ it('orders documents so that each follows what it needs', () => {
     'actor clone',
     'actor-settings clone',
   ]);
+});
+
+it.each([
+  ['stringData', '!hunter2', 'put it in quotes'],
+  ['stringData', '*hunter2', 'put it in quotes'],
+  ['stringData', '&hunter2', 'Put it in quotes'],
+  ['stringData', '#hunter2', 'Put it in quotes'],
+  ['data', 'hunter2', 'Text goes in "stringData"'],
+])('refuses a secret whose %s has %s, and does not repeat it', (field, value, wayOut) => {
+  const reading = () =>
+    read(`kind: Secret\nmetadata: {atespace: shop, name: db}\n${field}:\n  key: ${value}\n`);
+  expect(reading).toThrow(wayOut);
+  expect(reading).not.toThrow('hunter2');
 });

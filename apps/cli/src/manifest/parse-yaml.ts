@@ -27,7 +27,10 @@ const pastedLines: [RegExp, string][] = [
   [/\u00a0/, 'This line has a no-break space: type an ordinary one'],
 ];
 
-function explain({ message, pos: [offset] }: YAMLError, text: string): string {
+function explain({ code, message, pos: [offset] }: YAMLError, text: string): string {
+  // The parser's message has the tag, which may be a password.
+  if (code === 'TAG_RESOLVE_FAILED')
+    return 'This tag is unknown. If it is text that begins with "!", put it in quotes';
   const [line = ''] = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1);
   return pastedLines.find(([pattern]) => pattern.test(line))?.[1] ?? message;
 }

@@ -38,6 +38,9 @@ function singleJson(field: DescField, tree: Tree, path: string, places: Places):
     return messageJson(field.message, tree, what, `${path}.`, places);
   }
   const scalar = expectShape(tree, 'scalar', what);
+  // That is how YAML reads a password that begins with "#" or "&".
+  if (field.proto.options?.debugRedact && isNull(scalar))
+    throw problemAt(tree.place, `${what} has no value. Put it in quotes, also an empty one.`);
   const json = scalarJson(field, scalar);
   // Protobuf has the last word on ranges and formats; asking it here gives its refusal a line.
   const alone = field.fieldKind === 'list' ? [json] : field.fieldKind === 'map' ? { key: json } : json;

@@ -69,7 +69,8 @@ class TreeBuilder {
     if (target) return target;
     throw problemAt(
       place,
-      `no anchor comes before ${quote(`*${alias.source}`)} in its own document. If it is text, put it in quotes.`,
+      // Not quoted, since it may be a password.
+      'no anchor comes before this alias in its own document. If it is text that begins with "*", put it in quotes.',
     );
   }
 
