@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { createHash, randomBytes } from 'node:crypto';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Redis } from 'ioredis';
@@ -191,6 +191,32 @@ it("counts an atespace's images, and holds its golden builds to its quota", asyn
   await site.api.control.deleteActorTemplate({ actorTemplate: ref('noisy') });
   await deleteImage();
   expect(await use()).toMatchObject({ storedBytes: before });
+});
+
+it('holds unfinished uploads to the quota, and deletes what a refused one sent', async () => {
+  const name = 'uploader';
+  await site.api.control.createAtespace({ atespace: { metadata: { name } } });
+  await setQuota({ storedBytes: '100000' }, name);
+  const [first, second, third] = [0, 1, 2].map(() => randomBytes(40_000));
+  const hexOf = (data: Buffer) => createHash('sha256').update(data).digest('hex');
+  const isStored = (data: Buffer) => existsSync(join(site.torpor.data, 'store/blobs/sha256', hexOf(data)));
+  async function upload(...blobs: Buffer[]) {
+    const digests = blobs.map((data) => `sha256:${hexOf(data)}`);
+    const { uploadId } = await site.api.images.startUpload({
+      atespace: name,
+      reference: `junk@${digests[0]}`,
+      digests,
+    });
+    async function* piecesOf(data: Buffer) {
+      yield { atespace: name, uploadId, digest: `sha256:${hexOf(data)}`, data };
+    }
+    for (const data of blobs) await site.api.images.uploadBlob(piecesOf(data));
+  }
+
+  await upload(first);
+  expect(await refusalOf(upload(second, third))).toEqual(refusedFor('QUOTA_STORED_BYTES', 'storedBytes'));
+  await eventually(() => expect([first, second, third].map(isStored)).toEqual([true, false, false]));
+  await upload(third, first);
 });
 
 it("serves an atespace's one wake in turn with another's flood, by the API and by ingress", async () => {

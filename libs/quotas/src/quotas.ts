@@ -65,6 +65,13 @@ export class Quotas {
     return atespace && this.refusalOfData(atespace, BigInt(bytes));
   }
 
+  /** How many more bytes the atespace may store. Undefined if there is no limit. */
+  async roomIn(name: string): Promise<bigint | undefined> {
+    const atespace = await this.find(name);
+    const limit = atespace && this.limitsOf(atespace).storedBytes;
+    return limit === undefined ? undefined : limit - (await this.usage.storedBytes(name));
+  }
+
   /** Deleting an image that is in use would free nothing, and only take it out of the count. */
   async checkImageMayGo(name: string, reference: string): Promise<void> {
     const atespace = await this.find(name);

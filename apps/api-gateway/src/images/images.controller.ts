@@ -1,6 +1,6 @@
 import { Controller, Inject } from '@nestjs/common';
-import { imageView, uploadKind, uploadNotOpen } from '#domain';
-import { TorporError } from '#errors';
+import { imageView, noRoomForUpload, uploadKind, uploadNotOpen } from '#domain';
+import { hasReason, TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Bus, Handles, type Reply } from '#messaging';
 import { type ObjectStore, putBlob } from '#object-store';
@@ -9,13 +9,17 @@ import { BlobReceiptService, ImageService, type ListImagesRequest, type UploadBl
 import { theStore } from '#service-host';
 import { Forwards } from '../controllers/forwards.js';
 import { paged } from '../paging.js';
+import { Arrivals } from './arrivals.js';
 
 const { deleteImage, finishUpload, listImages, resolveImage, startUpload, uploadBlob } = ImageService.method;
+const { getRoom, noteBlob, refuseUpload } = BlobReceiptService.method;
 const largestBlobGiB = 16;
 
 @Controller()
 @Forwards(startUpload, finishUpload, deleteImage, resolveImage)
 export class ImagesController {
+  private readonly arrivals = new Arrivals();
+
   constructor(
     readonly bus: Bus,
     @Inject(theStore) private readonly store: ObjectStore,
@@ -46,18 +50,28 @@ export class ImagesController {
     const upload = uploadId ? await this.resources.find(uploadKind, { atespace, name: uploadId }) : undefined;
     if (!upload) throw uploadNotOpen(uploadId);
     if (!upload.blobs.includes(digest)) throw blobNotHeld(digest);
-    let size = 0;
-    async function* content(): AsyncGenerator<Uint8Array> {
-      for (let next = first; !next.done; next = await requests.next()) {
-        size += next.value.data.length;
-        if (size > largestBlobGiB * 2 ** 30) throw blobTooLarge();
-        yield next.value.data;
+    return this.arrivals.during(atespace, async (count) => {
+      const { bytes: room } = atespace
+        ? await this.bus.call(getRoom, { atespace, digest }, { repeatable: true })
+        : {};
+      let size = 0;
+      async function* content(): AsyncGenerator<Uint8Array> {
+        for (let next = first; !next.done; next = await requests.next()) {
+          const { data } = next.value;
+          size += data.length;
+          if (size > largestBlobGiB * 2 ** 30) throw blobTooLarge();
+          if (room !== undefined && count(data.length) > room) throw noRoomForUpload(atespace);
+          yield data;
+        }
       }
-    }
-    await putBlob(this.store, digest, content());
-    if (upload.owedBlobs.includes(digest))
-      await this.bus.call(BlobReceiptService.method.noteBlob, { atespace, uploadId, digest });
-    return { size: BigInt(size) };
+      await putBlob(this.store, digest, content()).catch(async (error: unknown) => {
+        if (hasReason(error, 'QUOTA_STORED_BYTES')) await this.bus.call(refuseUpload, { atespace, uploadId });
+        throw error;
+      });
+      if (upload.owedBlobs.includes(digest))
+        await this.bus.call(noteBlob, { atespace, uploadId, digest, sizeBytes: BigInt(size) });
+      return { size: BigInt(size) };
+    });
   }
 }
 

@@ -1,6 +1,13 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { pause } from '#concurrency';
-import { blobsRoot, digestOfBlobKey, imageKind, partialBlobsHold } from '#domain';
+import {
+  blobsRoot,
+  digestOfBlobKey,
+  imageKind,
+  partialBlobsHold,
+  type UploadEvent,
+  uploadKind,
+} from '#domain';
 import { Reactions } from '#event-store';
 import { isPartial, type ObjectStore, type StoredObject } from '#object-store';
 import { theStore } from '#service-host';
@@ -14,6 +21,10 @@ export type CollectedBlobs = { objects: number; bytes: number };
 
 const batchSize = 250;
 const stillForMs = 2000;
+
+/** No quota counts such blobs any more, so they cannot wait for the periodic sweep. */
+const leavesBlobs = (event: UploadEvent): boolean =>
+  ('leftBlobs' in event && event.leftBlobs) || ('overQuota' in event && event.overQuota);
 
 /** Deletes the blobs that nothing holds, and what unfinished writes have left. */
 @Injectable()
@@ -36,6 +47,12 @@ export class BlobCollector implements OnApplicationBootstrap {
       name: 'collect-blobs-after-image',
       kind: imageKind,
       when: ({ released }) => released.length > 0,
+      run: () => unlessBackingUp(this.collect({ dryRun: false })),
+    });
+    this.reactions.add({
+      name: 'collect-blobs-after-upload',
+      kind: uploadKind,
+      when: ({ events }) => events.some(leavesBlobs),
       run: () => unlessBackingUp(this.collect({ dryRun: false })),
     });
   }

@@ -9,6 +9,7 @@ import { StoredImages } from './stored-images.js';
 import { Uploads } from './uploads.js';
 
 const { deleteImage, finishUpload, resolveImage, startUpload } = pb.ImageService.method;
+const { getRoom, noteBlob, refuseUpload } = pb.BlobReceiptService.method;
 const { supplyImage } = pb.ImageSupplyService.method;
 const { testRegistry } = pb.RegistryService.method;
 
@@ -27,9 +28,19 @@ export class ImagesController {
     return this.uploads.start(request);
   }
 
-  @Handles(pb.BlobReceiptService.method.noteBlob)
+  @Handles(noteBlob)
   note(request: pb.NoteBlobRequest): Promise<void> {
-    return this.uploads.noteReceived(request, request.digest);
+    return this.uploads.noteReceived(request);
+  }
+
+  @Handles(getRoom)
+  async room({ atespace, digest }: pb.GetRoomRequest): Promise<Reply<typeof getRoom>> {
+    return { bytes: await this.uploads.roomFor(atespace, digest) };
+  }
+
+  @Handles(refuseUpload)
+  refuse(request: pb.RefuseUploadRequest): Promise<void> {
+    return this.uploads.abandon(request, { overQuota: true });
   }
 
   @Handles(finishUpload)

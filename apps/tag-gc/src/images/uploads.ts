@@ -67,10 +67,22 @@ export class Uploads {
     return { ...name, missingDigests };
   }
 
-  async noteReceived(name: UploadName, digest: string): Promise<void> {
+  async noteReceived({ digest, sizeBytes, ...name }: pb.NoteBlobRequest): Promise<void> {
     await this.resources.changeIfPresent(uploadKind, identityOfUpload(name), ({ owedBlobs }) =>
-      owedBlobs.includes(digest) ? [create(pb.UploadBlobReceivedSchema, { digest })] : [],
+      owedBlobs.includes(digest) ? [create(pb.UploadBlobReceivedSchema, { digest, sizeBytes })] : [],
     );
+  }
+
+  /** What the quota leaves for this blob, beside the others that the atespace's open uploads have brought. */
+  async roomFor(atespace: string, digest: string): Promise<bigint | undefined> {
+    const room = await this.quotas.roomIn(atespace);
+    if (room === undefined) return undefined;
+    const sizes: Record<string, bigint> = {};
+    for await (const { received } of allRecords(this.catalog, uploadListing, [atespace]))
+      Object.assign(sizes, received);
+    // A blob that one upload broke off with may since have come with a finished image, and be counted already.
+    const uncounted = await this.images.foreignTo(atespace, Object.keys(sizes));
+    return uncounted.reduce((left, blob) => (blob === digest ? left : left - present(sizes[blob])), room);
   }
 
   async finish(name: UploadName, { pulled }: { pulled: boolean }): Promise<pb.ImageRecord> {
@@ -84,12 +96,14 @@ export class Uploads {
     const stored = await readImage(this.store, digest, allowed);
     const noRoom = await this.refusalOfQuota({ atespace, reference }, stored.bytes);
     if (noRoom) {
-      await this.abandon(name);
+      await this.abandon(name, { overQuota: true });
       throw noRoom;
     }
     const image = await this.images.record({ atespace, reference }, stored, pulled);
-    await this.resources.changeIfPresent(uploadKind, identityOf(upload), () => [
-      create(pb.UploadFinishedSchema),
+    await this.resources.changeIfPresent(uploadKind, identityOf(upload), ({ received }) => [
+      create(pb.UploadFinishedSchema, {
+        leftBlobs: Object.keys(received).some((blob) => !image.blobs.includes(blob)),
+      }),
     ]);
     // The upload may have run out of time just now, or not have named every blob.
     await this.gate.pass(image.blobs);
@@ -97,9 +111,9 @@ export class Uploads {
     return image;
   }
 
-  async abandon(name: UploadName): Promise<void> {
+  async abandon(name: UploadName, { overQuota = false } = {}): Promise<void> {
     await this.resources.changeIfPresent(uploadKind, identityOfUpload(name), () => [
-      create(pb.UploadAbandonedSchema),
+      create(pb.UploadAbandonedSchema, { overQuota }),
     ]);
   }
 

@@ -31,7 +31,11 @@ export const uploadKind: Kind<pb.UploadRecord, UploadEvent> = {
   evolve(upload, event) {
     if (event.$typeName === 'torpor.v1.UploadStarted') throw unexpectedEvent(event);
     if (event.$typeName !== 'torpor.v1.UploadBlobReceived') return undefined;
-    return { ...upload, owedBlobs: upload.owedBlobs.filter((digest) => digest !== event.digest) };
+    return {
+      ...upload,
+      owedBlobs: upload.owedBlobs.filter((digest) => digest !== event.digest),
+      received: { ...upload.received, [event.digest]: event.sizeBytes },
+    };
   },
 
   holds: ({ blobs }) => [...blobs.map(blobHold), partialBlobsHold],

@@ -36,6 +36,12 @@ export const noRoomFor = (
     `The atespace "${atespace}" stores ${stored} bytes, so ${bytes} more do not fit its quota "storedBytes" of ${storedBytes}. ${waysToStoreLess}`,
   );
 
+export const noRoomForUpload = (atespace: string): TorporError =>
+  exceeded(
+    'QUOTA_STORED_BYTES',
+    `The image does not fit the quota "storedBytes" of the atespace "${atespace}", beside what that stores and its unfinished uploads. ${waysToStoreLess}`,
+  );
+
 export const tooMuchStored = (atespace: string, { storedBytes }: QuotaLimits): TorporError =>
   exceeded('QUOTA_STORED_BYTES', `The ${atQuota(atespace, 'storedBytes', storedBytes)}. ${waysToStoreLess}`);
 

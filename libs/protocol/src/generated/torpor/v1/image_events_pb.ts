@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/image_events.proto.
  */
 export const file_torpor_v1_image_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvaW1hZ2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEifwoLSW1hZ2VTdG9yZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgiDgoMSW1hZ2VEZWxldGVkIqIBCg1VcGxvYWRTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEi8KC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpvd2VkX2Jsb2JzGAUgAygJIiQKElVwbG9hZEJsb2JSZWNlaXZlZBIOCgZkaWdlc3QYASABKAkiEAoOVXBsb2FkRmluaXNoZWQiEQoPVXBsb2FkQWJhbmRvbmVkIkkKDFN3ZWVwU3RhcnRlZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg0KBWJsb2JzGAIgAygJIgwKClN3ZWVwRW5kZWRiBnByb3RvMw", [file_ateapi_resource, file_google_protobuf_timestamp]);
+  fileDesc("Chx0b3Jwb3IvdjEvaW1hZ2VfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEifwoLSW1hZ2VTdG9yZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgiDgoMSW1hZ2VEZWxldGVkIqIBCg1VcGxvYWRTdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEi8KC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpvd2VkX2Jsb2JzGAUgAygJIjgKElVwbG9hZEJsb2JSZWNlaXZlZBIOCgZkaWdlc3QYASABKAkSEgoKc2l6ZV9ieXRlcxgCIAEoAyIkCg5VcGxvYWRGaW5pc2hlZBISCgpsZWZ0X2Jsb2JzGAEgASgIIiUKD1VwbG9hZEFiYW5kb25lZBISCgpvdmVyX3F1b3RhGAEgASgIIkkKDFN3ZWVwU3RhcnRlZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg0KBWJsb2JzGAIgAygJIgwKClN3ZWVwRW5kZWRiBnByb3RvMw", [file_ateapi_resource, file_google_protobuf_timestamp]);
 
 /**
  * The image is whole in the store. It repeats when the same image is stored again.
@@ -119,6 +119,11 @@ export type UploadBlobReceived = Message<"torpor.v1.UploadBlobReceived"> & {
    * @generated from field: string digest = 1;
    */
   digest: string;
+
+  /**
+   * @generated from field: int64 size_bytes = 2;
+   */
+  sizeBytes: bigint;
 };
 
 /**
@@ -132,6 +137,12 @@ export const UploadBlobReceivedSchema: GenMessage<UploadBlobReceived> = /*@__PUR
  * @generated from message torpor.v1.UploadFinished
  */
 export type UploadFinished = Message<"torpor.v1.UploadFinished"> & {
+  /**
+   * It received blobs that its image does not have.
+   *
+   * @generated from field: bool left_blobs = 1;
+   */
+  leftBlobs: boolean;
 };
 
 /**
@@ -145,6 +156,12 @@ export const UploadFinishedSchema: GenMessage<UploadFinished> = /*@__PURE__*/
  * @generated from message torpor.v1.UploadAbandoned
  */
 export type UploadAbandoned = Message<"torpor.v1.UploadAbandoned"> & {
+  /**
+   * It did not fit its atespace's quota.
+   *
+   * @generated from field: bool over_quota = 1;
+   */
+  overQuota: boolean;
 };
 
 /**

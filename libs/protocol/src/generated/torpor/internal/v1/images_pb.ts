@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/images.proto.
  */
 export const file_torpor_internal_v1_images: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvaW1hZ2VzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEiaAoSU3VwcGx5SW1hZ2VSZXF1ZXN0EhEKCXJlZmVyZW5jZRgBIAEoCRIwCgVhY3RvchgCIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAMgASgNIhUKE1N1cHBseUltYWdlUmVzcG9uc2UiRgoPTm90ZUJsb2JSZXF1ZXN0EhAKCGF0ZXNwYWNlGAEgASgJEhEKCXVwbG9hZF9pZBgCIAEoCRIOCgZkaWdlc3QYAyABKAkiEgoQTm90ZUJsb2JSZXNwb25zZSJYChVDcmVhdGVUZW1wbGF0ZVJlcXVlc3QSJwoIdGVtcGxhdGUYASABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRIWCg5pbWFnZXNfdG9fcHVsbBgCIAMoCSJBChZDcmVhdGVUZW1wbGF0ZVJlc3BvbnNlEicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUifwoLSW1hZ2VSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZwdWxsZWQYBSABKAgioQEKDFVwbG9hZFJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEhEKCXJlZmVyZW5jZRgCIAEoCRINCgVibG9icxgDIAMoCRIvCgtleHBpcmVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKb3dlZF9ibG9icxgFIAMoCSJICgtTd2VlcFJlY29yZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEg0KBWJsb2JzGAIgAygJMnQKEkltYWdlU3VwcGx5U2VydmljZRJeCgtTdXBwbHlJbWFnZRImLnRvcnBvci5pbnRlcm5hbC52MS5TdXBwbHlJbWFnZVJlcXVlc3QaJy50b3Jwb3IuaW50ZXJuYWwudjEuU3VwcGx5SW1hZ2VSZXNwb25zZTJrChJCbG9iUmVjZWlwdFNlcnZpY2USVQoITm90ZUJsb2ISIy50b3Jwb3IuaW50ZXJuYWwudjEuTm90ZUJsb2JSZXF1ZXN0GiQudG9ycG9yLmludGVybmFsLnYxLk5vdGVCbG9iUmVzcG9uc2UyggEKF1RlbXBsYXRlQ3JlYXRpb25TZXJ2aWNlEmcKDkNyZWF0ZVRlbXBsYXRlEikudG9ycG9yLmludGVybmFsLnYxLkNyZWF0ZVRlbXBsYXRlUmVxdWVzdBoqLnRvcnBvci5pbnRlcm5hbC52MS5DcmVhdGVUZW1wbGF0ZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_ateapi_template, file_google_protobuf_timestamp, file_torpor_internal_v1_records]);
+  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvaW1hZ2VzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEiaAoSU3VwcGx5SW1hZ2VSZXF1ZXN0EhEKCXJlZmVyZW5jZRgBIAEoCRIwCgVhY3RvchgCIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5Eg0KBWVwb2NoGAMgASgNIhUKE1N1cHBseUltYWdlUmVzcG9uc2UiWgoPTm90ZUJsb2JSZXF1ZXN0EhAKCGF0ZXNwYWNlGAEgASgJEhEKCXVwbG9hZF9pZBgCIAEoCRIOCgZkaWdlc3QYAyABKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAyISChBOb3RlQmxvYlJlc3BvbnNlIjIKDkdldFJvb21SZXF1ZXN0EhAKCGF0ZXNwYWNlGAEgASgJEg4KBmRpZ2VzdBgCIAEoCSIvCg9HZXRSb29tUmVzcG9uc2USEgoFYnl0ZXMYASABKANIAIgBAUIICgZfYnl0ZXMiOgoTUmVmdXNlVXBsb2FkUmVxdWVzdBIQCghhdGVzcGFjZRgBIAEoCRIRCgl1cGxvYWRfaWQYAiABKAkiFgoUUmVmdXNlVXBsb2FkUmVzcG9uc2UiWAoVQ3JlYXRlVGVtcGxhdGVSZXF1ZXN0EicKCHRlbXBsYXRlGAEgASgLMhUuYXRlYXBpLkFjdG9yVGVtcGxhdGUSFgoOaW1hZ2VzX3RvX3B1bGwYAiADKAkiQQoWQ3JlYXRlVGVtcGxhdGVSZXNwb25zZRInCgh0ZW1wbGF0ZRgBIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlIn8KC0ltYWdlUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESEQoJcmVmZXJlbmNlGAIgASgJEg0KBWJsb2JzGAMgAygJEhIKCnNpemVfYnl0ZXMYBCABKAMSDgoGcHVsbGVkGAUgASgIIpQCCgxVcGxvYWRSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIRCglyZWZlcmVuY2UYAiABKAkSDQoFYmxvYnMYAyADKAkSLwoLZXhwaXJlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCm93ZWRfYmxvYnMYBSADKAkSQAoIcmVjZWl2ZWQYBiADKAsyLi50b3Jwb3IuaW50ZXJuYWwudjEuVXBsb2FkUmVjb3JkLlJlY2VpdmVkRW50cnkaLwoNUmVjZWl2ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAM6AjgBIkgKC1N3ZWVwUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDQoFYmxvYnMYAiADKAkydAoSSW1hZ2VTdXBwbHlTZXJ2aWNlEl4KC1N1cHBseUltYWdlEiYudG9ycG9yLmludGVybmFsLnYxLlN1cHBseUltYWdlUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5TdXBwbHlJbWFnZVJlc3BvbnNlMqICChJCbG9iUmVjZWlwdFNlcnZpY2USVQoITm90ZUJsb2ISIy50b3Jwb3IuaW50ZXJuYWwudjEuTm90ZUJsb2JSZXF1ZXN0GiQudG9ycG9yLmludGVybmFsLnYxLk5vdGVCbG9iUmVzcG9uc2USUgoHR2V0Um9vbRIiLnRvcnBvci5pbnRlcm5hbC52MS5HZXRSb29tUmVxdWVzdBojLnRvcnBvci5pbnRlcm5hbC52MS5HZXRSb29tUmVzcG9uc2USYQoMUmVmdXNlVXBsb2FkEicudG9ycG9yLmludGVybmFsLnYxLlJlZnVzZVVwbG9hZFJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuUmVmdXNlVXBsb2FkUmVzcG9uc2UyggEKF1RlbXBsYXRlQ3JlYXRpb25TZXJ2aWNlEmcKDkNyZWF0ZVRlbXBsYXRlEikudG9ycG9yLmludGVybmFsLnYxLkNyZWF0ZVRlbXBsYXRlUmVxdWVzdBoqLnRvcnBvci5pbnRlcm5hbC52MS5DcmVhdGVUZW1wbGF0ZVJlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_ateapi_template, file_google_protobuf_timestamp, file_torpor_internal_v1_records]);
 
 /**
  * @generated from message torpor.internal.v1.SupplyImageRequest
@@ -80,6 +80,11 @@ export type NoteBlobRequest = Message<"torpor.internal.v1.NoteBlobRequest"> & {
    * @generated from field: string digest = 3;
    */
   digest: string;
+
+  /**
+   * @generated from field: int64 size_bytes = 4;
+   */
+  sizeBytes: bigint;
 };
 
 /**
@@ -103,6 +108,82 @@ export const NoteBlobResponseSchema: GenMessage<NoteBlobResponse> = /*@__PURE__*
   messageDesc(file_torpor_internal_v1_images, 3);
 
 /**
+ * @generated from message torpor.internal.v1.GetRoomRequest
+ */
+export type GetRoomRequest = Message<"torpor.internal.v1.GetRoomRequest"> & {
+  /**
+   * @generated from field: string atespace = 1;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: string digest = 2;
+   */
+  digest: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetRoomRequest.
+ * Use `create(GetRoomRequestSchema)` to create a new message.
+ */
+export const GetRoomRequestSchema: GenMessage<GetRoomRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 4);
+
+/**
+ * @generated from message torpor.internal.v1.GetRoomResponse
+ */
+export type GetRoomResponse = Message<"torpor.internal.v1.GetRoomResponse"> & {
+  /**
+   * Absent without a quota.
+   *
+   * @generated from field: optional int64 bytes = 1;
+   */
+  bytes?: bigint | undefined;
+};
+
+/**
+ * Describes the message torpor.internal.v1.GetRoomResponse.
+ * Use `create(GetRoomResponseSchema)` to create a new message.
+ */
+export const GetRoomResponseSchema: GenMessage<GetRoomResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 5);
+
+/**
+ * @generated from message torpor.internal.v1.RefuseUploadRequest
+ */
+export type RefuseUploadRequest = Message<"torpor.internal.v1.RefuseUploadRequest"> & {
+  /**
+   * @generated from field: string atespace = 1;
+   */
+  atespace: string;
+
+  /**
+   * @generated from field: string upload_id = 2;
+   */
+  uploadId: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.RefuseUploadRequest.
+ * Use `create(RefuseUploadRequestSchema)` to create a new message.
+ */
+export const RefuseUploadRequestSchema: GenMessage<RefuseUploadRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 6);
+
+/**
+ * @generated from message torpor.internal.v1.RefuseUploadResponse
+ */
+export type RefuseUploadResponse = Message<"torpor.internal.v1.RefuseUploadResponse"> & {
+};
+
+/**
+ * Describes the message torpor.internal.v1.RefuseUploadResponse.
+ * Use `create(RefuseUploadResponseSchema)` to create a new message.
+ */
+export const RefuseUploadResponseSchema: GenMessage<RefuseUploadResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_images, 7);
+
+/**
  * @generated from message torpor.internal.v1.CreateTemplateRequest
  */
 export type CreateTemplateRequest = Message<"torpor.internal.v1.CreateTemplateRequest"> & {
@@ -122,7 +203,7 @@ export type CreateTemplateRequest = Message<"torpor.internal.v1.CreateTemplateRe
  * Use `create(CreateTemplateRequestSchema)` to create a new message.
  */
 export const CreateTemplateRequestSchema: GenMessage<CreateTemplateRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 4);
+  messageDesc(file_torpor_internal_v1_images, 8);
 
 /**
  * @generated from message torpor.internal.v1.CreateTemplateResponse
@@ -139,7 +220,7 @@ export type CreateTemplateResponse = Message<"torpor.internal.v1.CreateTemplateR
  * Use `create(CreateTemplateResponseSchema)` to create a new message.
  */
 export const CreateTemplateResponseSchema: GenMessage<CreateTemplateResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 5);
+  messageDesc(file_torpor_internal_v1_images, 9);
 
 /**
  * @generated from message torpor.internal.v1.ImageRecord
@@ -176,7 +257,7 @@ export type ImageRecord = Message<"torpor.internal.v1.ImageRecord"> & {
  * Use `create(ImageRecordSchema)` to create a new message.
  */
 export const ImageRecordSchema: GenMessage<ImageRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 6);
+  messageDesc(file_torpor_internal_v1_images, 10);
 
 /**
  * @generated from message torpor.internal.v1.UploadRecord
@@ -206,6 +287,13 @@ export type UploadRecord = Message<"torpor.internal.v1.UploadRecord"> & {
    * @generated from field: repeated string owed_blobs = 5;
    */
   owedBlobs: string[];
+
+  /**
+   * The sizes of the owed blobs that have arrived, by digest.
+   *
+   * @generated from field: map<string, int64> received = 6;
+   */
+  received: { [key: string]: bigint };
 };
 
 /**
@@ -213,7 +301,7 @@ export type UploadRecord = Message<"torpor.internal.v1.UploadRecord"> & {
  * Use `create(UploadRecordSchema)` to create a new message.
  */
 export const UploadRecordSchema: GenMessage<UploadRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 7);
+  messageDesc(file_torpor_internal_v1_images, 11);
 
 /**
  * @generated from message torpor.internal.v1.SweepRecord
@@ -235,7 +323,7 @@ export type SweepRecord = Message<"torpor.internal.v1.SweepRecord"> & {
  * Use `create(SweepRecordSchema)` to create a new message.
  */
 export const SweepRecordSchema: GenMessage<SweepRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_images, 8);
+  messageDesc(file_torpor_internal_v1_images, 12);
 
 /**
  * Served by tag-gc, for workers.
@@ -271,6 +359,26 @@ export const BlobReceiptService: GenService<{
     methodKind: "unary";
     input: typeof NoteBlobRequestSchema;
     output: typeof NoteBlobResponseSchema;
+  },
+  /**
+   * How large a blob may be under its atespace's quota.
+   *
+   * @generated from rpc torpor.internal.v1.BlobReceiptService.GetRoom
+   */
+  getRoom: {
+    methodKind: "unary";
+    input: typeof GetRoomRequestSchema;
+    output: typeof GetRoomResponseSchema;
+  },
+  /**
+   * Gives up an upload that has sent more than that.
+   *
+   * @generated from rpc torpor.internal.v1.BlobReceiptService.RefuseUpload
+   */
+  refuseUpload: {
+    methodKind: "unary";
+    input: typeof RefuseUploadRequestSchema;
+    output: typeof RefuseUploadResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_images, 1);
