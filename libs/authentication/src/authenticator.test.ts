@@ -64,7 +64,7 @@ test('a flood of bad tokens is bounded, and holds up no token that is known', as
   const { authenticator, identity, outcomeOf } = setUp();
   await outcomeOf('good');
   authenticator.forgetAnswers();
-  const flood = Array.from({ length: 300 }, (_, n) => outcomeOf(`bad ${n}`, 'there'));
+  const flood = Array.from({ length: 300 }, (_, n) => outcomeOf(`bad ${n}`, `2001:db8::${n}`));
   expect(await outcomeOf('good')).toBe('ok');
   expect(identity.asked).toBeLessThanOrEqual(2 + 8);
   const outcomes = await Promise.all(flood);

@@ -5,6 +5,7 @@ import { SingleFlight } from '#concurrency';
 import { hasCode, TorporError } from '#errors';
 import { Bus } from '#messaging';
 import { type AuthenticateResponse, AuthenticationService } from '#protocol';
+import { networkOf } from '#rate-limit';
 import { Newcomers } from './newcomers.js';
 import { hashOfToken } from './token-format.js';
 
@@ -59,7 +60,7 @@ export class Authenticator {
 
   private askAsNewcomer(source: string, key: string, credential: Credential): Promise<Answer> {
     return this.newcomers.admit(
-      source,
+      networkOf(source),
       () => this.ask(key, credential),
       ({ verdict }) => verdict instanceof TorporError,
     );

@@ -1,2 +1,2 @@
-export { CallerRates } from './caller-rates.js';
+export { CallerRates, networkOf } from './caller-rates.js';
 export * from './rate-limiter.js';
