@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { homedir } from 'node:os';
+import { rootCertificates } from 'node:tls';
 import { temporaryDirectory } from '#test-harness';
 import { connect, connectionFile, defaultDataDirectory, paged, readConnection } from './index.js';
 import { resolveTarget } from './target.js';
@@ -63,6 +64,19 @@ it.each([
   ['localhost.example:7400', undefined],
 ])('gives the local root token to its own server only: %s', (endpoint, token) => {
   expect(resolveTarget({ data: local(), endpoint }).token).toBe(token);
+});
+
+it('trusts the local authority for its own server only, whoever the caller is', () => {
+  const caFile = `${temporaryDirectory()}/ca.pem`;
+  writeFileSync(caFile, rootCertificates[0]);
+  const data = directoryWith(JSON.stringify({ ...readConnection(local()), caFile }));
+  const targetOf = (endpoint, where = data) => resolveTarget({ data: where, endpoint, token: 'mine' });
+  expect(targetOf('grpcs://127.0.0.1:7400')).toMatchObject({
+    token: 'mine',
+    tls: { ca: rootCertificates[0] },
+  });
+  expect(targetOf('grpcs://127.0.0.1:7500').tls?.ca).toBeUndefined();
+  expect(targetOf('127.0.0.1:7400', directoryWith('broken')).token).toBe('mine');
 });
 
 it.each(['localhost', '7400', 'grpc://a:1', 'a:99999', 'http://', 'http://me:secret@a'])(

@@ -54,11 +54,20 @@ const addressOf = (endpoint: string): string =>
 const isAddressOf = (local: Connection, endpoint: string): boolean =>
   [local.grpc, local.http].map(addressOf).includes(addressOf(endpoint));
 
+/** For a caller that needs no more of it than the local authority, and may be another user of this machine. */
+function connectionIfReadable(data: string): Connection | undefined {
+  try {
+    return readConnection(data);
+  } catch {
+    return undefined;
+  }
+}
+
 export function resolveTarget(options: TargetOptions): Target {
   const data = options.data || defaultDataDirectory();
   const givenEndpoint = options.endpoint || process.env.TORPOR_ENDPOINT;
   const givenToken = (options.token || process.env.TORPOR_TOKEN)?.trim();
-  const local = givenEndpoint && givenToken ? undefined : readConnection(data);
+  const local = givenEndpoint && givenToken ? connectionIfReadable(data) : readConnection(data);
   const endpoint = givenEndpoint || (local && grpcEndpointOf(local));
   if (!endpoint) {
     throw new TorporError({

@@ -94,6 +94,7 @@ function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
   const { ingress = 'INGRESS_URL', caFile } = (isLocal && readConnection(data)) || {};
   const trust = caFile ? ` --cacert ${shellWord(caFile)}` : '';
   const token = flags.public ? '' : ' -H "torpor-token: $TORPOR_TOKEN"';
+  const tokenFile = flags.tokenFile ?? (isLocal && !process.env.TORPOR_TOKEN && join(data, 'root-token'));
   const actor = `${ref.atespace}/first`;
   const lines = [
     '',
@@ -102,8 +103,8 @@ function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
     `  torpor create actor ${actor} --template ${ref.name}`,
     `  curl${trust} -H 'ate-target-actor: ${actor}'${token} ${ingress}/`,
   ];
-  if (token && isLocal && !process.env.TORPOR_TOKEN)
-    lines.splice(-1, 0, `  TORPOR_TOKEN=$(cat ${shellWord(join(data, 'root-token'))})`);
+  if (token && tokenFile && tokenFile !== '-')
+    lines.splice(-1, 0, `  TORPOR_TOKEN=$(cat ${shellWord(tokenFile)})`);
   if (hasOthers) {
     lines.push(
       '',

@@ -3,6 +3,7 @@ import type { JsonObject } from '@bufbuild/protobuf';
 import { connect, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { type Kind, nameOf, type Ref, type Resource } from '../kinds/kind.js';
+import { decodeText } from '../manifest/decode-text.js';
 import { documentOf, printDocument } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 import { inputName, readInput } from '../read-input.js';
@@ -26,9 +27,14 @@ async function readToken({ tokenFile, file }: Flags): Promise<string | undefined
   if (tokenFile === undefined) return undefined;
   if (tokenFile === '-' && file === '-')
     throw badInput('Standard input can hold the token or the manifest, not both.');
-  const token = (await readInput(tokenFile, 1)).toString().trim();
+  // The error of a failed read would repeat it.
+  if (/^torpor_\w{16}_[\w-]{43}$/.test(tokenFile))
+    throw badInput('--token-file takes the name of a file. To give the token itself, set TORPOR_TOKEN.');
+  const token = decodeText(await readInput(tokenFile, 1), inputName(tokenFile)).trim();
   // Going on without one would fall back to the root token.
   if (token === '') throw badInput(`There is no token in ${inputName(tokenFile)}.`);
+  if (/\s/.test(token))
+    throw badInput(`There is more than a token in ${inputName(tokenFile)}. Leave only that.`);
   return token;
 }
 

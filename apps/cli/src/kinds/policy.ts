@@ -29,7 +29,7 @@ const changeAttachments = (method: 'attachPolicy' | 'detachPolicy', outcome: str
     if (atespace === '') throw badInput('-a is empty. Name an atespace, or leave it out to mean all.');
     for (const policy of policies) {
       const changed = await session.client.access[method]({ user: name, attachment: { policy, atespace } });
-      const where = atespace ? `in the atespace ${atespace}` : 'everywhere';
+      const where = atespace && atespace !== '*' ? `in the atespace ${atespace}` : 'everywhere';
       await session.report(user, { atespace: '', name }, `${outcome} ${policy} ${where}`, changed.user);
     }
   });

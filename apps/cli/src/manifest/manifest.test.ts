@@ -151,6 +151,7 @@ it.each([
     withArgs('[*.example]'),
     ':6: no anchor comes before this alias in its own document. If it is text that begins with "*", put it in quotes.',
   ],
+  ['a bare wildcard', withArgs('[*]'), ':6: this is not valid YAML or JSON: Put the wildcard in quotes'],
   ['a tab for indentation', clean.replace('  image', '\timage'), ':5: this is not valid YAML or JSON'],
   ['Latin-1', Buffer.from(clean, 'latin1'), ':7: this is not UTF-8 or UTF-16 text.'],
   [

@@ -20,11 +20,12 @@ function checkValueCount(text: string, file: string): void {
   }
 }
 
-/** What pasting from a page or a chat leaves behind, and the parser's own message does not name. */
-const pastedLines: [RegExp, string][] = [
+/** Mistakes that the parser's own message does not name, most of them left by pasting from a page or a chat. */
+const commonMistakes: [RegExp, string][] = [
   [/^\s*```/, 'Remove the Markdown fence'],
   [/^\s*\/[/*]/, 'A comment starts with "#"'],
   [/\u00a0/, 'This line has a no-break space: type an ordinary one'],
+  [/[:,[-]\s*\*\s*(?:[,\]}#]|$)/, 'Put the wildcard in quotes: "*"'],
 ];
 
 function explain({ code, message, pos: [offset] }: YAMLError, text: string): string {
@@ -32,7 +33,7 @@ function explain({ code, message, pos: [offset] }: YAMLError, text: string): str
   if (code === 'TAG_RESOLVE_FAILED')
     return 'This tag is unknown. If it is text that begins with "!", put it in quotes';
   const [line = ''] = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1);
-  return pastedLines.find(([pattern]) => pattern.test(line))?.[1] ?? message;
+  return commonMistakes.find(([pattern]) => pattern.test(line))?.[1] ?? message;
 }
 
 export function parseYaml(text: string, file: string): ParsedYaml {
