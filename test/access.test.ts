@@ -311,6 +311,7 @@ describe('a tenant', () => {
     for (const rule of [
       'worker:get@test',
       'quota:update@test',
+      'quota:get,update@test',
       'hold:delete@test',
       'actors:get',
       'actor:read',
@@ -322,6 +323,52 @@ describe('a tenant', () => {
       'PERMISSION_DENIED',
     );
     expect((await owner.access.listTokens({})).tokens.map(({ user }) => user)).toEqual(['owner']);
+  });
+
+  test('is shown no right that it lacks', async () => {
+    await site.api.access.createPolicy(
+      policy('mixed', 'user:get', 'quota:*', 'atespace:get,delete', 'tag:*'),
+    );
+    const { access } = await userWith('curious', 'mixed@test');
+    expect((await access.whoAmI({})).rules.map(({ resource, verbs }) => `${resource}:${verbs}`)).toEqual([
+      'quota:get,list,watch',
+      'atespace:get',
+      'tag:*',
+    ]);
+  });
+
+  test("may ask why its own golden build waits, and not about another's", async () => {
+    const { uid } =
+      (await site.api.control.getActorTemplate({ actorTemplate: ref('protocols') })).metadata ?? {};
+    const describe = ({ operator }: TorporClient, name = uid) =>
+      refusalOf(operator.describeActor({ actor: { atespace: 'ate-golden', name } }));
+    // The build is over, so its actor is gone.
+    expect(await describe(await userWith('builder', 'readonly@test'))).toMatchObject({ code: 'NOT_FOUND' });
+    const onlooker = await userWith('onlooker', 'readonly@other');
+    expect(await describe(onlooker)).toMatchObject({ code: 'PERMISSION_DENIED' });
+    expect(await describe(onlooker, 'absent')).toEqual(await describe(onlooker));
+  });
+
+  test('needs "invoke" to let an actor inherit "public"', async () => {
+    const { access, control, settings: operators } = site.api;
+    await access.createPolicy(policy('tinkerer', 'actor:update@test'));
+    const tinkerer = await userWith('tinkerer', 'tinkerer');
+    const apply = (more: object) =>
+      tinkerer.settings.applyActorSettings({ settings: { metadata: ref('shy'), ...more } });
+    await operators.applyTemplateSettings({ settings: { metadata: ref('copy'), public: true } });
+    await site.createActor('shy', 'protocols');
+    const move = async () => {
+      const { metadata } = await control.getActor({ actor: ref('shy') });
+      return tinkerer.control.updateActor({ actor: { metadata, actorTemplate: ref('copy') } });
+    };
+    expect((await refusalOf(move())).message).toContain('"invoke"');
+
+    await apply({ public: false });
+    await move();
+    expect((await refusalOf(apply({ port: 81 }))).message).toContain('"invoke"');
+    const dropping = tinkerer.settings.deleteActorSettings({ actor: ref('shy') });
+    expect((await refusalOf(dropping)).message).toContain('"invoke"');
+    await apply({ port: 81, public: false });
   });
 });
 
@@ -620,15 +667,17 @@ test('the CLI takes a user from a manifest to a revoked token', async () => {
   ];
   writeFileSync(
     manifest,
-    `kind: User\nmetadata: {name: carol}\npolicies: [{policy: caller, atespace: test}]\n---\n` +
+    `kind: User\nmetadata: {name: carol}\npolicies: [{policy: caller, atespace: test}, {policy: caller, atespace: "*"}]\n---\n` +
       `kind: Policy\nmetadata: {name: caller}\nrules: [{resource: actor, verbs: [invoke], atespace: "*"}]\n`,
   );
   expect((await cli('apply', '-f', manifest)).stdout).toBe('policy caller created\nuser carol created\n');
   await cli('attach', 'policy', 'readonly', '--user', 'carol', '-a', 'other');
   const { stdout: secret } = await cli('create', 'token', '--user', 'carol', '--ttl', '1h');
-  writeFileSync(tokenFile, secret);
+  // As Windows PowerShell redirects it.
+  writeFileSync(tokenFile, `\uFEFF${secret.trim()}\r\n`, 'utf16le');
+  expect((await cli('whoami', '--token-file', secret.trim())).stderr).toMatch(/^error: --token-file takes/);
   expect((await cli('whoami', '--token-file', tokenFile)).stdout).toMatch(
-    /^user:carol, by token \w+, until .*\ntest +actor +invoke\nother +\* +get,list,watch\n$/s,
+    /^user:carol, by token \w+, until .*\ntest +actor +invoke\n\* +actor +invoke\nother +\* +get,list,watch\n$/s,
   );
   expect((await cli('revoke', 'token', `${secret.split('_')[1]}`)).code).toBe(0);
   expect(await codeOf(clientWith(secret).access.whoAmI({}))).toBe('UNAUTHENTICATED');

@@ -28,6 +28,12 @@ export const permissionsOf = (grant: Grant): Permission[] =>
       .map((verb) => ({ resource, verb, atespace: grant.atespace })),
   );
 
+/** The grant as it may be shown: without the verbs that it names and, being for one atespace, cannot give. */
+export function inEffect<Rule extends Grant>(grant: Rule): Rule {
+  const given = new Set<string>(permissionsOf(grant).map(({ verb }) => verb));
+  return given.size === verbs.length ? grant : { ...grant, verbs: [...given] };
+}
+
 /** Whether the grants give a permission in the incarnation of its atespace that has this uid. */
 export const allows = (grants: readonly Grant[], wanted: Permission, atespaceUid?: string): boolean =>
   grants.some(

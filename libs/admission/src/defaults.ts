@@ -1,6 +1,7 @@
 import { create, isMessage, type Message } from '@bufbuild/protobuf';
 import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
 import {
+  AttachmentSchema,
   ContainerWakeupProbeSchema,
   HTTPGetActionSchema,
   HTTPRuleSchema,
@@ -22,7 +23,11 @@ function fill(message: Message): void {
     message.onResume.fromData ||= ResumeSource.COLD_BOOT;
   }
   if (isMessage(message, ContainerWakeupProbeSchema)) message.timeoutSeconds ||= 30;
-  if (isMessage(message, PolicyRuleSchema) && message.atespace === '*') message.atespace = '';
+  if (
+    (isMessage(message, PolicyRuleSchema) || isMessage(message, AttachmentSchema)) &&
+    message.atespace === '*'
+  )
+    message.atespace = '';
   if (isMessage(message, HTTPGetActionSchema)) message.path ||= '/';
   if (isMessage(message, HTTPRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [80] });
   if (isMessage(message, HTTPSRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [443] });

@@ -7,9 +7,14 @@ const oneOf = (choices: readonly string[]): string => `must be "*" or one of ${c
 /** An unknown word gives nothing today, so anyone could grant it; a later release might give it a meaning. */
 export function* pointlessRule(rule: PolicyRule): Generator<Violation> {
   const unknownVerb = rule.verbs.findIndex((verb) => ![wildcard, ...verbs].includes(verb));
+  const givesNothing = (verb: string): boolean =>
+    permissionsOf({ ...rule, verbs: [verb], atespaceUid: '' }).length === 0;
   if (rule.resource !== wildcard && !isResource(rule.resource))
     yield { path: 'resource', cause: oneOf(resources) };
   else if (unknownVerb >= 0) yield { path: `verbs[${unknownVerb}]`, cause: oneOf(verbs) };
-  else if (rule.verbs.length > 0 && permissionsOf({ ...rule, atespaceUid: '' }).length === 0)
-    yield { path: 'atespace', cause: 'must be empty: these rights cannot be given for one atespace' };
+  else if (rule.verbs.some(givesNothing))
+    yield {
+      path: 'atespace',
+      cause: `must be empty: "${rule.verbs.find(givesNothing)}" on ${rule.resource} cannot be given for one atespace`,
+    };
 }

@@ -1,4 +1,5 @@
 import { Controller } from '@nestjs/common';
+import { inEffect } from '#access';
 import { Authenticator, builtInPolicyRecords, Entitlements } from '#authentication';
 import {
   existing,
@@ -54,7 +55,8 @@ export class AccessController {
   @Handles(method.whoAmI)
   whoAmI(): Reply<typeof method.whoAmI> {
     const { principal, credential, tokenName, expireTime, grants } = currentAccess().caller;
-    return { principal, credential, token: tokenName, expireTime, rules: grants.map(ruleView) };
+    const rules = grants.map(inEffect).filter(({ verbs }) => verbs.length > 0);
+    return { principal, credential, token: tokenName, expireTime, rules: rules.map(ruleView) };
   }
 
   @Handles(method.getUser)

@@ -3,6 +3,7 @@ import { actorKind, formatRef, present, refOf } from '#domain';
 import { type Actor, type ActorRecord, Control, SelectorSchema } from '#protocol';
 import { need, needToUse, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
 import { needsToInject } from './injection.js';
+import { needsToOpen } from './opening.js';
 
 /** An update that keeps the template's name may still take up a new one of that name, unless it has another aim. */
 function keepsTemplate(stored: ActorRecord | undefined, given: Actor): boolean {
@@ -31,12 +32,16 @@ export const controlRules: ServiceRules = rulesFor(Control, {
     ...needToUse('tag', actor?.sourceTag, actor?.metadata),
   ],
   getActor: ({ actor }) => need('get', 'actor', actor),
-  async updateActor({ actor }, { resources }) {
-    const update = need('update', 'actor', actor?.metadata);
+  async updateActor({ actor }, context) {
+    const ref = refOf(actor?.metadata);
+    const update = [
+      need('update', 'actor', ref),
+      ...(await needsToOpen(ref, { template: refOf(actor?.actorTemplate) }, context)),
+    ];
     const use = needToUse('template', actor?.actorTemplate, actor?.metadata);
     if (use.length === 0) return update;
-    const stored = await resources.find(actorKind, refOf(actor?.metadata));
-    return keepsTemplate(stored, present(actor)) ? update : [update, ...use];
+    const stored = await context.resources.find(actorKind, ref);
+    return keepsTemplate(stored, present(actor)) ? update : [...update, ...use];
   },
   deleteActor: ({ actor }) => need('delete', 'actor', actor),
   listActors: (request) => needWhereVisible('list', 'actor', request),

@@ -2,6 +2,7 @@ import { goldenAtespace, identityOf, mountingsIn, refOf, secretKind, templateKin
 import { type ActorSettings, SettingsService, type TemplateSettings } from '#protocol';
 import { type Need, need, needToUse, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
 import { needsToInject } from './injection.js';
+import { needsToOpen } from './opening.js';
 
 /** To make an actor public is to grant "invoke" to everyone. */
 const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
@@ -34,10 +35,14 @@ export const settingsRules: ServiceRules = rulesFor(SettingsService, {
   ],
   getTemplateSettings: ({ actorTemplate }) => need('get', 'template', actorTemplate),
   deleteTemplateSettings: ({ actorTemplate }) => need('update', 'template', actorTemplate),
-  applyActorSettings: ({ settings }) => [
+  applyActorSettings: async ({ settings }, context) => [
     need('update', 'actor', settings?.metadata),
     ...needsOfContent(settings),
+    ...(await needsToOpen(refOf(settings?.metadata), { settings }, context)),
   ],
   getActorSettings: ({ actor }) => need('get', 'actor', actor),
-  deleteActorSettings: ({ actor }) => need('update', 'actor', actor),
+  deleteActorSettings: async ({ actor }, context) => [
+    need('update', 'actor', actor),
+    ...(await needsToOpen(refOf(actor), { settings: undefined }, context)),
+  ],
 });

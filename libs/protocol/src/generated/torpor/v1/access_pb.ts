@@ -66,7 +66,7 @@ export type Attachment = Message<"torpor.v1.Attachment"> & {
   policy: string;
 
   /**
-   * If set, the policy holds in this atespace alone.
+   * The policy holds in this atespace alone. Empty or "*" for everywhere.
    *
    * @generated from field: string atespace = 2;
    */
