@@ -275,10 +275,12 @@ describe('the disk limit', () => {
     // The write may have been stopped in its middle, and then goes on.
     await limit('a', '32Mi');
     expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    // More than an actor that starts over its limit may add.
+    await site.run('a', `fs.appendFileSync('/data/big', Buffer.alloc(${4 * MiB}, 1))`);
     await limit('a', '16Mi');
     await site.untilState('a', 'CRASHED');
     await revert('a');
-    expect(await site.run('a', `fs.statSync('/data/big').size`)).toBe(24 * MiB);
+    expect(await site.run('a', `fs.statSync('/data/big').size`)).toBe(28 * MiB);
     await site.run('a', `fs.rmSync('/data/big')`);
     await suspend('a');
     expect(await site.count('a')).toEqual({ memory: 3, file: 3 });
