@@ -201,6 +201,18 @@ describe('every method', () => {
 });
 
 describe('a tenant', () => {
+  it("cannot read the metrics, which name everyone's templates, unless it calls from the gateway's machine", async () => {
+    const scrape = async (headers: Record<string, string>) =>
+      (await fetch(`${site.torpor.connection().http}/metrics`, { headers })).status;
+    const through = ({ secret }: { secret: string }) =>
+      scrape({ via: 'proxy', authorization: `Bearer ${secret}` });
+    expect(await scrape({})).toBe(200);
+    expect(await scrape({ via: 'proxy' })).toBe(401);
+    expect(await through({ secret: 'wrong' })).toBe(401);
+    expect(await through(await userWith('curious', 'admin@other'))).toBe(403);
+    expect(await through(await userWith('prometheus', 'readonly'))).toBe(200);
+  });
+
   test('lists and watches its own atespaces alone, and nothing of an earlier one of the same name', async () => {
     await createAtespace('reused');
     const former = await userWith('former', 'admin@reused');

@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import { Global, Injectable, Module } from '@nestjs/common';
 
-/** The plain pages beside the API on the HTTP port, by path. They are served for GET, without a token. */
+/** The plain pages beside the API on the HTTP port, by path. They are served for GET, and the access rules do not cover them. */
 @Injectable()
 export class HttpRoutes extends Map<string, RequestListener> {}
 

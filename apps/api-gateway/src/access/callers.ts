@@ -23,6 +23,7 @@ import { CallerRates } from '#rate-limit';
 import { readVariable } from '#service-host';
 import type { ApiCall } from '../transport/api-call.js';
 import { attemptOf } from './attempt.js';
+import { bearerTokenOf } from './call-origin.js';
 
 type Proof = { credential: Credential; authentication: Authentication };
 
@@ -72,7 +73,7 @@ export class Callers {
   private async proofOf(call: ApiCall): Promise<Proof> {
     const certified = certifiedName(call);
     if (!certified && call.method === Control.method.mintActorCertificate) throw certificateMissing(call);
-    const token = /^Bearer +(\S+)$/i.exec(call.header('authorization') ?? '')?.[1];
+    const token = bearerTokenOf(call);
     if (certified && !nodeOf(certified)) {
       try {
         return await this.prove(call, present(certificateCredential(present(call.clientCertificate))));

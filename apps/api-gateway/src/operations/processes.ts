@@ -30,7 +30,7 @@ const includeAll =
 /** Gathers what all the processes of the installation say about themselves. */
 @Injectable()
 export class Processes {
-  /** The page needs no token, so a crowd of scrapers must not multiply the work. */
+  /** A crowd of scrapers must not multiply the work. */
   private readonly scrapes = new SingleFlight<string>();
 
   constructor(
