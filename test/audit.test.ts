@@ -355,7 +355,10 @@ describe('a purge', () => {
     expect((await site.commitsOf('policy', { atespace: '', name: 'both' })).at(-1).state.rules).toHaveLength(
       1,
     );
-    expect(await linesOf({ atespace, action: 'purge', principal: 'root' })).toHaveLength(2);
+    const purges = await entriesOf({ atespace, action: 'purge', principal: 'root' });
+    expect(purges.map(({ message }) => message)).toEqual(['', 'dry run']);
+    const stored = await entriesOf({ atespace, resourceRef: image.reference, action: 'finish' });
+    expect(stored).toHaveLength(1);
   });
 
   it('ends and is on record though all services die, and leaves borrowers working', async () => {

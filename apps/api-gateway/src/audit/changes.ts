@@ -75,7 +75,7 @@ export class Changes implements NestInterceptor {
       resourceRef: result?.name || attempt.resourceRef,
       metadata: {
         ...(result?.uid && { uid: result.uid, resultVersion: String(result.version) }),
-        // A token is named by the server, and asked for by the name of its user.
+        // A token is asked for by the name of its user, and an image by the id of its upload.
         ...(result?.name &&
           attempt.resourceRef &&
           result.name !== attempt.resourceRef && { for: attempt.resourceRef }),
@@ -95,6 +95,7 @@ function attemptOf(call: ApiCall, request: Message | undefined): Omit<Deed, 'out
     resource,
     resourceRef: target?.name,
     atespace: resource === 'atespace' ? target?.name : need?.atespace || target?.atespace,
+    message: details.dryRun && 'dry run',
     metadata: { method: patternOf(call.method), ...details },
   };
 }

@@ -53,8 +53,11 @@ export function namesIn(request: Message): { target?: Ref; details: Record<strin
   };
 }
 
-/** Of the resource that a response gives back, if it gives one. */
-export const resultOf = (response: Message): ResourceMetadata | undefined =>
-  fieldsOf(response)
-    .map(([, value]) => value)
-    .find((value) => isMessage(value, ResourceMetadataSchema));
+/** The resource that a response gives back, if it gives one. An image has only its reference. */
+export function resultOf(response: Message): Partial<ResourceMetadata> | undefined {
+  for (const [field, value] of fieldsOf(response)) {
+    if (isMessage(value, ResourceMetadataSchema)) return value;
+    if (field === 'reference' && typeof value === 'string') return { name: value };
+  }
+  return undefined;
+}
