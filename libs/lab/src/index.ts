@@ -1,3 +1,4 @@
 export { natsHosts, startLab } from './lab.js';
+export * from './one-machine.js';
 export { whyNoLab } from './requirements.js';
 export type * from './types.js';

@@ -1,85 +1,10 @@
-import assert from 'node:assert';
-import { spawn } from 'node:child_process';
-import { join } from 'node:path';
-import { type Connection, readConnection } from '#sdk';
-import { packageRoot } from '#toolchain';
-import { eventually } from './eventually.js';
+import { type TorporOptions as RunOptions, runTorpor } from '#lab';
 import { temporaryDirectory } from './temporary-directory.js';
 
-export type CliResult = { code: number | null; stdout: string; stderr: string };
+export { type CliResult, spawnCli, type Torpor } from '#lab';
 
-export type TorporOptions = { args?: string[]; data?: string; env?: NodeJS.ProcessEnv };
+export type TorporOptions = Partial<RunOptions>;
 
-export type Torpor = {
-  data: string;
-  /** The launcher's. */
-  pid: number;
-  /** Reads connection.json afresh. */
-  connection(): Connection;
-  /** All that the launcher has printed so far. */
-  output(): string;
-  cli(...args: string[]): Promise<CliResult>;
-  /** Signals the launcher, by default as Ctrl-C does, and waits for its end. Safe to repeat. */
-  stop(signal?: NodeJS.Signals): Promise<CliResult>;
-};
-
-/** Without the developer's own TORPOR_ENDPOINT and the like, which would point a test at their Torpor. */
-const inheritedEnvironment = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^TORPOR_(?!CACHE$|LOG_LEVEL$)/.test(name)),
-  );
-
-/** Starts the built CLI. The kernel signals it if the test process dies, so that a failed run leaves nothing. */
-export function spawnCli(args: string[], env: NodeJS.ProcessEnv = {}) {
-  const cli = join(packageRoot(), 'dist/apps/cli/src/main.js');
-  const child = spawn('setpriv', ['--pdeathsig', 'TERM', process.execPath, cli, ...args], {
-    env: { ...inheritedEnvironment(), ...env },
-    stdio: ['ignore', 'pipe', 'pipe'],
-  });
-  const printed = { stdout: '', stderr: '' };
-  for (const stream of ['stdout', 'stderr'] as const) {
-    child[stream].setEncoding('utf8').on('data', (text) => {
-      printed[stream] += text;
-    });
-  }
-  const ended = new Promise<CliResult>((resolve, reject) => {
-    child.on('error', reject).on('close', (code) => resolve({ code, ...printed }));
-  });
-  return { child, printed, ended };
-}
-
-/** Runs `torpor up` on free ports, and waits until it is ready. */
-export async function startTorpor(options: TorporOptions = {}): Promise<Torpor> {
-  const { args = [], data = temporaryDirectory() } = options;
+export const startTorpor = ({ data = temporaryDirectory(), ...options }: TorporOptions = {}) =>
   // Not the default of 10 s, which would make every test that wakes an actor a test of speed.
-  // And no name server, so that no rule of a test can lead outside.
-  const env = {
-    TORPOR_DATA: data,
-    TORPOR_WAKE_TIMEOUT_SECONDS: '100',
-    TORPOR_EGRESS_RESOLVERS: 'none',
-    ...options.env,
-  };
-  const { child, printed, ended } = spawnCli(['up', '--data', data, '--port', '0', ...args], env);
-  const output = (): string => printed.stderr + printed.stdout;
-  function stop(signal: NodeJS.Signals = 'SIGINT'): Promise<CliResult> {
-    child.kill(signal);
-    return ended;
-  }
-  function connection(): Connection {
-    const current = readConnection(data);
-    if (!current) throw new Error(`Torpor is not running in ${data}:\n${output()}`);
-    return current;
-  }
-
-  // The summary, and not connection.json, which a killed run leaves behind.
-  const isReady = (): boolean => printed.stdout.includes('Torpor is running');
-  const hasEnded = (): boolean => child.exitCode !== null || child.signalCode !== null;
-  const settled = eventually(() => assert(isReady() || hasEnded()), 110_000);
-  await settled.catch(() => {});
-  if (!isReady()) {
-    await stop();
-    throw new Error(`torpor up did not become ready:\n${output()}`);
-  }
-  const cli = (...cliArgs: string[]): Promise<CliResult> => spawnCli(cliArgs, env).ended;
-  return { data, pid: Number(child.pid), connection, output, cli, stop };
-}
+  runTorpor({ ...options, data, env: { TORPOR_WAKE_TIMEOUT_SECONDS: '100', ...options.env } });
