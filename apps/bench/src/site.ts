@@ -1,0 +1,99 @@
+import { Agent } from 'node:http';
+import { join } from 'node:path';
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import { packImage } from '#images';
+import { runTorpor, type Torpor, type TorporOptions } from '#lab';
+import { connect, SandboxClass, type TemplateSettingsSchema, type TorporClient, uploadImage } from '#sdk';
+import { packageRoot } from '#toolchain';
+import type { Bench } from './cases/case.js';
+import { type Answer, callActor } from './http-call.js';
+import { until } from './until.js';
+
+type Settings = Omit<MessageInitShape<typeof TemplateSettingsSchema>, '$typeName'>;
+
+export const atespace = 'bench';
+export const ref = (name: string): { atespace: string; name: string } => ({ atespace, name });
+
+/** The limiters still count each call, but one caller may make all that the machine can. */
+const highRates = { TORPOR_API_RATE_LIMIT: '1000000', TORPOR_INGRESS_RATE_LIMIT: '1000000' };
+
+/** A `torpor up` as it comes, used by a tenant with a token of its own and not by root. */
+export class Site {
+  private readonly agent = new Agent({ keepAlive: true });
+  private readonly ingress: URL;
+
+  private constructor(
+    private readonly bench: Bench,
+    readonly torpor: Torpor,
+    readonly root: TorporClient,
+    readonly api: TorporClient,
+    readonly token: string,
+  ) {
+    this.ingress = new URL(torpor.connection().ingress);
+    bench.defer(() => this.agent.destroy());
+  }
+
+  static async start(bench: Bench, { args = [], env }: Omit<TorporOptions, 'data'> = {}): Promise<Site> {
+    const data = bench.directory();
+    const torpor = await runTorpor({
+      data,
+      args: ['--no-demo', ...args],
+      env: { ...highRates, TORPOR_WAKE_TIMEOUT_SECONDS: '120', ...env },
+    });
+    bench.defer(() => torpor.stop());
+    const root = connect({ data });
+    bench.defer(() => root.close());
+    await root.control.createAtespace({ atespace: { metadata: { name: atespace } } });
+    const policies = [{ policy: 'readwrite', atespace }];
+    await root.access.createUser({ user: { metadata: { name: 'tenant' }, policies } });
+    const { secret: token } = await root.access.createToken({ user: 'tenant' });
+    const api = connect({ data, token });
+    bench.defer(() => api.close());
+    return new Site(bench, torpor, root, api, token);
+  }
+
+  /** Makes a template of apps/bench/actor, and waits for its golden snapshot. */
+  async deploy(name: string, settings: Settings = {}): Promise<void> {
+    const image = await packImage({
+      directory: join(packageRoot(), 'apps/bench/actor'),
+      programs: ['node'],
+      scratch: this.bench.directory(),
+    });
+    await uploadImage(this.root, image);
+    await this.api.control.createActorTemplate({
+      actorTemplate: {
+        metadata: ref(name),
+        containers: [
+          {
+            name: 'app',
+            image: image.reference,
+            command: ['node', 'server.js'],
+            wakeupProbe: { httpGet: { path: '/healthz', port: 80 } },
+            volumeMounts: [{ name: 'data', mountPath: '/data' }],
+          },
+        ],
+        volumes: [{ name: 'data', durableDir: {} }],
+        snapshotConfig: { storageLocation: 'torpor://default' },
+        sandboxConfig: { sandboxClass: SandboxClass.GVISOR, configName: 'gvisor-default' },
+      },
+    });
+    await this.api.settings.applyTemplateSettings({ settings: { ...settings, metadata: ref(name) } });
+    await until(`the golden snapshot of ${name}`, async () => {
+      const { status } = await this.api.control.getActorTemplate({ actorTemplate: ref(name) });
+      const { goldenTag, errorMessage } = status?.goldenSnapshotStatus ?? {};
+      if (errorMessage) throw new Error(`The actor does not start: ${errorMessage}`);
+      return Boolean(goldenTag);
+    });
+  }
+
+  async createActor(name: string, template: string): Promise<void> {
+    await this.api.control.createActor({ actor: { metadata: ref(name), actorTemplate: ref(template) } });
+  }
+
+  /** A request through ingress, on a connection that is kept open. */
+  call(actor: string, path: string): Promise<Answer> {
+    const { hostname, port } = this.ingress;
+    const headers = { 'ate-target-actor': `${atespace}/${actor}`, 'torpor-token': this.token };
+    return callActor({ hostname, port, path, headers, agent: this.agent });
+  }
+}
