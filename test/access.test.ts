@@ -209,7 +209,7 @@ describe('a tenant', () => {
     expect(await scrape({})).toBe(200);
     expect(await scrape({ via: 'proxy' })).toBe(401);
     expect(await through({ secret: 'wrong' })).toBe(401);
-    expect(await through(await userWith('curious', 'admin@other'))).toBe(403);
+    expect(await through(await userWith('nosy', 'admin@other'))).toBe(403);
     expect(await through(await userWith('prometheus', 'readonly'))).toBe(200);
   });
 

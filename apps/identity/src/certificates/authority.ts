@@ -63,21 +63,25 @@ export class Authority {
     extensions: x509.Extension[] = [],
     lifetimeMs?: number,
   ): Promise<Uint8Array> {
-    const usage = new x509.ExtendedKeyUsageExtension([clientAuth, serverAuth]);
-    return this.sign(publicKey, { type: 'url', value: uri }, [usage, ...extensions], lifetimeMs);
+    return this.sign(
+      publicKey,
+      { type: 'url', value: uri },
+      [clientAuth, serverAuth],
+      extensions,
+      lifetimeMs,
+    );
   }
 
   /** A leaf for a server of that name, in DER. */
   issueForHost(publicKey: x509.PublicKey, hostname: string): Promise<Uint8Array> {
-    return this.sign(publicKey, { type: 'dns', value: hostname }, [
-      new x509.ExtendedKeyUsageExtension([serverAuth]),
-    ]);
+    return this.sign(publicKey, { type: 'dns', value: hostname }, [serverAuth]);
   }
 
   private async sign(
     publicKey: x509.PublicKey,
     name: x509.JsonGeneralName,
-    extensions: x509.Extension[],
+    usages: x509.ExtendedKeyUsage[],
+    extensions: x509.Extension[] = [],
     lifetimeMs = leafLifetimeMs,
   ): Promise<Uint8Array> {
     const leaf = await x509.X509CertificateGenerator.create({
@@ -88,6 +92,7 @@ export class Authority {
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+        new x509.ExtendedKeyUsageExtension(usages),
         // Critical, as it must be when the subject is empty.
         new x509.SubjectAlternativeNameExtension([name], true),
         await x509.AuthorityKeyIdentifierExtension.create(this.certificate.publicKey),
