@@ -1,11 +1,13 @@
 // The benchmark's actor. Each answer holds a count, so a lost or doubled request shows.
 const fs = require('node:fs');
 const http = require('node:http');
+const loads = require('./loads.js');
 
 let memory = 0;
 
 /** By path. Each is given the query, and what it returns is sent as JSON. */
 const actions = {
+  ...loads,
   '/healthz': () => 'ok',
   '/count': () => ++memory,
   '/count-in-file'() {
