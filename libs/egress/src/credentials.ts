@@ -18,9 +18,30 @@ const routingHeaders = new Set([
   'upgrade',
 ]);
 
+const methodOverrides = ['x-http-method-override', 'x-http-method', 'x-method-override'];
+const hostOverrides = [
+  'forwarded',
+  'x-forwarded-host',
+  'x-forwarded-server',
+  'x-host',
+  'x-http-host-override',
+  'x-original-host',
+];
+
 const longestValueBytes = 8192;
 
-export const isInjectable = (header: string): boolean => !routingHeaders.has(header.toLowerCase());
+/** CGI and its heirs do not tell "_" from "-". */
+const spellingOf = (header: string): string => header.toLowerCase().replaceAll('_', '-');
+
+/** Whether a server may take its value for the method. */
+export const overridesMethod = (header: string): boolean => methodOverrides.includes(spellingOf(header));
+
+/** Whether a server's own proxies may route by it. */
+export const overridesHost = (header: string): boolean => hostOverrides.includes(spellingOf(header));
+
+/** No override either: a tenant's own credential goes out beside its template's, and could steer that. */
+export const isInjectable = (header: string): boolean =>
+  !routingHeaders.has(header.toLowerCase()) && !overridesMethod(header) && !overridesHost(header);
 
 /** Undefined for a URI of any other form, which names nothing here. */
 export function parseSecretUri(uri: string): { name: string; key: string } | undefined {

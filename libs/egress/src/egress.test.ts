@@ -4,6 +4,7 @@ import {
   AddressRule,
   headerValueOf,
   hostnameOfAuthority,
+  isInjectable,
   isRange,
   parseSecretUri,
   RuleSet,
@@ -110,6 +111,14 @@ describe('credentials', () => {
       'ate-secret://torpor/*/k',
     ])
       expect(parseSecretUri(uri)).toBeUndefined();
+  });
+
+  it('go in no header that routes, frames or overrides', () => {
+    const steering = ['Host', 'Content-Length', 'Forwarded', 'X_Forwarded_Host', 'X-HTTP-Method-Override'];
+    expect([...steering, 'Authorization', 'x_api_key'].filter(isInjectable)).toEqual([
+      'Authorization',
+      'x_api_key',
+    ]);
   });
 
   it('read the same however their file was saved', () => {

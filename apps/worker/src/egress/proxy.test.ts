@@ -13,6 +13,7 @@ import { Dialer } from './dialer.js';
 import { answerQuery } from './dns.js';
 import { serverNameIn } from './proxy/client-hello.js';
 import { serveConnection } from './proxy/connection.js';
+import { withCredentials } from './proxy/request-head.js';
 
 const outside = new Outside();
 beforeAll(() => outside.start());
@@ -187,6 +188,17 @@ it('reads the server name of a ClientHello, however it is split', async () => {
   }
   expect(serverNameIn(await helloFor(undefined))).toBe('');
   expect(() => serverNameIn(record(Buffer.from([1, 0, 0, 1, 0])))).toThrow('malformed');
+});
+
+it('sends no override beside a credential, however it is spelt', () => {
+  const sent = (...fields) => withCredentials({ method: 'GET', fields }, [['Key', 'k']]).fields.flat();
+  expect(sent(['X-Forwarded-Host', 'b'], ['x_host', 'b'], ['Accept', 'a'])).toEqual([
+    'Accept',
+    'a',
+    'Key',
+    'k',
+  ]);
+  expect(() => sent(['X_HTTP_Method', 'trace'])).toThrow('TRACE is not sent');
 });
 
 it('drops a datagram that is no query', async () => {

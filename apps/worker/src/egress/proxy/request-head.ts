@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { Http2ServerRequest } from 'node:http2';
-import { hostnameOfAuthority } from '#egress';
+import { hostnameOfAuthority, overridesHost, overridesMethod } from '#egress';
 import { endToEnd, type Fields, fieldsOfHeaders, fieldsOfRaw, valuesOf, without } from '#http-fields';
 import { badRequest, denied } from './refusals.js';
 
@@ -17,9 +17,6 @@ export type RequestHead = {
 };
 
 const echoingMethod = /\b(TRACE|TRACK)\b/i;
-const methodOverrides = ['x-http-method-override', 'x-http-method', 'x-method-override'];
-/** A server's own proxies may route by these. */
-const hostOverrides = ['forwarded', 'x-forwarded-host', 'x-forwarded-server', 'x-host', 'x-original-host'];
 
 export function headOf(request: Request, dialled: { port: number; secure: boolean }): RequestHead {
   const { method = '', url = '' } = request;
@@ -57,9 +54,13 @@ export function headOf(request: Request, dialled: { port: number; secure: boolea
 /** Puts the credentials in place of whatever the program sent under their names. */
 export function withCredentials(head: RequestHead, credentials: Fields): RequestHead {
   if (credentials.length === 0) return head;
-  const methods = [head.method, ...methodOverrides.flatMap((name) => valuesOf(head.fields, name))];
+  const methods = [
+    head.method,
+    ...head.fields.flatMap(([name, value]) => (overridesMethod(name) ? value : [])),
+  ];
   if (methods.some((method) => echoingMethod.test(method)))
     throw denied(`TRACE is not sent to ${head.hostname}, which would send the injected credential back.`);
   const replaced = credentials.map(([name]) => name.toLowerCase());
-  return { ...head, fields: [...without(head.fields, [...replaced, ...hostOverrides]), ...credentials] };
+  const kept = without(head.fields, replaced).filter(([name]) => !overridesHost(name));
+  return { ...head, fields: [...kept, ...credentials] };
 }
