@@ -246,7 +246,8 @@ describe('mounts', () => {
 
   it('keep an actor asleep, and unharmed, while a secret or key is missing', async () => {
     await site.createActor('waiting');
-    await mount('waiting', { name: 'late', directory: 'db', keys: ['wanted'] });
+    await put('early', { key: 'x' });
+    await mount('waiting', { name: 'early' }, { name: 'late', directory: 'db', keys: ['wanted'] });
     const refusal = () => refusalOf(site.api.control.resumeActor({ actor: ref('waiting') }));
     expect(await refusal()).toMatchObject({
       reason: 'CANNOT_MOUNT',
@@ -257,6 +258,8 @@ describe('mounts', () => {
     expect(await site.stateOf('waiting')).toBe('SUSPENDED');
     await put('late', { another: 'x', wanted: 'y' });
     expect(await list('waiting', 'secrets/db')).toEqual(['wanted']);
+    const { entries } = await site.api.audit.listAuditEntries({ action: 'mount', resourceRef: 'early' });
+    expect(entries).toHaveLength(1);
   });
 
   it("give another atespace's actor only what the template shares", async () => {

@@ -9,6 +9,9 @@ import { type SecretValue, SecretValues } from '../secrets/secret-values.js';
 
 /** A busy actor has its secret read every second, which would bury all else in the audit record. */
 const auditedEveryMs = 60 * 60_000;
+/** Under a wildcard the program makes up the names, and could push every other entry out of the record. */
+const mostAuditedHosts = 16;
+const furtherHosts = '*';
 
 export const actorPrincipal = (actor: Identity): string => `actor:${formatRef(actor)}`;
 
@@ -30,7 +33,10 @@ const refused = ({ credential, hostname }: CredentialUse, cause: string): Torpor
 /** Makes headers of secrets. */
 @Injectable()
 export class Credentials {
-  private readonly audited = new LRUCache<string, true>({ max: 100_000, ttl: auditedEveryMs });
+  private readonly audited = new LRUCache<string, Map<string, Promise<void>>>({
+    max: 100_000,
+    ttl: auditedEveryMs,
+  });
 
   constructor(
     private readonly secrets: SecretValues,
@@ -58,21 +64,30 @@ export class Credentials {
     });
   }
 
-  private async record(
-    { actor, hostname }: CredentialUse,
-    { secret, version, key }: SecretValue,
-  ): Promise<void> {
-    const entry = [actor.uid, hostname, secret.uid, version, key].join();
-    if (this.audited.has(entry)) return;
-    await this.audit.record({
-      principal: actorPrincipal(actor),
-      action: 'inject',
-      resource: secretKind.name,
-      resourceRef: secret.name,
-      atespace: secret.atespace,
-      outcome: 'success',
-      metadata: { hostname, version: String(version), key },
-    });
-    this.audited.set(entry, true);
+  /** Requests that come at once share one entry, and all wait for it. */
+  private record(use: CredentialUse, { secret, version, key }: SecretValue): Promise<void> {
+    const reading = [use.actor.uid, secret.uid, version, key].join();
+    const entries = this.audited.get(reading) ?? new Map<string, Promise<void>>();
+    if (!this.audited.has(reading)) this.audited.set(reading, entries);
+    const hostname =
+      entries.has(use.hostname) || entries.size < mostAuditedHosts ? use.hostname : furtherHosts;
+    const entry =
+      entries.get(hostname) ??
+      this.audit
+        .record({
+          principal: actorPrincipal(use.actor),
+          action: 'inject',
+          resource: secretKind.name,
+          resourceRef: secret.name,
+          atespace: secret.atespace,
+          outcome: 'success',
+          metadata: { hostname, version: String(version), key },
+        })
+        .catch((error: unknown) => {
+          entries.delete(hostname);
+          throw error;
+        });
+    entries.set(hostname, entry);
+    return entry;
   }
 }

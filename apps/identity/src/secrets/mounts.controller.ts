@@ -21,11 +21,17 @@ import * as pb from '#protocol';
 import { type Reading, ValueSets } from './value-sets.js';
 
 type File = { path: string; content: Buffer };
+type Found = Mounting & Reading;
 
 const { getMountedFiles } = pb.MountService.method;
 
 /** They travel in one message of NATS. */
 const maxMountedMiB = 4;
+
+const filesOf = ({ path, mount, values }: Found): File[] =>
+  [...values]
+    .filter(([key]) => mount.keys.length === 0 || mount.keys.includes(key))
+    .map(([key, content]) => ({ path: `${path}/${key}`, content }));
 
 /** What a worker gets follows from the log, and not from what it asks for. */
 @Controller()
@@ -40,19 +46,22 @@ export class MountsController {
   async get(request: pb.GetMountedFilesRequest): Promise<Reply<typeof getMountedFiles>> {
     const actor = await requirePlacedOnCaller(this.resources, request);
     const template = await this.resources.find(templateKind, refOf(actor.template?.metadata));
-    const mounted = mountingsOf(actor, template).map((mounting) =>
-      this.filesOf(mounting, refOf(actor.metadata)),
-    );
-    const files = (await Promise.all(mounted)).flat();
+    const found = (await Promise.all(mountingsOf(actor, template).map((each) => this.find(each)))).flat();
+    const files = found.flatMap(filesOf);
     const bytes = files.reduce((sum, { path, content }) => sum + path.length + content.length, 0);
-    if (bytes <= maxMountedMiB * 1024 * 1024) return { files };
-    throw cannotMount(
-      `its settings mount ${bytes} bytes, and may mount ${maxMountedMiB} MiB. Mount fewer keys.`,
-    );
+    if (bytes > maxMountedMiB * 1024 * 1024)
+      throw cannotMount(
+        `its settings mount ${bytes} bytes, and may mount ${maxMountedMiB} MiB. Mount fewer keys.`,
+      );
+    // Last, since a wake that fails gives out nothing, and is tried again and again.
+    const secrets = found.filter(({ kind }) => kind === secretKind);
+    await Promise.all(secrets.map((secret) => this.record(secret, refOf(actor.metadata))));
+    return { files };
   }
 
-  private async filesOf(mounting: Mounting, actor: Ref): Promise<File[]> {
-    const { kind, source, path, mount } = mounting;
+  /** Empty for an optional one that is missing. */
+  private async find(mounting: Mounting): Promise<Found[]> {
+    const { kind, source, mount } = mounting;
     const reading = await this.read(mounting);
     const lacking = reading ? mount.keys.find((key) => !reading.values.has(key)) : '';
     if (lacking !== undefined && !mount.optional)
@@ -60,24 +69,18 @@ export class MountsController {
         `its settings mount ${lacking && `the key "${lacking}" of `}the ${describe(kind, source)}, which does not exist. ` +
           'Create that, or make the mount optional.',
       );
-    if (!reading) return [];
-    if (kind === secretKind) {
-      await this.audit.record({
-        action: 'mount',
-        resource: kind.name,
-        resourceRef: source.name,
-        atespace: source.atespace,
-        outcome: 'success',
-        metadata: {
-          version: String(numberOf(reading.stored)),
-          actor: formatRef(actor),
-          worker: callingWorker() ?? '',
-        },
-      });
-    }
-    return [...reading.values]
-      .filter(([key]) => mount.keys.length === 0 || mount.keys.includes(key))
-      .map(([key, content]) => ({ path: `${path}/${key}`, content }));
+    return reading ? [{ ...mounting, ...reading }] : [];
+  }
+
+  private record({ source, stored }: Found, actor: Ref): Promise<void> {
+    return this.audit.record({
+      action: 'mount',
+      resource: secretKind.name,
+      resourceRef: source.name,
+      atespace: source.atespace,
+      outcome: 'success',
+      metadata: { version: String(numberOf(stored)), actor: formatRef(actor), worker: callingWorker() ?? '' },
+    });
   }
 
   private async read({ kind, source, mount }: Mounting): Promise<Reading | undefined> {

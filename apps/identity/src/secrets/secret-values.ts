@@ -18,16 +18,11 @@ export const noSuchKey = (secret: Ref, key: string): TorporError =>
 export class SecretValues {
   constructor(private readonly sets: ValueSets) {}
 
-  /**
-   * The present value of one key, or NOT_FOUND. A target with a uid means that incarnation alone. Without a
-   * key, the secret must have just one.
-   */
-  async current(target: Target, key = ''): Promise<SecretValue> {
+  /** The present value of one key, or NOT_FOUND. A target with a uid means that incarnation alone. */
+  async current(target: Target, key: string): Promise<SecretValue> {
     const { record, stored, values } = await this.sets.read(secretKind, target);
-    const [only = '', ...others] = values.keys();
-    const wanted = key || (others.length === 0 ? only : '');
-    const value = values.get(wanted);
+    const value = values.get(key);
     if (!value) throw noSuchKey(target, key);
-    return { value, secret: identityOf(record), version: numberOf(stored), key: wanted };
+    return { value, secret: identityOf(record), version: numberOf(stored), key };
   }
 }
