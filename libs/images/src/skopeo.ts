@@ -5,7 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { hasReason, isSystemError, messageOf, TorporError } from '#errors';
-import type { Remote } from './allowed-registries.js';
+import type { Login, Remote } from './allowed-registries.js';
+import { basicAuthOf, withoutLogin } from './login-text.js';
 import { maxDocumentBytes } from './oci.js';
 
 const inspectLimitMs = 60_000;
@@ -89,7 +90,7 @@ async function skopeo(
   signal: AbortSignal,
 ): Promise<Buffer> {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TORPOR_')));
-  const auth = login && Buffer.from(`${login.username}:${login.password}`).toString('base64');
+  const auth = login && basicAuthOf(login);
   const file = auth ? await namelessFile(JSON.stringify({ auths: { [registry]: { auth } } })) : undefined;
   try {
     const options = { encoding: 'buffer', maxBuffer: maxDocumentBytes, env, timeout, signal } as const;
@@ -100,14 +101,13 @@ async function skopeo(
     return (await running).stdout;
   } catch (error) {
     signal.throwIfAborted();
-    throw explain(source, error, auth ? [auth, login.password] : []);
+    throw explain(source, error, login);
   } finally {
     await file?.close();
   }
 }
 
-/** A registry's answer may repeat what it was sent, so `secrets` are taken out of it. */
-function explain(source: string, error: unknown, secrets: string[]): TorporError {
+function explain(source: string, error: unknown, login: Login | undefined): TorporError {
   if (isSystemError(error, 'ENOENT')) {
     return new TorporError({
       code: 'UNAVAILABLE',
@@ -118,7 +118,7 @@ function explain(source: string, error: unknown, secrets: string[]): TorporError
   const { stderr, killed } = error as { stderr?: Buffer; killed?: boolean };
   const printed = String(stderr ?? '').trim();
   const said = /level=fatal msg="(.*)"/.exec(printed)?.[1]?.replaceAll('\\"', '"') ?? printed;
-  const shown = secrets.reduce((text, secret) => text.replaceAll(secret, '***'), said || messageOf(error));
+  const shown = withoutLogin(said || messageOf(error), login);
   const cause = killed ? 'it took too long' : shown.slice(-500);
   if (finalAnswers.test(said.replaceAll(source, '')) && !/permission denied/i.test(said)) {
     return new TorporError({
