@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { randomBytes, X509Certificate } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client as Postgres } from 'pg';
 import { workerAddress } from '#messaging';
@@ -14,6 +14,7 @@ import {
   processesOf,
   ref,
   refusalOf,
+  temporaryDirectory,
 } from '#test-harness';
 import { packageRoot } from '#toolchain';
 
@@ -365,6 +366,33 @@ describe('an injected credential', () => {
     ).finally(close);
     for (const { message } of refusals) expect(message).toContain('lacks "use" on secret');
   });
+});
+
+it("takes a template's rules only from those who may write policies", async () => {
+  const { access } = site.api;
+  const rules = [{ resource: 'template', verbs: ['update'] }];
+  await access.createPolicy({ policy: { metadata: { name: 'templates' }, rules } });
+  await access.createUser({ user: { metadata: { name: 'held' }, policies: [{ policy: 'templates' }] } });
+  const { secret: token } = await access.createToken({ user: 'held' });
+  const { settings, close } = connect({ endpoint: site.torpor.connection().grpc, token });
+  const given = { metadata: ref('workbench'), egress: { rules: [rule('https', '*')] } };
+  const { message } = await refusalOf(settings.applyTemplateSettings({ settings: given })).finally(close);
+  expect(message).toContain('lacks "update" on egress-policy');
+});
+
+it('updates a policy from a file of rules alone, and not from a stale one', async () => {
+  await site.createActor('a');
+  await allow('a', rule('http', 'old'));
+  const stale = await site.api.control.getActorEgressPolicy({ actor: ref('a') });
+  const file = join(temporaryDirectory(), 'policy.yaml');
+  const update = (policy: object) => {
+    writeFileSync(file, JSON.stringify({ ...policy, rules: [rule('http', 'api')] }));
+    return site.torpor.cli('update', 'egress-policy', 'test/a', '-f', file);
+  };
+  expect(await update({})).toMatchObject({ code: 0 });
+  expect(await fetchIn('a', http())).toBe('200 hello');
+  const refused = await update({ metadata: { uid: stale.metadata?.uid, version: '1' } });
+  expect(refused.stderr).toMatch(/version/);
 });
 
 it('goes on after a restore, a checkpoint, and a restart of the worker', async () => {

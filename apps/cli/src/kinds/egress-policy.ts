@@ -4,7 +4,7 @@ import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { fileOption } from '../commands/options.js';
 import { eachNamed } from '../commands/run.js';
-import type { Flags } from '../commands/session.js';
+import type { Flags, Session } from '../commands/session.js';
 import { inputName } from '../read-input.js';
 import type { Kind, Ref } from './kind.js';
 
@@ -24,6 +24,14 @@ async function readPolicy({ file = '' }: Flags, { atespace }: Ref): Promise<Egre
   policy.metadata ??= create(ResourceMetadataSchema, { atespace });
   policy.metadata.name ||= 'default';
   return policy;
+}
+
+/** A file that says nothing of the policy it replaces, such as the one that created it, replaces the present one. */
+async function guard({ metadata }: EgressPolicy, { client }: Session, actor: Ref): Promise<void> {
+  if (!metadata || (metadata.uid && metadata.version)) return;
+  const stored = (await client.control.getActorEgressPolicy({ actor })).metadata;
+  metadata.uid ||= stored?.uid ?? '';
+  metadata.version ||= stored?.version ?? 0n;
 }
 
 const writes = [
@@ -49,6 +57,7 @@ export const egressPolicy: Kind<EgressPolicy> = {
         .action(
           eachNamed(egressPolicy, outcome, async (session, actor) => {
             const policy = await readPolicy(session.flags, actor);
+            if (verb === 'update') await guard(policy, session, actor);
             return session.client.control[method]({ actor, egressPolicy: policy });
           }),
         );

@@ -29,6 +29,8 @@ async function needsToOpenBorrowers(
 export const settingsRules: ServiceRules = rulesFor(SettingsService, {
   applyTemplateSettings: async ({ settings }, context) => [
     need('update', 'template', settings?.metadata),
+    // Or a tenant that is held to one template's rules could write its own into another.
+    ...(settings?.egress?.rules.length ? [need('update', 'egress-policy', settings.metadata)] : []),
     ...needsToInject(settings?.egress?.rules, settings?.metadata),
     ...needsOfContent(settings),
     ...(await needsToOpenBorrowers(settings, context)),
