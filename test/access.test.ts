@@ -10,9 +10,7 @@ import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { Client as Postgres } from 'pg';
 import WebSocket from 'ws';
-import { auditSubject, decodeEntry, openAuditStream } from '#audit';
 import { packImage } from '#images';
-import { Nats } from '#messaging';
 import { AuditOutcome, TagScope } from '#protocol';
 import { connect, listActors, paged, type TorporClient, uploadImage } from '#sdk';
 import { eventually, Installation, ref, refusalOf, temporaryDirectory } from '#test-harness';
@@ -98,19 +96,7 @@ async function all<Item>(items: AsyncIterable<Item>) {
   return found;
 }
 
-async function denialsOf(principal: string) {
-  const nats = await Nats.connect(site.torpor.connection().nats);
-  const stream = await openAuditStream(nats);
-  const entries = [];
-  for (
-    let stored = await stream.next(auditSubject, 0);
-    stored;
-    stored = await stream.next(auditSubject, stored.sequence)
-  )
-    entries.push(decodeEntry(stored));
-  await nats.connection.close();
-  return entries.filter((entry) => entry.principal === principal && entry.outcome === AuditOutcome.DENIED);
-}
+const denialsOf = (principal: string) => site.auditEntries({ principal, outcome: AuditOutcome.DENIED });
 
 describe('every method', () => {
   const methods = publicServices.flatMap(({ methods }) => methods);

@@ -139,6 +139,9 @@ describe('the audit record', () => {
     expect(
       await torpor('audit', '--ref', 'ann/one', '--action', 'delete', '--outcome', 'error', '--since', '1h'),
     ).toMatch(/^TIME .*\n\S+ +user:ann +delete +actor +ann +one +error +NOT_FOUND\n$/);
+    expect((await site.torpor.cli('audit', '--resource', 'secrets')).stderr).toContain(
+      'Did you mean "secret"?',
+    );
   });
 
   it('shows a tenant its own atespace, and nothing of an earlier one of that name', async () => {

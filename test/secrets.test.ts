@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { auditSubject, decodeEntry, openAuditStream } from '#audit';
+import { openAuditStream } from '#audit';
 import { Nats } from '#messaging';
 import { connect, RegistryStatus_State as State } from '#sdk';
 import {
@@ -106,17 +106,7 @@ async function valuesInVault(name: string) {
   return count;
 }
 
-async function audited(action: string) {
-  const stream = await openAuditStream(nats);
-  const entries = [];
-  for (
-    let stored = await stream.next(auditSubject, 0);
-    stored;
-    stored = await stream.next(auditSubject, stored.sequence)
-  )
-    entries.push(decodeEntry(stored));
-  return entries.filter((entry) => entry.action === action);
-}
+const audited = (action: string) => site.auditEntries({ action });
 
 const filesWith = (text: string, directory: string) =>
   readdirSync(directory, { recursive: true, encoding: 'utf8' }).filter((path) => {

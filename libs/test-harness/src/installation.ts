@@ -11,6 +11,8 @@ import {
   ActorState,
   type ActorTemplateSchema,
   connect,
+  type ListAuditEntriesRequestSchema,
+  paged,
   SandboxClass,
   type TorporClient,
   uploadImage,
@@ -187,6 +189,17 @@ export class Installation {
     }
     await nats.connection.close();
     return commits;
+  }
+
+  /** Oldest first. */
+  async auditEntries(filter: MessageInitShape<typeof ListAuditEntriesRequestSchema>) {
+    const found = [];
+    const pages = paged(
+      (page) => this.api.audit.listAuditEntries({ ...page, ...filter }),
+      ({ entries }) => entries,
+    );
+    for await (const entry of pages) found.unshift(entry);
+    return found;
   }
 
   /** The types of the events of the latest actor with this name. */

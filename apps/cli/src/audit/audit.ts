@@ -1,5 +1,7 @@
 import { toJson } from '@bufbuild/protobuf';
 import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
+import { closest } from 'fastest-levenshtein';
+import { resources } from '#access';
 import { type AuditEntry, AuditEntrySchema, AuditOutcome } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
@@ -48,8 +50,18 @@ function targetOf({ ref, atespace }: AuditFlags): { atespace?: string; resourceR
   return { atespace: owner, resourceRef: name };
 }
 
+/** A misspelt one would find nothing, which reads as if nothing had happened. */
+function checkResource(resource: string | undefined): void {
+  const known = [...resources, 'api', 'backup'];
+  if (!resource || known.includes(resource)) return;
+  throw badInput(
+    `There is no resource ${JSON.stringify(resource)}. Did you mean "${closest(resource, known)}"?`,
+  );
+}
+
 export const audit = run<AuditFlags>(async (session) => {
   const { resource, principal, action, outcome, since, until, limit } = session.flags;
+  checkResource(resource);
   const filter = {
     ...targetOf(session.flags),
     resource,

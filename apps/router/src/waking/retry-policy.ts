@@ -9,7 +9,13 @@ export type RetryPolicy = {
 };
 
 /** The worker has waited for a closed port already, and the scheduler for a quota. The rest are not lifted in seconds. */
-const lastingReasons = ['PORT_CLOSED', 'QUOTA_RUNNING_ACTORS', 'QUOTA_STORED_BYTES', 'ACTOR_HELD'];
+const lastingReasons = [
+  'PORT_CLOSED',
+  'QUOTA_RUNNING_ACTORS',
+  'QUOTA_STORED_BYTES',
+  'ACTOR_HELD',
+  'CANNOT_MOUNT',
+];
 
 const firstDelayMs = 100;
 const growth = 1.1;

@@ -13,6 +13,12 @@ describe('retries', () => {
     expect([policy.windowMs, retried]).toEqual([windowMs, codes]);
   });
 
+  it.each(['ACTOR_HELD', 'CANNOT_MOUNT'])('are not for %s, which only a person can lift', (reason) => {
+    expect(
+      retryPolicy(1).retries(new TorporError({ code: 'FAILED_PRECONDITION', reason, message: '' })),
+    ).toBe(false);
+  });
+
   it.each([
     [0, 100],
     [10, 259.4],
