@@ -1,7 +1,7 @@
 import { Agent } from 'node:http';
 import { join } from 'node:path';
 import type { MessageInitShape } from '@bufbuild/protobuf';
-import { packImage } from '#images';
+import { type PackedImage, packImage } from '#images';
 import { runTorpor, type Torpor, type TorporOptions } from '#lab';
 import { connect, SandboxClass, type TemplateSettingsSchema, type TorporClient, uploadImage } from '#sdk';
 import { packageRoot } from '#toolchain';
@@ -13,6 +13,15 @@ type Settings = Omit<MessageInitShape<typeof TemplateSettingsSchema>, '$typeName
 
 export const atespace = 'bench';
 export const ref = (name: string): { atespace: string; name: string } => ({ atespace, name });
+
+export const actorCommand = ['node', 'server.js'];
+
+export const packActor = (bench: Bench): Promise<PackedImage> =>
+  packImage({
+    directory: join(packageRoot(), 'apps/bench/actor'),
+    programs: ['node'],
+    scratch: bench.directory(),
+  });
 
 /** The limiters still count each call, but one caller may make all that the machine can. */
 const highRates = { TORPOR_API_RATE_LIMIT: '1000000', TORPOR_INGRESS_RATE_LIMIT: '1000000' };
@@ -54,11 +63,7 @@ export class Site {
 
   /** Makes a template of apps/bench/actor, and waits for its golden snapshot. */
   async deploy(name: string, settings: Settings = {}): Promise<void> {
-    const image = await packImage({
-      directory: join(packageRoot(), 'apps/bench/actor'),
-      programs: ['node'],
-      scratch: this.bench.directory(),
-    });
+    const image = await packActor(this.bench);
     await uploadImage(this.root, image);
     await this.api.control.createActorTemplate({
       actorTemplate: {
@@ -67,7 +72,7 @@ export class Site {
           {
             name: 'app',
             image: image.reference,
-            command: ['node', 'server.js'],
+            command: actorCommand,
             wakeupProbe: { httpGet: { path: '/healthz', port: 80 } },
             volumeMounts: [{ name: 'data', mountPath: '/data' }],
           },
