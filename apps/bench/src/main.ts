@@ -1,13 +1,16 @@
+import { writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { Argument, Command } from 'commander';
 import { messageOf } from '#errors';
 import type { Case } from './cases/case.js';
 import { cases } from './cases/index.js';
+import { chartOf } from './results/chart.js';
 import { describeMachine, thisMachine } from './results/machine.js';
 import type { Result } from './results/row.js';
 import { tableOf } from './results/table.js';
 import { runCase, say } from './run-case.js';
 
-type Flags = { json?: boolean; quick?: boolean };
+type Flags = { json?: boolean; quick?: boolean; chart?: string };
 
 const listOfCases = (): string =>
   cases
@@ -25,9 +28,10 @@ async function main(): Promise<void> {
     .addArgument(new Argument('[case...]', 'run only these').choices(cases.map(({ name }) => name)))
     .option('--quick', 'fewer rounds and smaller fleets, in under 5 minutes')
     .option('--json', 'print JSON in place of the table')
+    .option('--chart <file>', 'also draw the ratios and their targets, as SVG')
     .addHelpText('after', `\nCases:\n${listOfCases()}`)
     .parse();
-  const { json, quick = false } = command.opts<Flags>();
+  const { json, chart, quick = false } = command.opts<Flags>();
   const interruption = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM'])
     process.on(name, () => interruption.abort(new Error('It was interrupted.')));
@@ -52,8 +56,11 @@ async function main(): Promise<void> {
         describeMachine(machine),
         ...failures.map(({ case: name, message }) => `${name} FAILED: ${message}`),
       ].join('\n\n');
+  await new Promise((done) => process.stdout.write(`${report}\n`, done));
+  // npm runs a script in the package's root, not where it was typed.
+  if (chart) writeFileSync(resolve(process.env.INIT_CWD ?? '', chart), chartOf(results));
   // An interrupted case may still be waiting for something.
-  process.stdout.write(`${report}\n`, () => process.exit(failures.length > 0 ? 1 : 0));
+  process.exit(failures.length > 0 ? 1 : 0);
 }
 
 main().catch((error: unknown) => {
