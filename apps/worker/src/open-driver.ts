@@ -1,4 +1,4 @@
-import { TorporError } from '#errors';
+import { messageOf, TorporError } from '#errors';
 import { createGvisorDriver, type SandboxDriver } from '#sandbox';
 import { loggerFor } from '#telemetry';
 import type { WorkerConfig } from './worker-config.js';
@@ -10,6 +10,8 @@ export async function openDriver(config: WorkerConfig): Promise<SandboxDriver> {
   const driver = await createGvisorDriver({
     stateDirectory: config.path('sandboxes'),
     timeoutMs: config.runscTimeoutMs,
+    spares: config.spareSandboxes,
+    onSpareFailure: (err) => log.warn({ err }, `A spare sandbox was given up: ${messageOf(err)}`),
   });
   if (!driver.limitsWarning) return driver;
   if (!config.allowsUnlimited) {

@@ -28,6 +28,7 @@ export class WorkerConfig {
     'TORPOR_WORKER_ADDRESS',
     'TORPOR_WORKER_PORT',
     'TORPOR_WORKER_SLOTS',
+    'TORPOR_WORKER_SPARES',
     'TORPOR_WORKER_CACHE_MIB',
     'TORPOR_WORKER_HEADROOM_MIB',
     'TORPOR_DISK_DEFAULT_MIB',
@@ -48,6 +49,7 @@ export class WorkerConfig {
   /** 0 for any that is free. */
   readonly port: number = this.environment.TORPOR_WORKER_PORT;
   readonly slots: number = this.environment.TORPOR_WORKER_SLOTS;
+  readonly spareSandboxes: number = this.environment.TORPOR_WORKER_SPARES;
   readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
   readonly headroomBytes: number = this.environment.TORPOR_WORKER_HEADROOM_MIB * mebibyte;
   readonly allowsUnlimited: boolean = this.environment.TORPOR_WORKER_ALLOW_UNLIMITED === 'true';

@@ -72,7 +72,7 @@ async function takeTurn(root: string): Promise<() => void> {
   };
 }
 
-function attributesOf({ mode, uid, gid, mtimeNs }: BigIntStats): Attributes {
+export function attributesOf({ mode, uid, gid, mtimeNs }: BigIntStats): Attributes {
   const limit = Number.MAX_SAFE_INTEGER;
   const mtime = Math.max(-limit, Math.min(limit, Number(mtimeNs / 1000n)));
   return { mode: Number(mode) & 0o7777, uid: Number(uid), gid: Number(gid), mtime };

@@ -4,7 +4,13 @@ import type { Duplex, Readable } from 'node:stream';
 export type Limits = { memoryBytes?: number; cpuMillis?: number };
 
 /** A host directory shown inside a container. Only `source` may differ at a restore. */
-export type Mount = { source: string; destination: string; readonly: boolean };
+export type Mount = {
+  source: string;
+  destination: string;
+  readonly: boolean;
+  /** Only this sandbox uses it, so a restore may put another directory with the same content in its place. */
+  exclusive?: boolean;
+};
 
 export type ContainerSpec = {
   name: string;
@@ -137,7 +143,10 @@ export interface SandboxDriver {
   /** Resolves once every container's program has started. Leaves nothing behind when it fails. */
   boot(spec: SandboxSpec, runtime: Runtime, prepare?: Preparation): Promise<Sandbox>;
 
-  /** Like `boot`, from a checkpoint, which it only reads. */
+  /**
+   * Like `boot`, from a checkpoint, which it only reads. If it rejects with the reason SPARE_FAILED, the
+   * checkpoint may well be sound: fill the exclusive mounts anew, and call it again.
+   */
   restore(spec: SandboxSpec, runtime: Runtime, checkpoint: string): Promise<Sandbox>;
 
   /**
@@ -149,4 +158,7 @@ export interface SandboxDriver {
 
   /** Destroys whatever an earlier process with the same state directory left, but for what was adopted. */
   destroyLeftovers(): Promise<void>;
+
+  /** Removes what it has made ahead of time, and makes no more. Its sandboxes go on. */
+  close(): Promise<void>;
 }

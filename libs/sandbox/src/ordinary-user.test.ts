@@ -25,13 +25,18 @@ async function run(sandbox, container, script) {
 }
 
 (async () => {
-  const driver = await createGvisorDriver({ stateDirectory });
+  const driver = await createGvisorDriver({ stateDirectory, spares: 1 });
   const first = await driver.boot(spec, runtime);
   await run(first, 'main', 'id -u > /kept');
   await run(first, 'side', 'id -u > /tmp/kept');
   await first.checkpoint(checkpoint);
   await first.destroy();
+  await (await driver.restore(spec, runtime, checkpoint)).destroy();
+  let spare;
+  while (!([spare] = require('fs').readdirSync(stateDirectory + '/spares')).length)
+    await require('timers/promises').setTimeout(20);
   const second = await driver.restore(spec, runtime, checkpoint);
+  console.log('from a spare:', second.id === spare);
   await second.freeze();
   await second.thaw();
   await run(second, 'main', 'cat /kept; echo main > /data/main');
@@ -55,7 +60,7 @@ it('an ordinary user runs the whole cycle through Ctrl-Cs, and what it leaves be
       chownSync(path, nobody, nobody);
   chmodSync(data, 0o777);
   const container = (name: string, uid: number) => {
-    const mounts = [{ source: data, destination: '/data', readonly: uid !== 0 }];
+    const mounts = [{ source: data, destination: '/data', readonly: uid !== 0, exclusive: true }];
     const whole = bench.container(['sleep', 'infinity'], { name, user: { uid, gid: uid }, mounts });
     // Node may be installed where only root can go.
     return { ...whole, mounts: whole.mounts.filter(({ source }) => source !== process.execPath) };
@@ -75,7 +80,9 @@ it('an ordinary user runs the whole cycle through Ctrl-Cs, and what it leaves be
   );
   try {
     const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
-    expect(output + errors).toBe('0\n1000\nmain\nused CPU: true\nheld: 4096 true\nWORKER_NEEDS_ROOT\n');
+    expect(output + errors).toBe(
+      'from a spare: true\n0\n1000\nmain\nused CPU: true\nheld: 4096 true\nWORKER_NEEDS_ROOT\n',
+    );
     expect(readdirSync(data).map((name) => readFileSync(join(data, name), 'utf8'))).toEqual(['main\n']);
     expect(bench.processes()).toContainEqual({ pid: expect.any(Number), name: 'runsc-sandbox' });
   } finally {

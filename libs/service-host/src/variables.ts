@@ -150,6 +150,7 @@ export const variables = {
     [worker],
     form.text('use KEY=VALUE, with commas between', /^[^,=]+=[^,=]*(,[^,=]+=[^,=]*)*$/).optional(),
   ),
+  TORPOR_WORKER_SPARES: variable([worker], form.wholeNumber(0, 1000).default(4)),
   TORPOR_WORKER_CACHE_MIB: variable([worker], mebibytes.default(2048)),
   TORPOR_WORKER_HEADROOM_MIB: variable([worker], mebibytes.default(1024)),
   TORPOR_DISK_DEFAULT_MIB: variable([worker], form.wholeNumber(16, 102_400).default(4096)),

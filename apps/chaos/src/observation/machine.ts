@@ -25,6 +25,10 @@ function unlessGone<Value>(read: () => Value, gone: Value): Value {
 const entriesOf = (directory: string): string[] =>
   unlessGone(() => readdirSync(directory), []).map((name) => join(directory, name));
 
+/** A worker keeps a few sandboxes that no actor has had yet. */
+const isOfSpare = ({ directory }: WorkerMember, text: string): boolean =>
+  entriesOf(join(directory, 'sandboxes/spares')).some((spare) => text.includes(basename(spare)));
+
 /** The processes that name one of a worker's sandboxes, or work in its directory. */
 function sandboxProcesses(worker: WorkerMember): HostProcess[] {
   const home = join(worker.directory, 'sandboxes');
@@ -35,7 +39,8 @@ function sandboxProcesses(worker: WorkerMember): HostProcess[] {
       args: unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, 'utf8'), '').split('\0'),
       cwd: unlessGone(() => readlinkSync(`/proc/${pid}/cwd`), ''),
     }))
-    .filter(({ args, cwd }) => [cwd, ...args].some((text) => text.includes(home)));
+    .filter(({ args, cwd }) => [cwd, ...args].some((text) => text.includes(home)))
+    .filter(({ args }) => !isOfSpare(worker, args.join(' ')));
 }
 
 /** One for each gVisor kernel. Its bundle mounts the directory of its actor's epoch. */
@@ -44,9 +49,11 @@ export const sandboxesOf = (worker: WorkerMember): Rest['sandboxes'] =>
     .filter(({ args }) => args[0] === 'runsc-sandbox')
     .map(({ args }) => {
       const bundle = args.find((arg) => arg.startsWith('--bundle='))?.slice('--bundle='.length) ?? '';
-      const spec = unlessGone(() => readFileSync(join(bundle, 'config.json'), 'utf8'), '');
+      const id = bundle.split('/').at(-2) ?? '';
+      const config = join(worker.directory, 'sandboxes/sandboxes', id, '0/config.json');
+      const spec = unlessGone(() => readFileSync(config, 'utf8'), '');
       const uid = /\/actors\/([-0-9a-f]{36})-\d+/.exec(spec)?.[1];
-      return { id: bundle.split('/').at(-2) ?? '', worker: worker.name, uid };
+      return { id, worker: worker.name, uid };
     });
 
 export function leftoversOn(workers: WorkerMember[]): Omit<Ending['leftovers'], 'objects'> {
@@ -55,7 +62,7 @@ export function leftoversOn(workers: WorkerMember[]): Omit<Ending['leftovers'], 
       .flatMap(sandboxProcesses)
       .map(({ pid, args }) => `${pid} ${args.join(' ').slice(0, 200)}`),
     cgroups: workers
-      .flatMap(({ cgroups }) => cgroups.flatMap(entriesOf))
+      .flatMap((worker) => worker.cgroups.flatMap(entriesOf).filter((path) => !isOfSpare(worker, path)))
       .filter((path) => /\/torpor-[^/]+$/.test(path)),
     files: workers
       .flatMap(({ directory }) => actorFolders.flatMap((folder) => entriesOf(join(directory, folder))))

@@ -77,7 +77,8 @@ export function fileMountsOf(
   const clash = volumeMounts.find(
     ({ mountPath }) => holds(mountPath, mountPoint) || holds(mountPoint, mountPath),
   );
-  if (!clash) return [{ source: rootIn(directory), destination: mountPoint, readonly: true }];
+  if (!clash)
+    return [{ source: rootIn(directory), destination: mountPoint, readonly: true, exclusive: true }];
   if (isEmpty) return [];
   throw cannotMount(
     `its container "${name}" has a volume at ${clash.mountPath}, in the way of ${mountPoint}. Move the volume, or mount no secrets and config maps.`,

@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
 import { cannotMountReason, imagesOf, present } from '#domain';
 import { hasReason, isSystemError, messageOf, TorporError } from '#errors';
@@ -9,6 +9,7 @@ import { digestOf } from '#images';
 import { Bus } from '#messaging';
 import { type MountedFile, MountService, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
+import { loggerFor } from '#telemetry';
 import { Egress } from '../egress/egress.js';
 import { TrustStore } from '../egress/trust-store.js';
 import { Images } from '../images/images.js';
@@ -22,9 +23,12 @@ import type { Half } from '../storage/snapshot-copy.js';
 import { WorkerConfig } from '../worker-config.js';
 import type { Instance } from './instance.js';
 import { writeMountedFiles } from './mounted-files.js';
+import { RestoreTurns } from './restore-turns.js';
 import { type Materials, sandboxSpecOf } from './sandbox-spec.js';
 import { verdictOf } from './start-failures.js';
 import { prepareVolume } from './volumes.js';
+
+const log = loggerFor('worker');
 
 export const theDriver = Symbol('the sandbox driver');
 
@@ -32,8 +36,9 @@ type Sources = { memory: LocalState | undefined; volumes: LocalState | undefined
 
 /** Gathers an actor's images, volumes and saved state, and makes its sandbox of them. */
 @Injectable()
-export class SandboxBuilder {
+export class SandboxBuilder implements OnModuleDestroy {
   private readonly builds = new Map<Instance, string[]>();
+  private readonly restores = new RestoreTurns();
 
   constructor(
     @Inject(theDriver) private readonly driver: SandboxDriver,
@@ -47,6 +52,10 @@ export class SandboxBuilder {
     private readonly bus: Bus,
     private readonly config: WorkerConfig,
   ) {}
+
+  onModuleDestroy(): Promise<void> {
+    return this.driver.close();
+  }
 
   /** The images and runtimes of the builds under way. */
   get digestsInUse(): string[] {
@@ -80,7 +89,12 @@ export class SandboxBuilder {
     try {
       await this.withState(instance, request, 'memory', (memory) =>
         this.withState(instance, request, 'volumes', (volumes) =>
-          this.run(instance, request, { memory, volumes }),
+          this.run(instance, request, { memory, volumes }).catch(async (error: unknown) => {
+            if (!hasReason(error, 'SPARE_FAILED') || instance.signal.aborted) throw error;
+            log.warn({ err: error, actor: instance.actor }, messageOf(error));
+            await removeTree(instance.directory);
+            await this.run(instance, request, { memory, volumes });
+          }),
         ),
       );
     } catch (error) {
@@ -134,7 +148,9 @@ export class SandboxBuilder {
     };
     signal.throwIfAborted();
     instance.sandbox = memory
-      ? await this.driver.restore(spec, runtime, join(memory.directory, checkpointTree))
+      ? await this.restores.run(instance, () =>
+          this.driver.restore(spec, runtime, join(memory.directory, checkpointTree)),
+        )
       : await this.driver.boot(spec, runtime, (loopback) =>
           this.egress.beforeBoot(instance, loopback, template),
         );

@@ -29,7 +29,7 @@ export async function prepareVolume(
   if (volume.systemInfo) {
     const source = join(context.directory, 'system-info', volume.name);
     await writeSystemInfo(source, volume.systemInfo, context);
-    return { source, readonly: true };
+    return { source, readonly: true, exclusive: true };
   }
   const source = join(context.directory, volumeTree(volume.name));
   const content = context.saved && join(context.saved, volumeTree(volume.name));
@@ -41,7 +41,7 @@ export async function prepareVolume(
     // For whichever user the containers run as.
     await chmod(source, 0o777);
   }
-  return { source, readonly: false };
+  return { source, readonly: false, exclusive: true };
 }
 
 async function writeSystemInfo(

@@ -1,4 +1,4 @@
-import { chmod, mkdir, stat, writeFile } from 'node:fs/promises';
+import { chmodSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { TorporError } from '#errors';
 import type { ContainerSpec } from '../driver.js';
@@ -16,12 +16,14 @@ export type Bundle = {
 export const specMismatch = (message: string): TorporError =>
   new TorporError({ code: 'FAILED_PRECONDITION', reason: 'SANDBOX_SPEC_MISMATCH', message });
 
-async function existing(path: string, what: string): Promise<string> {
-  await stat(path).catch((cause) => {
-    const message = `Cannot use ${path} as ${what}: ${cause.code}.`;
+function existing(path: string, what: string): string {
+  try {
+    statSync(path);
+    return resolve(path);
+  } catch (cause) {
+    const message = `Cannot use ${path} as ${what}: ${(cause as NodeJS.ErrnoException).code}.`;
     throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'SANDBOX_PATH_MISSING', message, cause });
-  });
-  return resolve(path);
+  }
 }
 
 /** Without root, runsc works in a user namespace whose root is the caller. */
@@ -45,31 +47,37 @@ function checkOwnersCanBeStored({ name, user, mounts }: ContainerSpec): void {
   throw new TorporError({ code: 'FAILED_PRECONDITION', reason: 'WORKER_NEEDS_ROOT', message });
 }
 
-/** Writes the directory that runsc starts a container from: the plan, with this host's paths filled in. */
-export async function writeBundle({ directory, plan, container, relay, joins }: Bundle): Promise<void> {
+/** Writes the directory that runsc starts a container from. Synchronously: a wake waits for each small step. */
+export function writeBundle(bundle: Bundle): void {
+  mkdirSync(bundle.directory);
+  for (const [destination, content] of Object.entries(bundle.plan.files)) {
+    const file = join(bundle.directory, basename(destination));
+    writeFileSync(file, content);
+    chmodSync(file, 0o644);
+  }
+  writeConfig(bundle);
+}
+
+/** The plan, with this host's paths filled in. */
+export function writeConfig({ directory, plan, container, relay, joins }: Bundle): void {
   checkOwnersCanBeStored(container);
-  await mkdir(directory);
   const sources = new Map(container.mounts.map(({ destination, source }) => [destination, source]));
   sources.set(relayPath, relay);
-  for (const [destination, content] of Object.entries(plan.files)) {
-    const file = join(directory, basename(destination));
-    await writeFile(file, content);
-    await chmod(file, 0o644);
-    sources.set(destination, file);
-  }
-  const mounts = plan.config.mounts.map(async (mount) => {
+  for (const destination of Object.keys(plan.files))
+    sources.set(destination, join(directory, basename(destination)));
+  const mounts = plan.config.mounts.map((mount) => {
     if (mount.type !== 'bind') return mount;
     const source = sources.get(mount.destination);
     if (source === undefined)
       throw specMismatch(
         `Container "${plan.name}" was saved with a mount at ${mount.destination}. Give it one.`,
       );
-    return { ...mount, source: await existing(source, `the source of ${mount.destination}`) };
+    return { ...mount, source: existing(source, `the source of ${mount.destination}`) };
   });
   const config = {
     ...plan.config,
-    mounts: await Promise.all(mounts),
-    root: { path: await existing(container.rootfs, 'a root file system'), readonly: false },
+    mounts,
+    root: { path: existing(container.rootfs, 'a root file system'), readonly: false },
     linux: withUserNamespace(plan.config.linux),
     annotations: {
       'io.kubernetes.cri.container-name': plan.name,
@@ -77,5 +85,5 @@ export async function writeBundle({ directory, plan, container, relay, joins }: 
       'io.kubernetes.cri.sandbox-id': joins,
     },
   };
-  await writeFile(join(directory, 'config.json'), JSON.stringify(config));
+  writeFileSync(join(directory, 'config.json'), JSON.stringify(config));
 }

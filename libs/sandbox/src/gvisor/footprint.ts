@@ -1,6 +1,9 @@
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { renameSync } from 'node:fs';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { removeTree } from '#file-trees';
 import { Cgroup, type CgroupHome } from '../cgroups/cgroup.js';
+import type { Limits } from '../driver.js';
 import { type HostProcess, killAll } from './host-processes.js';
 import { runscRoot } from './runsc.js';
 
@@ -8,7 +11,7 @@ const cgroupFile = 'cgroup.json';
 
 /** All that a sandbox occupies on the host. Its directory is made first and removed last. */
 export class Footprint {
-  readonly directory: string;
+  directory: string;
   cgroup?: Cgroup;
   /** gVisor's kernel. */
   kernel?: HostProcess;
@@ -29,12 +32,20 @@ export class Footprint {
     return footprint;
   }
 
-  async create(cgroupHome: CgroupHome | undefined): Promise<void> {
+  /** The CPU limit is left for later. */
+  async create(cgroupHome: CgroupHome | undefined, { memoryBytes, cpuMillis }: Limits): Promise<void> {
     await mkdir(this.directory, { recursive: true });
-    if (!cgroupHome) return;
+    if (!cgroupHome || !(memoryBytes || cpuMillis)) return;
     await writeFile(join(this.directory, cgroupFile), JSON.stringify(cgroupHome));
     this.cgroup = new Cgroup(cgroupHome, this.id);
     await this.cgroup.create();
+    if (memoryBytes) await this.cgroup.limitMemory(memoryBytes);
+  }
+
+  /** Its processes know their files by descriptors and relative paths, and go on undisturbed. */
+  moveTo(parent: string): void {
+    renameSync(this.directory, join(parent, this.id));
+    this.directory = join(parent, this.id);
   }
 
   /** Does not ask runsc, which may be the very thing that hangs. */
@@ -45,6 +56,6 @@ export class Footprint {
   async remove(): Promise<void> {
     await this.kill();
     await this.cgroup?.remove();
-    await rm(this.directory, { recursive: true, force: true });
+    await removeTree(this.directory);
   }
 }

@@ -1,29 +1,40 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { hasReason, messageOf, TorporError } from '#errors';
 import { findCgroupHome } from '../cgroups/home.js';
-import type { Runtime, Sandbox, SandboxDriver, SandboxSpec } from '../driver.js';
+import type { Preparation, Runtime, Sandbox, SandboxDriver, SandboxSpec } from '../driver.js';
+import type { RelayLink } from '../relay/link.js';
 import { adoptSandbox } from './adopt.js';
+import type { Blueprint } from './blueprint.js';
 import { type CheckpointRecord, readCheckpointRecord } from './checkpoint-record.js';
 import { Footprint } from './footprint.js';
 import { writeIdMappers } from './id-mappers.js';
-import { type LaunchRequest, launchSandbox } from './launch.js';
+import { launchSandbox } from './launch.js';
 import { planContainers } from './oci.js';
 import { detectFlags } from './runsc.js';
+import { type Claim, Spares } from './spares.js';
 
 export type GvisorOptions = {
   /** It serves one driver at a time. */
   stateDirectory: string;
   /** When a call to runsc counts as hung. One that starts or saves a sandbox gets longer. */
   timeoutMs?: number;
+  /** How many sandboxes it may keep created ahead of their restores. With any, `close` must be called. */
+  spares?: number;
+  /** Hears why a spare could not be made or removed, which fails no call. */
+  onSpareFailure?(error: unknown): void;
 };
 
 export async function createGvisorDriver({
   stateDirectory,
   timeoutMs = 30_000,
+  spares: limit = 0,
+  onSpareFailure: onFailure = () => {},
 }: GvisorOptions): Promise<SandboxDriver> {
   const sandboxes = resolve(stateDirectory, 'sandboxes');
-  await mkdir(sandboxes, { recursive: true, mode: 0o700 });
+  const shelf = resolve(stateDirectory, 'spares');
+  for (const parent of [sandboxes, shelf]) await mkdir(parent, { recursive: true, mode: 0o700 });
   const idMappers = resolve(stateDirectory, 'bin');
   if (process.geteuid?.() !== 0) await writeIdMappers(idMappers);
   // runsc gets none of this process's other variables, which may hold secrets.
@@ -33,36 +44,68 @@ export async function createGvisorDriver({
   // Tells this driver's sandboxes from leftovers.
   const idPrefix = randomBytes(4).toString('hex');
   const adopted = new Set<string>();
+  const footprintIn = (parent: string): Footprint =>
+    new Footprint(parent, idPrefix + randomBytes(6).toString('hex'));
+  const spares = new Spares({ limit, onFailure, newFootprint: () => footprintIn(shelf) });
 
-  async function launch(
+  async function blueprintOf(
     spec: SandboxSpec,
     given: Runtime,
     record: CheckpointRecord,
-    how: Pick<LaunchRequest, 'checkpoint' | 'prepare'>,
-  ): Promise<Sandbox> {
+  ): Promise<Blueprint> {
     const runtime = { runsc: resolve(given.runsc), relay: given.relay };
     const flags = flagsByRunsc.get(runtime.runsc) ?? (await detectFlags(runtime.runsc, timeoutMs));
     flagsByRunsc.set(runtime.runsc, flags);
-    const footprint = new Footprint(sandboxes, idPrefix + randomBytes(6).toString('hex'));
-    return launchSandbox({ spec, runtime, flags, env, timeoutMs, footprint, cgroupHome, record, ...how });
+    return { spec, runtime, flags, env, timeoutMs, cgroupHome, record };
+  }
+
+  async function restoreInto(
+    { spare, entries }: Claim,
+    blueprint: Blueprint,
+    checkpoint: string,
+  ): Promise<Sandbox> {
+    const { footprint } = spare;
+    try {
+      footprint.moveTo(sandboxes);
+      const launchFirst = (): Promise<RelayLink> => spare.restore(blueprint, entries, checkpoint);
+      return await launchSandbox({ ...blueprint, footprint, checkpoint, launchFirst });
+    } catch (cause) {
+      await spare.remove();
+      if (hasReason(cause, 'OUT_OF_MEMORY')) throw cause;
+      const message = `A sandbox that was created ahead of time failed: ${messageOf(cause)}`;
+      throw new TorporError({ code: 'UNAVAILABLE', reason: 'SPARE_FAILED', message, cause });
+    }
+  }
+
+  async function destroyLeftoversIn(parent: string): Promise<void> {
+    const leftovers = (await readdir(parent)).filter((id) => !id.startsWith(idPrefix) && !adopted.has(id));
+    await Promise.all(leftovers.map(async (id) => (await Footprint.leftBehind(parent, id)).remove()));
   }
 
   return {
     limitsWarning: warning,
-    boot: async (spec, runtime, prepare) =>
-      launch(spec, runtime, { containers: planContainers(spec), listeners: {}, lastOutput: '' }, { prepare }),
-    restore: async (spec, runtime, checkpoint) =>
-      launch(spec, runtime, await readCheckpointRecord(checkpoint), { checkpoint: resolve(checkpoint) }),
+    async boot(spec: SandboxSpec, runtime: Runtime, prepare?: Preparation): Promise<Sandbox> {
+      const record = { containers: planContainers(spec), listeners: {}, lastOutput: '' };
+      const blueprint = await blueprintOf(spec, runtime, record);
+      return launchSandbox({ ...blueprint, footprint: footprintIn(sandboxes), prepare });
+    },
+    async restore(spec: SandboxSpec, runtime: Runtime, from: string): Promise<Sandbox> {
+      const checkpoint = resolve(from);
+      const blueprint = await blueprintOf(spec, runtime, await readCheckpointRecord(checkpoint));
+      return spares.serve(blueprint, (claim) =>
+        claim
+          ? restoreInto(claim, blueprint, checkpoint)
+          : launchSandbox({ ...blueprint, footprint: footprintIn(sandboxes), checkpoint }),
+      );
+    },
     async adopt(id: string): Promise<{ sandbox: Sandbox; frozen: boolean }> {
       const result = await adoptSandbox(await Footprint.leftBehind(sandboxes, id), { env, timeoutMs });
       adopted.add(id);
       return result;
     },
     async destroyLeftovers(): Promise<void> {
-      const leftovers = (await readdir(sandboxes)).filter(
-        (id) => !id.startsWith(idPrefix) && !adopted.has(id),
-      );
-      await Promise.all(leftovers.map(async (id) => (await Footprint.leftBehind(sandboxes, id)).remove()));
+      await Promise.all([sandboxes, shelf].map(destroyLeftoversIn));
     },
+    close: () => spares.close(),
   };
 }

@@ -37,6 +37,10 @@ export function isAlive({ pid, startTime }: HostProcess): boolean {
   return startTime !== undefined && fields[19] === startTime && !isOver;
 }
 
+export function signalIfAlive(target: HostProcess, signal: NodeJS.Signals): void {
+  if (isAlive(target)) orGone(() => process.kill(target.pid, signal), true);
+}
+
 /** The processes whose command lines hold all of these. */
 export function withArguments(...wanted: string[]): HostProcess[] {
   const matches = (commandLine: string): boolean =>
@@ -51,7 +55,7 @@ export async function killAll(argument: string, known: HostProcess[]): Promise<v
   const deadline = performance.now() + exitTimeoutMs;
   // Looks again after each kill, for a process may have forked meanwhile.
   for (let left = [...known, ...withArguments(argument)]; left.length > 0; left = withArguments(argument)) {
-    for (const { pid } of left.filter(isAlive)) orGone(() => process.kill(pid, 'SIGKILL'), true);
+    for (const each of left) signalIfAlive(each, 'SIGKILL');
     do {
       if (performance.now() > deadline)
         throw programFailed('Destroying the sandbox', `process ${left.find(isAlive)?.pid} does not end.`);

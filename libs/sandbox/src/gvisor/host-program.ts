@@ -6,7 +6,8 @@ export type HostProgram = {
   /** How messages name it. */
   title: string;
   command: string[];
-  timeoutMs: number;
+  /** Without one, the caller must bound it through `signal`. */
+  timeoutMs: number | undefined;
   /** While this keeps changing, the timeout starts anew. */
   progress?: () => number;
   cwd?: string;
@@ -64,13 +65,16 @@ export function runHostProgram({
       child.stderr?.destroy();
     };
     const abort = (): void => stop(signal?.reason);
-    const timer = watchdog(timeoutMs, () => stop(programHung(title, timeoutMs)), progress);
+    const timer =
+      timeoutMs === undefined
+        ? undefined
+        : watchdog(timeoutMs, () => stop(programHung(title, timeoutMs)), progress);
     signal?.addEventListener('abort', abort);
     child.on('error', (error) => {
       failure ??= programFailed(title, error.message);
     });
     child.on('close', (code, killedBy) => {
-      timer.cancel();
+      timer?.cancel();
       signal?.removeEventListener('abort', abort);
       if (failure === undefined && code === 0) resolve(output);
       else
@@ -81,3 +85,6 @@ export function runHostProgram({
     });
   });
 }
+
+export const makeFifos = (...paths: string[]): Promise<string> =>
+  runHostProgram({ title: 'mkfifo', command: ['mkfifo', '-m', '600', ...paths], timeoutMs: 30_000 });

@@ -1,74 +1,53 @@
-import { join } from 'node:path';
 import { TorporError } from '#errors';
-import type { CgroupHome } from '../cgroups/cgroup.js';
 import { describeMemoryLimit, hostLimits } from '../cgroups/limits.js';
-import type { Preparation, Runtime, Sandbox, SandboxProcess, SandboxSpec } from '../driver.js';
-import { sandboxGone } from '../relay/link.js';
+import type { Preparation, Sandbox, SandboxProcess } from '../driver.js';
+import { type RelayLink, sandboxGone } from '../relay/link.js';
 import { RelayNetwork } from '../relay/network.js';
+import { type Blueprint, bundleOf, partsOf, runscFor } from './blueprint.js';
 import { specMismatch, writeBundle } from './bundle.js';
-import type { CheckpointRecord } from './checkpoint-record.js';
 import { Container } from './container.js';
 import type { Footprint } from './footprint.js';
 import { Freezer } from './freezer.js';
 import { identify } from './host-processes.js';
 import { connectPipes } from './pipes.js';
-import { containerIdOf, Runsc } from './runsc.js';
+import { containerIdOf, type Runsc } from './runsc.js';
 import { GvisorSandbox } from './sandbox.js';
 
-export type LaunchRequest = {
-  spec: SandboxSpec;
-  runtime: Runtime;
-  flags: string[];
-  env: NodeJS.ProcessEnv;
-  timeoutMs: number;
+export type LaunchRequest = Blueprint & {
   footprint: Footprint;
-  cgroupHome?: CgroupHome;
-  /** For a boot, what a checkpoint of the untouched sandbox would say. */
-  record: CheckpointRecord;
   checkpoint?: string;
   prepare?: Preparation;
+  /** Starts the first container, if that and the footprint have been created ahead of time. */
+  launchFirst?(): Promise<RelayLink>;
 };
 
-async function* launchContainers(request: LaunchRequest, runsc: Runsc): AsyncGenerator<Container> {
-  const { spec, runtime, footprint, record, checkpoint } = request;
-  for (const [index, plan] of record.containers.entries()) {
-    const container = spec.containers.find(({ name }) => name === plan.name);
-    if (!container || spec.containers.length !== record.containers.length) {
-      const names = record.containers.map(({ name }) => name).join(', ');
-      throw specMismatch(`The checkpoint can only be restored with the containers that it holds: ${names}.`);
-    }
-    const bundle = join(footprint.directory, String(index));
-    const joins = index > 0 ? containerIdOf(footprint.id, 0) : undefined;
-    await writeBundle({ directory: bundle, plan, container, relay: runtime.relay, joins });
-    const wrapper = footprint.cgroup?.wrapper ?? [];
-    const { link, launched: pid } = await connectPipes(bundle, (stdio) =>
-      runsc.launch({ containerId: containerIdOf(footprint.id, index), bundle, stdio, checkpoint, wrapper }),
-    );
-    footprint.kernel ??= identify(pid);
-    yield new Container(plan, container, link);
-  }
+async function launchContainer(request: LaunchRequest, runsc: Runsc, index: number): Promise<RelayLink> {
+  const { footprint, checkpoint, launchFirst } = request;
+  if (index === 0 && launchFirst) return launchFirst();
+  const bundle = bundleOf(request, footprint, index);
+  writeBundle(bundle);
+  const containerId = containerIdOf(footprint.id, index);
+  const wrapper = footprint.cgroup?.wrapper ?? [];
+  const { link, launched: pid } = await connectPipes(bundle.directory, (stdio) =>
+    runsc.launch({ containerId, bundle: bundle.directory, stdio, checkpoint, wrapper }),
+  );
+  footprint.kernel ??= identify(pid);
+  return link;
 }
 
 /** Boots or restores a sandbox, and leaves nothing behind if that fails. */
 export async function launchSandbox(request: LaunchRequest): Promise<Sandbox> {
-  const { spec, runtime, flags, env, timeoutMs, footprint, record, checkpoint, prepare } = request;
-  const { id, directory } = footprint;
+  const { spec, footprint, record, checkpoint, prepare } = request;
   const lifetime = new AbortController();
-  const runsc = new Runsc({
-    path: runtime.runsc,
-    flags,
-    id,
-    directory,
-    env,
-    timeoutMs,
-    signal: lifetime.signal,
-  });
+  const runsc = runscFor(request, footprint, lifetime.signal);
   const limits = hostLimits(spec);
   const launched: Container[] = [];
   try {
-    await footprint.create(limits.memoryBytes || limits.cpuMillis ? request.cgroupHome : undefined);
-    if (limits.memoryBytes) await footprint.cgroup?.limitMemory(limits.memoryBytes);
-    for await (const container of launchContainers(request, runsc)) launched.push(container);
+    if (!request.launchFirst) await footprint.create(request.cgroupHome, limits);
+    for (const index of record.containers.keys()) {
+      const { plan, container } = partsOf(request, index);
+      launched.push(new Container(plan, container, await launchContainer(request, runsc, index)));
+    }
     const [first] = launched;
     if (!first) throw specMismatch('A sandbox needs at least one container.');
 

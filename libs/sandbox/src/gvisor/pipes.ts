@@ -2,7 +2,7 @@ import { closeSync, constants, openSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { RelayLink } from '../relay/link.js';
-import { runHostProgram } from './host-program.js';
+import { makeFifos } from './host-program.js';
 
 const { O_NONBLOCK, O_RDONLY, O_RDWR, O_WRONLY } = constants;
 
@@ -24,11 +24,7 @@ export async function connectPipes<T>(
   launch: (stdio: [number, number]) => Promise<T>,
 ): Promise<{ link: RelayLink; launched: T }> {
   const [input, output] = pipesIn(directory);
-  await runHostProgram({
-    title: 'mkfifo',
-    command: ['mkfifo', '-m', '600', input, output],
-    timeoutMs: 30_000,
-  });
+  await makeFifos(input, output);
   const opened: number[] = [];
   const open = (path: string, mode: number): number => {
     const fd = openSync(path, mode | O_NONBLOCK);

@@ -1,10 +1,11 @@
-import { readdirSync, statSync } from 'node:fs';
-import { open, readFile } from 'node:fs/promises';
+import { closeSync, constants, openSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pause } from '#concurrency';
 import { hasReason } from '#errors';
+import { watchdog } from '../watchdog.js';
 import { isAlive, withArguments } from './host-processes.js';
-import { type HostProgram, programFailed, programHung, runHostProgram } from './host-program.js';
+import { type HostProgram, makeFifos, programFailed, programHung, runHostProgram } from './host-program.js';
 
 /** 10 MB/s: a restore that is slower than this counts as hung. */
 const slowestBytesPerMs = 10_000;
@@ -63,27 +64,63 @@ export type Launch = {
   wrapper: string[];
 };
 
+export type WaitingRestore = {
+  isWaiting(): boolean;
+  /** `directory` is where the sandbox's directory now lies. */
+  restore(directory: string, checkpoint: string): Promise<void>;
+};
+
 /** The runsc command line, for one sandbox. */
 export class Runsc {
   constructor(readonly setup: RunscSetup) {}
 
   /** Resolves with the host's process id for the sandbox. */
-  async launch({ containerId, bundle, stdio, checkpoint, wrapper }: Launch): Promise<number> {
-    const verb = checkpoint ? ['restore', `--image-path=${checkpoint}`] : ['run'];
-    const [pidFile, logFile] = [join(bundle, 'pid'), join(bundle, 'log')];
-    const args = [...verb, '--detach', `--bundle=${bundle}`, `--pid-file=${pidFile}`, containerId];
-    const timeoutMs = 2 * this.setup.timeoutMs + (checkpoint ? bytesIn(checkpoint) / slowestBytesPerMs : 0);
-    const log = await open(logFile, 'a');
-    try {
-      await this.run(args, { timeoutMs, stdio: [...stdio, log.fd] }, wrapper);
-    } catch (error) {
-      if (!hasReason(error, 'SANDBOX_RUNTIME_FAILED')) throw error;
-      const printed = (await readFile(logFile, 'utf8')).trim();
-      throw printed ? programFailed(`runsc ${verb[0]}`, printed) : error;
-    } finally {
-      await log.close();
-    }
-    return Number(await readFile(pidFile, 'utf8'));
+  launch(launch: Launch): Promise<number> {
+    const { checkpoint } = launch;
+    return this.make(
+      [...(checkpoint ? ['restore', `--image-path=${checkpoint}`] : ['run']), '--detach'],
+      launch,
+    );
+  }
+
+  /** Like `launch`, but the container is left for `restoreLater`. */
+  create(launch: Omit<Launch, 'checkpoint'>): Promise<number> {
+    return this.make(['create'], launch);
+  }
+
+  /**
+   * Starts the restore of a created container before its checkpoint is known, since runsc takes tens of
+   * milliseconds to get going. It then opens its log, which is a FIFO here, and so waits for a reader.
+   */
+  async restoreLater(containerId: string): Promise<WaitingRestore> {
+    const [gate, image] = ['restore-log', 'checkpoint'];
+    await makeFifos(join(this.setup.directory, gate));
+    const overdue = new AbortController();
+    let isWaiting = true;
+    const ended = this.run(
+      [`--log=${gate}`, 'restore', `--image-path=${image}`, '--detach', '--bundle=0', containerId],
+      {
+        title: 'runsc restore',
+        timeoutMs: undefined,
+        signal: AbortSignal.any([this.setup.signal, overdue.signal]),
+      },
+    ).finally(() => {
+      isWaiting = false;
+    });
+    ended.catch(() => {});
+    return {
+      isWaiting: () => isWaiting,
+      restore: async (directory, checkpoint) => {
+        symlinkSync(checkpoint, join(directory, image));
+        const reader = openSync(join(directory, gate), constants.O_RDONLY | constants.O_NONBLOCK);
+        const limitMs = this.launchLimitMs(checkpoint);
+        const timer = watchdog(limitMs, () => overdue.abort(programHung('runsc restore', limitMs)));
+        await ended.finally(() => {
+          timer.cancel();
+          closeSync(reader);
+        });
+      },
+    };
   }
 
   /** Without --leave-running, a save that fails would kill the sandbox. */
@@ -116,6 +153,29 @@ export class Runsc {
       if (performance.now() > giveUpAt) throw programHung('An earlier call to runsc', limitMs);
       await pause(50, signal);
     }
+  }
+
+  private launchLimitMs(checkpoint: string | undefined): number {
+    return 2 * this.setup.timeoutMs + (checkpoint ? bytesIn(checkpoint) / slowestBytesPerMs : 0);
+  }
+
+  private async make(
+    verb: string[],
+    { containerId, bundle, stdio, checkpoint, wrapper }: Launch,
+  ): Promise<number> {
+    const [pidFile, logFile] = [join(bundle, 'pid'), join(bundle, 'log')];
+    const args = [...verb, `--bundle=${bundle}`, `--pid-file=${pidFile}`, containerId];
+    const log = openSync(logFile, 'a');
+    try {
+      await this.run(args, { timeoutMs: this.launchLimitMs(checkpoint), stdio: [...stdio, log] }, wrapper);
+    } catch (error) {
+      if (!hasReason(error, 'SANDBOX_RUNTIME_FAILED')) throw error;
+      const printed = (await readFile(logFile, 'utf8')).trim();
+      throw printed ? programFailed(`runsc ${verb[0]}`, printed) : error;
+    } finally {
+      closeSync(log);
+    }
+    return Number(readFileSync(pidFile, 'utf8'));
   }
 
   private async run(
