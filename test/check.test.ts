@@ -69,11 +69,12 @@ it('finds rows and holds that are missing, altered or stray', async () => {
   const { metadata } = await recordOf('asleep');
   await sql(`
     create table kept_actor as select * from actor;
-    create table kept_hold as select * from hold;
+    create table kept_holding as select * from holding;
     update actor set name = 'ghost' where name = 'paused';
     update actor set placed = false where name = 'running';
     update actor set record = 'junk' where name = 'asleep';
-    update hold set holder = 'nobody' where holder = '${metadata?.uid}' and key like '%/manifest'`);
+    update holding set holder = 'nobody'
+      where holder = '${metadata?.uid}' and bundle in (select bundle from hold where key like '%/manifest')`);
   expect(await findings()).toEqual([
     'projections HOLD_MISSING asleep',
     'projections HOLD_STRAY nobody',
@@ -84,7 +85,7 @@ it('finds rows and holds that are missing, altered or stray', async () => {
   ]);
   await sql(`
     delete from actor; insert into actor select * from kept_actor;
-    delete from hold; insert into hold select * from kept_hold`);
+    delete from holding; insert into holding select * from kept_holding`);
 });
 
 it('finds slots that are missing, stray or miscounted, and its remedy works', async () => {

@@ -1,5 +1,5 @@
-import { EventEmitter, once } from 'node:events';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { endsWithin } from '#concurrency';
 import { TorporError } from '#errors';
 import { EventLog, LogReader } from '#event-store';
 import { Background } from '#messaging';
@@ -22,7 +22,9 @@ export class CacheFeed implements OnApplicationBootstrap {
   /** A cache whose checkpoint is below this is being rebuilt, and must not be trusted with a claim. */
   leastCheckpoint = 0;
 
-  private readonly progress = new EventEmitter();
+  /** Resolves at the cache's next change, if anybody waits for that. */
+  private change?: Promise<void>;
+  private announceChange = (): void => {};
 
   constructor(
     private readonly cache: WorkerCache,
@@ -48,11 +50,20 @@ export class CacheFeed implements OnApplicationBootstrap {
     }
   }
 
-  /** Resolves when the cache has changed, or after the time. */
+  /** As `catchUp`, for a claim, which itself finds out whether the cache has reached `leastCheckpoint`. */
+  async catchUpForClaim(): Promise<void> {
+    const target = await this.log.lastSequence();
+    const askRedisAt = performance.now() + recheckMs;
+    while (this.leastCheckpoint < target && performance.now() < askRedisAt) await this.nextChange(recheckMs);
+    if (this.leastCheckpoint < target) await this.catchUp();
+  }
+
+  /** Resolves when the cache may have changed, or after the time. */
   async nextChange(limitMs: number): Promise<void> {
-    await once(this.progress.setMaxListeners(0), 'applied', { signal: AbortSignal.timeout(limitMs) }).catch(
-      () => {},
-    );
+    this.change ??= new Promise((resolve) => {
+      this.announceChange = resolve;
+    });
+    await endsWithin(this.change, limitMs);
   }
 
   private async feed(signal: AbortSignal): Promise<void> {
@@ -62,7 +73,9 @@ export class CacheFeed implements OnApplicationBootstrap {
       if (!(await this.cache.apply(batch, position))) throw new Error('Redis was emptied.');
       position = batch.at(-1)?.sequence ?? position;
       this.leastCheckpoint = Math.max(this.leastCheckpoint, position);
-      if (batch.length > 0) this.progress.emit('applied');
+      // Also in a quiet second, so that those who stopped waiting do not pile up.
+      this.change = undefined;
+      this.announceChange();
     }
   }
 }

@@ -91,7 +91,8 @@ for _, update in ipairs(cjson.decode(ARGV[3])) do
   else
     -- A claim for a later epoch is ahead of this event, and stays. A deleted actor has no epoch.
     local claim = read(claims, update.uid)
-    if not (claim and update.epoch and claim.epoch > update.epoch) then
+    local isBooked = claim and update.claim and claim.rank and claim.epoch == update.epoch and claim.worker == update.claim.worker
+    if not isBooked and not (claim and update.epoch and claim.epoch > update.epoch) then
       release(update.uid)
       if update.claim then
         update.claim.rank = claim and claim.epoch == update.epoch and claim.rank

@@ -54,7 +54,12 @@ async function setUp(slots: number) {
   function replica() {
     const own = new WorkerCache(log);
     caches.push(own);
-    const feed = { leastCheckpoint: 1, catchUp: async () => entries.length, nextChange: () => nextTurn() };
+    const feed = {
+      leastCheckpoint: 1,
+      catchUp: async () => entries.length,
+      catchUpForClaim: async () => {},
+      nextChange: () => nextTurn(),
+    };
     const evictor = {
       beginRound() {},
       async makeRoom(shortage: Shortage) {

@@ -44,7 +44,7 @@ export class WaitingRoom {
   /** Undefined if the epoch has begun already. */
   async place(request: PlaceRequest): Promise<Placement | undefined> {
     // Also before a success, so that a drain or a label that was acknowledged is never overlooked.
-    await this.feed.catchUp();
+    await this.feed.catchUpForClaim();
     const atespace = payerIn(request);
     if (this.lines.atespaces.every((other) => other !== atespace && this.atQuota.has(other))) {
       const result = await this.cache.claim(request, this.feed.leastCheckpoint);

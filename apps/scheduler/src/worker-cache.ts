@@ -12,7 +12,7 @@ import {
   workerKind,
 } from '#domain';
 import { messageOf, TorporError } from '#errors';
-import { decodeCommit, EventLog, type LogEntry, parseSubject } from '#event-store';
+import { EventLog, type LogEntry, parseSubject, sharedCommit } from '#event-store';
 import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
 import { type Dependency, readVariable } from '#service-host';
 import { redisTls } from '#tls';
@@ -143,11 +143,11 @@ function updatesFor(entry: LogEntry): object[] {
   const { sequence } = entry;
   const { kind } = parseSubject(entry.subject);
   if (kind === workerKind.name) {
-    const { ref, state } = decodeCommit(workerKind, entry);
+    const { ref, state } = sharedCommit(workerKind, entry);
     return [{ sequence, name: ref.name, offer: state && offerOf(state) }];
   }
   if (kind !== actorKind.name) return [];
-  const { uid, state } = decodeCommit(actorKind, entry);
+  const { uid, state } = sharedCommit(actorKind, entry);
   if (!state?.placement) return [{ sequence, uid, epoch: state?.epoch }];
   const { cpuMillis: cpu, memoryBytes: memory } = bookingOf(state.template?.resources);
   return [

@@ -1,4 +1,5 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Batcher } from '#concurrency';
 import { allKinds } from '#domain';
 import { Reactions } from '#event-store';
 import { Bus } from '#messaging';
@@ -12,6 +13,9 @@ import { StoreClaims } from './store-claims.js';
 export type Tally = { objects: number; bytes: number };
 
 const batchSize = 1000;
+const restMs = 100;
+/** Their prefixes are listed one after the other. */
+const snapshotsAtOnce = 16;
 
 const snapshotIdsOf = (keys: string[]): string[] => [
   ...new Set(keys.flatMap((key) => snapshotIdOf(key) ?? [])),
@@ -23,6 +27,12 @@ const snapshotIdsOf = (keys: string[]): string[] => [
  */
 @Injectable()
 export class SnapshotCollector implements OnApplicationBootstrap {
+  /** Each suspend releases a snapshot, and asking about holds costs the same for one as for many. */
+  private readonly releases = new Batcher<string>(
+    (keys) => unlessBackingUp(this.collectReleased(keys)),
+    restMs,
+  );
+
   constructor(
     private readonly stores: SnapshotStores,
     private readonly claims: StoreClaims,
@@ -38,8 +48,7 @@ export class SnapshotCollector implements OnApplicationBootstrap {
         name: `collect-after-${kind.name}`,
         kind,
         when: ({ released }) => snapshotIdsOf(released).length > 0,
-        run: ({ released }) =>
-          unlessBackingUp(this.collect({ dryRun: false }, snapshotIdsOf(released).map(snapshotPrefix))),
+        run: ({ released }) => this.releases.add(released),
       });
     }
   }
@@ -60,6 +69,14 @@ export class SnapshotCollector implements OnApplicationBootstrap {
       }
     }
     return tally;
+  }
+
+  private async collectReleased(keys: string[]): Promise<void> {
+    const prefixes = snapshotIdsOf(keys).map(snapshotPrefix);
+    const portions: Promise<Tally>[] = [];
+    while (prefixes.length > 0)
+      portions.push(this.collect({ dryRun: false }, prefixes.splice(0, snapshotsAtOnce)));
+    await Promise.all(portions);
   }
 
   private async unheldAmong(listed: StoredObject[]): Promise<StoredObject[]> {

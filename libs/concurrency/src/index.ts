@@ -1,2 +1,4 @@
+export * from './batcher.js';
+export * from './shared-turn.js';
 export * from './single-flight.js';
 export * from './waiting.js';

@@ -98,8 +98,10 @@ export function commitJsonOf(entry: LogEntry): CommitJson {
   }
 }
 
+const utf8 = new TextDecoder();
+
 function parse({ data }: LogEntry): CommitJson {
-  const json: CommitJson = JSON.parse(new TextDecoder().decode(data));
+  const json: CommitJson = JSON.parse(utf8.decode(data));
   if (json.schemaVersion !== schemaVersion) throw new Error(`its schema version is ${json.schemaVersion}`);
   if (!Array.isArray(json.events)) throw new Error('it has no events');
   return json;

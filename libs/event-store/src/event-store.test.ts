@@ -1,9 +1,10 @@
 import { create, fromJsonString, toJson } from '@bufbuild/protobuf';
-import { atespaceKind, atespaces, globalRef } from '#domain';
+import { atespaceKind, atespaces, globalRef, present } from '#domain';
 import { Background, Nats, withCallContext } from '#messaging';
 import { AtespaceReopenedSchema, CommitSchema } from '#protocol';
 import { eventually, refusalOf, startServers, type TestServers } from '#test-harness';
-import { EventLog, LogReader, Reactions, Resources, subjectOf } from './index.js';
+import { decodeCommit, EventLog, LogReader, Reactions, Resources, sharedCommit, subjectOf } from './index.js';
+import { JetStreamApi } from './jetstream-api.js';
 
 let servers: TestServers<'nats'>;
 let nats: Nats;
@@ -55,14 +56,45 @@ it.each(
   ].map((row, index) => [...row, `unanswered-${index}`] as [string, () => Promise<unknown>, bigint, string]),
 )('an append whose answer is lost %s', async (_outcome, meanwhile, version, name) => {
   await createAtespace(name);
-  const publish = log.client.publish.bind(log.client);
-  jest.spyOn(log.client, 'publish').mockImplementationOnce(async (...call) => {
-    await publish(...call);
+  const api = JetStreamApi.of(nats.connection);
+  const request = api.request.bind(api);
+  jest.spyOn(api, 'request').mockImplementationOnce(async (...call) => {
+    expect(call[0]).toBe(subjectOf(atespaceKind, globalRef(name)));
+    await request(...call);
     await meanwhile();
     throw new Error('TIMEOUT');
   });
   expect((await touch(name)).after?.metadata?.version).toBe(2n);
   expect((await resources.get(atespaceKind, globalRef(name))).metadata?.version).toBe(version);
+});
+
+it('decides by the log, and not by what it saw before another process wrote', async () => {
+  const ref = globalRef('moved');
+  const elsewhere = () =>
+    new Resources(log).change(atespaceKind, ref, () => [create(AtespaceReopenedSchema)]);
+  const onlyAt = (version: bigint, otherwise: () => never[]) =>
+    resources.change(atespaceKind, ref, ({ metadata }) =>
+      metadata?.version === version ? [create(AtespaceReopenedSchema)] : otherwise(),
+    );
+  await createAtespace('moved');
+  await elsewhere();
+  expect((await onlyAt(1n, () => [])).events).toEqual([]);
+  await elsewhere();
+  expect((await onlyAt(3n, () => [])).after?.metadata?.version).toBe(4n);
+  await elsewhere();
+  const refuse = () => {
+    throw new Error('Refused.');
+  };
+  expect((await onlyAt(5n, refuse)).after?.metadata?.version).toBe(6n);
+});
+
+it('shares what a message decodes to, but not with another that begins alike', async () => {
+  await createAtespace('shared');
+  const entry = present(await log.last(subjectOf(atespaceKind, globalRef('shared'))));
+  expect(sharedCommit(atespaceKind, entry).state).toBe(sharedCommit(atespaceKind, { ...entry }).state);
+  expect(sharedCommit(atespaceKind, entry)).toEqual(decodeCommit(atespaceKind, entry));
+  const data = Buffer.from(Buffer.from(entry.data).toString().replace('"system"', '"others"'));
+  expect(sharedCommit(atespaceKind, { ...entry, data }).principal).toBe('others');
 });
 
 it('keeps its identity when it is opened again', async () => {

@@ -12,6 +12,7 @@ export * from './placements.js';
 export * from './purges.js';
 export * from './reactions.js';
 export { consumersOf } from './reader-positions.js';
+export { sharedCommit } from './recent-commits.js';
 export * from './replicated-stream.js';
 export * from './reservations.js';
 export * from './resources.js';

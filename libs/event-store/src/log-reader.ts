@@ -129,10 +129,12 @@ export class LogReader {
       while (!signal.aborted) {
         const before = delivered;
         let batch: LogEntry[] = [];
-        for await (const message of await consumer.fetch({ max_messages: batchLimit, expires: quietMs })) {
+        const messages = await consumer.fetch({ max_messages: batchLimit, expires: quietMs });
+        for await (const message of messages) {
           if (message.info.deliverySequence !== ++delivered) throw lostMessage();
           batch.push({ sequence: message.seq, subject: message.subject, data: message.data });
-          if (message.info.pending > 0) continue;
+          // More are in the log, or came while the reader was busy with the last batch.
+          if (message.info.pending > 0 || messages.getPending() > 1) continue;
           yield batch;
           batch = [];
         }

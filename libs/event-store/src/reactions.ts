@@ -14,10 +14,11 @@ import {
 } from '#messaging';
 import { ConsumerService, type RedeliverRequest } from '#protocol';
 import { loggerFor, tracedFrom } from '#telemetry';
-import { type Commit, decodeCommit, type LogEntry } from './commit.js';
+import type { Commit, LogEntry } from './commit.js';
 import { ackWaitMs, consumeDurably } from './durable-consumer.js';
 import { EventLog } from './event-log.js';
 import { FailedMessages } from './failed-messages.js';
+import { sharedCommit } from './recent-commits.js';
 import { subjectsOfKind } from './subjects.js';
 
 export type Reaction<State extends ResourceRecord, Event extends Message> = {
@@ -29,7 +30,8 @@ export type Reaction<State extends ResourceRecord, Event extends Message> = {
   run(commit: Commit<State, Event>): Promise<unknown>;
 };
 
-type Handler = { consumer: string; handle(entry: LogEntry): Promise<void> };
+/** `handle` gives nothing for a message that calls for no work, as most do. */
+type Handler = { consumer: string; handle(entry: LogEntry): Promise<void> | undefined };
 
 const log = loggerFor('reactions');
 const longestWaitMs = 5000;
@@ -59,19 +61,29 @@ export class Reactions {
   add<State extends ResourceRecord, Event extends Message>(reaction: Reaction<State, Event>): void {
     const { name, kind } = reaction;
     const handler: Handler = { consumer: name, handle: (entry) => this.handle(reaction, entry) };
-    const deliver = (message: JsMsg): void => void this.deliver(handler, message);
+    const deliver = (message: JsMsg): void => this.deliver(handler, message);
     this.background.keep(`The consumer ${name}`, (signal) =>
       consumeDurably(this.events, { name, subjects: subjectsOfKind(kind) }, deliver, signal),
     );
     this.serveRedeliveries(handler);
   }
 
-  private async handle<State extends ResourceRecord, Event extends Message>(
+  private handle<State extends ResourceRecord, Event extends Message>(
     reaction: Reaction<State, Event>,
     entry: LogEntry,
+  ): Promise<void> | undefined {
+    try {
+      const commit = sharedCommit(reaction.kind, entry);
+      return reaction.when(commit) ? this.run(reaction, commit) : undefined;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  private async run<State extends ResourceRecord, Event extends Message>(
+    reaction: Reaction<State, Event>,
+    commit: Commit<State, Event>,
   ): Promise<void> {
-    const commit = decodeCommit(reaction.kind, entry);
-    if (!reaction.when(commit)) return;
     const work = withCallContext({ principal: commit.principal || systemPrincipal }, () =>
       tracedFrom(commit.traceparent, reaction.name, () => reaction.run(commit)),
     );
@@ -79,14 +91,26 @@ export class Reactions {
       throw new Error(`The work has not ended after ${longestRunMs / 60_000} minutes.`);
   }
 
-  private async deliver(handler: Handler, message: JsMsg): Promise<void> {
-    const answer = (send: () => void): void => {
-      if (!this.events.nats.connection.isClosed()) send();
-    };
-    const working = setInterval(() => answer(() => message.working()), ackWaitMs / 4);
+  private deliver(handler: Handler, message: JsMsg): void {
     const entry = { sequence: message.seq, subject: message.subject, data: message.data };
+    const work = handler.handle(entry);
+    if (work) void this.answerAfter(work, handler, message, entry);
+    else this.answer(() => message.ack());
+  }
+
+  private answer(send: () => void): void {
+    if (!this.events.nats.connection.isClosed()) send();
+  }
+
+  private async answerAfter(
+    work: Promise<void>,
+    handler: Handler,
+    message: JsMsg,
+    entry: LogEntry,
+  ): Promise<void> {
+    const working = setInterval(() => this.answer(() => message.working()), ackWaitMs / 4);
     const { deliveryCount } = message.info;
-    const isSettled = await handler.handle(entry).then(
+    const isSettled = await work.then(
       () => true,
       (error: unknown) =>
         !this.background.signal.aborted && this.givesUp(handler, entry, error, deliveryCount),
@@ -95,7 +119,7 @@ export class Reactions {
     const waitMs = this.background.signal.aborted
       ? 0
       : Math.round(backoff(deliveryCount, 100, longestWaitMs));
-    answer(() => (isSettled ? message.ack() : message.nak(waitMs)));
+    this.answer(() => (isSettled ? message.ack() : message.nak(waitMs)));
   }
 
   /** A message is given up only once it is safe among the failed ones. */

@@ -1,17 +1,22 @@
 import {
+  headers,
   type JetStreamClient,
   type JetStreamManager,
   type MsgRequest,
+  type PubAck,
   type StreamConfig,
   type StreamInfo,
 } from 'nats';
-import { SingleFlight } from '#concurrency';
+import { SharedTurn, SingleFlight } from '#concurrency';
 import type { Nats } from '#messaging';
 import type { LogEntry } from './commit.js';
+import { JetStreamApi } from './jetstream-api.js';
 import { absentIf, apiErrors, isApiError, patiently, requestTimeoutMs } from './jetstream-calls.js';
 import { LeaderCheck } from './leader-check.js';
 
 export type StoredEntry = LogEntry & { storedAt: Date };
+
+type StoredMessage = { seq: number; subject: string; data?: string; time: string };
 
 /** A cluster that starts together with the services has no leader at first. */
 const openingLimitMs = 60_000;
@@ -20,11 +25,14 @@ const openingLimitMs = 60_000;
 export class ReplicatedStream {
   private readonly leader = new LeaderCheck();
   private readonly confirmations = new SingleFlight<StreamInfo>();
+  private readonly infos = new SharedTurn<StreamInfo>();
+  private readonly lasts = new SharedTurn<StoredEntry | undefined>();
 
   private constructor(
     readonly name: string,
     readonly client: JetStreamClient,
     readonly manager: JetStreamManager,
+    private readonly api: JetStreamApi,
   ) {}
 
   /** Makes the stream if it is not there yet. Callers that race must give the same settings. */
@@ -39,11 +47,16 @@ export class ReplicatedStream {
       if (await manager.streams.info(name).catch(absentIf(apiErrors.noStream))) return;
       await manager.streams.add(await settings()).catch(absentIf(apiErrors.streamNameTaken));
     }, openingLimitMs);
-    return new ReplicatedStream(name, connection.jetstream({ timeout }), manager);
+    return new ReplicatedStream(
+      name,
+      connection.jetstream({ timeout }),
+      manager,
+      JetStreamApi.of(connection),
+    );
   }
 
   info(): Promise<StreamInfo> {
-    return patiently(() => this.confirmedInfo());
+    return this.infos.run('', () => patiently(() => this.confirmedInfo()));
   }
 
   /** The subjects that have a message, of those that match. */
@@ -53,7 +66,7 @@ export class ReplicatedStream {
   }
 
   last(subject: string): Promise<StoredEntry | undefined> {
-    return patiently(() => this.get({ last_by_subj: subject }));
+    return this.lasts.run(subject, () => patiently(() => this.get({ last_by_subj: subject })));
   }
 
   /** The first message after a sequence. The subject may have wildcards. */
@@ -63,7 +76,7 @@ export class ReplicatedStream {
 
   /** Stores a message whatever came before it, and perhaps twice. */
   async put(subject: string, data: Uint8Array): Promise<void> {
-    this.leader.saw((await patiently(() => this.client.publish(subject, data))).seq);
+    this.leader.saw((await patiently(() => this.api.request<PubAck>(subject, data))).seq);
   }
 
   /**
@@ -71,10 +84,12 @@ export class ReplicatedStream {
    * undefined if another writer came first. Writers whose data is the same count as one.
    */
   async append(subject: string, data: Uint8Array, expected: number): Promise<number | undefined> {
+    const condition = headers();
+    condition.set('Nats-Expected-Last-Subject-Sequence', String(expected));
     const sequence = await patiently(async (attempt) => {
       try {
         // No message id: a cluster can remember the id of an append that lost, and drop its retry.
-        return (await this.client.publish(subject, data, { expect: { lastSubjectSequence: expected } })).seq;
+        return (await this.api.request<PubAck>(subject, data, condition)).seq;
       } catch (error) {
         if (!isApiError(error, apiErrors.wrongLastSequence, apiErrors.otherWriteUnderWay)) throw error;
         return attempt === 0 ? undefined : this.sequenceIfOurs(subject, data, expected);
@@ -118,10 +133,12 @@ export class ReplicatedStream {
   private async get(query: MsgRequest): Promise<StoredEntry | undefined> {
     const calledAt = performance.now();
     while (!this.leader.covers(calledAt)) await this.confirmations.run('', () => this.confirmedInfo());
-    const found = await this.manager.streams
-      .getMessage(this.name, query)
+    const found = await this.api
+      .request<{ message: StoredMessage }>(`$JS.API.STREAM.MSG.GET.${this.name}`, JSON.stringify(query))
       .catch(absentIf(apiErrors.noMessage));
-    return found && { sequence: found.seq, subject: found.subject, data: found.data, storedAt: found.time };
+    if (!found) return undefined;
+    const { seq, subject, data = '', time } = found.message;
+    return { sequence: seq, subject, data: Buffer.from(data, 'base64'), storedAt: new Date(time) };
   }
 
   private confirmedInfo(subjects?: string): Promise<StreamInfo> {

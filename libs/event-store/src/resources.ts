@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Message } from '@bufbuild/protobuf';
 import { timestampNow } from '@bufbuild/protobuf/wkt';
 import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { backoff, pause } from '#concurrency';
 import {
   describe,
@@ -12,12 +13,14 @@ import {
   present,
   type Ref,
   type ResourceRecord,
+  refOf,
 } from '#domain';
 import { TorporError } from '#errors';
 import { currentPrincipal } from '#messaging';
 import { currentTraceparent } from '#telemetry';
-import { decodeCommit, encodeCommit } from './commit.js';
+import { encodeCommit } from './commit.js';
 import { EventLog } from './event-log.js';
+import { rememberCommit, sharedCommit } from './recent-commits.js';
 import { subjectOf } from './subjects.js';
 
 export type Change<State, Event> = { before: State | undefined; after: State | undefined; events: Event[] };
@@ -25,11 +28,20 @@ export type Change<State, Event> = { before: State | undefined; after: State | u
 /** A ref with a uid means that incarnation of the name alone. */
 export type Target = Ref & { uid?: string };
 
+/** A resource as of its last message, which has this many bytes. */
+type Loaded<State> = { state: State | undefined; sequence: number; bytes: number };
+
 const conflictAttempts = 30;
 
 /** Loads resources from the log, and runs deciders against them. */
 @Injectable()
 export class Resources {
+  /** By subject, and perhaps out of date. It serves only for a write, which the log then refuses if it was. */
+  private readonly lastSeen = new LRUCache<string, Loaded<ResourceRecord>>({
+    maxSize: 2 * 1024 * 1024,
+    sizeCalculation: ({ bytes }) => bytes,
+  });
+
   constructor(private readonly log: EventLog) {}
 
   /** The stored record, pending or not. */
@@ -77,25 +89,16 @@ export class Resources {
     decide: (state: State | undefined) => Event[],
   ): Promise<Change<State, Event>> {
     if (ref.atespace && kind.owner !== 'atespace') throw new Error(`An atespace cannot own a ${kind.name}.`);
+    const guess = this.lastSeen.get(subjectOf(kind, ref)) as Loaded<State> | undefined;
+    const guessed = guess && eventsOrNone(decide, guess.state);
+    const quick = guess && guessed?.length && (await this.append(kind, ref, guess, guessed));
+    if (quick) return quick;
     for (let attempt = 0; attempt < conflictAttempts; attempt++) {
-      const { state: before, sequence } = await this.read(kind, ref);
-      const events = decide(before);
-      if (events.length === 0) return { before, after: before, events };
-
-      const time = timestampNow();
-      const after = fold(kind, before, events, time);
-      const stillHeld = new Set(after && kind.holds?.(after));
-      const data = encodeCommit(kind, {
-        commandId: randomUUID(),
-        principal: currentPrincipal(),
-        time,
-        traceparent: currentTraceparent(),
-        uid: identityOf(present(after ?? before)).uid,
-        events,
-        state: after,
-        released: ((before && kind.holds?.(before)) ?? []).filter((key) => !stillHeld.has(key)),
-      });
-      if (await this.log.append(subjectOf(kind, ref), data, sequence)) return { before, after, events };
+      const loaded = await this.read(kind, ref);
+      const events = decide(loaded.state);
+      if (events.length === 0) return { before: loaded.state, after: loaded.state, events };
+      const change = await this.append(kind, ref, loaded, events);
+      if (change) return change;
       if (attempt > 0) await pause(backoff(attempt, 1, 100));
     }
     throw new TorporError({
@@ -105,11 +108,57 @@ export class Resources {
     });
   }
 
+  /** Undefined if the resource has changed since it was loaded. */
+  private async append<State extends ResourceRecord, Event extends Message>(
+    kind: Kind<State, Event>,
+    ref: Ref,
+    { state: before, sequence: expected }: Loaded<State>,
+    events: Event[],
+  ): Promise<Change<State, Event> | undefined> {
+    const time = timestampNow();
+    const after = fold(kind, before, events, time);
+    const stillHeld = new Set(after && kind.holds?.(after));
+    const content = {
+      commandId: randomUUID(),
+      principal: currentPrincipal(),
+      time,
+      traceparent: currentTraceparent(),
+      uid: identityOf(present(after ?? before)).uid,
+      events,
+      state: after,
+      released: ((before && kind.holds?.(before)) ?? []).filter((key) => !stillHeld.has(key)),
+    };
+    const [subject, data] = [subjectOf(kind, ref), encodeCommit(kind, content)];
+    rememberCommit({ subject, data, commit: { ...content, ref: refOf(ref) } });
+    const sequence = await this.log.append(subject, data, expected);
+    if (!sequence) return undefined;
+    this.see(subject, { state: after, sequence, bytes: data.length });
+    return { before, after, events };
+  }
+
   private async read<State extends ResourceRecord, Event extends Message>(
     kind: Kind<State, Event>,
     ref: Ref,
-  ): Promise<{ state: State | undefined; sequence: number }> {
-    const entry = await this.log.last(subjectOf(kind, ref));
-    return { state: entry && decodeCommit(kind, entry).state, sequence: entry?.sequence ?? 0 };
+  ): Promise<Loaded<State>> {
+    const subject = subjectOf(kind, ref);
+    const entry = await this.log.last(subject);
+    const state = entry && sharedCommit(kind, entry).state;
+    const loaded = { state, sequence: entry?.sequence ?? 0, bytes: entry?.data.length ?? 0 };
+    this.see(subject, loaded);
+    return loaded;
+  }
+
+  private see(subject: string, loaded: Loaded<ResourceRecord>): void {
+    if (loaded.state) this.lastSeen.set(subject, loaded);
+    else this.lastSeen.delete(subject);
+  }
+}
+
+/** No append would confirm a refusal, so one that rests on a guess does not count. */
+function eventsOrNone<State, Event>(decide: (state: State) => Event[], guess: State): Event[] {
+  try {
+    return decide(guess);
+  } catch {
+    return [];
   }
 }

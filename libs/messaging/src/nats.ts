@@ -6,6 +6,7 @@ import { isSystemError, messageOf, TorporError } from '#errors';
 import { type Dependency, readVariables } from '#service-host';
 import { loggerFor } from '#telemetry';
 import { natsTls } from '#tls';
+import { gatherWrites } from './gather-writes.js';
 
 export type NatsOptions = {
   /** For URLs that name a user and no password. */
@@ -63,6 +64,7 @@ export class Nats implements Dependency, OnApplicationShutdown {
     /** How many servers keep each stream and bucket that is made through this connection. */
     readonly replicas: number,
   ) {
+    gatherWrites(connection);
     void this.watchStatus();
   }
 

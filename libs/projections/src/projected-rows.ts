@@ -5,7 +5,8 @@ import { formatRef, type Ref, type ResourceRecord, refOf } from '#domain';
 import { catalogProjection } from './catalog/catalog-projection.js';
 import type { Listing } from './catalog/listings.js';
 import type { ResourceRow } from './catalog/rows.entity.js';
-import { HoldRow, holdsProjection } from './holds/holds-projection.js';
+import { HoldingRow, heldKeys, holdsProjection } from './holds/holds-projection.js';
+import { executeBound } from './projection.js';
 import { ProjectionAccess } from './projection-access.js';
 
 /** The projections' rows as they are, to be compared with the log. Each query sees every earlier write. */
@@ -38,10 +39,11 @@ export class ProjectedRows {
   /** The keys that each of these uids holds. */
   async holdsOf(holders: string[]): Promise<Map<string, Set<string>>> {
     const rows = await this.projections.read(holdsProjection, (em) =>
-      em
-        .createQueryBuilder(HoldRow)
-        .where({ holder: { $in: holders } })
-        .execute<HoldRow[]>(),
+      executeBound<{ holder: string; key: string }>(
+        em,
+        `select holder, key from ${heldKeys} where holder = any(?)`,
+        [holders],
+      ),
     );
     const held = new Map(holders.map((holder) => [holder, new Set<string>()]));
     for (const { holder, key } of rows) held.get(holder)?.add(key);
@@ -52,7 +54,7 @@ export class ProjectedRows {
   async holders(after: string, limit: number): Promise<string[]> {
     const rows = await this.projections.read(holdsProjection, (em) =>
       em
-        .createQueryBuilder(HoldRow)
+        .createQueryBuilder(HoldingRow)
         .select('holder', true)
         .where({ holder: { $gt: after } })
         .orderBy({ holder: 'asc' })

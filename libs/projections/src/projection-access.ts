@@ -9,6 +9,7 @@ import { Database } from './database.js';
 import type { Projection } from './projection.js';
 import { ProjectionWriter } from './projection-writer.js';
 import { refuseNewerSchema } from './schema-version.js';
+import { wantWritten } from './writer-pace.js';
 
 const catchUpLimitMs = 15_000;
 
@@ -30,6 +31,7 @@ export class ProjectionAccess {
   /** Runs a query once the projection holds every write that was acknowledged before this call. */
   async read<Result>(projection: Projection, query: (em: EntityManager) => Promise<Result>): Promise<Result> {
     const sequence = { $gte: await this.log.lastSequence() };
+    wantWritten(this.log.nats, projection, sequence.$gte);
     const caughtUp = { projection: projection.name, logId: this.log.id, sequence };
     const deadline = AbortSignal.timeout(catchUpLimitMs);
     let obstacle = 'it is still catching up with the log';

@@ -6,6 +6,7 @@ import { CheckpointRow } from './checkpoint.entity.js';
 import type { Database } from './database.js';
 import { applyBatch, type Projection } from './projection.js';
 import { refuseNewerSchema } from './schema-version.js';
+import { WriterPace } from './writer-pace.js';
 
 const lockPollMs = 500;
 const checkIntervalMs = 900;
@@ -24,6 +25,7 @@ export class ProjectionWriter {
 
   /** Throws on any doubt. The next run starts again from the stored checkpoint. */
   run(signal: AbortSignal): Promise<void> {
+    const pace = new WriterPace(this.log.nats, this.projection);
     const writing = this.database.withSession(async (session) => {
       while (!(await this.tryLock(session))) await pause(lockPollMs, signal);
       await this.database.migrate(session);
@@ -31,12 +33,13 @@ export class ProjectionWriter {
       let checkedAt = performance.now();
       for await (const batch of this.reader.batchesFor(this.projection.name, position, signal)) {
         if (batch.length > 0) position = await this.apply(batch, position);
+        await pace.rest(batch.length, position);
         if (performance.now() - checkedAt < checkIntervalMs) continue;
         await this.check(session, position);
         checkedAt = performance.now();
       }
     });
-    return unlessAborted(writing, signal);
+    return unlessAborted(writing, signal).finally(() => pace.stop());
   }
 
   private async tryLock(session: Client): Promise<boolean> {

@@ -1,7 +1,7 @@
 import type { EntityName } from '@mikro-orm/core';
-import type { EntityManager } from '@mikro-orm/postgresql';
-import type { Kind } from '#domain';
-import { type Commit, decodeCommit, type LogEntry, parseSubject } from '#event-store';
+import type { EntityManager, Knex } from '@mikro-orm/postgresql';
+import { type Kind, present } from '#domain';
+import { type Commit, type LogEntry, parseSubject, sharedCommit } from '#event-store';
 
 /** Turns the log into the rows of some tables. */
 export interface Projection {
@@ -23,9 +23,19 @@ export async function applyBatch(
   em: EntityManager,
   batch: LogEntry[],
 ): Promise<void> {
+  const kinds = batch.map(({ subject }) => parseSubject(subject).kind);
   for (const kind of projection.kinds) {
-    const entries = batch.filter(({ subject }) => parseSubject(subject).kind === kind.name);
-    const commits = entries.map((entry) => decodeCommit(kind, entry));
+    const entries = batch.filter((_, index) => kinds[index] === kind.name);
+    const commits = entries.map((entry) => sharedCommit(kind, entry));
     if (commits.length > 0) await projection.apply(em, kind, commits);
   }
+}
+
+/** Within a transaction. Unlike `em.execute` it sends the values apart from the text, which is far quicker for many. */
+export async function executeBound<Row>(
+  em: EntityManager,
+  sql: string,
+  values: Knex.RawBinding[],
+): Promise<Row[]> {
+  return (await present(em.getTransactionContext<Knex.Transaction>()).raw(sql, values)).rows;
 }

@@ -1,6 +1,17 @@
-import { allKinds, atespaceKind, atespaces, globalRef } from '#domain';
+import { create } from '@bufbuild/protobuf';
+import {
+  allKinds,
+  atespaceKind,
+  atespaces,
+  blobHold,
+  globalRef,
+  type WorkerEvent,
+  workerKind,
+  workers,
+} from '#domain';
 import { decodeCommit, EventLog, LogReader, parseSubject, Resources, streamName } from '#event-store';
 import { Background, Nats } from '#messaging';
+import { JoinRequestSchema, type WorkerRecord } from '#protocol';
 import {
   collect,
   eventually,
@@ -72,6 +83,30 @@ it.each(recordedLogs())('projects the recorded log $file', async ({ entries }) =
   expect(await holds.heldUnder('')).toEqual(new Set(held));
   for (const projection of [catalogProjection, holdsProjection])
     expect((await collect(replays.replay(projection, never))).at(-1)?.correctedRows).toBe(0);
+});
+
+it('keeps what several hold alike until the last of them lets go', async () => {
+  holds.onApplicationBootstrap();
+  const digest = `sha256:${'a'.repeat(64)}`;
+  const key = blobHold(digest);
+  const change = (name: string, decide: (state?: WorkerRecord) => WorkerEvent[]) =>
+    new Resources(log).execute(workerKind, globalRef(name), decide);
+  for (const name of ['a', 'b']) {
+    const { worker, capacity, lease } = create(JoinRequestSchema, {
+      worker: { metadata: { name } },
+      capacity: {},
+      lease: { id: name },
+    });
+    await change(name, (state) =>
+      workers.join(state, { worker, capacity, lease, uid: name, runtimes: [digest] }),
+    );
+  }
+  const heldNow = () => holds.heldAmong([key, `${key}x`, key.slice(0, -1)]);
+  expect(await heldNow()).toEqual(new Set([key]));
+  await change('a', (state) => workers.deleteWorker(state));
+  expect(await heldNow()).toEqual(new Set([key]));
+  await change('b', (state) => workers.deleteWorker(state));
+  expect(await heldNow()).toEqual(new Set());
 });
 
 it('replays beside the rows in use, and corrects them in one step', async () => {

@@ -115,12 +115,16 @@ export class Replays {
 async function correct(em: EntityManager, { name, live, key }: Table): Promise<number> {
   const columns = key.join(', ');
   const rebuilt = `pg_temp.${name}`;
+  const sameKey = key.map((column) => `rebuilt.${column} = live.${column}`).join(' and ');
+  await em.execute(`analyze ${rebuilt} (${columns})`);
   const removed = await em.execute<object[]>(
-    `delete from ${live} where (${columns}) in (select ${columns} from (table ${live} except table ${rebuilt}) wrong)
-     returning ${columns}`,
+    `delete from ${live} live
+       where not exists (select from ${rebuilt} rebuilt where ${sameKey} and row(rebuilt.*) is not distinct from row(live.*))
+       returning ${columns}`,
   );
   const added = await em.execute<object[]>(
-    `insert into ${live} table ${rebuilt} on conflict do nothing returning ${columns}`,
+    `insert into ${live} select * from ${rebuilt} rebuilt where not exists (select from ${live} live where ${sameKey})
+       returning ${columns}`,
   );
   return new Set([...removed, ...added].map((row) => JSON.stringify(row))).size;
 }

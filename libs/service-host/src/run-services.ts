@@ -8,6 +8,7 @@ import { serveOperations } from './operations-pages.js';
 import { patiently } from './patience.js';
 import { attemptStart } from './start-attempt.js';
 import { thisProcess } from './this-process.js';
+import { tuneRuntime } from './tune-runtime.js';
 
 export type ServiceDefinition = {
   name: string;
@@ -36,6 +37,7 @@ const log = loggerFor('service-host');
 export function runServices(loaders: ServiceLoader[], processName = 'torpor'): void {
   process.on('unhandledRejection', exitWithFailure);
   process.on('uncaughtException', exitWithFailure);
+  tuneRuntime();
   serve(loaders, processName).then(() => process.exit(0), exitWithFailure);
 }
 

@@ -36,6 +36,9 @@ type Call =
 /** Clients refuse trailers above 8 KiB, and a byte can take three there. */
 const longestDetailsBytes = 2400;
 
+/** Made once, since every call's signal aborts in the end, and a stack trace is dear. */
+const callEnded = new DOMException('The call has ended.', 'AbortError');
+
 /** `createSsl` can neither leave a client certificate optional nor take a renewed one. */
 class TlsCredentials extends grpc.ServerCredentials {
   readonly stopFollowing = onRenewal((pems) => this.updateSecureContextOptions(pems));
@@ -102,7 +105,7 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
     const end = timeCall(method);
     const trailers = new grpc.Metadata();
     const gone = new AbortController();
-    (call as EventEmitter).once('cancelled', () => gone.abort());
+    (call as EventEmitter).once('cancelled', () => gone.abort(callEnded));
     const encode = (response: Message): Buffer => Buffer.from(toBinary(method.output, response));
     try {
       const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);

@@ -42,7 +42,9 @@ export class Catalog implements OnApplicationBootstrap {
     { kind, entity }: Listing<State>,
     { atespace, within = wildcard, matching, after, limit }: PageQuery,
   ): Promise<Page<State>> {
-    const rows = await this.read((em) => {
+    const rows = await this.read(async (em) => {
+      // The primary key has the order. Until it has statistics, Postgres would rather sort all of an atespace.
+      if (!matching) await em.execute('set local enable_sort = off');
       const query = em
         .createQueryBuilder(entity)
         .select(['atespace', 'name', 'record'])
@@ -50,7 +52,10 @@ export class Catalog implements OnApplicationBootstrap {
       if (atespace) query.andWhere({ atespace });
       if (within !== wildcard)
         query.andWhere({ [kind.name === atespaceKind.name ? 'name' : 'atespace']: { $in: within } });
-      if (after) query.andWhere('(atespace, name) > (?, ?)', [after.atespace, after.name]);
+      // Given one atespace, Postgres would begin at its first name and only then compare the pair.
+      const only = atespace || (within !== wildcard && within.length === 1 && within[0]);
+      if (after && after.atespace === only) query.andWhere({ name: { $gt: after.name } });
+      else if (after) query.andWhere('(atespace, name) > (?, ?)', [after.atespace, after.name]);
       query.orderBy({ atespace: 'asc', name: 'asc' }).limit(limit + 1);
       const { sql, bindings } = query.getKnexQuery().toSQL();
       return em.execute<{ record: Buffer | null }[]>(

@@ -61,8 +61,6 @@ export interface Listing<State extends ResourceRecord = ResourceRecord> {
   entity: EntityClass<ResourceRow>;
   /** Columns to search by, beyond those of every resource. */
   columns?(state: State): object;
-  /** Whether its rows have the column `sequence`. */
-  sequenced?: boolean;
 }
 
 export const atespaceListing: Listing<AtespaceRecord> = {
@@ -111,7 +109,6 @@ export const uploadListing: Listing<UploadRecord> = { kind: uploadKind, entity: 
 export const actorListing: Listing<ActorRecord> = {
   kind: actorKind,
   entity: ActorRow,
-  sequenced: true,
   columns: (actor) => ({
     uid: actor.metadata?.uid,
     payer: payerOf(actor),

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { describe, goldenAtespace, type Identity } from '#domain';
-import { holdsProjection } from '../holds/holds-projection.js';
+import { heldKeys, holdsProjection } from '../holds/holds-projection.js';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
 
@@ -55,7 +55,7 @@ export class Usage {
         `select kind, name from (
            select 'template' as kind, name, uid from template where atespace = ?
            union all select 'actor', name, uid from actor where atespace = ?
-         ) owned where uid in (select holder from hold where key = ?) order by kind desc limit 1`,
+         ) owned where uid in (select holder from ${heldKeys} where key = ?) order by kind desc limit 1`,
         [atespace, atespace, key],
       ),
     );

@@ -1,6 +1,7 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { executeBound } from '../projection.js';
 import { ProjectionAccess } from '../projection-access.js';
-import { HoldRow, holdsProjection } from './holds-projection.js';
+import { heldKeys, holdsProjection, occursIn } from './holds-projection.js';
 
 @Injectable()
 export class Holds implements OnApplicationBootstrap {
@@ -22,9 +23,9 @@ export class Holds implements OnApplicationBootstrap {
   async split(holders: string[], prefix: string): Promise<{ own: Set<string>; others: Set<string> }> {
     const rows = await this.projections.read(holdsProjection, (em) =>
       em.execute<{ key: string; own: boolean }[]>(
-        `with owner as (select jsonb_array_elements_text(?::jsonb) as uid)
-         select distinct key, uid is not null as own from hold left join owner on holder = uid
-           where starts_with(key, ?) or key in (select key from hold join owner on holder = uid)`,
+        `with owner as (select jsonb_array_elements_text(?::jsonb) collate "C" as uid)
+         select distinct key, uid is not null as own from ${heldKeys} left join owner on holder = uid
+           where starts_with(key, ?) or key in (select key from ${heldKeys} join owner on holder = uid)`,
         [JSON.stringify(holders), prefix],
       ),
     );
@@ -36,11 +37,11 @@ export class Holds implements OnApplicationBootstrap {
   /** Those of these keys and prefixes that some resource holds, as of this call or later. */
   async heldAmong(keys: string[]): Promise<Set<string>> {
     const rows = await this.projections.read(holdsProjection, (em) =>
-      em
-        .createQueryBuilder(HoldRow)
-        .select('key', true)
-        .where({ key: { $in: keys } })
-        .execute<{ key: string }[]>(),
+      executeBound<{ key: string }>(
+        em,
+        `select asked as key from unnest(?::text[]) asked where ${occursIn('hold', 'key', 'asked')}`,
+        [keys],
+      ),
     );
     return new Set(rows.map(({ key }) => key));
   }

@@ -4,6 +4,7 @@ import { CreateAccessTables } from './0002-access.js';
 import { Secrets } from './0003-secrets.js';
 import { AuditAndImageOwners } from './0004-audit-and-image-owners.js';
 import { CountUsage } from './0005-count-usage.js';
+import { BundleHolds } from './0006-bundle-holds.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -12,4 +13,5 @@ export const migrations: MigrationObject[] = [
   { name: '0003-secrets', class: Secrets },
   { name: '0004-audit-and-image-owners', class: AuditAndImageOwners },
   { name: '0005-count-usage', class: CountUsage },
+  { name: '0006-bundle-holds', class: BundleHolds },
 ];
