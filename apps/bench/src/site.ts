@@ -33,6 +33,7 @@ export class Site {
 
   private constructor(
     private readonly bench: Bench,
+    private readonly options: TorporOptions,
     readonly torpor: Torpor,
     readonly root: TorporClient,
     readonly api: TorporClient,
@@ -44,11 +45,12 @@ export class Site {
 
   static async start(bench: Bench, { args = [], env }: Omit<TorporOptions, 'data'> = {}): Promise<Site> {
     const data = bench.directory();
-    const torpor = await runTorpor({
+    const options = {
       data,
       args: ['--no-demo', ...args],
       env: { ...highRates, TORPOR_WAKE_TIMEOUT_SECONDS: '120', ...env },
-    });
+    };
+    const torpor = await runTorpor(options);
     bench.defer(() => torpor.stop());
     const root = connect({ data });
     bench.defer(() => root.close());
@@ -58,7 +60,17 @@ export class Site {
     const { secret: token } = await root.access.createToken({ user: 'tenant' });
     const api = connect({ data, token });
     bench.defer(() => api.close());
-    return new Site(bench, torpor, root, api, token);
+    return new Site(bench, options, torpor, root, api, token);
+  }
+
+  /** The same installation on new ports, once this one has stopped. */
+  async startAgain(): Promise<Site> {
+    const { bench, options, token } = this;
+    const torpor = await runTorpor(options);
+    bench.defer(() => torpor.stop());
+    const [root, api] = [connect({ data: options.data }), connect({ data: options.data, token })];
+    for (const client of [root, api]) bench.defer(() => client.close());
+    return new Site(bench, options, torpor, root, api, token);
   }
 
   /** Makes a template of apps/bench/actor, and waits for its golden snapshot. */

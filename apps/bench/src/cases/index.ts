@@ -1,6 +1,9 @@
 import type { Case } from './case.js';
 import { counters } from './counters.js';
+import { cycles } from './cycles.js';
+import { million } from './million.js';
+import { scale } from './scale.js';
 import { start } from './start.js';
 import { wake } from './wake.js';
 
-export const cases: Case[] = [wake, counters, start];
+export const cases: Case[] = [wake, counters, start, cycles, scale, million];
