@@ -2,7 +2,7 @@ import { closeSync, read, readSync, write, writeSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { TorporError } from '#errors';
 import { smallFileBytes } from './pacer.js';
-import { type Extent, quotePath } from './tree-entry.js';
+import { type ByteString, type Extent, quotePath } from './tree-entry.js';
 import type { Visit } from './walk-tree.js';
 
 export const pageBytes = 4096;
@@ -10,6 +10,24 @@ const blockBytes = 1024 * 1024;
 const zeroPage = Buffer.alloc(pageBytes);
 const readAsync = promisify(read);
 const writeAsync = promisify(write);
+
+export const isZeroPage = (bytes: Buffer, start: number): boolean =>
+  bytes[start] === 0 && zeroPage.equals(bytes.subarray(start, start + pageBytes));
+
+/** Fills `target` with the bytes of an open file from `offset` on. */
+export async function readInto(
+  target: Buffer,
+  file: number,
+  offset: number,
+  { path, size }: { path: ByteString; size: number },
+): Promise<void> {
+  for (let filled = 0; filled < target.length; ) {
+    const request = [file, target, filled, target.length - filled, offset + filled] as const;
+    const count = size <= smallFileBytes ? readSync(...request) : (await readAsync(...request)).bytesRead;
+    if (count === 0) throw fileShrank(path);
+    filled += count;
+  }
+}
 
 /** The bytes of a file in blocks that start on a page; nothing for other entries. */
 export async function* readBlocks({ entry, open }: Visit, signal?: AbortSignal): AsyncGenerator<Buffer> {
@@ -19,13 +37,7 @@ export async function* readBlocks({ entry, open }: Visit, signal?: AbortSignal):
     for (let offset = 0; offset < entry.size; offset += blockBytes) {
       signal?.throwIfAborted();
       const block = Buffer.allocUnsafe(Math.min(blockBytes, entry.size - offset));
-      for (let filled = 0; filled < block.length; ) {
-        const request = [file, block, filled, block.length - filled, offset + filled] as const;
-        const count =
-          entry.size <= smallFileBytes ? readSync(...request) : (await readAsync(...request)).bytesRead;
-        if (count === 0) throw fileShrank(entry.path);
-        filled += count;
-      }
+      await readInto(block, file, offset, entry);
       yield block;
     }
   } finally {
@@ -39,7 +51,7 @@ export async function* readExtents(visit: Visit, signal?: AbortSignal): AsyncGen
   for await (const block of readBlocks(visit, signal)) {
     let start = 0;
     for (let page = 0; page < block.length; page += pageBytes) {
-      if (block[page] !== 0 || !zeroPage.equals(block.subarray(page, page + pageBytes))) continue;
+      if (!isZeroPage(block, page)) continue;
       if (page > start) yield { offset: base + start, data: block.subarray(start, page) };
       start = page + pageBytes;
     }

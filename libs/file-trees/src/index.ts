@@ -1,7 +1,7 @@
 export * from './attributes.js';
 export * from './build-tree.js';
 export * from './copy-tree.js';
-export { pageBytes, readBlocks, readExtents } from './file-content.js';
+export { isZeroPage, pageBytes, readBlocks, readInto } from './file-content.js';
 export * from './fingerprint.js';
 export * from './lock-file.js';
 export * from './measure-tree.js';

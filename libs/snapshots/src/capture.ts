@@ -1,7 +1,8 @@
+import { closeSync } from 'node:fs';
 import { TorporError } from '#errors';
-import { readExtents, walkTree } from '#file-trees';
-import { hashOf, type PlainChunk } from './chunk-codec.js';
-import { cutChunks } from './chunker.js';
+import { pageBytes, readInto, walkTree } from '#file-trees';
+import { type Batch, batchesOf } from './batch.js';
+import { Chunker, type CutSlab } from './chunker.js';
 import type { Hole, StoredEntry } from './manifest.js';
 import { mapAhead } from './map-ahead.js';
 
@@ -11,6 +12,7 @@ const maxListingBytes = 256 * 1024 * 1024;
 const maxFileBytes = 200 * 1024 ** 3;
 const lineCost = 100;
 const holeCost = 50;
+const slabsAhead = 3;
 
 /** Reads the trees of one snapshot. */
 export class Capture {
@@ -20,35 +22,54 @@ export class Capture {
 
   constructor(private readonly signal?: AbortSignal) {}
 
-  async *chunks(name: string, directory: string): AsyncGenerator<PlainChunk> {
+  async *batches(name: string, directory: string): AsyncGenerator<Batch> {
     const entries: StoredEntry[] = [];
     const hashes: string[] = [];
     this.trees.set(name, { entries, hashes });
-    const pieces = cutChunks(this.content(directory, entries));
-    for await (const chunk of mapAhead(pieces, 16, async (data) => ({ hash: await hashOf(data), data }))) {
-      this.charge(lineCost);
-      hashes.push(chunk.hash);
-      yield chunk;
+    const hashed = mapAhead(this.cut(directory, entries), slabsAhead, async ({ slab, sizes }) => ({
+      slab,
+      chunks: await slab.hash(sizes),
+    }));
+    for await (const batch of batchesOf(hashed)) {
+      this.charge(lineCost * batch.chunks.length);
+      for (const { hash } of batch.chunks) hashes.push(hash);
+      yield batch;
     }
   }
 
-  private async *content(directory: string, entries: StoredEntry[]): AsyncGenerator<Buffer> {
-    for await (const visit of walkTree(directory, this.signal)) {
-      const { entry } = visit;
+  private async *cut(directory: string, entries: StoredEntry[]): AsyncGenerator<CutSlab> {
+    const chunker = new Chunker();
+    for await (const { entry, open } of walkTree(directory, this.signal)) {
       if (entry.type === 'file') this.fileBytes += entry.size;
       this.charge(lineCost + entry.path.length + ('target' in entry ? entry.target.length : 0));
       const holes: Hole[] = [];
-      let end = 0;
-      for await (const { offset, data } of readExtents(visit, this.signal)) {
-        if (offset > end) {
-          this.charge(holeCost);
-          holes.push([end, offset - end]);
+      if (entry.type === 'file' && entry.size > 0) {
+        const file = open();
+        try {
+          for (let offset = 0; offset < entry.size; ) {
+            this.signal?.throwIfAborted();
+            if (chunker.isFull) yield chunker.nextSlab();
+            const room = chunker.room(entry.size - offset);
+            await readInto(room, file, offset, entry);
+            for (const start of chunker.add(room.length)) this.addZeroPage(holes, offset + start);
+            offset += room.length;
+          }
+        } finally {
+          closeSync(file);
         }
-        end = offset + data.length;
-        yield data;
       }
-      if (entry.type === 'file' && entry.size > end) holes.push([end, entry.size - end]);
       entries.push(holes.length > 0 ? { ...entry, holes } : entry);
+    }
+    yield chunker.end();
+  }
+
+  private addZeroPage(holes: Hole[], offset: number): void {
+    const last = holes.at(-1);
+    if (last && last[0] + last[1] === offset) {
+      last[1] += pageBytes;
+    } else {
+      this.charge(holeCost);
+      holes.push([offset, pageBytes]);
     }
   }
 

@@ -1,30 +1,76 @@
-import { subtle } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { compress, decompress } from '@mongodb-js/zstd';
-import { decrypt, placeOf, type SnapshotKey } from './cipher.js';
-import { damaged } from './failures.js';
-import type { Chunk } from './manifest.js';
+import { decrypt, type Key, placeOf } from './gcm.js';
 import { decompressedBound } from './zstd-frame.js';
+
+// Threads load this file, so it imports little.
 
 export const packCodec = 'zstd';
 
+/** Each call to the decoder has a cost of its own, so it gets this many frames. */
+const framesAtOnce = 16;
+
+export type HashedChunk = { hash: string; size: number };
+
 export type PlainChunk = { hash: string; data: Buffer };
 
-/** Web Crypto, because it hashes off the event loop. */
-export const hashOf = async (data: Buffer): Promise<string> =>
-  Buffer.from(await subtle.digest('SHA-256', data as Uint8Array<ArrayBuffer>)).toString('base64url');
+/** `key` is absent for a plain pack. */
+export type EncodedChunk = HashedChunk & { packKey: string; offset: number; length: number; key?: Key };
+
+export const hashOf = (data: Buffer): string => createHash('sha256').update(data).digest('base64url');
 
 export const encodeChunk = (data: Buffer): Promise<Buffer> => compress(data);
 
-/** `key` is absent for a plain pack. */
-export async function decodeChunk(
-  { hash, size, pack, offset }: Chunk,
-  stored: Buffer,
-  key?: SnapshotKey,
-): Promise<Buffer> {
-  const encoded = key ? decrypt(key, ...placeOf(pack.key, offset), stored) : stored;
+/** Of chunks that lie end to end at the start of `bytes`. */
+export function hashChunks(bytes: Buffer, sizes: number[]): HashedChunk[] {
+  let end = 0;
+  return sizes.map((size) => {
+    end += size;
+    return { hash: hashOf(bytes.subarray(end - size, end)), size };
+  });
+}
+
+/** What `decodeChunks` needs for a chunk, so that no plain one overwrites a stored one that is yet to be read. */
+export const roomToDecode = ({ size, length }: { size: number; length: number }): number =>
+  Math.max(size, length);
+
+/**
+ * Turns the stored chunks at the end of `bytes` into plain ones at its start, and verifies them. Gives the
+ * number of the first that is damaged, if any.
+ */
+export async function decodeChunks(bytes: Buffer, chunks: EncodedChunk[]): Promise<number | undefined> {
+  let read = chunks.reduce((start, { length }) => start - length, bytes.length);
+  let written = 0;
+  for (let first = 0; first < chunks.length; first += framesAtOnce) {
+    const group = chunks.slice(first, first + framesAtOnce).map((chunk): Frame => {
+      read += chunk.length;
+      return { ...chunk, frame: frameOf(chunk, bytes.subarray(read - chunk.length, read)) };
+    });
+    const plain = await decodeFrames(group);
+    if (!plain) return first + (await firstDamaged(group));
+    written += plain.copy(bytes, written);
+  }
+  return undefined;
+}
+
+type Frame = HashedChunk & { frame: Buffer | undefined };
+
+function frameOf({ size, packKey, offset, key }: EncodedChunk, stored: Buffer): Buffer | undefined {
+  const frame = key ? decrypt(key, ...placeOf(packKey, offset), stored) : stored;
   // The decoder takes no limit, and four bytes of a frame can stand for 128 KiB.
-  const isPlausible = encoded && decompressedBound(encoded) <= 32 * size + 1024 * 1024;
-  const data = isPlausible ? await decompress(encoded).catch(() => undefined) : undefined;
-  if (data?.length === size && (await hashOf(data)) === hash) return data;
-  throw damaged(`chunk ${hash}, at byte ${offset} of the pack "${pack.key}",`, 'is damaged');
+  return frame && decompressedBound(frame) <= 32 * size + 1024 * 1024 ? frame : undefined;
+}
+
+async function decodeFrames(group: Frame[]): Promise<Buffer | undefined> {
+  const frames = group.flatMap(({ frame }) => frame ?? []);
+  if (frames.length < group.length) return undefined;
+  const plain = await decompress(Buffer.concat(frames)).catch(() => undefined);
+  const sizes = group.map(({ size }) => size);
+  if (plain?.length !== sizes.reduce((sum, size) => sum + size, 0)) return undefined;
+  return hashChunks(plain, sizes).every(({ hash }, index) => hash === group[index]?.hash) ? plain : undefined;
+}
+
+async function firstDamaged(group: Frame[]): Promise<number> {
+  for (const [index, frame] of group.entries()) if (!(await decodeFrames([frame]))) return index;
+  return 0;
 }

@@ -2,10 +2,12 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { DirectoryStore } from '#object-store';
 import { describeTree, listKeys, makeSampleTree, seededBytes, temporaryDirectory } from '#test-harness';
-import { decodeChunk } from './chunk-codec.js';
+import { encodeChunk } from './chunk-codec.js';
+import { encrypt, placeOf } from './gcm.js';
 import {
   deriveKey,
   type Keyring,
+  readChunks,
   readManifest,
   requireKeys,
   restoreSnapshot,
@@ -85,13 +87,32 @@ it('opens a chunk by its range alone, and only at its place', async () => {
   await write('parent');
   const [, chunk] = (await readManifest(store, 'parent', keys)).trees.get('data')?.chunks ?? [];
   const bytes = read(chunk.pack.key).subarray(chunk.offset, chunk.offset + chunk.length);
-  expect(noise.includes(await decodeChunk(chunk, bytes, parentKey))).toBe(true);
-  const otherPack = { ...chunk.pack, key: 'snapshots/parent/0123456789abcdef' };
-  for (const moved of [
-    { ...chunk, offset: chunk.offset + 1 },
-    { ...chunk, pack: otherPack },
-  ])
-    await expect(decodeChunk(moved, bytes, parentKey)).rejects.toMatchObject(damage);
+  async function openAt(key: string, offset: number) {
+    await store.put(key, Buffer.concat([Buffer.alloc(offset), bytes]));
+    const { value } = await readChunks(
+      store,
+      [{ ...chunk, offset, pack: { ...chunk.pack, key } }],
+      keys,
+    ).next();
+    return value.data;
+  }
+  const plain = await openAt(chunk.pack.key, chunk.offset);
+  expect([plain.length, noise.includes(plain)]).toEqual([chunk.size, true]);
+  await expect(openAt(chunk.pack.key, chunk.offset + 1)).rejects.toMatchObject(damage);
+  await expect(openAt('snapshots/parent/0123456789abcdef', chunk.offset)).rejects.toMatchObject(damage);
+});
+
+it("takes no other content for an inherited chunk, even from one who has the parent's key", async () => {
+  await write('parent');
+  await write('child', keys, 'parent');
+  const [chunk] = (await readManifest(store, 'child', keys)).trees.get('data')?.chunks ?? [];
+  const frame = await encodeChunk(seededBytes('forged', chunk.size));
+  const forged = Buffer.concat(encrypt(parentKey, ...placeOf(chunk.pack.key, chunk.offset), [frame]));
+  expect(forged).toHaveLength(chunk.length);
+  const pack = read(chunk.pack.key);
+  forged.copy(pack, chunk.offset);
+  await store.put(chunk.pack.key, pack);
+  await expect(restored('child')).rejects.toMatchObject(damage);
 });
 
 it('takes no plain snapshot, nor another of the same atespace, for the one that it has a key for', async () => {

@@ -1,7 +1,8 @@
 import { hasCode } from '#errors';
 import type { ObjectStore } from '#object-store';
 import { packCodec } from './chunk-codec.js';
-import { cipher, type Keyring, keyForObject } from './cipher.js';
+import { type Keyring, keyForObject } from './cipher.js';
+import { cipher } from './gcm.js';
 import { type Chunk, manifestKey, type Pack } from './manifest.js';
 import { readManifest } from './manifest-object.js';
 import { mapAhead } from './map-ahead.js';

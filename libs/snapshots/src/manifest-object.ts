@@ -7,16 +7,9 @@ import { z } from 'zod';
 import { hasReason, TorporError } from '#errors';
 import type { ObjectStore } from '#object-store';
 import { hashOf } from './chunk-codec.js';
-import {
-  cipher,
-  decrypt,
-  encrypt,
-  type Keyring,
-  keyForObject,
-  nonceBytes,
-  type SnapshotKey,
-} from './cipher.js';
+import { type Keyring, keyForObject, type SnapshotKey } from './cipher.js';
 import { damaged, keyMissing, tooNew } from './failures.js';
+import { cipher, decrypt, encrypt, nonceBytes } from './gcm.js';
 import { checkEncoding, formatVersion, type Manifest, manifestKey } from './manifest.js';
 import { formatBody, parseBody } from './manifest-body.js';
 
@@ -66,7 +59,7 @@ export async function decodeManifest(id: string, stored: Buffer, keys: Keyring):
     const header = headerSchema.parse(fields);
     checkEncoding(object, header, codec);
     if (!key && header.cipher === cipher) throw keyMissing(object, header.keyId);
-    if (header.id !== id || (!key && header.hash !== (await hashOf(body))))
+    if (header.id !== id || (!key && header.hash !== hashOf(body)))
       throw new Error('it does not match its header');
     const options = { chunkSize: 256 * 1024, maxOutputLength: maxBodyBytes };
     return await parseBody(id, await promisify(gunzip)(body, options));

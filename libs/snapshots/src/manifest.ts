@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { TorporError } from '#errors';
 import type { TreeEntry } from '#file-trees';
 import { snapshotPrefix as prefixOf } from '#protocol';
-import { cipher } from './cipher.js';
 import { tooNew } from './failures.js';
+import { cipher } from './gcm.js';
 import type { SnapshotOrigin } from './origin.js';
 
 export const formatVersion = 1;

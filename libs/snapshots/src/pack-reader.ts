@@ -1,73 +1,87 @@
 import pLimit from 'p-limit';
 import { hasReason } from '#errors';
 import type { ByteRange, ObjectStore } from '#object-store';
-import { decodeChunk, type PlainChunk, packCodec } from './chunk-codec.js';
+import { type Batch, batchesOf } from './batch.js';
+import { packCodec, roomToDecode } from './chunk-codec.js';
 import { type Keyring, keyForObject, type SnapshotKey } from './cipher.js';
 import { damaged, keyMissing } from './failures.js';
 import { type Chunk, checkEncoding, type Pack } from './manifest.js';
 import { mapAhead } from './map-ahead.js';
+import { Slab, slabBytes } from './slab.js';
 
-const windowBytes = 8 * 1024 * 1024;
 const windowChunks = 512;
-const windowsAhead = 3;
+const windowsAhead = 5;
 const readsAtOnce = 8;
-const chunksAhead = 16;
 
 /** Reading through a gap this small is cheaper than another request. */
 const maxGapBytes = 256 * 1024;
 
-type Read = ByteRange & { pack: Pack; members: [placeInWindow: number, Chunk][] };
+/** Chunks that are decoded together in one slab, and the room that this takes. */
+type Window = { chunks: Chunk[]; bytes: number };
 
-function* windowsOf(chunks: readonly Chunk[]): Generator<Chunk[]> {
-  const window: Chunk[] = [];
-  let bytes = 0;
+/** A chunk's stored bytes, and the place in the slab where they go. */
+type Member = Pick<Chunk, 'pack' | 'offset' | 'length'> & { place: number };
+
+/** Its members are in the order of their offsets. */
+type Read = ByteRange & { pack: Pack; members: Member[] };
+
+function* windowsOf(chunks: readonly Chunk[]): Generator<Window> {
+  let window: Window = { chunks: [], bytes: 0 };
   for (const chunk of chunks) {
-    window.push(chunk);
-    bytes += chunk.length;
-    if (bytes < windowBytes && window.length < windowChunks) continue;
-    yield window.splice(0);
-    bytes = 0;
+    const isFull = window.bytes + roomToDecode(chunk) > slabBytes || window.chunks.length === windowChunks;
+    if (isFull && window.chunks.length > 0) {
+      yield window;
+      window = { chunks: [], bytes: 0 };
+    }
+    window.chunks.push(chunk);
+    window.bytes += roomToDecode(chunk);
   }
-  if (window.length > 0) yield window;
+  if (window.chunks.length > 0) yield window;
 }
 
-function readsOf(window: Chunk[]): Read[] {
+/** The reads that lay the stored chunks end to end, up to the place `end`. */
+function readsOf(chunks: Chunk[], end: number): Read[] {
+  let next = chunks.reduce((start, { length }) => start - length, end);
+  const members = chunks.map(({ pack, offset, length }): Member => {
+    next += length;
+    return { pack, offset, length, place: next - length };
+  });
   const reads: Read[] = [];
   const latest = new Map<Pack, Read>();
-  for (const [place, chunk] of [...window.entries()].sort(
-    ([, left], [, right]) => left.offset - right.offset,
-  )) {
-    const { pack, offset, length } = chunk;
+  for (const member of members.sort((left, right) => left.offset - right.offset)) {
+    const { pack, offset, length } = member;
     let read = latest.get(pack);
-    if (!read || offset - read.end > maxGapBytes || offset - read.start > 2 * windowBytes) {
+    if (!read || offset - read.end > maxGapBytes || offset - read.start > 2 * slabBytes) {
       read = { pack, start: offset, end: offset, members: [] };
       reads.push(read);
       latest.set(pack, read);
     }
     read.end = Math.max(read.end, offset + length);
-    read.members.push([place, chunk]);
+    read.members.push(member);
   }
   return reads;
 }
 
-async function fetchRange(
+async function fetchInto(
+  target: Buffer,
   store: ObjectStore,
-  { pack, start, end }: Read,
+  { pack, start, end, members }: Read,
   signal?: AbortSignal,
-): Promise<Buffer> {
+): Promise<void> {
   signal?.throwIfAborted();
   const stream = await store.get(pack.key, { start, end }).catch((error) => {
     throw hasReason(error, 'OBJECT_NOT_FOUND') ? damaged(`pack "${pack.key}"`, 'is missing', error) : error;
   });
-  const bytes = Buffer.allocUnsafe(end - start);
-  let filled = 0;
-  for await (const piece of stream) {
+  let position = start;
+  for await (const piece of stream as AsyncIterable<Buffer>) {
     signal?.throwIfAborted();
-    bytes.set(piece, filled);
-    filled += piece.length;
+    for (const { offset, length, place } of members) {
+      const [from, to] = [Math.max(offset, position), Math.min(offset + length, position + piece.length)];
+      if (from < to) piece.copy(target, place + from - offset, from - position, to - position);
+    }
+    position += piece.length;
   }
-  if (filled < bytes.length) throw damaged(`pack "${pack.key}"`, 'is cut short');
-  return bytes;
+  if (position < end) throw damaged(`pack "${pack.key}"`, 'is cut short');
 }
 
 function keyOf(pack: Pack, keys: Keyring): SnapshotKey | undefined {
@@ -78,33 +92,29 @@ function keyOf(pack: Pack, keys: Keyring): SnapshotKey | undefined {
   return key;
 }
 
-/** Yields the chunks verified and in order, reading ahead a few windows, each in as few ranges as it can. */
+/** Yields the chunks verified and in order. It fetches and decodes a few windows ahead, each in as few ranges as it can. */
 export function readChunks(
   store: ObjectStore,
   chunks: readonly Chunk[],
   keys: Keyring,
   signal?: AbortSignal,
-): AsyncGenerator<PlainChunk> {
+): AsyncGenerator<Batch> {
   const limit = pLimit(readsAtOnce);
 
-  async function fetchWindow(window: Chunk[]): Promise<[Chunk, Buffer][]> {
-    const encoded: [Chunk, Buffer][] = [];
-    const fetch = (read: Read): Promise<[Read, Buffer]> =>
-      limit(async () => [read, await fetchRange(store, read, signal)]);
-    for await (const [{ start, members }, bytes] of mapAhead(readsOf(window), readsAtOnce, fetch)) {
-      for (const [place, chunk] of members) {
-        encoded[place] = [chunk, bytes.subarray(chunk.offset - start, chunk.offset - start + chunk.length)];
-      }
-    }
-    return encoded;
+  async function decodeWindow({ chunks, bytes }: Window): Promise<{ slab: Slab; chunks: Chunk[] }> {
+    const encoded = chunks.map(({ pack, ...chunk }) => ({
+      ...chunk,
+      packKey: pack.key,
+      key: keyOf(pack, keys),
+    }));
+    const slab = Slab.take(bytes);
+    const fetch = (read: Read): Promise<void> => limit(fetchInto, slab.bytes, store, read, signal);
+    for await (const _ of mapAhead(readsOf(chunks, slab.bytes.length), readsAtOnce, fetch));
+    const number = await slab.decode(encoded);
+    if (number === undefined) return { slab, chunks };
+    const { hash, offset, pack } = chunks[number] as Chunk;
+    throw damaged(`chunk ${hash}, at byte ${offset} of the pack "${pack.key}",`, 'is damaged');
   }
 
-  async function* fetched(): AsyncGenerator<[Chunk, Buffer]> {
-    for await (const window of mapAhead(windowsOf(chunks), windowsAhead, fetchWindow)) yield* window;
-  }
-
-  return mapAhead(fetched(), chunksAhead, async ([chunk, encoded]) => ({
-    hash: chunk.hash,
-    data: await decodeChunk(chunk, encoded, keyOf(chunk.pack, keys)),
-  }));
+  return batchesOf(mapAhead(windowsOf(chunks), windowsAhead, decodeWindow));
 }

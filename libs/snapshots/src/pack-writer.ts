@@ -1,6 +1,7 @@
 import type { ObjectStore } from '#object-store';
 import { encodeChunk, type PlainChunk, packCodec } from './chunk-codec.js';
-import { cipher, encrypt, placeOf, type SnapshotKey, tagBytes } from './cipher.js';
+import type { SnapshotKey } from './cipher.js';
+import { cipher, encrypt, placeOf, tagBytes } from './gcm.js';
 import { type Chunk, formatVersion, newPackKey, type Pack } from './manifest.js';
 import { mapAhead } from './map-ahead.js';
 

@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { isTreePath } from '#file-trees';
 import { DirectoryStore } from '#object-store';
 import { seededBytes, temporaryDirectory } from '#test-harness';
-import { decodeChunk, encodeChunk, hashOf } from './chunk-codec.js';
+import { decodeChunks, encodeChunk, hashOf } from './chunk-codec.js';
 import { deriveKey } from './cipher.js';
 import type { Chunk, Manifest } from './manifest.js';
 import { decodeManifest, encodeManifest } from './manifest-object.js';
@@ -59,8 +59,8 @@ describe('a manifest', () => {
   const tree = fc.record({ entries: fc.array(entry), chunks: fc.array(chunk) });
 
   /** A manifest whose header vouches for any body, so that the checksum does not shield the parser. */
-  async function sealed(body: Buffer) {
-    const header = { ...JSON.parse(stored.toString('utf8', 0, bodyStart)), hash: await hashOf(body) };
+  function sealed(body: Buffer) {
+    const header = { ...JSON.parse(stored.toString('utf8', 0, bodyStart)), hash: hashOf(body) };
     return Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), body]);
   }
 
@@ -79,11 +79,7 @@ describe('a manifest', () => {
   it('is never made of arbitrary bytes', () =>
     fc.assert(
       fc.asyncProperty(fc.uint8Array(), async (bytes) => {
-        for (const object of [
-          Buffer.from(bytes),
-          await sealed(Buffer.from(bytes)),
-          await sealed(gzipSync(bytes)),
-        ])
+        for (const object of [Buffer.from(bytes), sealed(Buffer.from(bytes)), sealed(gzipSync(bytes))])
           isRefusal(await decodePlain(object).catch((error) => error));
       }),
     ));
@@ -103,7 +99,7 @@ describe('a manifest', () => {
       expect(await writtenAndRead(read)).toEqual({ ...read, id: 's' });
     return fc.assert(
       fc.asyncProperty(mutation, async (mutate) =>
-        decodePlain(await sealed(gzipSync(mutate(lines)))).then(isStable, isRefusal),
+        decodePlain(sealed(gzipSync(mutate(lines)))).then(isStable, isRefusal),
       ),
     );
   });
@@ -111,7 +107,7 @@ describe('a manifest', () => {
   it.each(['../outside', 'checkpoint'])('is refused with a further tree named %s', async (name) => {
     const line = Buffer.from(`${JSON.stringify({ type: 'tree', name })}\n`);
     const body = gzipSync(Buffer.concat([gunzipSync(stored.subarray(bodyStart)), line]));
-    await expect(decodePlain(await sealed(body))).rejects.toMatchObject({ code: 'DATA_LOSS' });
+    await expect(decodePlain(sealed(body))).rejects.toMatchObject({ code: 'DATA_LOSS' });
   });
 });
 
@@ -122,7 +118,7 @@ describe('a pack', () => {
 
   async function readAll(store: DirectoryStore, chunks: Chunk[]) {
     const read: Buffer[] = [];
-    for await (const { data } of readChunks(store, chunks, [key])) read.push(data);
+    for await (const { data } of readChunks(store, chunks, [key])) read.push(Buffer.from(data));
     return Buffer.concat(read);
   }
 
@@ -135,7 +131,7 @@ describe('a pack', () => {
           const root = temporaryDirectory();
           const store = new DirectoryStore(root);
           const writer = new PackWriter(store, key);
-          const plain = await Promise.all(pieces.map(async (data) => ({ hash: await hashOf(data), data })));
+          const plain = pieces.map((data) => ({ hash: hashOf(data), data }));
           await writer.write(
             (async function* () {
               yield* plain;
@@ -162,12 +158,23 @@ describe('a pack', () => {
       }),
     ));
 
+  const isDamaged = async (plain: Buffer, encoded: Buffer) => {
+    const chunk = {
+      hash: hashOf(plain),
+      size: plain.length,
+      packKey: pack.key,
+      offset: 0,
+      length: encoded.length,
+    };
+    return (await decodeChunks(Buffer.concat([plain, encoded]), [chunk])) === 0;
+  };
+
   it('has no chunk of arbitrary bytes', async () => {
-    const chunk = { hash: await hashOf(Buffer.from('x')), size: 1, pack, offset: 0, length: 1 };
+    expect(await isDamaged(Buffer.from('x'), await encodeChunk(Buffer.from('x')))).toBe(false);
     await fc.assert(
       fc.asyncProperty(fc.constantFrom('', '28b52ffd'), fc.uint8Array(), async (start, rest) => {
         const encoded = Buffer.concat([Buffer.from(start, 'hex'), rest]);
-        isRefusal(await decodeChunk(chunk, encoded).catch((error) => error));
+        expect(await isDamaged(Buffer.from('x'), encoded)).toBe(true);
       }),
     );
   });
@@ -176,10 +183,8 @@ describe('a pack', () => {
     const frame = await encodeChunk(Buffer.alloc(16 * 1024 * 1024));
     const small = await encodeChunk(Buffer.alloc(4096));
     jest.mocked(zstd.decompress).mockClear();
-    for (const encoded of [frame, Buffer.concat([small, frame])]) {
-      const chunk = { hash: '', size: 4096, pack, offset: 0, length: encoded.length };
-      isRefusal(await decodeChunk(chunk, encoded).catch((error) => error));
-    }
+    for (const encoded of [frame, Buffer.concat([small, frame])])
+      expect(await isDamaged(Buffer.alloc(4096), encoded)).toBe(true);
     expect(zstd.decompress).not.toHaveBeenCalled();
   });
 });

@@ -1,7 +1,7 @@
 import { hasReason, TorporError } from '#errors';
 import { buildTree, type Extent, type Part } from '#file-trees';
 import type { ObjectStore } from '#object-store';
-import type { PlainChunk } from './chunk-codec.js';
+import type { Batch } from './batch.js';
 import type { Keyring } from './cipher.js';
 import { damaged } from './failures.js';
 import { type Manifest, manifestKey, type StoredEntry } from './manifest.js';
@@ -36,7 +36,7 @@ export async function restoreSnapshot(
 /** Deals the bytes of the chunks out to the files. */
 async function* partsOf(
   entries: StoredEntry[],
-  chunks: AsyncGenerator<PlainChunk>,
+  batches: AsyncGenerator<Batch>,
   unsound: () => TorporError,
 ): AsyncGenerator<Part> {
   let rest: Buffer = Buffer.alloc(0);
@@ -47,7 +47,7 @@ async function* partsOf(
     for (const [holeStart, holeLength] of [...(entry.holes ?? []), [entry.size, 0] as const]) {
       while (offset < holeStart) {
         if (rest.length === 0) {
-          const next = await chunks.next();
+          const next = await batches.next();
           if (next.done) throw unsound();
           rest = next.value.data;
         }
@@ -62,9 +62,9 @@ async function* partsOf(
 
   try {
     for (const entry of entries) yield { entry, extents: extentsOf(entry) };
-    if (rest.length > 0 || !(await chunks.next()).done) throw unsound();
+    if (rest.length > 0 || !(await batches.next()).done) throw unsound();
   } finally {
-    await chunks.return(undefined);
+    await batches.return(undefined);
   }
 }
 

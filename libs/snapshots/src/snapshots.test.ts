@@ -84,6 +84,26 @@ describe('a snapshot', () => {
     expect(get.mock.calls.length).toBeLessThan(14);
   });
 
+  it('mixes nothing of others that are written and restored at the same time', async () => {
+    const kinds = [
+      (seed: string) => seededBytes(seed, 700 * KiB),
+      (seed: string) => Buffer.alloc(MiB + 5, seed),
+    ];
+    await Promise.all(
+      ['s0', 's1', 's2'].map(async (id) => {
+        const data = temporaryDirectory();
+        const runs = Array.from({ length: 24 }, (_, run) => [
+          kinds[run % 2](`${id} ${run}`),
+          Buffer.alloc(9 * KiB),
+        ]);
+        fs.writeFileSync(join(data, 'a'), id);
+        fs.writeFileSync(join(data, 'b'), Buffer.concat(runs.flat()));
+        await writeSnapshot(store, { id, keys, trees: { data }, origin });
+        expect(await restored(id)).toEqual(describeTree(data));
+      }),
+    );
+  });
+
   it('stores repeated content once', async () => {
     put('repeats', Buffer.alloc(8 * MiB, seededBytes(1, 4 * KiB)));
     expect((await write('s')).bytes).toBeLessThan(16 * KiB);
@@ -199,6 +219,14 @@ describe('a child', () => {
 });
 
 describe('damage', () => {
+  it('is traced to its own chunk among those that are decoded together', async () => {
+    put('file', seededBytes(1, 4 * MiB));
+    await write('s');
+    const { hash, pack, offset } = (await readManifest(store, 's', keys)).trees.get('data').chunks[21];
+    flipByte(pack.key, offset + 100);
+    await expect(restored('s')).rejects.toThrow(`chunk ${hash}, at byte ${offset} `);
+  });
+
   it.each([
     ['manifest is missing', 0, (key: string) => store.delete([key])],
     ['manifest is damaged', 0, (key: string) => flipByte(key, -20)],

@@ -1,5 +1,6 @@
 import { hasCode } from '#errors';
 import type { ObjectStore } from '#object-store';
+import { copiesFrom } from './batch.js';
 import { Capture } from './capture.js';
 import type { PlainChunk } from './chunk-codec.js';
 import { type Keyring, keyForObject, type SnapshotKey } from './cipher.js';
@@ -78,16 +79,17 @@ async function writePacks(
   async function* chunksToWrite(): AsyncGenerator<PlainChunk> {
     const seen = new Set<string>();
     const shared: Chunk[] = [];
-    for (const [name, directory] of Object.entries(trees)) {
-      for await (const chunk of capture.chunks(name, directory)) {
-        if (seen.has(chunk.hash)) continue;
-        seen.add(chunk.hash);
-        const inherited = inheritable.get(chunk.hash);
-        if (inherited) shared.push(inherited);
-        else yield chunk;
-      }
+    function isNew(hash: string): boolean {
+      if (seen.has(hash)) return false;
+      seen.add(hash);
+      const inherited = inheritable.get(hash);
+      if (inherited) shared.push(inherited);
+      return !inherited;
     }
-    yield* readChunks(store, chunksToMove(shared), keys, signal);
+    for (const [name, directory] of Object.entries(trees)) {
+      for await (const batch of capture.batches(name, directory)) yield* copiesFrom(batch, isNew);
+    }
+    for await (const batch of readChunks(store, chunksToMove(shared), keys, signal)) yield* copiesFrom(batch);
   }
 
   try {
