@@ -27,9 +27,9 @@ export class Load {
     this.written = (await this.call(`/${this.kind}/change`)).value;
   }
 
-  /** Has the actor read all of it. Throws unless it is what was last written. */
-  async verify(): Promise<void> {
-    const { value } = await this.call(`/${this.kind}/digest`);
+  /** Has the actor, or a copy of it, read all of it. Throws unless it is what was last written. */
+  async verify(call = this.call): Promise<void> {
+    const { value } = await call(`/${this.kind}/digest`);
     if (value !== this.written)
       throw new Error(`The digest of the ${this.kind} is ${value}, where ${this.written} was written.`);
   }
