@@ -15,9 +15,14 @@ type Level = { handle: Handle; prefix: ByteString; names?: Iterator<ByteString, 
 
 /**
  * Yields each directory, the root first, before its children, in byte order. Follows no link, and leaves
- * out sockets and devices. What its owner may not read is made readable meanwhile.
+ * out sockets and devices. What its owner may not read is made readable meanwhile. `includes` picks the paths
+ * below the root to look at.
  */
-export async function* walkTree(root: string, signal?: AbortSignal): AsyncGenerator<Visit> {
+export async function* walkTree(
+  root: string,
+  signal?: AbortSignal,
+  includes: (path: ByteString) => boolean = () => true,
+): AsyncGenerator<Visit> {
   const pace = pacer(signal);
   const firstPaths = new Map<string, ByteString>();
   const levels: Level[] = [];
@@ -44,6 +49,7 @@ export async function* walkTree(root: string, signal?: AbortSignal): AsyncGenera
         levels.pop()?.handle.close();
         continue;
       }
+      if (!includes(level.prefix + name)) continue;
       const next = visit(level.prefix + name, level.handle.child(name));
       if (next) yield next;
     }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { compress, decompress } from '@mongodb-js/zstd';
-import { decrypt, type Key, placeOf } from './gcm.js';
+import { decrypt, encrypt, type Key, placeOf, tagBytes } from './gcm.js';
 import { decompressedBound } from './zstd-frame.js';
 
 // Threads load this file, so it imports little.
@@ -17,6 +17,10 @@ export type PlainChunk = { hash: string; data: Buffer };
 /** `key` is absent for a plain pack. */
 export type EncodedChunk = HashedChunk & { packKey: string; offset: number; length: number; key?: Key };
 
+export const sumOf = (numbers: number[]): number => numbers.reduce((sum, number) => sum + number, 0);
+
+export const plainBytesOf = (chunks: readonly HashedChunk[]): number => sumOf(chunks.map(({ size }) => size));
+
 export const hashOf = (data: Buffer): string => createHash('sha256').update(data).digest('base64url');
 
 export const encodeChunk = (data: Buffer): Promise<Buffer> => compress(data);
@@ -28,6 +32,40 @@ export function hashChunks(bytes: Buffer, sizes: number[]): HashedChunk[] {
     end += size;
     return { hash: hashOf(bytes.subarray(end - size, end)), size };
   });
+}
+
+/** What `compressChunks` needs for a chunk: more than the worst case of zstd, and a tag. */
+export const roomToEncode = (size: number): number => size + (size >> 6) + 128;
+
+/**
+ * Turns the plain chunks at the start of `bytes` into frames, each followed by room for its tag, and gives
+ * their lengths with that. Undefined if a chunk does not match its hash.
+ */
+export async function compressChunks(bytes: Buffer, chunks: HashedChunk[]): Promise<number[] | undefined> {
+  const frames: Buffer[] = [];
+  let end = 0;
+  for (const { hash, size } of chunks) {
+    const data = bytes.subarray(end, end + size);
+    if (hashOf(data) !== hash) return undefined;
+    frames.push(await encodeChunk(data));
+    end += size;
+  }
+  end = 0;
+  for (const frame of frames) end += frame.copy(bytes, end) + tagBytes;
+  return frames.map(({ length }) => length + tagBytes);
+}
+
+/** Encrypts those frames where they lie. `offset` is the place of the first in its pack. */
+export function encryptChunks(
+  bytes: Buffer,
+  { key, packKey, offset, lengths }: { key: Key; packKey: string; offset: number; lengths: number[] },
+): void {
+  let end = 0;
+  for (const length of lengths) {
+    const frame = bytes.subarray(end, end + length - tagBytes);
+    for (const piece of encrypt(key, ...placeOf(packKey, offset + end), [frame]))
+      end += piece.copy(bytes, end);
+  }
 }
 
 /** What `decodeChunks` needs for a chunk, so that no plain one overwrites a stored one that is yet to be read. */
@@ -66,7 +104,7 @@ async function decodeFrames(group: Frame[]): Promise<Buffer | undefined> {
   if (frames.length < group.length) return undefined;
   const plain = await decompress(Buffer.concat(frames)).catch(() => undefined);
   const sizes = group.map(({ size }) => size);
-  if (plain?.length !== sizes.reduce((sum, size) => sum + size, 0)) return undefined;
+  if (plain?.length !== sumOf(sizes)) return undefined;
   return hashChunks(plain, sizes).every(({ hash }, index) => hash === group[index]?.hash) ? plain : undefined;
 }
 

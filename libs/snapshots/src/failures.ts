@@ -23,3 +23,10 @@ export const keyMissing = (object: string, keyId: string): TorporError =>
       `The snapshot data at "${object}" needs the key ${JSON.stringify(keyId.slice(0, 100))}, which the vault lacks. ` +
       'Restore the installation from a backup, or start from another snapshot.',
   });
+
+export const filesChanged = (): TorporError =>
+  new TorporError({
+    code: 'ABORTED',
+    reason: 'FILE_CHANGED',
+    message: 'The files of a snapshot changed while they were read. Stop what writes to them and try again.',
+  });

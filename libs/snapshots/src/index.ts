@@ -6,4 +6,5 @@ export { mapAhead } from './map-ahead.js';
 export type { SnapshotOrigin } from './origin.js';
 export { readChunks } from './pack-reader.js';
 export * from './restore-snapshot.js';
+export { Survey } from './survey.js';
 export * from './write-snapshot.js';

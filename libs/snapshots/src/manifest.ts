@@ -44,6 +44,16 @@ export function snapshotPrefix(id: string): string {
   });
 }
 
+/** The runs of an entry's bytes that its tree's chunks hold. */
+export function* runsOf(entry: StoredEntry): Generator<{ start: number; end: number }> {
+  if (entry.type !== 'file') return;
+  let start = 0;
+  for (const [end, holeLength] of [...(entry.holes ?? []), [entry.size, 0] as const]) {
+    if (start < end) yield { start, end };
+    start = end + holeLength;
+  }
+}
+
 /** The size of the files of these trees, less their holes. */
 export const unpackedBytes = ({ trees, treeNames }: Manifest, names = treeNames): number =>
   names.flatMap((name) => trees.get(name)?.chunks ?? []).reduce((sum, { size }) => sum + size, 0);

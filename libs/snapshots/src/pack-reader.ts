@@ -110,7 +110,7 @@ export function readChunks(
     const slab = Slab.take(bytes);
     const fetch = (read: Read): Promise<void> => limit(fetchInto, slab.bytes, store, read, signal);
     for await (const _ of mapAhead(readsOf(chunks, slab.bytes.length), readsAtOnce, fetch));
-    const number = await slab.decode(encoded);
+    const number = await slab.run('decodeChunks', encoded, bytes);
     if (number === undefined) return { slab, chunks };
     const { hash, offset, pack } = chunks[number] as Chunk;
     throw damaged(`chunk ${hash}, at byte ${offset} of the pack "${pack.key}",`, 'is damaged');

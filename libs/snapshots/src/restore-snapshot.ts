@@ -4,7 +4,7 @@ import type { ObjectStore } from '#object-store';
 import type { Batch } from './batch.js';
 import type { Keyring } from './cipher.js';
 import { damaged } from './failures.js';
-import { type Manifest, manifestKey, type StoredEntry } from './manifest.js';
+import { type Manifest, manifestKey, runsOf, type StoredEntry } from './manifest.js';
 import { readChunks } from './pack-reader.js';
 
 /**
@@ -42,21 +42,18 @@ async function* partsOf(
   let rest: Buffer = Buffer.alloc(0);
 
   async function* extentsOf(entry: StoredEntry): AsyncGenerator<Extent> {
-    if (entry.type !== 'file') return;
-    let offset = 0;
-    for (const [holeStart, holeLength] of [...(entry.holes ?? []), [entry.size, 0] as const]) {
-      while (offset < holeStart) {
+    for (const { start, end } of runsOf(entry)) {
+      for (let offset = start; offset < end; ) {
         if (rest.length === 0) {
           const next = await batches.next();
           if (next.done) throw unsound();
           rest = next.value.data;
         }
-        const data = rest.subarray(0, Math.min(rest.length, holeStart - offset));
+        const data = rest.subarray(0, Math.min(rest.length, end - offset));
         rest = rest.subarray(data.length);
         yield { offset, data };
         offset += data.length;
       }
-      offset += holeLength;
     }
   }
 

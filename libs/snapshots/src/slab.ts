@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { ThreadPool } from '#concurrency';
 import { packageRoot } from '#toolchain';
-import { decodeChunks, type EncodedChunk, type HashedChunk, hashChunks } from './chunk-codec.js';
-import type { SlabJob, SlabResult } from './slab-thread.js';
+import { doJob, type InputOf, type JobName, type OutputOf, type SlabJob } from './slab-jobs.js';
 
 export const slabBytes = 8 * 1024 * 1024;
 
@@ -12,7 +11,7 @@ const maxSpares = 8;
 const sparesKeptMs = 30_000;
 
 // A thread runs the built file, also when this one runs from source.
-const threads = new ThreadPool<SlabJob, SlabResult>(
+const threads = new ThreadPool<SlabJob, unknown>(
   join(packageRoot(), 'dist/libs/snapshots/src/slab-thread.js'),
 );
 const spares: Slab[] = [];
@@ -40,16 +39,13 @@ export class Slab {
     forgetSpares.refresh();
   }
 
-  async hash(sizes: number[]): Promise<HashedChunk[]> {
-    if (isLittle(sizes)) return hashChunks(this.bytes, sizes);
-    return (await threads.run({ memory: this.bytes.buffer, sizes })).hashed ?? [];
-  }
-
-  /** As `decodeChunks`. */
-  async decode(chunks: EncodedChunk[]): Promise<number | undefined> {
-    if (isLittle(chunks.map(({ size }) => size))) return decodeChunks(this.bytes, chunks);
-    return (await threads.run({ memory: this.bytes.buffer, chunks })).damaged;
+  /** Does a job on its content, in a thread unless that concerns few bytes. */
+  async run<Name extends JobName>(
+    name: Name,
+    input: InputOf<Name>,
+    workBytes: number,
+  ): Promise<OutputOf<Name>> {
+    const job = { memory: this.bytes.buffer, name, input };
+    return (workBytes < leastThreadBytes ? doJob(job) : threads.run(job)) as Promise<OutputOf<Name>>;
   }
 }
-
-const isLittle = (sizes: number[]): boolean => sizes.reduce((sum, size) => sum + size, 0) < leastThreadBytes;

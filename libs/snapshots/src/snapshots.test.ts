@@ -1,5 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { DirectoryStore } from '#object-store';
 import { describeTree, listKeys, makeSampleTree, seededBytes, temporaryDirectory } from '#test-harness';
 import {
@@ -8,6 +9,7 @@ import {
   readManifest,
   restoreSnapshot,
   type SnapshotOrigin,
+  Survey,
   writeSnapshot,
 } from './index.js';
 
@@ -151,6 +153,32 @@ describe('a snapshot', () => {
     await expect(write('s', undefined, abort.signal)).rejects.toThrow('enough');
     const trees = { data: source, absent: join(source, 'absent') };
     await expect(writeSnapshot(store, { id: 's', keys, trees, origin })).rejects.toThrow(/absent/);
+    expect(await listKeys(store)).toEqual([]);
+  });
+
+  it('goes on from a survey that began before its directory was renamed', async () => {
+    put('file', seededBytes(1, 20 * MiB));
+    const survey = new Survey();
+    const surveying = survey.of('data', source);
+    await setImmediate();
+    const data = join(temporaryDirectory(), 'renamed');
+    fs.renameSync(source, data);
+    await writeSnapshot(store, { id: 's', keys, trees: { data }, origin, survey });
+    expect(await survey.of('data', data)).toBe(await surveying);
+    expect(await restored('s')).toEqual(describeTree(data));
+  });
+
+  it.each([
+    ['written to', () => put('file', seededBytes(2, MiB))],
+    ['cut short', () => put('file', 'short')],
+    ['removed', () => fs.rmSync(join(source, 'file'))],
+  ])('is not stored if a file was %s after its survey', async (_, change) => {
+    put('file', seededBytes(1, MiB));
+    const survey = new Survey();
+    await survey.of('data', source);
+    change();
+    const writing = writeSnapshot(store, { id: 's', keys, trees: { data: source }, origin, survey });
+    await expect(writing).rejects.toMatchObject({ reason: 'FILE_CHANGED' });
     expect(await listKeys(store)).toEqual([]);
   });
 

@@ -1,7 +1,7 @@
 import { closeSync } from 'node:fs';
 import { TorporError } from '#errors';
 import { pageBytes, readInto, walkTree } from '#file-trees';
-import { type Batch, batchesOf } from './batch.js';
+import { type HashedChunk, sumOf } from './chunk-codec.js';
 import { Chunker, type CutSlab } from './chunker.js';
 import type { Hole, StoredEntry } from './manifest.js';
 import { mapAhead } from './map-ahead.js';
@@ -14,27 +14,33 @@ const lineCost = 100;
 const holeCost = 50;
 const slabsAhead = 3;
 
-/** Reads the trees of one snapshot. */
-export class Capture {
-  readonly trees = new Map<string, { entries: StoredEntry[]; hashes: string[] }>();
+/** A tree as a manifest lists it, but for where its chunks are stored. */
+export type SurveyedTree = { entries: StoredEntry[]; chunks: HashedChunk[] };
+
+/** Lists, cuts and hashes the trees of one snapshot. It needs no key and no store, so it can start early. */
+export class Survey {
+  private readonly trees = new Map<string, Promise<SurveyedTree>>();
   private listingBytes = 0;
   private fileBytes = 0;
 
   constructor(private readonly signal?: AbortSignal) {}
 
-  async *batches(name: string, directory: string): AsyncGenerator<Batch> {
-    const entries: StoredEntry[] = [];
-    const hashes: string[] = [];
-    this.trees.set(name, { entries, hashes });
-    const hashed = mapAhead(this.cut(directory, entries), slabsAhead, async ({ slab, sizes }) => ({
-      slab,
-      chunks: await slab.hash(sizes),
-    }));
-    for await (const batch of batchesOf(hashed)) {
-      this.charge(lineCost * batch.chunks.length);
-      for (const { hash } of batch.chunks) hashes.push(hash);
-      yield batch;
+  /** A tree is read once, from the directory of the first call. That may be renamed meanwhile. */
+  of(name: string, directory: string): Promise<SurveyedTree> {
+    const tree = this.trees.get(name) ?? this.read(directory);
+    this.trees.set(name, tree);
+    return tree;
+  }
+
+  private async read(directory: string): Promise<SurveyedTree> {
+    const tree: SurveyedTree = { entries: [], chunks: [] };
+    const hash = ({ slab, sizes }: CutSlab): Promise<HashedChunk[]> =>
+      slab.run('hashChunks', sizes, sumOf(sizes)).finally(() => slab.release());
+    for await (const chunks of mapAhead(this.cut(directory, tree.entries), slabsAhead, hash)) {
+      this.charge(lineCost * chunks.length);
+      tree.chunks.push(...chunks);
     }
+    return tree;
   }
 
   private async *cut(directory: string, entries: StoredEntry[]): AsyncGenerator<CutSlab> {

@@ -1,9 +1,9 @@
 import { hasCode } from '#errors';
 import type { ObjectStore } from '#object-store';
-import { copiesFrom } from './batch.js';
-import { Capture } from './capture.js';
-import type { PlainChunk } from './chunk-codec.js';
+import { type Batch, chunksIn } from './batch.js';
+import type { HashedChunk } from './chunk-codec.js';
 import { type Keyring, keyForObject, type SnapshotKey } from './cipher.js';
+import { gatherChunks } from './gather-chunks.js';
 import { chunksOfParent, chunksToMove } from './inheritance.js';
 import {
   type Chunk,
@@ -18,6 +18,7 @@ import { decodeManifest, encodeManifest, fetchManifest, requireManifest } from '
 import { checkedOrigin, type SnapshotOrigin } from './origin.js';
 import { readChunks } from './pack-reader.js';
 import { PackWriter } from './pack-writer.js';
+import { Survey, type SurveyedTree } from './survey.js';
 
 export type SnapshotRequest = {
   id: string;
@@ -27,6 +28,8 @@ export type SnapshotRequest = {
   keys: Keyring;
   /** Directories by tree name. Nothing may write to them meanwhile. */
   trees: Record<string, string>;
+  /** One that was started on some of the trees. Nothing may have written to those since. */
+  survey?: Survey;
   origin: SnapshotOrigin;
   signal?: AbortSignal;
 };
@@ -55,12 +58,18 @@ export async function writeSnapshot(store: ObjectStore, request: SnapshotRequest
     return summarize(await decodeManifest(id, finished, keys), finished, key);
   }
 
-  const inheritable = await chunksOfParent(store, parent, keys);
-  const { manifest, encoded, writer } = await writePacks(store, checked, inheritable).catch((error) => {
-    // A pack of the parent proved damaged when it was read. The files still have all that it held.
-    if (hasCode(error, 'DATA_LOSS')) return writePacks(store, checked, new Map());
-    throw error;
-  });
+  const inheriting = chunksOfParent(store, parent, keys);
+  // A failure is reported when its turn comes.
+  inheriting.catch(() => {});
+  const surveyed = await surveyAll(request);
+  const inheritable = await inheriting;
+  const { manifest, encoded, writer } = await writePacks(store, checked, surveyed, inheritable).catch(
+    (error) => {
+      // A pack of the parent proved damaged when it was read. The files still have all that it held.
+      if (hasCode(error, 'DATA_LOSS')) return writePacks(store, checked, surveyed, new Map());
+      throw error;
+    },
+  );
   await store.put(manifestKey(id), encoded, { ifAbsent: true });
   const winner = await requireManifest(store, id);
   if (winner.equals(encoded)) return summarize(manifest, encoded, key);
@@ -68,15 +77,28 @@ export async function writeSnapshot(store: ObjectStore, request: SnapshotRequest
   return summarize(await decodeManifest(id, winner, keys), winner, key);
 }
 
+type Surveyed = { name: string; directory: string; tree: SurveyedTree };
+
+async function surveyAll({
+  trees,
+  signal,
+  survey = new Survey(signal),
+}: SnapshotRequest): Promise<Surveyed[]> {
+  const surveyed: Surveyed[] = [];
+  for (const [name, directory] of Object.entries(trees))
+    surveyed.push({ name, directory, tree: await survey.of(name, directory) });
+  return surveyed;
+}
+
 async function writePacks(
   store: ObjectStore,
-  { id, key, keys, trees, origin, signal }: SnapshotRequest & { key: SnapshotKey },
+  { id, key, keys, origin, signal }: SnapshotRequest & { key: SnapshotKey },
+  surveyed: Surveyed[],
   inheritable: Map<string, Chunk>,
 ): Promise<{ manifest: Manifest; encoded: Buffer; writer: PackWriter }> {
-  const capture = new Capture(signal);
   const writer = new PackWriter(store, key);
 
-  async function* chunksToWrite(): AsyncGenerator<PlainChunk> {
+  async function* batchesToWrite(): AsyncGenerator<Batch> {
     const seen = new Set<string>();
     const shared: Chunk[] = [];
     function isNew(hash: string): boolean {
@@ -86,24 +108,21 @@ async function writePacks(
       if (inherited) shared.push(inherited);
       return !inherited;
     }
-    for (const [name, directory] of Object.entries(trees)) {
-      for await (const batch of capture.batches(name, directory)) yield* copiesFrom(batch, isNew);
-    }
-    for await (const batch of readChunks(store, chunksToMove(shared), keys, signal)) yield* copiesFrom(batch);
+    for (const { directory, tree } of surveyed) yield* gatherChunks(directory, tree, isNew, signal);
+    yield* readChunks(store, chunksToMove(shared), keys, signal);
   }
 
   try {
-    await writer.write(chunksToWrite());
+    await writer.write(chunksIn(batchesToWrite()));
     const packs = new Set<Pack>();
-    const locate = (hash: string): Chunk => {
+    const locate = ({ hash }: HashedChunk): Chunk => {
       const chunk = writer.chunks.get(hash) ?? inheritable.get(hash);
       if (!chunk) throw new Error(`The chunk ${hash} was neither written nor inherited.`);
       packs.add(chunk.pack);
       return chunk;
     };
     const stored = new Map<string, StoredTree>();
-    for (const [name, { entries, hashes }] of capture.trees)
-      stored.set(name, { entries, chunks: hashes.map(locate) });
+    for (const { name, tree } of surveyed) stored.set(name, { ...tree, chunks: tree.chunks.map(locate) });
     const manifest = { id, origin, treeNames: [...stored.keys()], trees: stored, packs: [...packs] };
     const encoded = await encodeManifest(manifest, key);
     signal?.throwIfAborted();

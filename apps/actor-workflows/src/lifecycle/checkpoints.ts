@@ -49,6 +49,7 @@ export class Checkpoints {
       scope: commitScopeOf(actor),
       spareRequests,
       keepRunning: true,
+      storesMemory: true,
       limitMs: this.limits.stepMs,
     });
     if (refusal) return aborted(refusal);

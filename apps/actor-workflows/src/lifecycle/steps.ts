@@ -152,6 +152,7 @@ export class Steps {
         spareRequests: isAutomatic(sleepCause),
         lastChance,
         measure: actor.state === ActorState.PAUSING,
+        storesMemory: actor.state !== ActorState.PAUSING,
         salvage: lastChance && hasDurableDirectory(actor) && !isGoldenActor(actor),
         limitMs: this.limits.stepMs,
       },

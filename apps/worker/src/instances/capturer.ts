@@ -172,18 +172,22 @@ export class Capturer {
 
   private keep(
     { actor, epoch, provenance, diskStop }: Instance,
-    { captureId }: CaptureRequest,
+    { captureId, storesMemory }: CaptureRequest,
     directory: string,
     content: Content,
   ): Promise<void> {
-    return this.captures.keep(directory, {
-      id: captureId,
-      actor,
-      epoch,
-      provenance: present(provenance),
-      diskExcess: diskStop?.excess,
-      ...content,
-    });
+    return this.captures.keep(
+      directory,
+      {
+        id: captureId,
+        actor,
+        epoch,
+        provenance: present(provenance),
+        diskExcess: diskStop?.excess,
+        ...content,
+      },
+      storesMemory && content.scope === FULL,
+    );
   }
 
   /** Freezes the actor, with a checkpoint in the directory if its memory is wanted. */

@@ -7,9 +7,10 @@ import { messageOf, TorporError } from '#errors';
 import { removeTree, syncDirectory, syncTree } from '#file-trees';
 import { Background, Bus } from '#messaging';
 import { LifecycleService, type SnapshotContentScope } from '#protocol';
+import { Survey } from '#snapshots';
 import { loggerFor } from '#telemetry';
 import { WorkerConfig } from '../worker-config.js';
-import type { LocalState, Provenance } from './saved-state.js';
+import { checkpointTree, type LocalState, type Provenance } from './saved-state.js';
 import { SnapshotCache } from './snapshot-cache.js';
 
 type Description = {
@@ -28,6 +29,8 @@ export type Capture = Description &
   LocalState & {
     /** The snapshot that was last made of it. */
     upload?: { snapshotId: string; bytes: number };
+    /** Of its memory, begun for its first upload. */
+    survey?: Survey;
     /** Aborts when it is discarded. */
     discarded: AbortController;
     users: Set<Promise<unknown>>;
@@ -92,21 +95,20 @@ export class Captures implements OnModuleInit {
     );
   }
 
-  /** Makes a frozen actor's directory a capture. Once this resolves, it survives a power cut. */
-  async keep(directory: string, description: Description): Promise<void> {
-    await writeFile(
-      join(directory, descriptionFile),
-      JSON.stringify({ version: formatVersion, ...description }),
-    );
-    await syncTree(directory);
-    const parent = await open(this.config.path('captures'));
-    try {
-      await rename(directory, this.config.path('captures', description.id));
-      await parent.sync();
-    } finally {
-      await parent.close();
-    }
-    this.track(description);
+  /**
+   * Makes a frozen actor's directory a capture. Once this resolves, it survives a power cut. Memory that is to
+   * be stored is hashed meanwhile, since a sync leaves the CPU idle.
+   */
+  async keep(directory: string, description: Description, storesMemory: boolean): Promise<void> {
+    const discarded = new AbortController();
+    const survey = new Survey(discarded.signal);
+    // The upload gets the failure, and its next attempt reads afresh.
+    if (storesMemory) survey.of(checkpointTree, join(directory, checkpointTree)).catch(() => {});
+    await this.moveIn(directory, description).catch((error: unknown) => {
+      discarded.abort();
+      throw error;
+    });
+    this.track(description, { discarded, survey });
   }
 
   async use<Result>(id: string, use: (capture: Capture) => Promise<Result>): Promise<Result> {
@@ -147,6 +149,21 @@ export class Captures implements OnModuleInit {
     for (const capture of this.all()) await this.review(capture);
   }
 
+  private async moveIn(directory: string, description: Description): Promise<void> {
+    await writeFile(
+      join(directory, descriptionFile),
+      JSON.stringify({ version: formatVersion, ...description }),
+    );
+    await syncTree(directory);
+    const parent = await open(this.config.path('captures'));
+    try {
+      await rename(directory, this.config.path('captures', description.id));
+      await parent.sync();
+    } finally {
+      await parent.close();
+    }
+  }
+
   private async review(capture: Capture): Promise<void> {
     capture.reviewAt = performance.now() + backoff(++capture.reviews, firstReviewMs, 60_000);
     const question = { actor: capture.actor, captureId: capture.id };
@@ -174,14 +191,14 @@ export class Captures implements OnModuleInit {
       await readFile(this.config.path('captures', id, descriptionFile), 'utf8'),
     );
     if (version !== formatVersion) throw new Error(`its format version is ${version}`);
-    this.track(description);
+    this.track(description, { discarded: new AbortController() });
   }
 
-  private track(description: Description): void {
+  private track(description: Description, work: Pick<Capture, 'discarded' | 'survey'>): void {
     this.byId.set(description.id, {
       ...description,
       directory: this.config.path('captures', description.id),
-      discarded: new AbortController(),
+      ...work,
       users: new Set(),
       reviews: 0,
       reviewAt: performance.now() + firstReviewMs,

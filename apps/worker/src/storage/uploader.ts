@@ -60,7 +60,8 @@ export class Uploader {
     capture: Capture,
     { snapshotId, parentId, scope, storageLocation }: UploadRequest,
   ): Promise<Uploaded> {
-    const { actor, directory, provenance } = capture;
+    const { actor, directory, provenance, survey } = capture;
+    capture.survey = undefined;
     const full = scope === SnapshotContentScope.FULL;
     const names = [...(full ? [checkpointTree] : []), ...(await volumeTreesIn(directory))];
     const store = this.stores.nameFor(storageLocation);
@@ -74,6 +75,7 @@ export class Uploader {
         id: snapshotId,
         parent: parentId || undefined,
         keys,
+        survey,
         trees: Object.fromEntries(names.map((name) => [name, join(directory, name)])),
         origin: {
           ...provenance,
