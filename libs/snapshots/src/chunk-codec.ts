@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { compress, decompress } from '@mongodb-js/zstd';
+import { copyBytes } from './copy-bytes.js';
 import { decrypt, encrypt, type Key, placeOf, tagBytes } from './gcm.js';
 import { decompressedBound } from './zstd-frame.js';
 
@@ -51,7 +52,7 @@ export async function compressChunks(bytes: Buffer, chunks: HashedChunk[]): Prom
     end += size;
   }
   end = 0;
-  for (const frame of frames) end += frame.copy(bytes, end) + tagBytes;
+  for (const frame of frames) end += copyBytes(frame, bytes, end) + tagBytes;
   return frames.map(({ length }) => length + tagBytes);
 }
 
@@ -64,7 +65,7 @@ export function encryptChunks(
   for (const length of lengths) {
     const frame = bytes.subarray(end, end + length - tagBytes);
     for (const piece of encrypt(key, ...placeOf(packKey, offset + end), [frame]))
-      end += piece.copy(bytes, end);
+      end += copyBytes(piece, bytes, end);
   }
 }
 
@@ -86,7 +87,7 @@ export async function decodeChunks(bytes: Buffer, chunks: EncodedChunk[]): Promi
     });
     const plain = await decodeFrames(group);
     if (!plain) return first + (await firstDamaged(group));
-    written += plain.copy(bytes, written);
+    written += copyBytes(plain, bytes, written);
   }
   return undefined;
 }

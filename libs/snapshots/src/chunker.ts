@@ -1,4 +1,5 @@
 import { isZeroPage, pageBytes } from '#file-trees';
+import { copyBytes } from './copy-bytes.js';
 import { Slab } from './slab.js';
 
 const minChunkBytes = 16 * 1024;
@@ -60,7 +61,7 @@ export class Chunker {
       // The short last page of a file has a smaller chance, so that small files too make chunks of the usual size.
       const isCut =
         size >= minChunkBytes && fingerprint(view, start, end) < (2 ** 32 / meanGapBytes) * (end - start);
-      if (this.filled < start) bytes.copyWithin(this.filled, start, end);
+      if (this.filled < start) copyBytes(bytes.subarray(start, end), bytes, this.filled);
       this.filled += end - start;
       if (isCut || size + pageBytes > maxChunkBytes) this.cut();
     }
@@ -71,7 +72,7 @@ export class Chunker {
   nextSlab(): CutSlab {
     const { slab, sizes } = this;
     this.slab = Slab.take();
-    this.filled = slab.bytes.copy(this.slab.bytes, 0, this.lastCut, this.filled);
+    this.filled = copyBytes(slab.bytes.subarray(this.lastCut, this.filled), this.slab.bytes, 0);
     this.sizes = [];
     this.lastCut = 0;
     return { slab, sizes };

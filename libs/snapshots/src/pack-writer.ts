@@ -9,6 +9,7 @@ import {
   sumOf,
 } from './chunk-codec.js';
 import type { SnapshotKey } from './cipher.js';
+import { copyBytes } from './copy-bytes.js';
 import { filesChanged } from './failures.js';
 import { cipher } from './gcm.js';
 import { type Chunk, formatVersion, newPackKey, type Pack } from './manifest.js';
@@ -32,7 +33,7 @@ async function* inSlabs(plain: AsyncIterable<PlainChunk>): AsyncGenerator<Filled
     }
     current ??= { slab: Slab.take(room), members: [], end: 0, room: 0 };
     current.members.push({ hash, size: data.length });
-    current.end += data.copy(current.slab.bytes, current.end);
+    current.end += copyBytes(data, current.slab.bytes, current.end);
     current.room += room;
   }
   if (current) yield current;
@@ -76,7 +77,8 @@ export class PackWriter {
           pack.size += length;
         }
         // A store may keep what it is given.
-        const piece = Buffer.from(slab.bytes.subarray(0, bytes));
+        const piece = Buffer.allocUnsafe(bytes);
+        copyBytes(slab.bytes.subarray(0, bytes), piece, 0);
         slab.release();
         yield piece;
       }

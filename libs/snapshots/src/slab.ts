@@ -7,7 +7,7 @@ export const slabBytes = 8 * 1024 * 1024;
 
 /** Less is done sooner than it is handed to a thread. */
 const leastThreadBytes = 256 * 1024;
-const maxSpares = 8;
+const maxSpares = 9;
 const sparesKeptMs = 30_000;
 
 // A thread runs the built file, also when this one runs from source.
