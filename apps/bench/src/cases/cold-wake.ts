@@ -32,7 +32,7 @@ async function wakeRow(bench: Bench, site: Site, program: BareProgram, store: Ob
   const prepare = (): Promise<void> => pause(settleMs).then(() => warmMemory(bench, 2.25 * mebibytes));
 
   const samples = await interleave(
-    { rounds: bench.quick ? 2 : 7, warmUps: 1 },
+    { rounds: bench.quick ? 2 : 5 },
     {
       async torpor() {
         await prepare();
@@ -88,7 +88,7 @@ async function peakWith(site: Site, mebibytes: number): Promise<number> {
 }
 
 async function memoryRow({ quick }: Bench, site: Site): Promise<Row> {
-  const [small, large] = quick ? [128, 512] : [256, 2048];
+  const [small, large] = quick ? [64, 256] : [256, 2048];
   const baseline = { title: `with ${small} MiB`, samples: [await peakWith(site, small)] };
   const title = `A worker's peak memory over a suspend and a wake from S3, ${large} MiB of buffers`;
   return { title, unit: 'MiB', samples: [await peakWith(site, large)], baseline };

@@ -50,7 +50,9 @@ export const suspend: Case = {
   run: (bench) =>
     run(
       bench,
-      bench.quick ? [buffers(512, 2), heap(100, 2), files(2000, 2)] : [buffers(512, 7), heap(400, 5)],
+      bench.quick
+        ? [buffers(512, 2), heap(100, 1), files(2000, 1)]
+        : [{ ...buffers(512, 5), idleRounds: 3 }, heap(400, 5)],
       (site) => neighbourRow(site, bench.quick ? 128 : 512),
     ),
 };

@@ -21,6 +21,8 @@ export type Subject = {
   kind: LoadKind;
   size: number;
   rounds: number;
+  /** Further rounds, each after a pause in place of `warmMemory`, as an idle actor's suspend comes. */
+  idleRounds?: number;
   /** Ends the titles of its rows. */
   title: string;
   targets?: { time: Target; bytes: Target };
@@ -28,18 +30,19 @@ export type Subject = {
 
 type Sample = { wakeMs: number; sleepMs: number; bytes: number };
 
+type Series = Record<'torpor' | 'baseline', Sample[]>;
+
 const mebibyte = 1024 * 1024;
 const settleMs = 300;
+const idleMs = 5000;
 
 async function round(
-  bench: Bench,
   { count, load, sleep }: Loaded,
-  imageBytes: number,
+  prepare: () => Promise<void>,
 ): Promise<Omit<Sample, 'bytes'>> {
   const { firstByteMs } = await count();
   await load.change();
-  await pause(settleMs);
-  await warmMemory(bench, (1.25 * imageBytes) / mebibyte);
+  await prepare();
   return { wakeMs: firstByteMs, sleepMs: await sleep() };
 }
 
@@ -66,7 +69,7 @@ export async function suspendRows(
   program: BareProgram,
   subject: Subject,
 ): Promise<Row[]> {
-  const { kind, size, rounds, title, targets } = subject;
+  const { kind, size, rounds, idleRounds = 0, title, targets } = subject;
   const hasFiles = kind === 'workspace';
   const worker = new OnlyWorker(site);
   const bare = await BareActor.boot(bench, program);
@@ -74,43 +77,61 @@ export async function suspendRows(
   await Promise.all([actor.sleep(), plain.sleep()]);
   await worker.settled();
   const imageBytes = await treeBytes(bare.image);
-  const { torpor, baseline } = await interleave<'torpor' | 'baseline', Sample>(
-    { rounds },
-    {
-      async torpor() {
-        const times = await round(bench, actor, imageBytes);
-        await worker.settled();
-        return { ...times, bytes: await addedBytes(site, kind) };
+  const series = (rounds: number, prepare: () => Promise<void>): Promise<Series> =>
+    interleave(
+      { rounds },
+      {
+        async torpor() {
+          const times = await round(actor, prepare);
+          await worker.settled();
+          return { ...times, bytes: await addedBytes(site, kind) };
+        },
+        async baseline() {
+          const { wakeMs, sleepMs } = await round(plain, prepare);
+          const [archiveMs, archiveBytes] = hasFiles ? await archive(bench, bare.data) : [0, 0];
+          return {
+            wakeMs,
+            sleepMs: sleepMs + archiveMs,
+            bytes: (await treeBytes(bare.image)) + archiveBytes,
+          };
+        },
       },
-      async baseline() {
-        const { wakeMs, sleepMs } = await round(bench, plain, imageBytes);
-        const [archiveMs, archiveBytes] = hasFiles ? await archive(bench, bare.data) : [0, 0];
-        return { wakeMs, sleepMs: sleepMs + archiveMs, bytes: (await treeBytes(bare.image)) + archiveBytes };
-      },
-    },
+    );
+  const warm = await series(rounds, () =>
+    pause(settleMs).then(() => warmMemory(bench, (1.25 * imageBytes) / mebibyte)),
   );
+  const idle = await series(idleRounds, () => pause(idleMs));
   await worker.loseCache();
   await Promise.all([actor.load.verify(), plain.load.verify()]);
   await Promise.all([deleteActor(site, kind), plain.sleep()]);
 
-  const row = (
-    what: string,
-    unit: string,
-    pick: (sample: Sample) => number,
-    against: string,
-    target?: Target,
-  ): Row => ({
-    title: `${what}, ${title}`,
-    unit,
-    samples: torpor.map(pick),
-    baseline: { title: against, samples: baseline.map(pick), target },
-  });
   const tar = hasFiles ? ' and `tar`' : '';
+  const time: Figure = {
+    unit: 'ms',
+    of: ({ sleepMs }) => sleepMs,
+    against: `bare \`runsc checkpoint\`${tar}`,
+    target: targets?.time,
+  };
+  const bytes: Figure = {
+    unit: 'MiB',
+    of: ({ bytes }) => bytes / mebibyte,
+    against: `the raw image${tar}`,
+    target: targets?.bytes,
+  };
+  const wake: Figure = { unit: 'ms', of: ({ wakeMs }) => wakeMs, against: 'bare `runsc restore`' };
   return [
-    row('Suspend', 'ms', ({ sleepMs }) => sleepMs, `bare \`runsc checkpoint\`${tar}`, targets?.time),
-    row('Bytes stored', 'MiB', ({ bytes }) => bytes / mebibyte, `the raw image${tar}`, targets?.bytes),
-    ...(hasFiles
-      ? [row('Request to first byte, cached', 'ms', ({ wakeMs }) => wakeMs, 'bare `runsc restore`')]
-      : []),
+    rowOf(`Suspend, ${title}`, warm, time),
+    ...(idleRounds > 0 ? [rowOf(`Suspend after ${idleMs / 1000} s of rest, ${title}`, idle, time)] : []),
+    rowOf(`Bytes stored, ${title}`, warm, bytes),
+    ...(hasFiles ? [rowOf(`Request to first byte, cached, ${title}`, warm, wake)] : []),
   ];
 }
+
+type Figure = { unit: string; of(sample: Sample): number; against: string; target?: Target };
+
+const rowOf = (title: string, { torpor, baseline }: Series, { unit, of, against, target }: Figure): Row => ({
+  title,
+  unit,
+  samples: torpor.map(of),
+  baseline: { title: against, samples: baseline.map(of), target },
+});
