@@ -75,7 +75,7 @@ async function samplerOf({ call, sleep }: Sleeper): Promise<() => Promise<number
 
 async function smallRows(bench: Bench, site: Site, program: BareProgram): Promise<Row[]> {
   const { frozen, suspended, bare } = await interleave(
-    { rounds: bench.quick ? 6 : 40, warmUps: bench.quick ? 1 : 3 },
+    { rounds: bench.quick ? 5 : 30, warmUps: bench.quick ? 1 : 2 },
     {
       frozen: await samplerOf(await freezingActorOf(site, 'frozen')),
       suspended: await samplerOf(await actorOf(site, 'small')),
