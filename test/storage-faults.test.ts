@@ -170,6 +170,29 @@ describeWithMounts('with the store and the first of two workers on small disks',
     expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
   });
 
+  it('moves a large workspace out of the cache, and has it from the store for a revert', async () => {
+    const inodesOf = (folder: string) =>
+      filesUnder(onWorker(folder))
+        .filter((file) => file.endsWith('/file-7'))
+        .map((file) => fs.statSync(file).ino);
+    await create('a');
+    await site.run(
+      'a',
+      'void Array.from({ length: 1001 }, (_, n) => fs.writeFileSync("/data/file-" + n, ""))',
+    );
+    await site.count('a');
+    await suspend('a');
+    await untilEmpty('captures');
+    const cached = inodesOf('cache');
+    expect(cached).toHaveLength(1);
+
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    expect([inodesOf('actors'), inodesOf('cache')]).toEqual([cached, []]);
+    await site.api.control.revertActor({ actor: ref('a') });
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    expect(inodesOf('actors')).toHaveLength(1);
+  });
+
   describe('a store', () => {
     it.each([
       ['full', () => storeDisk.fill(1), 'ENOSPC'],

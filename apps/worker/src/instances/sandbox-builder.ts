@@ -26,7 +26,7 @@ import { writeMountedFiles } from './mounted-files.js';
 import { RestoreTurns } from './restore-turns.js';
 import { type Materials, sandboxSpecOf } from './sandbox-spec.js';
 import { verdictOf } from './start-failures.js';
-import { prepareVolume } from './volumes.js';
+import { isSlowToCopy, prepareVolume } from './volumes.js';
 
 const log = loggerFor('worker');
 
@@ -86,17 +86,19 @@ export class SandboxBuilder implements OnModuleDestroy {
   }
 
   private async attempt(instance: Instance, request: StartRequest): Promise<void> {
-    try {
-      await this.withState(instance, request, 'memory', (memory) =>
+    const once = (): Promise<void> =>
+      this.withState(instance, request, 'memory', (memory) =>
         this.withState(instance, request, 'volumes', (volumes) =>
-          this.run(instance, request, { memory, volumes }).catch(async (error: unknown) => {
-            if (!hasReason(error, 'SPARE_FAILED') || instance.signal.aborted) throw error;
-            log.warn({ err: error, actor: instance.actor }, messageOf(error));
-            await removeTree(instance.directory);
-            await this.run(instance, request, { memory, volumes });
-          }),
+          this.run(instance, request, { memory, volumes }),
         ),
       );
+    try {
+      await once().catch(async (error: unknown) => {
+        if (!hasReason(error, 'SPARE_FAILED') || instance.signal.aborted) throw error;
+        log.warn({ err: error, actor: instance.actor }, messageOf(error));
+        await removeTree(instance.directory);
+        await once();
+      });
     } catch (error) {
       throw await this.disk.explain(error);
     }
@@ -123,11 +125,13 @@ export class SandboxBuilder implements OnModuleDestroy {
     await writeMountedFiles(filesDirectory, mounted, memory && join(memory.directory, checkpointTree));
     const trustBundleNamed = async (name: string): Promise<string> =>
       (await this.bus.call(TrustService.method.getTrustBundle, { name }, { signal })).pem;
+    const surrendered = isSlowToCopy(instance.initialFiles) ? volumes?.surrenderVolumes?.() : undefined;
     for (const volume of template.volumes) {
       const context = {
         actor,
         directory,
-        saved: volumes?.directory,
+        saved: surrendered ?? volumes?.directory,
+        mayMove: surrendered !== undefined,
         signal,
         reserve: this.disk.meter(),
         images: materials.images,

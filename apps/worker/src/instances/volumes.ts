@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { chmod, mkdir, readdir, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Identity, present } from '#domain';
-import { copyTree } from '#file-trees';
+import { isSystemError } from '#errors';
+import { copyTree, type TreeSize } from '#file-trees';
 import type { UnpackedImage } from '#images';
 import { ActorMetadataField, type SystemInfoVolumeSource, type Volume } from '#protocol';
 import type { Mount } from '#sandbox';
@@ -13,11 +14,24 @@ export type VolumeContext = {
   directory: string;
   /** The saved state that has the durable directories' content, if any. */
   saved: string | undefined;
+  /** Whether that content may be taken away. */
+  mayMove: boolean;
   signal: AbortSignal;
   reserve(bytes: number): Promise<void>;
   images: Map<string, UnpackedImage>;
   trustBundleNamed(name: string): Promise<string>;
 };
+
+/** What is quick to copy stays in the cache, for a revert. */
+export const isSlowToCopy = ({ entries, bytes }: TreeSize): boolean =>
+  entries > 1000 || bytes > 64 * 1024 * 1024;
+
+/** Without root, a directory that may not be written cannot be moved. */
+const move = (from: string, to: string): Promise<boolean> =>
+  rename(from, to).then(
+    () => true,
+    (error: unknown) => (isSystemError(error, 'EACCES') ? false : Promise.reject(error)),
+  );
 
 /** Makes a volume ready to be mounted. */
 export async function prepareVolume(
@@ -35,7 +49,8 @@ export async function prepareVolume(
   const content = context.saved && join(context.saved, volumeTree(volume.name));
   await mkdir(dirname(source), { recursive: true });
   if (content && existsSync(content)) {
-    await copyTree(content, source, context.signal, context.reserve);
+    if (!context.mayMove || !(await move(content, source)))
+      await copyTree(content, source, context.signal, context.reserve);
   } else {
     await mkdir(source);
     // For whichever user the containers run as.

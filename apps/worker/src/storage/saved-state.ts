@@ -15,7 +15,12 @@ export const isVolumeTree = (tree: string): boolean => dirname(tree) === volumes
 /** What a sandbox was made of, and so what a restore of it needs. */
 export type Provenance = Pick<SnapshotOrigin, 'ociSpecs' | 'images' | 'runsc' | 'relay'> & { cpu?: Cpu };
 
-export type LocalState = { directory: string; provenance: Provenance };
+export type LocalState = {
+  readonly directory: string;
+  provenance: Provenance;
+  /** Gives the directory if the caller may move the durable directories out of it. The state is then of no further use. */
+  surrenderVolumes?(): string | undefined;
+};
 
 export const thisCpu: Cpu = hostCpu();
 

@@ -4,6 +4,7 @@ import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
+import type { Identity } from '#domain';
 import { hasCode, messageOf } from '#errors';
 import { removeTree } from '#file-trees';
 import { type ObjectStore, requireClaim } from '#object-store';
@@ -66,14 +67,14 @@ export class SnapshotCache implements OnModuleInit {
     for (const key of new Set([keyOf(saved.snapshotId, 'memory'), keyOf(saved.snapshotId, half)])) {
       const copy = this.copies.get(key);
       if (!copy) continue;
-      const served = await this.holding(copy, async () => {
+      const served = await this.holding(copy, half, async () => {
         // Another start's download may fail in the half that this one can do without.
         const checking = copy.isIntact(half).catch((error: unknown) => {
           if (hasCode(error, 'UNAVAILABLE')) throw error;
           return false;
         });
         const isIntact = await unlessAborted(checking, signal);
-        if (isIntact) await use({ directory: copy.directory, provenance: await copy.ready });
+        if (isIntact) await use(this.stateOf(copy, await copy.ready, start));
         else if (this.copies.get(key) === copy) this.copies.delete(key);
         return isIntact;
       });
@@ -83,19 +84,20 @@ export class SnapshotCache implements OnModuleInit {
     // Before the download, which other starts may share, and which must not fail for this one's sake.
     const keys = await this.keys.forStart(start, saved);
     const copy = this.copies.get(key) ?? this.startDownload(saved, half, keys);
-    await this.holding(copy, async () =>
-      use({ directory: copy.directory, provenance: await unlessAborted(copy.ready, signal) }),
+    await this.holding(copy, half, async () =>
+      use(this.stateOf(copy, await unlessAborted(copy.ready, signal), start)),
     );
   }
 
   /** Takes over a directory that holds the same as a snapshot. */
-  adopt(id: string, { directory, provenance }: LocalState, bytes: number): void {
+  adopt(id: string, { directory, provenance, actor }: LocalState & { actor: Identity }, bytes: number): void {
     void this.forget([id]);
     const copy = this.add(id, 'memory', async (fresh) => {
       await rename(directory, fresh.directory);
       return provenance;
     });
     copy.bytes = bytes;
+    copy.owner = actor.uid;
     // Not at once: the caller may be about to use it.
     setImmediate(() => this.trim());
   }
@@ -119,12 +121,37 @@ export class SnapshotCache implements OnModuleInit {
       .map(([key, { lastUsed }]) => ({ lastUsed, evict: () => this.drop(key) }));
   }
 
-  private async holding<Result>(copy: SnapshotCopy, work: () => Promise<Result>): Promise<Result> {
+  /** An actor may take the files of its own snapshot, unless another start reads them. The copy then leaves the cache. */
+  private stateOf(copy: SnapshotCopy, provenance: Provenance, { actor }: Start): LocalState {
+    let isSurrendered = false;
+    return {
+      provenance,
+      get directory(): string {
+        if (isSurrendered) throw new Error('The durable directories have left this copy of the snapshot.');
+        return copy.directory;
+      },
+      surrenderVolumes: () => {
+        if (isSurrendered || copy.owner !== actor.uid || copy.volumeUsers !== 1) return undefined;
+        isSurrendered = true;
+        for (const [key, each] of this.copies) if (each === copy) this.copies.delete(key);
+        return copy.directory;
+      },
+    };
+  }
+
+  private async holding<Result>(
+    copy: SnapshotCopy,
+    half: Half,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
+    const volumeUsers = Number(half === 'volumes');
     copy.users++;
+    copy.volumeUsers += volumeUsers;
     try {
       return await work();
     } finally {
       copy.users--;
+      copy.volumeUsers -= volumeUsers;
       copy.lastUsed = performance.now();
       if (![...this.copies.values()].includes(copy)) void this.remove(copy);
       this.trim();
@@ -172,6 +199,7 @@ export class SnapshotCache implements OnModuleInit {
     const targets = names.map((name) => [name, join(copy.directory, name)]);
     await restoreSnapshot(store, manifest, keys, Object.fromEntries(targets), signal);
     copy.bytes = bytes;
+    copy.owner = manifest.origin.owner.uid;
     return manifest.origin;
   }
 

@@ -12,6 +12,10 @@ export type Fill = (copy: SnapshotCopy, signal: AbortSignal) => Promise<Provenan
 export class SnapshotCopy {
   bytes = 0;
   users = 0;
+  /** Those of its users that read its durable directories. */
+  volumeUsers = 0;
+  /** The uid of the actor that it was made of. */
+  owner: string | undefined;
   lastUsed: number = performance.now();
   readonly ready: Promise<Provenance>;
 
