@@ -1,9 +1,8 @@
 import { pause } from '#concurrency';
-import { removeTree, syncTree } from '#file-trees';
+import { BareActor } from '../bare/bare-actor.js';
 import { type BareProgram, bareProgram } from '../bare/bare-program.js';
-import type { Answer } from '../http-call.js';
 import { type Call, Load } from '../load.js';
-import { interleave, timed } from '../measure.js';
+import { interleave } from '../measure.js';
 import type { Row } from '../results/row.js';
 import { ref, Site } from '../site.js';
 import { until } from '../until.js';
@@ -33,33 +32,6 @@ async function freezingActorOf(site: Site, name: string): Promise<Sleeper> {
   return { call, sleep: () => until(`${name} to freeze`, isFrozen) };
 }
 
-/** Like an actor, it is saved anew after each wake. Its next bundle and FIFOs are made while it sleeps. */
-async function bareOf(bench: Bench, program: BareProgram): Promise<Sleeper> {
-  const data = bench.directory();
-  let sandbox = program.bundle(data);
-  let image = bench.directory();
-  let isAsleep = false;
-  await sandbox.boot();
-  return {
-    async call(path: string): Promise<Answer> {
-      const [restoreMs] = await timed(async () => isAsleep && sandbox.restore(image));
-      isAsleep = false;
-      const { firstByteMs, value } = await sandbox.call(path);
-      return { firstByteMs: restoreMs + firstByteMs, value };
-    },
-    async sleep(): Promise<void> {
-      await removeTree(image);
-      image = bench.directory();
-      await sandbox.checkpoint(image);
-      await sandbox.destroy();
-      // Or it would be written out during a later sample.
-      await syncTree(image);
-      sandbox = program.bundle(data);
-      isAsleep = true;
-    },
-  };
-}
-
 /** Gives what takes one sample: the time from a request to the first byte of its answer. */
 async function samplerOf({ call, sleep }: Sleeper): Promise<() => Promise<number>> {
   let count = 0;
@@ -79,7 +51,7 @@ async function smallRows(bench: Bench, site: Site, program: BareProgram): Promis
     {
       frozen: await samplerOf(await freezingActorOf(site, 'frozen')),
       suspended: await samplerOf(await actorOf(site, 'small')),
-      bare: await samplerOf(await bareOf(bench, program)),
+      bare: await samplerOf(await BareActor.boot(bench, program)),
     },
   );
   return [
@@ -100,7 +72,7 @@ async function smallRows(bench: Bench, site: Site, program: BareProgram): Promis
 
 async function largeRow(bench: Bench, site: Site, program: BareProgram): Promise<Row> {
   const mebibytes = bench.quick ? 128 : 512;
-  const [actor, plain] = [await actorOf(site, 'large'), await bareOf(bench, program)];
+  const [actor, plain] = [await actorOf(site, 'large'), await BareActor.boot(bench, program)];
   const loads = [actor, plain].map(({ call }) => new Load('buffers', call));
   await Promise.all(loads.map((load) => load.fill(mebibytes)));
   const { suspended, bare } = await interleave(
