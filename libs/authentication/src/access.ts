@@ -11,7 +11,7 @@ import {
   wildcard,
 } from '#access';
 import { atespaceKind, globalRef } from '#domain';
-import type { Resources } from '#event-store';
+import type { View } from '#event-store';
 import type { Authentication } from './authenticator.js';
 
 /**
@@ -26,7 +26,7 @@ export class Access {
 
   constructor(
     readonly caller: Authentication,
-    private readonly resources: Resources,
+    private readonly resources: View,
   ) {
     this.principal = caller.principal;
     this.grants = caller.grants;

@@ -21,7 +21,7 @@ export type Authentication = AuthenticateResponse & { askedAt: number };
 type Answer = { askedAt: number; verdict: AuthenticateResponse | TorporError };
 
 /** How long an answer serves new calls, which is thus how long a token outlives its revocation. */
-const freshMs = 1000;
+export const answerFreshMs = 1000;
 
 /** Asks the identity service whose a credential is. */
 @Injectable()
@@ -36,7 +36,11 @@ export class Authenticator {
   constructor(private readonly bus: Bus) {}
 
   /** Fails with UNAUTHENTICATED for a credential that is not valid. `source` is the caller's address. */
-  async authenticate(credential: Credential, source: string, maxAgeMs = freshMs): Promise<Authentication> {
+  async authenticate(
+    credential: Credential,
+    source: string,
+    maxAgeMs = answerFreshMs,
+  ): Promise<Authentication> {
     const key = 'token' in credential ? hashOfToken(credential.token) : `uri ${credential.certificateUri}`;
     const oldest = Math.max(performance.now() - maxAgeMs, this.changedAt);
     let answer = this.accepted.get(key) ?? this.refused.get(key);

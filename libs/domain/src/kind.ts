@@ -36,6 +36,8 @@ export interface Kind<State extends ResourceRecord = ResourceRecord, Event exten
   holds?(state: State): string[];
   /** The values that the vault must keep for it. */
   valueIds?(state: State): string[];
+  /** Whether a router that has missed the change would let in, or send elsewhere, what it should not. */
+  reroutes?(before: State, after: State | undefined): boolean;
 }
 
 /** The state after one command's events. */

@@ -6,6 +6,7 @@ export * from './event-log.js';
 export * from './event-store.module.js';
 export * from './failed-messages.js';
 export * from './jetstream-calls.js';
+export * from './log-mirror.js';
 export * from './log-notes.js';
 export * from './log-reader.js';
 export * from './placements.js';

@@ -31,6 +31,9 @@ export type Target = Ref & { uid?: string };
 /** A resource as of its last message, which has this many bytes. */
 type Loaded<State> = { state: State | undefined; sequence: number; bytes: number };
 
+/** How far behind the log a `LogMirror` may answer. */
+export const mirrorLagMs = 200;
+
 const conflictAttempts = 30;
 
 /** Loads resources from the log, and runs deciders against them. */
@@ -133,6 +136,8 @@ export class Resources {
     const sequence = await this.log.append(subject, data, expected);
     if (!sequence) return undefined;
     this.see(subject, { state: after, sequence, bytes: data.length });
+    // So that it holds at every router by the time that it is acknowledged.
+    if (before && kind.reroutes?.(before, after)) await pause(mirrorLagMs);
     return { before, after, events };
   }
 

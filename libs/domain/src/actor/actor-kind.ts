@@ -2,6 +2,7 @@ import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState } from '#protocol';
 import { blobHold } from '../image/blob-keys.js';
+import { ingressDiffers } from '../ingress-settings.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
 import { imagesOf } from '../template/template-kind.js';
 import { egressPolicyAfter } from './egress.js';
@@ -103,4 +104,10 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       ...imagesOf(present(template)).map(blobHold),
     ];
   },
+
+  // One that is gone can be reached by no route, however old.
+  reroutes: (before, after) =>
+    after !== undefined &&
+    (ingressDiffers(before.settings, after.settings) ||
+      before.template?.metadata?.uid !== after.template?.metadata?.uid),
 };

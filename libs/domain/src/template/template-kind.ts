@@ -1,6 +1,7 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { blobHold } from '../image/blob-keys.js';
+import { ingressDiffers } from '../ingress-settings.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
 
 const eventSchemas = [
@@ -57,6 +58,8 @@ export const templateKind: Kind<pb.TemplateRecord, TemplateEvent> = {
   },
 
   holds: ({ spec }) => imagesOf(present(spec)).map(blobHold),
+
+  reroutes: (before, after) => ingressDiffers(before.settings, after?.settings),
 };
 
 const withGolden = (
