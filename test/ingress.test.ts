@@ -86,6 +86,18 @@ it('never repeats a request that the actor may have seen', async () => {
   expect(await site.run('a', 'globalThis.runs')).toBe(1);
 });
 
+it('follows a name to its next owner, whose settings alone count', async () => {
+  await applySettings({ public: true });
+  for (const memory of [1, 2]) expect(await site.count('a')).toMatchObject({ memory });
+  await site.deleteActors();
+  expect(
+    await statusWith({ 'ate-target-actor': 'test/a', 'torpor-token': site.torpor.connection().token }),
+  ).toBe(404);
+  await site.createActor('a');
+  expect(await statusWith({ 'ate-target-actor': 'test/a' })).toBe(401);
+  expect(await site.count('a')).toEqual({ memory: 1, file: 1 });
+});
+
 describe('an idle actor', () => {
   it('is frozen, and thawed by the next request', async () => {
     await applySettings({ idle: { freezeAfter: '300ms' } });

@@ -4,18 +4,21 @@ import {
   Access,
   type Authentication,
   Authenticator,
+  answerFreshMs,
   Denials,
   rootPrincipal,
   watchAccess,
 } from '#authentication';
 import { TorporError } from '#errors';
-import { Resources } from '#event-store';
+import type { View } from '#event-store';
 import { CallerRates } from '#rate-limit';
 import { RouterConfig } from './router-config.js';
 import type { Target } from './target.js';
 
+export type Bearer = { token: string; authentication: Authentication };
+
 /** The right of one caller to one actor, as it was when the request came. */
-export type Pass = { token: string; authentication: Authentication; atespaceUid: string | undefined };
+export type Pass = Bearer & { atespaceUid: string | undefined };
 
 const invoking = ({ actor }: Target): Permission => ({
   verb: 'invoke',
@@ -30,7 +33,6 @@ export class Gate {
 
   constructor(
     private readonly authenticator: Authenticator,
-    private readonly resources: Resources,
     private readonly denials: Denials,
     config: RouterConfig,
   ) {
@@ -41,8 +43,8 @@ export class Gate {
     this.rates.countAnonymous(source);
   }
 
-  /** `passing` is `passFor`, if that was begun early. It counts and records nothing until it is given here. */
-  async admit(target: Target, passing: Promise<Pass> = this.passFor(target)): Promise<Pass> {
+  /** Counts the request, and records a refusal. `passing` is `passFor`, which does neither. */
+  async admit(target: Target, passing: Promise<Pass>): Promise<Pass> {
     try {
       return await this.rates.countAuthenticated(
         target.source,
@@ -55,13 +57,20 @@ export class Gate {
     }
   }
 
-  async passFor(target: Target): Promise<Pass> {
-    const { token, source } = target;
+  /** The answer may be relied on for `forMs`. */
+  async authenticate({ token, source }: Target, forMs: number): Promise<Bearer> {
     if (!token) throw tokenMissing();
-    const authentication = await this.authenticator.authenticate({ token }, source);
+    return {
+      token,
+      authentication: await this.authenticator.authenticate({ token }, source, answerFreshMs - forMs),
+    };
+  }
+
+  async passFor(target: Target, bearer: Promise<Bearer>, view: View): Promise<Pass> {
+    const { token, authentication } = await bearer;
     if (allows(authentication.grants, invoking(target)))
       return { token, authentication, atespaceUid: undefined };
-    const access = new Access(authentication, this.resources);
+    const access = new Access(authentication, view);
     await access.require(invoking(target));
     return { token, authentication, atespaceUid: await access.uidOf(target.actor.atespace) };
   }

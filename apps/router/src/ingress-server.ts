@@ -1,17 +1,21 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { hasCode } from '#errors';
 import { explained } from '#messaging';
 import { tracedFrom } from '#telemetry';
-import type { TunnelStream } from '#tunnel';
 import type { Caller } from './callers/caller.js';
 import { Listener } from './callers/listener.js';
 import { forward } from './forwarding/forward.js';
 import { Gate } from './gate.js';
+import { type Connection, singleUse } from './reuse/lane.js';
+import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
-import { RouterMetrics } from './router-metrics.js';
-import { type Route, Routes } from './routes.js';
+import { RouterMetrics, type Routing } from './router-metrics.js';
+import { Routes } from './routes.js';
 import { badConnect, connectTargetOf, type Target, targetOf } from './target.js';
 import { Connector } from './waking/connector.js';
 import { Wait } from './waking/wait.js';
+
+type Progress = Routing & { stopWatching?: () => void };
 
 @Injectable()
 export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
@@ -22,6 +26,7 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly routes: Routes,
     private readonly gate: Gate,
     private readonly connector: Connector,
+    private readonly lanes: Lanes,
     private readonly metrics: RouterMetrics,
     private readonly config: RouterConfig,
   ) {
@@ -43,36 +48,48 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async serve(caller: Caller, connect: Target | undefined): Promise<void> {
-    let stopWatching: (() => void) | undefined;
+    const progress: Progress = { since: performance.now() };
     try {
-      const actor = await this.reachActor(caller, connect, (target, { pass }) => {
-        stopWatching = pass && this.gate.watch(target, pass, caller.stop);
-      });
-      await forward(caller, actor, this.config.silenceLimitMs);
+      const connection = await this.reachActor(caller, connect, progress);
+      await forward(caller, connection, this.config.silenceLimitMs);
     } finally {
-      stopWatching?.();
+      progress.stopWatching?.();
     }
   }
 
   private async reachActor(
     caller: Caller,
     connect: Target | undefined,
-    onRoute: (target: Target, route: Route) => void,
-  ): Promise<TunnelStream> {
-    const since = performance.now();
-    let route: Route | undefined;
-    let wait: Wait | undefined;
+    progress: Progress,
+  ): Promise<Connection> {
     try {
       const target = targetOf(caller, this.config.domain, connect);
-      route = await this.routes.find(target);
-      onRoute(target, route);
-      wait = new Wait(route.actor, caller.stop);
-      const actor = await this.connector.connect(route, wait);
-      this.metrics.routed(since, { route, wait });
-      return actor;
+      const connection = await this.routeAndConnect(caller, target, progress);
+      this.metrics.routed(progress);
+      return connection;
     } catch (error) {
-      this.metrics.routed(since, { route, wait, error });
+      this.metrics.routed(progress, error);
       throw error;
+    }
+  }
+
+  private async routeAndConnect(caller: Caller, target: Target, progress: Progress): Promise<Connection> {
+    const route = await this.routes.find(target);
+    const isSecondRoute = progress.route !== undefined;
+    progress.route = route;
+    progress.stopWatching?.();
+    progress.stopWatching = route.pass && this.gate.watch(target, route.pass, caller.stop);
+    const lane = this.lanes.of(route, caller);
+    const kept = lane?.take(route.placement?.epoch);
+    if (kept) return kept;
+    try {
+      progress.wait = new Wait(route.actor, caller.stop);
+      const stream = await this.connector.connect(route, progress.wait);
+      return lane?.adopt(stream) ?? singleUse(stream);
+    } catch (error) {
+      if (isSecondRoute || !hasCode(error, 'NOT_FOUND') || !(await this.routes.isOutdated(route)))
+        throw error;
+      return this.routeAndConnect(caller, target, progress);
     }
   }
 

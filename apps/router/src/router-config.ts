@@ -9,6 +9,7 @@ export class RouterConfig {
     'TORPOR_INGRESS_AUTH',
     'TORPOR_INGRESS_RATE_LIMIT',
     'TORPOR_INGRESS_DOMAIN',
+    'TORPOR_INGRESS_REUSE',
     'TORPOR_WAKE_TIMEOUT_SECONDS',
     'TORPOR_INGRESS_SILENCE_SECONDS',
     'TORPOR_WAKE_QUEUE_LIMIT',
@@ -20,6 +21,7 @@ export class RouterConfig {
   readonly needsToken: boolean = this.environment.TORPOR_INGRESS_AUTH === 'token';
   readonly rateLimit: number = this.environment.TORPOR_INGRESS_RATE_LIMIT;
   readonly domain: string = this.environment.TORPOR_INGRESS_DOMAIN;
+  readonly reusesConnections: boolean = this.environment.TORPOR_INGRESS_REUSE === 'busy';
   /** How long a request waits for its actor, in all. */
   readonly wakeTimeoutMs: number = this.environment.TORPOR_WAKE_TIMEOUT_SECONDS * 1000;
   readonly silenceLimitMs: number = this.environment.TORPOR_INGRESS_SILENCE_SECONDS * 1000;

@@ -5,12 +5,18 @@ import { RouterConfig } from './router-config.js';
 import type { Route } from './routes.js';
 import type { Wait } from './waking/wait.js';
 
+/** How far a request has come. */
+export type Routing = { since: number; route?: Route; wait?: Wait };
+
 const inSeconds = {
   unit: 's',
   advice: {
     explicitBucketBoundaries: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
   },
 };
+
+const outcomeOf = (error: unknown): string =>
+  error instanceof TorporError ? error.code.toLowerCase() : 'internal';
 
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
@@ -38,16 +44,16 @@ export class RouterMetrics {
     this.overflows.add(0);
   }
 
-  routed(since: number, { route, wait, error }: { route?: Route; wait?: Wait; error?: unknown }): void {
-    const failure = error instanceof TorporError ? error.code.toLowerCase() : 'internal';
-    this.routeDuration.record(secondsSince(since), {
-      ...(route && {
-        'ate.template.atespace': route.template.atespace,
-        'ate.template.name': route.template.name,
-      }),
-      'ate.router.outcome': error === undefined ? 'ok' : failure,
+  routed({ since, route, wait }: Routing, error?: unknown): void {
+    const attributes: Record<string, string> = {
+      'ate.router.outcome': error === undefined ? 'ok' : outcomeOf(error),
       'ate.router.resume': wait?.resume ?? 'none',
-    });
+    };
+    if (route) {
+      attributes['ate.template.atespace'] = route.template.atespace;
+      attributes['ate.template.name'] = route.template.name;
+    }
+    this.routeDuration.record(secondsSince(since), attributes);
   }
 
   parked(): void {

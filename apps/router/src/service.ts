@@ -1,12 +1,13 @@
 import { Module } from '@nestjs/common';
 import { AuditModule } from '#audit';
 import { Authenticator, Denials } from '#authentication';
-import { EventStoreModule } from '#event-store';
+import { EventStoreModule, LogMirror } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
 import { TunnelCertificate } from '#tunnel';
 import { Gate } from './gate.js';
 import { IngressServer } from './ingress-server.js';
+import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
@@ -24,6 +25,8 @@ const certificateWaitMs = 10_000;
     Gate,
     Connector,
     IngressServer,
+    Lanes,
+    LogMirror,
     RouterConfig,
     RouterMetrics,
     Routes,

@@ -19,7 +19,13 @@ export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal
     const abort = (): void => reject(signal.reason);
     if (signal.aborted) abort();
     else signal.addEventListener('abort', abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+    const settling =
+      <Value>(settle: (value: Value) => void) =>
+      (value: Value): void => {
+        signal.removeEventListener('abort', abort);
+        settle(value);
+      };
+    work.then(settling(resolve), settling(reject));
   });
 }
 

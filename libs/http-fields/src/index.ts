@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 /** Headers or trailers as pairs, which keeps their order, case and repeats. */
 export type Fields = [name: string, value: string][];
 
-const neverPassedOn = [
+const neverPassedOn = new Set([
   'connection',
   'expect',
   'http2-settings',
@@ -12,11 +12,22 @@ const neverPassedOn = [
   'proxy-connection',
   'te',
   'upgrade',
-];
+]);
 const framing = ['content-length', 'transfer-encoding'];
 
-export const fieldsOfRaw = (raw: string[]): Fields =>
-  raw.flatMap((name, index): Fields => (index % 2 === 0 ? [[name, raw[index + 1] ?? '']] : []));
+// Every request through ingress passes here several times, and `flat` and `flatMap` cost ten times a loop.
+
+export function fieldsOfRaw(raw: string[]): Fields {
+  const fields: Fields = [];
+  for (let at = 0; at < raw.length; at += 2) fields.push([raw[at] ?? '', raw[at + 1] ?? '']);
+  return fields;
+}
+
+export function rawOf(fields: Fields): string[] {
+  const raw: string[] = [];
+  for (const [name, value] of fields) raw.push(name, value);
+  return raw;
+}
 
 /** Leaves out the pseudo-headers of HTTP/2. */
 export const fieldsOfHeaders = (headers: IncomingHttpHeaders): Fields =>
@@ -35,20 +46,30 @@ export function headersOf(fields: Fields): OutgoingHttpHeaders {
   );
 }
 
+const isNamed = (name: string, lowerCaseName: string): boolean =>
+  name.length === lowerCaseName.length && name.toLowerCase() === lowerCaseName;
+
 export const valuesOf = (fields: Fields, lowerCaseName: string): string[] =>
-  fields.filter(([name]) => name.toLowerCase() === lowerCaseName).map(([, value]) => value);
+  fields.filter(([name]) => isNamed(name, lowerCaseName)).map(([, value]) => value);
 
 export const has = (fields: Fields, lowerCaseName: string): boolean =>
-  valuesOf(fields, lowerCaseName).length > 0;
+  fields.some(([name]) => isNamed(name, lowerCaseName));
 
-export function without(fields: Fields, lowerCaseNames: string[]): Fields {
-  const dropped = new Set(lowerCaseNames);
-  return fields.filter(([name]) => !dropped.has(name.toLowerCase()));
-}
+export const without = (fields: Fields, lowerCaseNames: string[]): Fields =>
+  fields.filter(([name]) => !lowerCaseNames.some((dropped) => isNamed(name, dropped)));
 
 /** Drops what concerns one connection alone. */
 export function endToEnd(fields: Fields): Fields {
-  const listed = valuesOf(fields, 'connection').flatMap((value) => value.toLowerCase().split(/\s*,\s*/));
+  const listed = new Set(
+    valuesOf(fields, 'connection')
+      .join(',')
+      .toLowerCase()
+      .split(/\s*,\s*/),
+  );
   // A body without its framing header would be read as a second request.
-  return without(fields, [...neverPassedOn, ...listed.filter((name) => !framing.includes(name))]);
+  for (const name of framing) listed.delete(name);
+  return fields.filter(([name]) => {
+    const lowerCaseName = name.toLowerCase();
+    return !neverPassedOn.has(lowerCaseName) && !listed.has(lowerCaseName);
+  });
 }

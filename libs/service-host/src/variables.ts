@@ -120,6 +120,7 @@ export const variables = {
   TORPOR_INGRESS_AUTH: variable([router], z.enum(['token', 'none'], 'use token or none').default('token')),
   TORPOR_INGRESS_RATE_LIMIT: variable([router], form.wholeNumber(0, many).default(2000)),
   TORPOR_INGRESS_DOMAIN: variable([router], z.string().toLowerCase().default('localhost')),
+  TORPOR_INGRESS_REUSE: variable([router], z.enum(['busy', 'never'], 'use busy or never').default('never')),
   TORPOR_INGRESS_SILENCE_SECONDS: variable([router], form.seconds(0.001, 86_400).default(300)),
   TORPOR_WAKE_TIMEOUT_SECONDS: variable([router], form.seconds(0.001, 600).default(10)),
   TORPOR_WAKE_QUEUE_LIMIT: variable([router], form.wholeNumber(1, many).default(2048)),

@@ -7,15 +7,16 @@ import { encodeFrame, Frame, FrameReader } from './wire.js';
 /** How long the peer has to answer a `close`. */
 const closingLimitMs = 5000;
 const writeAheadBytes = 64 * 1024;
+const nextFrame: Buffer = encodeFrame(Frame.next);
 
 type Events = {
-  /** Any frame but data. What a listener throws ends the link. */
+  /** Any frame but `data`, `next` and `last`. What a listener throws ends the link. */
   control: [type: Frame, body: Buffer];
   /** Its tunnel has been closed at both ends. */
   free: [];
 };
 
-type Carried = { stream: TunnelStream; hasEnded: boolean; peerHasClosed: boolean; hasClosed: boolean };
+type Carried = { stream: TunnelStream; peerHasClosed: boolean; hasClosed: boolean };
 
 /** Either end of a connection between a router and a worker. */
 export class Link extends EventEmitter<Events> {
@@ -43,16 +44,18 @@ export class Link extends EventEmitter<Events> {
   carry(): TunnelStream {
     if (this.carried) throw new Error('a tunnel was opened inside another');
     const stream = new TunnelStream({
-      write: (parts, done) => {
-        if (carried.peerHasClosed) done();
-        else this.write(encodeFrame(Frame.data, parts), done);
+      write: (parts, beginsRequest, done) => {
+        if (carried.peerHasClosed) return done();
+        const frame = encodeFrame(Frame.data, parts);
+        this.write(beginsRequest ? Buffer.concat([nextFrame, frame]) : frame, done);
       },
+      windUp: () => this.send(Frame.last),
       end: (done) => this.write(encodeFrame(Frame.end), done),
       resume: () => this.socket.resume(),
       close: () => this.close(carried),
       reset: () => this.carried === carried && this.reset(),
     });
-    const carried: Carried = { stream, hasEnded: false, peerHasClosed: false, hasClosed: false };
+    const carried: Carried = { stream, peerHasClosed: false, hasClosed: false };
     this.carried = carried;
     return stream;
   }
@@ -79,7 +82,9 @@ export class Link extends EventEmitter<Events> {
     try {
       for (const [type, body] of this.reader.read(chunk)) {
         if (this.socket.destroyed) return;
-        if (type !== Frame.data) this.emit('control', type, body);
+        if (type === Frame.next) this.carried?.stream.onAnotherRequest();
+        else if (type === Frame.last && this.carried) this.carried.stream.takesAnotherRequest = false;
+        else if (type !== Frame.data) this.emit('control', type, body);
         if (type === Frame.data || type === Frame.end || type === Frame.close) this.pass(type, body);
       }
     } catch (error) {
@@ -89,15 +94,15 @@ export class Link extends EventEmitter<Events> {
 
   private pass(type: Frame, body: Buffer): void {
     const { carried } = this;
-    if (!carried || carried.peerHasClosed || (carried.hasEnded && type !== Frame.close))
+    if (!carried || carried.peerHasClosed || (carried.stream.peerHasEnded && type !== Frame.close))
       throw new Error('a frame came outside its tunnel');
     if (type === Frame.data) {
       // The tunnel may end within this, and the link then has to be read on.
       if (!carried.hasClosed && !carried.stream.receive(body) && !carried.hasClosed) this.socket.pause();
       return;
     }
-    if (!carried.hasEnded) carried.stream.push(null);
-    carried.hasEnded = true;
+    if (!carried.stream.peerHasEnded) carried.stream.push(null);
+    carried.stream.peerHasEnded = true;
     this.socket.resume();
     if (type === Frame.end) return;
     carried.peerHasClosed = true;
@@ -126,7 +131,7 @@ export class Link extends EventEmitter<Events> {
   private lose(cause: Error | undefined): void {
     clearTimeout(this.closing);
     // What came before an end is whole.
-    if (this.carried?.hasEnded) this.carried.stream.destroyOnceRead();
+    if (this.carried?.stream.peerHasEnded) this.carried.stream.destroyOnceRead();
     else
       this.carried?.stream.destroy(
         cause ?? Object.assign(new Error('the connection was lost'), { code: 'ECONNRESET' }),

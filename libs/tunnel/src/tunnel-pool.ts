@@ -2,7 +2,7 @@ import { type Failure, messageOf, statusCodes, TorporError } from '#errors';
 import type { Link } from './link.js';
 import type { TunnelCertificate } from './tunnel-certificate.js';
 import type { TunnelStream } from './tunnel-stream.js';
-import { Frame, pingIntervalMs, type TunnelTarget } from './wire.js';
+import { type Acceptance, Frame, pingIntervalMs, type TunnelTarget } from './wire.js';
 import { WorkerLinks } from './worker-links.js';
 
 export type TunnelRequest = TunnelTarget & { worker: string; address: string; signal: AbortSignal };
@@ -81,6 +81,8 @@ function ask(
     }
     function hear(type: Frame, body: Buffer): void {
       if (type === Frame.accept) {
+        const acceptance: Acceptance = body.length > 0 ? JSON.parse(body.toString()) : {};
+        stream.takesAnotherRequest = acceptance.takesMoreRequests === true;
         settle();
         resolve(stream);
       } else if (type === Frame.refuse) {

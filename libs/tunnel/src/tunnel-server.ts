@@ -63,7 +63,7 @@ function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, dial: Tun
     const tunnel = new Tunnel(router);
     isDialling = true;
     try {
-      tunnel.join(await dial(target, tunnel), () => link.send(Frame.accept));
+      tunnel.join(await dial(target, tunnel), (acceptance) => link.send(Frame.accept, acceptance));
     } catch (error) {
       const { code, reason, message } = explained(error);
       if (!router.destroyed) link.send(Frame.refuse, { code, reason, message: message.slice(0, 2000) });

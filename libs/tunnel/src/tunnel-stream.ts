@@ -2,7 +2,8 @@ import { Duplex } from 'node:stream';
 
 /** What a tunnel needs of its link. */
 type Carrier = {
-  write(parts: Buffer[], done: () => void): void;
+  write(parts: Buffer[], beginsRequest: boolean, done: () => void): void;
+  windUp(): void;
   end(done: () => void): void;
   resume(): void;
   close(): void;
@@ -11,6 +12,15 @@ type Carrier = {
 
 /** Either end of a tunnel, with as much of a socket's manners as Node's HTTP clients need. */
 export class TunnelStream extends Duplex {
+  /** At the router: whether the worker lets it carry a further request. */
+  takesAnotherRequest = false;
+  /** When bytes last came, on the monotonic clock. 0 before the first. */
+  receivedAt = 0;
+  /** Known before the end has been read. */
+  peerHasEnded = false;
+  /** At the worker: called when a request begins that is not the first. */
+  onAnotherRequest = (): void => {};
+  private beginsRequest = false;
   private silence: NodeJS.Timeout | undefined;
 
   constructor(private readonly carrier: Carrier) {
@@ -24,6 +34,16 @@ export class TunnelStream extends Duplex {
     clearTimeout(this.silence);
     if (!this.destroyed) this.silence = setTimeout(onSilence, limitMs).unref();
     return this;
+  }
+
+  /** The worker hears of it with the next bytes. */
+  beginAnotherRequest(): void {
+    this.beginsRequest = true;
+  }
+
+  /** Asks the router to begin no further request. */
+  windUp(): void {
+    if (!this.destroyed) this.carrier.windUp();
   }
 
   /** Destroys it once all that was written has been sent. */
@@ -47,6 +67,7 @@ export class TunnelStream extends Duplex {
   /** False if it wants no more for now. */
   receive(bytes: Buffer): boolean {
     this.silence?.refresh();
+    this.receivedAt = performance.now();
     return this.push(bytes);
   }
 
@@ -56,8 +77,11 @@ export class TunnelStream extends Duplex {
 
   override _writev(writes: { chunk: Buffer }[], done: () => void): void {
     this.silence?.refresh();
+    const { beginsRequest } = this;
+    this.beginsRequest = false;
     this.carrier.write(
       writes.map(({ chunk }) => chunk),
+      beginsRequest,
       done,
     );
   }
@@ -69,6 +93,7 @@ export class TunnelStream extends Duplex {
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearTimeout(this.silence);
     this.silence = undefined;
+    this.takesAnotherRequest = false;
     if (error) this.carrier.reset();
     else this.carrier.close();
     done(error);

@@ -18,6 +18,7 @@ import {
   createTunnelServer,
   type Issue,
   routerUri,
+  type Tunnel,
   TunnelCertificate,
   type TunnelDialler,
   TunnelPool,
@@ -176,6 +177,33 @@ it('fails a tunnel whose link is lost, and replaces a kept link that is lost or 
     cables.forEach(fault);
     await exchange('after', address);
   }
+});
+
+it('tells the worker of each further request, until that winds the tunnel up', async () => {
+  const tunnels: Tunnel[] = [];
+  const anotherRequest = jest.fn();
+  const { open, dialled } = await pair(async (_target, tunnel) => {
+    tunnels.push(tunnel);
+    tunnel.onAnotherRequest(anotherRequest);
+    return new PassThrough();
+  });
+  const router = await open();
+  const ask = async (question: string) => {
+    router.beginAnotherRequest();
+    router.write(question);
+    expect(`${(await once(router, 'data'))[0]}`).toBe(question);
+  };
+  await ask('one');
+  expect(router.takesAnotherRequest).toBe(true);
+  tunnels[0].windUp();
+  await ask('crossing');
+  expect([router.takesAnotherRequest, anotherRequest.mock.calls.length]).toEqual([false, 2]);
+
+  dialled.mockImplementationOnce(async (_target, tunnel) => {
+    tunnel.windUp();
+    return new PassThrough();
+  });
+  expect((await open()).takesAnotherRequest).toBe(false);
 });
 
 const stranger = makeCertificate();

@@ -1,15 +1,17 @@
 import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
 import type { TunnelStream } from './tunnel-stream.js';
+import type { Acceptance } from './wire.js';
 
 /** How long one side may take to close once the other has. */
 const lingerMs = 1000;
 
-/** The worker's end of a tunnel, which carries one request. */
+/** The worker's end of a tunnel, which carries one request at a time. */
 export class Tunnel {
   /** Settles when the router is done with it. */
   readonly ended: Promise<void>;
   private actor: Duplex | undefined;
+  private takesMoreRequests = true;
   private mayForward = (): boolean => true;
 
   constructor(private readonly router: TunnelStream) {
@@ -29,7 +31,17 @@ export class Tunnel {
     this.mayForward = mayForward;
   }
 
-  join(actor: Duplex, accept: () => void): void {
+  onAnotherRequest(listener: () => void): void {
+    this.router.onAnotherRequest = listener;
+  }
+
+  /** Has the router close it after the request under way. */
+  windUp(): void {
+    if (this.actor && this.takesMoreRequests) this.router.windUp();
+    this.takesMoreRequests = false;
+  }
+
+  join(actor: Duplex, accept: (acceptance: Acceptance) => void): void {
     const { router } = this;
     this.actor = actor;
     // Ahead of the pipes' own listeners. An end counts too, since it can complete an answer.
@@ -39,7 +51,7 @@ export class Tunnel {
     // What the actor sent before it failed is still delivered: it may be a whole answer.
     actor.on('error', () => {}).on('close', () => router.end().unpipe(actor).resume());
     if (!this.isWanted) return void this.destroy();
-    accept();
+    accept({ takesMoreRequests: this.takesMoreRequests });
     router.pipe(actor).pipe(router);
     // Or the actor's own end would go unread.
     router.once('close', () => actor.resume());

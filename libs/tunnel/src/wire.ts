@@ -3,6 +3,9 @@
 //
 // The router sends `open`. The worker sends `accept` once the actor has accepted the connection, so after
 // anything else no byte has reached the actor and a retry is safe. Once both have sent `close`, the link is free.
+//
+// A tunnel may carry one request after another, if its `accept` says so and until the worker sends `last`. The
+// worker counts it as a request in flight all the while, so none of them can cross a suspend.
 
 export type TunnelTarget = { uid: string; epoch: number; port: number };
 
@@ -20,6 +23,7 @@ export const names = ({ subjectaltname }: { subjectaltname?: string }, uri: stri
 export enum Frame {
   /** The target, as JSON. */
   open = 1,
+  /** Empty, or an `Acceptance` as JSON. */
   accept,
   /** A code, reason and message, as JSON. */
   refuse,
@@ -30,7 +34,13 @@ export enum Frame {
   close,
   /** The worker lives. It also shows a worker that reads nothing that its router has left. */
   ping,
+  /** The router's data that follows begins another request. */
+  next,
+  /** The worker asks that the request under way be the last. One that crosses this is still served. */
+  last,
 }
+
+export type Acceptance = { takesMoreRequests?: boolean };
 
 export const pingIntervalMs = 1000;
 /** How long a router keeps a free link. A worker waits twice as long. */

@@ -2,7 +2,7 @@ import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse, STATUS_
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import type { TorporError } from '#errors';
-import { type Fields, fieldsOfRaw, has, without } from '#http-fields';
+import { type Fields, fieldsOfRaw, has, rawOf, without } from '#http-fields';
 import { httpRefusal } from '../refusal.js';
 import { answerHasBody, type Caller, callerLeft } from './caller.js';
 import { noticeResetWhilePaused } from './notice-reset.js';
@@ -32,7 +32,8 @@ export class Http1Caller implements Caller {
     this.headers = request.headers;
     this.fields = fieldsOfRaw(request.rawHeaders);
     this.body = hasBody(request) ? request : undefined;
-    response.on('close', () => this.stop.abort(callerLeft)).on('error', () => response.destroy());
+    response.on('close', () => response.writableEnded || this.stop.abort(callerLeft));
+    response.on('error', () => response.destroy());
     if (this.body) response.on('close', noticeResetWhilePaused(request.socket));
   }
 
@@ -51,7 +52,7 @@ export class Http1Caller implements Caller {
       this.request.httpVersion === '1.1' &&
       answerHasBody(this.method, status) &&
       !has(fields, 'content-length');
-    this.response.writeHead(status, (isChunked ? fields : without(fields, ['trailer'])).flat());
+    this.response.writeHead(status, rawOf(isChunked ? fields : without(fields, ['trailer'])));
     // Unlike `flushHeaders`, this leaves bytes beyond ASCII in the head as they are.
     this.response.write('', 'latin1');
     return this.response;
@@ -65,7 +66,7 @@ export class Http1Caller implements Caller {
   refuse(error: TorporError): void {
     if (this.response.headersSent) return void this.response.destroy();
     const { status, fields, body } = httpRefusal(error);
-    this.response.writeHead(status, STATUS_CODES[status], fields.flat()).end(body);
+    this.response.writeHead(status, STATUS_CODES[status], rawOf(fields)).end(body);
   }
 
   protected writeRawHead(status: number, fields: Fields): void {

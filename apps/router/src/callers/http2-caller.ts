@@ -80,3 +80,6 @@ export class Http2Caller implements Caller {
     }
   }
 }
+
+export const isGrpcCall = (caller: Caller): caller is Http2Caller =>
+  caller instanceof Http2Caller && caller.isGrpc;

@@ -11,6 +11,8 @@ export const shortRequestMs = 1000;
 
 type Request = {
   ended: Promise<void>;
+  /** For a connection that may carry another request after this one: asks that it does not. */
+  windUp?(): void;
   /** Ends it early, in bounded time. */
   dismiss(): Promise<void>;
   /** Ends it at once, as a failure. */
@@ -61,6 +63,11 @@ export class Activity {
     this.add(request);
   }
 
+  /** Its connection has begun another request. */
+  renew(request: Request): void {
+    if (this.requests.delete(request)) this.requests.set(request, performance.now());
+  }
+
   /** Counts a request that the program has made, until the function that this gives is called. */
   trackOutbound(cut: () => void): () => void {
     let end = (): void => {};
@@ -79,6 +86,7 @@ export class Activity {
 
   /** Whether the requests in flight end within the time. */
   drain(limitMs: number): Promise<boolean> {
+    for (const request of this.requests.keys()) request.windUp?.();
     return endsWithin(Promise.all([...this.requests.keys()].map(({ ended }) => ended)), limitMs);
   }
 

@@ -66,6 +66,7 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     if (!this.lease.isTrusted) throw inDoubt();
     tunnel.guard(() => this.lease.isTrusted);
     instance.activity.track(tunnel);
+    tunnel.onAnotherRequest(() => instance.activity.renew(tunnel));
     try {
       await instance.rouse();
       return await this.dial(instance, port, tunnel);
