@@ -1,9 +1,23 @@
 import { create, fromJsonString, toJson } from '@bufbuild/protobuf';
-import { atespaceKind, atespaces, globalRef, present } from '#domain';
+import { atespaceKind, atespaces, globalRef, present, templateKind, templates } from '#domain';
 import { Background, Nats, withCallContext } from '#messaging';
-import { AtespaceReopenedSchema, CommitSchema } from '#protocol';
+import {
+  AtespaceReopenedSchema,
+  CommitSchema,
+  TemplateReservedSchema,
+  TemplateSettingsSchema,
+} from '#protocol';
 import { eventually, refusalOf, startServers, type TestServers } from '#test-harness';
-import { decodeCommit, EventLog, LogReader, Reactions, Resources, sharedCommit, subjectOf } from './index.js';
+import {
+  decodeCommit,
+  EventLog,
+  LogReader,
+  Reactions,
+  Reservations,
+  Resources,
+  sharedCommit,
+  subjectOf,
+} from './index.js';
 import { JetStreamApi } from './jetstream-api.js';
 
 let servers: TestServers<'nats'>;
@@ -47,6 +61,30 @@ it('loses no write among simultaneous writers', async () => {
   await createAtespace('busy');
   await Promise.all(Array.from({ length: 15 }, () => touch('busy')));
   expect((await resources.get(atespaceKind, globalRef('busy'))).metadata?.version).toBe(16n);
+});
+
+it('answers a create with what it created, though another replica confirmed that and it has changed since', async () => {
+  await createAtespace('parent');
+  const metadata = { atespace: 'parent', name: 'child', uid: 'child' };
+  let confirmed: unknown;
+  const createTemplate = new Reservations(resources, { add() {} }).creatorOf({
+    kind: templateKind,
+    settle: templates.settle,
+    async refusalOfOtherParents() {
+      confirmed = await resources.changeIfPresent(templateKind, metadata, (state) =>
+        templates.settle(state, undefined),
+      );
+      await resources.change(templateKind, metadata, (state) =>
+        templates.applySettings(state, create(TemplateSettingsSchema, { metadata, port: 81 })),
+      );
+      return undefined;
+    },
+  });
+  const answer = await createTemplate(metadata, () => [
+    create(TemplateReservedSchema, { template: { metadata } }),
+  ]);
+  expect(answer).toEqual(confirmed);
+  expect((await resources.get(templateKind, metadata)).metadata?.version).toBe(2n);
 });
 
 it.each(

@@ -5,6 +5,7 @@ import {
   atespaceKind,
   atespaces,
   describe,
+  fold,
   globalRef,
   goldenAtespace,
   type Identity,
@@ -88,7 +89,11 @@ export class Reservations {
     const after = await this.resources.changeIfPresent(rules.kind, identity, (state) =>
       rules.settle(state, refusal),
     );
-    return after ?? refusal ?? undone(rules.kind, identity);
+    if (!after) return refusal ?? undone(rules.kind, identity);
+    const { version, createTime } = present(after.metadata);
+    if (version === 1n) return after;
+    // Another replica confirmed it, and somebody has changed it since. The caller is told what it created.
+    return present(fold(rules.kind, pending, rules.settle(pending, undefined), present(createTime)));
   }
 
   /** For a child that has no pending state. */

@@ -5,6 +5,7 @@ import {
   atespaces,
   blobHold,
   globalRef,
+  refOf,
   type WorkerEvent,
   workerKind,
   workers,
@@ -24,7 +25,7 @@ import {
 import { catalogProjection } from './catalog/catalog-projection.js';
 import { Database } from './database.js';
 import { holdsProjection } from './holds/holds-projection.js';
-import { allListings, atespaceListing, Catalog, Holds, Replays } from './index.js';
+import { allListings, atespaceListing, Catalog, Holds, Replays, tagListing } from './index.js';
 import { ProjectionAccess } from './projection-access.js';
 
 let servers: TestServers<'nats' | 'postgres'>;
@@ -83,6 +84,23 @@ it.each(recordedLogs())('projects the recorded log $file', async ({ entries }) =
   expect(await holds.heldUnder('')).toEqual(new Set(held));
   for (const projection of [catalogProjection, holdsProjection])
     expect((await collect(replays.replay(projection, never))).at(-1)?.correctedRows).toBe(0);
+});
+
+it('goes on after a key, whether the list is of one atespace or of several', async () => {
+  for (const { subject, data } of recordedLogs()[0].entries) await log.client.publish(subject, data);
+  catalog.onApplicationBootstrap();
+  const listed = async (query) =>
+    (await catalog.page(tagListing, { ...query, limit: 100 })).records.map(({ metadata }) => refOf(metadata));
+  const all = await listed({});
+  const [first] = all;
+  const { atespace } = first;
+  const own = all.filter((ref) => ref.atespace === atespace);
+  for (const query of [{ atespace }, { within: [atespace] }, { within: [atespace, 'none'] }]) {
+    expect(await listed({ ...query, after: { atespace, name: '' } })).toEqual(own);
+    expect(await listed({ ...query, after: first })).toEqual(own.slice(1));
+    expect(await listed({ ...query, after: { atespace: 'a', name: 'zzz' } })).toEqual(own);
+  }
+  expect(await listed({ after: first })).toEqual(all.slice(1));
 });
 
 it('keeps what several hold alike until the last of them lets go', async () => {
