@@ -404,9 +404,9 @@ describe('a stored snapshot', () => {
     await site.createActor('a');
     const { metadata } = await site.api.control.getAtespace({ atespace: { name: atespace } });
     await withNats(async ({ connection }) =>
-      (await connection.jetstream().views.kv('TORPOR_VAULT', { bindOnly: true })).delete(
-        `snapshot-keys.${metadata?.uid}`,
-      ),
+      (await connection.jetstreamManager()).streams.purge('KV_TORPOR_VAULT', {
+        filter: `$KV.TORPOR_VAULT.snapshot-keys.${metadata?.uid}`,
+      }),
     );
     await eventually(() => expect(fs.readdirSync(onWorker('cache'))).toEqual([]));
     expect((await refusalOf(resume('a'))).message).toContain('which the vault lacks');
