@@ -95,10 +95,13 @@ it('evicts the actor that has been idle longest, and never one that was resumed 
   await site.count('old');
   await site.count('recent');
   await site.api.control.resumeActor({ actor: ref('pinned') });
-  expect([await site.stateOf('old'), await site.stateOf('recent')]).toEqual(['SUSPENDED', 'RUNNING']);
+  // Its slot is free before its upload is over.
+  await site.untilState('old', 'SUSPENDED');
+  expect(await site.stateOf('recent')).toBe('RUNNING');
 
   await site.api.control.resumeActor({ actor: ref('other') });
-  expect([await site.stateOf('recent'), await site.stateOf('pinned')]).toEqual(['SUSPENDED', 'RUNNING']);
+  await site.untilState('recent', 'SUSPENDED');
+  expect(await site.stateOf('pinned')).toBe('RUNNING');
 
   const before = await site.getActor('late');
   expect(await refusalOf(site.api.control.resumeActor({ actor: ref('late') }))).toMatchObject({
