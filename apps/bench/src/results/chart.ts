@@ -3,7 +3,7 @@ import { figure } from './table.js';
 
 type Bar = { title: string; ratio: number; target: number; isFloor: boolean; met: boolean };
 
-const [width, left, right, top, rowHeight] = [980, 520, 70, 44, 26];
+const [width, left, right, top, rowHeight] = [1140, 690, 70, 44, 26];
 const colours = { met: '#2a7d4f', missed: '#c2410c', ink: '#1f2328', faint: '#d0d7de' };
 
 const asText = (text: string): string => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
