@@ -13,7 +13,7 @@ import WebSocket from 'ws';
 import { packImage } from '#images';
 import { AuditOutcome, TagScope } from '#protocol';
 import { connect, listActors, paged, type TorporClient, uploadImage } from '#sdk';
-import { eventually, Installation, ref, refusalOf, temporaryDirectory } from '#test-harness';
+import { collect, eventually, Installation, ref, refusalOf, temporaryDirectory } from '#test-harness';
 import { packageRoot } from '#toolchain';
 import { publicServices } from '../apps/api-gateway/src/public-api.js';
 import { resolveTarget } from '../libs/sdk/src/target.js';
@@ -90,12 +90,6 @@ const codeOf = (call: Promise<unknown>) =>
     ({ code }) => code,
   );
 
-async function all<Item>(items: AsyncIterable<Item>) {
-  const found: Item[] = [];
-  for await (const item of items) found.push(item);
-  return found;
-}
-
 const denialsOf = (principal: string) => site.auditEntries({ principal, outcome: AuditOutcome.DENIED });
 
 describe('every method', () => {
@@ -121,7 +115,7 @@ describe('every method', () => {
       yield request;
     }
     try {
-      if (method.methodKind === 'server_streaming') await all(call(request));
+      if (method.methodKind === 'server_streaming') await collect(call(request));
       else await call(method.methodKind === 'client_streaming' ? streamed() : request);
       return 'let in';
     } catch (error) {
@@ -223,7 +217,7 @@ describe('a tenant', () => {
     expect(second.nextPageToken).toBe('');
     const { atespaces } = await latter.control.listAtespaces({});
     expect(atespaces.map(({ metadata }) => metadata?.name)).toEqual(['reused', 'zone']);
-    const events = (await all(latter.log.readEvents({}))).flatMap(({ events }) => events);
+    const events = (await collect(latter.log.readEvents({}))).flatMap(({ events }) => events);
     expect(events.map(({ type, atespace, name }) => `${type} ${atespace}/${name}`)).toEqual([
       'AtespaceCreated /reused',
       'AtespaceCreated /zone',
@@ -424,7 +418,7 @@ describe('open streams', () => {
     const { host } = new URL(site.torpor.connection().ingress);
     const events = caller.log.readEvents({ follow: true })[Symbol.asyncIterator]();
     await events.next();
-    const api = codeOf(all({ [Symbol.asyncIterator]: () => events }));
+    const api = codeOf(collect({ [Symbol.asyncIterator]: () => events }));
 
     const webSocket = new WebSocket(`ws://${host}/`, { headers: headersFor('web', caller.secret) });
     await once(webSocket, 'open');
@@ -487,7 +481,9 @@ describe('open streams', () => {
   test('end when their token expires, and an upload does too', async () => {
     await userWith('brief', 'readwrite');
     const { control, log } = await tokenFor('brief', 1);
-    expect(await refusalOf(all(log.readEvents({ follow: true })))).toMatchObject({ reason: 'TOKEN_EXPIRED' });
+    expect(await refusalOf(collect(log.readEvents({ follow: true })))).toMatchObject({
+      reason: 'TOKEN_EXPIRED',
+    });
     expect(await refusalOf(control.listActors({}))).toMatchObject({ reason: 'TOKEN_EXPIRED' });
 
     const uploader = await tokenFor('brief');
@@ -632,7 +628,7 @@ describe('text with quotes, wildcards, dots and newlines', () => {
         access.listTokens({ user: name }),
         access.createPolicy({ policy: { metadata: { name: 'odd' }, rules } }),
         access.attachPolicy({ user: 'described', attachment: { policy: 'admin', atespace: name } }),
-        all(listActors(site.api, { atespace: name })),
+        collect(listActors(site.api, { atespace: name })),
         createActor(site.api, 'test', 'odd', { workerSelector: { matchLabels: { key: `${name}*` } } }),
       ].map(codeOf),
     );
@@ -642,7 +638,7 @@ describe('text with quotes, wildcards, dots and newlines', () => {
 
 test('the built-in policies are listed in their places, and cannot be changed', async () => {
   const { access } = site.api;
-  const listed = await all(
+  const listed = await collect(
     paged(
       (page) => access.listPolicies({ ...page, pageSize: 2 }),
       ({ policies }) => policies,
@@ -682,7 +678,7 @@ test('the CLI takes a user from a manifest to a revoked token', async () => {
 });
 
 test('the log of all this verifies', async () => {
-  const responses = await all(site.api.log.verifyLog({}));
+  const responses = await collect(site.api.log.verifyLog({}));
   expect(responses.flatMap(({ mismatches }) => mismatches)).toEqual([]);
   await eventually(async () =>
     expect((await site.api.check.check({ settleSeconds: 1 })).findings).toEqual([]),

@@ -10,6 +10,7 @@ import { packImage } from '#images';
 import { Nats, patternOf } from '#messaging';
 import { AuditOutcome, connect, paged, TagScope, type TorporClient, uploadImage } from '#sdk';
 import {
+  collect,
   eventually,
   processesOf,
   ref,
@@ -52,14 +53,8 @@ async function tenant(name: string, user = name) {
   return client;
 }
 
-async function all<Item>(items: AsyncIterable<Item>) {
-  const found: Item[] = [];
-  for await (const item of items) found.push(item);
-  return found;
-}
-
 const entriesOf = (filter: object, { audit } = site.api) =>
-  all(
+  collect(
     paged(
       (page) => audit.listAuditEntries({ ...page, ...filter }),
       ({ entries }) => entries,
@@ -405,8 +400,8 @@ describe('a purge', () => {
     expect((await refusalOf(site.api.purge.purgeAtespace({ atespace: { name: 'ate-golden' } }))).reason).toBe(
       'ATESPACE_RESERVED',
     );
-    expect((await all(site.api.log.verifyLog({}))).flatMap(({ mismatches }) => mismatches)).toEqual([]);
-    await all(site.api.log.replayProjection({ projection: 'catalog' }));
+    expect((await collect(site.api.log.verifyLog({}))).flatMap(({ mismatches }) => mismatches)).toEqual([]);
+    await collect(site.api.log.replayProjection({ projection: 'catalog' }));
     expect(await site.api.check.check({ deep: true })).toMatchObject({ findings: [], consistent: true });
     expect((await site.api.log.listFailedMessages({})).messages).toEqual([]);
   });
@@ -427,7 +422,7 @@ it('records every method that does more than read', async () => {
       yield request;
     }
     const answer = call(method.methodKind === 'client_streaming' ? streamed() : request);
-    await (method.methodKind === 'server_streaming' ? all(answer) : answer).catch(() => {});
+    await (method.methodKind === 'server_streaming' ? collect(answer) : answer).catch(() => {});
   }
   const entries = (await entriesOf({ sinceTime: latest?.timestamp })).reverse().slice(1);
   expect(entries.map(({ metadata }) => metadata.method)).toEqual(changes.map(patternOf));

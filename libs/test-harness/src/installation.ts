@@ -19,6 +19,7 @@ import {
 } from '#sdk';
 import { packageRoot } from '#toolchain';
 import { eventually } from './eventually.js';
+import { collect } from './logs.js';
 import { temporaryDirectory } from './temporary-directory.js';
 import { startTorpor, type Torpor, type TorporOptions } from './torpor.js';
 
@@ -193,13 +194,11 @@ export class Installation {
 
   /** Oldest first. */
   async auditEntries(filter: MessageInitShape<typeof ListAuditEntriesRequestSchema>) {
-    const found = [];
     const pages = paged(
       (page) => this.api.audit.listAuditEntries({ ...page, ...filter }),
       ({ entries }) => entries,
     );
-    for await (const entry of pages) found.unshift(entry);
-    return found;
+    return (await collect(pages)).reverse();
   }
 
   /** The types of the events of the latest actor with this name. */
