@@ -24,6 +24,7 @@ const sleepStories: Record<SleepCause, string> = {
   [SleepCause.UNSPECIFIED]: '',
   [SleepCause.COMMAND]: ' by a command',
   [SleepCause.IDLE]: ' because it was idle',
+  [SleepCause.SELF]: ' because it asked to be',
   [SleepCause.EVICTION]: ' because another actor needed the room',
   [SleepCause.WORKER_STOPPING]: ' because its worker was stopping',
   [SleepCause.DRAIN]: ' because its worker was being drained',

@@ -38,7 +38,7 @@ const offWorker = { placement: undefined, keptAwake: false, failedCaptures: unde
 
 /** Whether a suspend is Torpor's own housekeeping, which nobody waits for. */
 export const isAutomatic = (cause: SleepCause | undefined): boolean =>
-  cause === SleepCause.IDLE || cause === SleepCause.EVICTION;
+  cause === SleepCause.IDLE || cause === SleepCause.EVICTION || cause === SleepCause.SELF;
 
 /** Whether a suspend is asked for again until it succeeds, or the actor has had its last chance. */
 export const isInsistent = (cause: SleepCause | undefined): boolean =>

@@ -79,7 +79,7 @@ export function sleep(
       ? mustLeave && actor.epoch >= command.epoch
       : actor.state === ActorState.RUNNING &&
         actor.epoch === command.epoch &&
-        (mustLeave || cause === SleepCause.DISK_LIMIT || isAllowed);
+        (mustLeave || cause === SleepCause.DISK_LIMIT || cause === SleepCause.SELF || isAllowed);
   return due ? [create(pb.ActorSuspendStartedSchema, { operationId, cause })] : [];
 }
 
