@@ -5,6 +5,8 @@ import {
   CheckService,
   ConfigMapService,
   Control,
+  ExecService,
+  FileService,
   ImageService,
   LogService,
   OperatorService,
@@ -25,6 +27,8 @@ export type ConnectOptions = TargetOptions & CallDefaults;
 /** Every call that fails rejects with a TorporError. */
 export type TorporClient = {
   control: Client<typeof Control>;
+  exec: Client<typeof ExecService>;
+  files: Client<typeof FileService>;
   access: Client<typeof AccessService>;
   settings: Client<typeof SettingsService>;
   secrets: Client<typeof SecretService>;
@@ -49,6 +53,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
   const { transport, close } = openTransport(resolveTarget(options), options);
   return {
     control: createClient(Control, transport),
+    exec: createClient(ExecService, transport),
+    files: createClient(FileService, transport),
     access: createClient(AccessService, transport),
     settings: createClient(SettingsService, transport),
     secrets: createClient(SecretService, transport),
