@@ -2,6 +2,7 @@ import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@
 import { hasCode } from '#errors';
 import { explained } from '#messaging';
 import { tracedFrom } from '#telemetry';
+import { Connector, Wait } from '#waking';
 import type { Caller } from './callers/caller.js';
 import { Listener } from './callers/listener.js';
 import { forward } from './forwarding/forward.js';
@@ -12,8 +13,6 @@ import { RouterConfig } from './router-config.js';
 import { RouterMetrics, type Routing } from './router-metrics.js';
 import { Routes } from './routes.js';
 import { badConnect, connectTargetOf, type Target, targetOf } from './target.js';
-import { Connector } from './waking/connector.js';
-import { Wait } from './waking/wait.js';
 
 type Progress = Routing & { stopWatching?: () => void };
 

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { readVariables } from '#service-host';
-import { type RetryPolicy, retryPolicy } from './waking/retry-policy.js';
+import { type RetryPolicy, retryPolicy, type WakingConfig } from '#waking';
 
 @Injectable()
-export class RouterConfig {
+export class RouterConfig implements WakingConfig {
   private readonly environment = readVariables(
     'TORPOR_INGRESS_PORT',
     'TORPOR_INGRESS_AUTH',
@@ -22,7 +22,6 @@ export class RouterConfig {
   readonly rateLimit: number = this.environment.TORPOR_INGRESS_RATE_LIMIT;
   readonly domain: string = this.environment.TORPOR_INGRESS_DOMAIN;
   readonly reusesConnections: boolean = this.environment.TORPOR_INGRESS_REUSE === 'busy';
-  /** How long a request waits for its actor, in all. */
   readonly wakeTimeoutMs: number = this.environment.TORPOR_WAKE_TIMEOUT_SECONDS * 1000;
   readonly silenceLimitMs: number = this.environment.TORPOR_INGRESS_SILENCE_SECONDS * 1000;
   readonly wakeQueueLimit: number = this.environment.TORPOR_WAKE_QUEUE_LIMIT;

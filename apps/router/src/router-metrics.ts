@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { hasCode, hasReason, TorporError } from '#errors';
 import { meter } from '#telemetry';
+import type { Wait, WaitObserver } from '#waking';
 import { RouterConfig } from './router-config.js';
 import type { Route } from './routes.js';
-import type { Wait } from './waking/wait.js';
 
 /** How far a request has come. */
 export type Routing = { since: number; route?: Route; wait?: Wait };
@@ -21,7 +21,7 @@ const outcomeOf = (error: unknown): string =>
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
 @Injectable()
-export class RouterMetrics {
+export class RouterMetrics implements WaitObserver {
   private readonly routeDuration = meter.createHistogram('atenet.router.route.duration', {
     description: 'The time from the arrival of a request until it is connected to its actor, or refused.',
     ...inSeconds,

@@ -2,18 +2,16 @@ import { Module } from '@nestjs/common';
 import { AuditModule } from '#audit';
 import { Authenticator, Denials } from '#authentication';
 import { EventStoreModule, LogMirror } from '#event-store';
-import { MessagingModule, NatsTransport } from '#messaging';
+import { Bus, MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
 import { TunnelCertificate } from '#tunnel';
+import { Connector, routerCertificateFrom, Tunnels, WaitObserver, Wakes, WakingConfig } from '#waking';
 import { Gate } from './gate.js';
 import { IngressServer } from './ingress-server.js';
 import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
-import { routerCertificate, Tunnels } from './tunnels.js';
-import { Connector } from './waking/connector.js';
-import { Wakes } from './waking/wakes.js';
 
 const certificateWaitMs = 10_000;
 
@@ -30,9 +28,11 @@ const certificateWaitMs = 10_000;
     RouterConfig,
     RouterMetrics,
     Routes,
-    routerCertificate,
     Tunnels,
     Wakes,
+    { provide: TunnelCertificate, inject: [Bus], useFactory: routerCertificateFrom },
+    { provide: WaitObserver, useExisting: RouterMetrics },
+    { provide: WakingConfig, useExisting: RouterConfig },
   ],
 })
 class RouterModule {}

@@ -7,7 +7,10 @@
 // A tunnel may carry one request after another, if its `accept` says so and until the worker sends `last`. The
 // worker counts it as a request in flight all the while, so none of them can cross a suspend.
 
-export type TunnelTarget = { uid: string; epoch: number; port: number };
+/** One that a container's relay gives. A tunnel that names one leads there, and not to its port. */
+export type TunnelService = { name: 'commands' | 'files'; container: string };
+
+export type TunnelTarget = { uid: string; epoch: number; port: number; service?: TunnelService };
 
 /** Agreed through ALPN. */
 export const protocolName = 'torpor-tunnel/1';

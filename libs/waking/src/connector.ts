@@ -1,15 +1,13 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Optional } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
 import { hasReason, TorporError } from '#errors';
 import { FairQueue } from '#fairness';
 import type { Placement } from '#protocol';
 import type { TunnelStream } from '#tunnel';
-import { RouterConfig } from '../router-config.js';
-import { RouterMetrics } from '../router-metrics.js';
-import type { Route } from '../routes.js';
-import { Tunnels } from '../tunnels.js';
+import { type Destination, WaitObserver, WakingConfig } from './contracts.js';
 import { retryDelayMs } from './retry-policy.js';
+import { Tunnels } from './tunnels.js';
 import type { Wait } from './wait.js';
 import { Wakes } from './wakes.js';
 
@@ -23,22 +21,22 @@ export class Connector {
 
   constructor(
     private readonly wakes: Wakes,
-    private readonly metrics: RouterMetrics,
-    private readonly config: RouterConfig,
+    private readonly config: WakingConfig,
     private readonly tunnels: Tunnels,
+    @Optional() private readonly observer?: WaitObserver,
   ) {
     this.queue = new FairQueue(config.wakeQueueLimit);
     this.parking = new FairQueue(config.parkingLimit);
   }
 
-  async connect(route: Route, wait: Wait): Promise<TunnelStream> {
-    const timer = setTimeout(() => wait.stop.abort(this.tookTooLong(route)), this.config.wakeTimeoutMs);
+  async connect(destination: Destination, wait: Wait): Promise<TunnelStream> {
+    const timer = setTimeout(() => wait.stop.abort(this.tookTooLong(destination)), this.config.wakeTimeoutMs);
     try {
-      const socket = await this.keepTrying(route, wait);
-      this.metrics.waitEnded(wait);
+      const socket = await this.keepTrying(destination, wait);
+      this.observer?.waitEnded(wait);
       return socket;
     } catch (error) {
-      this.metrics.waitEnded(wait, error);
+      this.observer?.waitEnded(wait, error);
       throw error;
     } finally {
       clearTimeout(timer);
@@ -47,15 +45,26 @@ export class Connector {
     }
   }
 
-  private async keepTrying(route: Route, wait: Wait): Promise<TunnelStream> {
+  /** One try, which wakes nothing. */
+  open(
+    { actor, port, service }: Destination,
+    { assignment, lease, epoch }: Placement,
+    signal: AbortSignal,
+  ): Promise<TunnelStream> {
+    const { address } = present(lease);
+    const worker = present(assignment?.worker).name;
+    return this.tunnels.open({ worker, address, uid: actor.uid, epoch, port, service, signal });
+  }
+
+  private async keepTrying(destination: Destination, wait: Wait): Promise<TunnelStream> {
     const { retry } = this.config;
     let lastTryAt = performance.now() + retry.windowMs;
     let retries = 0;
     for (let attempt = 0; ; attempt++) {
       wait.signal.throwIfAborted();
       try {
-        const placement = (attempt === 0 && route.placement) || (await this.wake(route, wait));
-        if (placement) return await this.open(route, placement, wait.signal);
+        const placement = (attempt === 0 && destination.placement) || (await this.wake(destination, wait));
+        if (placement) return await this.open(destination, placement, wait.signal);
       } catch (error) {
         wait.signal.throwIfAborted();
         if (hasReason(error, 'ACTOR_NOT_HERE')) {
@@ -72,30 +81,20 @@ export class Connector {
     }
   }
 
-  private wake(route: Route, wait: Wait): Promise<Placement | undefined> {
+  private wake(destination: Destination, wait: Wait): Promise<Placement | undefined> {
     wait.enter(this.queue);
-    if (wait.resume === 'none') wait.resume = this.wakes.has(route) ? 'joined' : 'triggered';
-    return this.wakes.wake(route, wait.signal);
+    if (wait.resume === 'none') wait.resume = this.wakes.has(destination) ? 'joined' : 'triggered';
+    return this.wakes.wake(destination, wait.signal);
   }
 
   private park(wait: Wait): void {
     if (wait.parkedSince !== undefined) return;
     wait.enter(this.parking);
     wait.parkedSince = performance.now();
-    this.metrics.parked();
+    this.observer?.parked();
   }
 
-  private open(
-    { actor, port }: Route,
-    { assignment, lease, epoch }: Placement,
-    signal: AbortSignal,
-  ): Promise<TunnelStream> {
-    const { address } = present(lease);
-    const worker = present(assignment?.worker).name;
-    return this.tunnels.open({ worker, address, uid: actor.uid, epoch, port, signal });
-  }
-
-  private tookTooLong({ actor }: Route): TorporError {
+  private tookTooLong({ actor }: Destination): TorporError {
     return new TorporError({
       code: 'DEADLINE_EXCEEDED',
       reason: 'WAKE_TIMED_OUT',

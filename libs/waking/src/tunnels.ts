@@ -1,18 +1,15 @@
-import { Injectable, type OnApplicationShutdown, type OnModuleInit, type Provider } from '@nestjs/common';
-import { Background, Bus } from '#messaging';
+import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { Background, type Bus } from '#messaging';
 import { TunnelCertificateService } from '#protocol';
 import { TunnelCertificate, TunnelPool } from '#tunnel';
 
 const { certifyRouter } = TunnelCertificateService.method;
 
-export const routerCertificate: Provider = {
-  provide: TunnelCertificate,
-  inject: [Bus],
-  useFactory: (bus: Bus) =>
-    new TunnelCertificate((publicKey, signal) =>
-      bus.call(certifyRouter, { publicKey }, { signal, repeatable: true }),
-    ),
-};
+/** Whichever service opens tunnels does so as a router. */
+export const routerCertificateFrom = (bus: Bus): TunnelCertificate =>
+  new TunnelCertificate((publicKey, signal) =>
+    bus.call(certifyRouter, { publicKey }, { signal, repeatable: true }),
+  );
 
 @Injectable()
 export class Tunnels extends TunnelPool implements OnModuleInit, OnApplicationShutdown {

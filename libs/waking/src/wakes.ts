@@ -4,13 +4,12 @@ import { unlessAborted } from '#concurrency';
 import { Turns } from '#fairness';
 import { Bus, withCallContext } from '#messaging';
 import { LifecycleService, type Placement } from '#protocol';
-import { RouterConfig } from '../router-config.js';
-import type { Route } from '../routes.js';
+import { type Destination, WakingConfig } from './contracts.js';
 import { shortestDelayMs } from './retry-policy.js';
 
 type Wake = { result: Promise<Placement | undefined>; callers: number; withdraw(): boolean };
 
-/** The wakes that this router has asked for, or is about to. Requests for one actor share one. */
+/** The wakes that this service has asked for, or is about to. Requests for one actor share one. */
 @Injectable()
 export class Wakes {
   private readonly wakes = new Map<string, Wake>();
@@ -18,12 +17,12 @@ export class Wakes {
 
   constructor(
     private readonly bus: Bus,
-    private readonly config: RouterConfig,
+    private readonly config: WakingConfig,
   ) {
     this.turns = new Turns(config.concurrentWakes);
   }
 
-  has({ actor }: Route): boolean {
+  has({ actor }: Destination): boolean {
     return this.wakes.has(actor.uid);
   }
 
@@ -31,29 +30,29 @@ export class Wakes {
    * Undefined if the actor has gone to sleep again already. When its callers leave, a wake that has begun goes
    * on and keeps its turn, and one that has not is dropped.
    */
-  async wake(route: Route, signal: AbortSignal): Promise<Placement | undefined> {
-    const wake = this.wakes.get(route.actor.uid) ?? this.add(route);
+  async wake(destination: Destination, signal: AbortSignal): Promise<Placement | undefined> {
+    const wake = this.wakes.get(destination.actor.uid) ?? this.add(destination);
     wake.callers++;
     try {
       return await unlessAborted(wake.result, signal);
     } finally {
-      if (--wake.callers === 0 && wake.withdraw()) this.wakes.delete(route.actor.uid);
+      if (--wake.callers === 0 && wake.withdraw()) this.wakes.delete(destination.actor.uid);
     }
   }
 
-  private add(route: Route): Wake {
+  private add(destination: Destination): Wake {
     let withdraw = (): boolean => false;
     const result = new Promise<Placement | undefined>((resolve, reject) => {
       // Bound, so that it joins this request's trace and not that of the wake whose turn it inherits.
-      const job = AsyncResource.bind(() => this.call(route).then(resolve, reject));
-      withdraw = this.turns.add(route.actor.atespace, job);
+      const job = AsyncResource.bind(() => this.call(destination).then(resolve, reject));
+      withdraw = this.turns.add(destination.actor.atespace, job);
     });
     const wake = { result, callers: 0, withdraw };
-    this.wakes.set(route.actor.uid, wake);
+    this.wakes.set(destination.actor.uid, wake);
     return wake;
   }
 
-  private async call({ actor, principal }: Route): Promise<Placement | undefined> {
+  private async call({ actor, principal }: Destination): Promise<Placement | undefined> {
     const forget = (): void => void this.wakes.delete(actor.uid);
     try {
       const { placement } = await withCallContext({ principal }, () =>
