@@ -43,4 +43,7 @@ export * from './generated/torpor/v1/template_events_pb.js';
 export * from './generated/torpor/v1/timer_events_pb.js';
 export * from './generated/torpor/v1/timers_pb.js';
 export * from './generated/torpor/v1/value_versions_pb.js';
+export * from './generated/torpor/v1/watch_pb.js';
+export * from './generated/torpor/v1/webhook_events_pb.js';
+export * from './generated/torpor/v1/webhooks_pb.js';
 export * from './generated/torpor/v1/worker_events_pb.js';

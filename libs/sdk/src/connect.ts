@@ -18,6 +18,8 @@ import {
   SigningKeyService,
   StatusService,
   StorageService,
+  WatchService,
+  WebhookService,
 } from '#protocol';
 import { resolveTarget, type TargetOptions } from './target.js';
 import { type CallDefaults, openTransport } from './transport.js';
@@ -39,6 +41,8 @@ export type TorporClient = {
   status: Client<typeof StatusService>;
   storage: Client<typeof StorageService>;
   log: Client<typeof LogService>;
+  watch: Client<typeof WatchService>;
+  webhooks: Client<typeof WebhookService>;
   audit: Client<typeof AuditService>;
   purge: Client<typeof PurgeService>;
   check: Client<typeof CheckService>;
@@ -65,6 +69,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     status: createClient(StatusService, transport),
     storage: createClient(StorageService, transport),
     log: createClient(LogService, transport),
+    watch: createClient(WatchService, transport),
+    webhooks: createClient(WebhookService, transport),
     audit: createClient(AuditService, transport),
     purge: createClient(PurgeService, transport),
     check: createClient(CheckService, transport),
