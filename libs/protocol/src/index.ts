@@ -19,6 +19,7 @@ export * from './generated/torpor/internal/v1/secrets_pb.js';
 export * from './generated/torpor/internal/v1/snapshot_keys_pb.js';
 export * from './generated/torpor/internal/v1/timers_pb.js';
 export * from './generated/torpor/internal/v1/tunnel_pb.js';
+export * from './generated/torpor/internal/v1/volumes_pb.js';
 export * from './generated/torpor/internal/v1/webhooks_pb.js';
 export * from './public.js';
 export { cpuMillis, memoryBytes } from './quantity.js';
