@@ -293,6 +293,7 @@ describe('a purge', () => {
       );
     }
     await control.suspendActor({ actor: own('asleep') });
+    await site.api.timeline.checkpointActor({ actor: own('asleep'), note: marker });
     await control.pauseActor({ actor: own('paused') });
     await control.createTag({
       tag: { metadata: own('saved'), sourceActor: own('asleep'), scope: TagScope.ATESPACE },

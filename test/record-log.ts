@@ -38,6 +38,9 @@ async function lifecycle() {
   await site.untilState('a', 'CRASHED');
   await control.revertActor({ actor });
   await operator.restartActor({ actor });
+  await site.api.timeline.checkpointActor({ actor, name: 'restarted' });
+  await site.api.timeline.rewindActor({ actor, point: 'restarted' });
+  await site.api.timeline.forkActor({ actor, names: ['twin'], point: 'undo' });
   await control.suspendActor({ actor });
 }
 

@@ -6,6 +6,7 @@ import {
   actors,
   goldenRef,
   identityOf,
+  pointKind,
   present,
   refOf,
   tagKind,
@@ -41,6 +42,15 @@ export class ActorCreation {
     });
   }
 
+  fork(command: actors.ForkCommand): Promise<ActorRecord> {
+    return measured('create', async (measurement) => {
+      measurement.actor = await this.creator(command.identity, (current) =>
+        actors.reserveFork(current, command),
+      );
+      return measurement.actor;
+    });
+  }
+
   private async reserveAndSettle(actor: Actor): Promise<ActorRecord> {
     const [template, sourceTag] = await Promise.all([
       this.resources.find(templateKind, refOf(actor.actorTemplate)),
@@ -52,16 +62,20 @@ export class ActorCreation {
     return this.creator(refOf(actor.metadata), (current) => actors.reserve(current, command));
   }
 
-  /** A clone keeps its tag's data from the start. Any other actor stores nothing until it has run. */
+  /** A clone or fork keeps its source's data from the start. Any other actor stores nothing until it has run. */
   private async refusalOfQuota(
     atespace: AtespaceRecord,
     pending?: ActorRecord,
   ): Promise<TorporError | undefined> {
     const refusal = await this.quotas.refusalOfActor(atespace, pending && identityOf(pending));
-    return refusal ?? (pending?.sourceTag && this.quotas.refusalOfData(atespace));
+    return (
+      refusal ?? ((pending?.sourceTag ?? pending?.timeline?.origin) && this.quotas.refusalOfData(atespace))
+    );
   }
 
   private async refusalOfParents(actor: ActorRecord): Promise<TorporError | undefined> {
+    const origin = actors.originOf(actor);
+    if (origin) return actors.refusalOfOrigin(await this.resources.find(pointKind, origin));
     const pinned = identityOf(present(actor.template));
     const [template, tag] = await Promise.all([
       this.resources.find(templateKind, pinned),

@@ -37,6 +37,12 @@ import { QuotasController } from './quotas/quotas.controller.js';
 import { StorageMeter } from './quotas/storage-meter.js';
 import { WakeQuotas } from './quotas/wake-quotas.js';
 import { TemplatesController } from './templates.controller.js';
+import { Forks } from './timeline/forks.js';
+import { History } from './timeline/history.js';
+import { Points } from './timeline/points.js';
+import { PresentStates } from './timeline/present-states.js';
+import { Rewinds } from './timeline/rewinds.js';
+import { TimelineController } from './timeline/timeline.controller.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule, QuotasModule],
@@ -49,6 +55,7 @@ import { TemplatesController } from './templates.controller.js';
     PurgeController,
     QuotasController,
     TemplatesController,
+    TimelineController,
   ],
   providers: [
     ActorCreation,
@@ -58,17 +65,22 @@ import { TemplatesController } from './templates.controller.js';
     Contents,
     Descriptions,
     Evictions,
+    Forks,
     GoldenBuilder,
     GoldenBuilds,
     GoldenCleanup,
     GoldenPins,
     Grants,
+    History,
     IdlePolicies,
     Limits,
     Obstacles,
     Outcomes,
+    Points,
+    PresentStates,
     Reconciler,
     Resumes,
+    Rewinds,
     Steps,
     StorageMeter,
     Uploads,

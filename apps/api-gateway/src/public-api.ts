@@ -16,6 +16,7 @@ import {
   SigningKeyService,
   StatusService,
   StorageService,
+  TimelineService,
   WorkerService,
 } from '#protocol';
 
@@ -32,6 +33,7 @@ export const publicServices: DescService[] = [
   SigningKeyService,
   StatusService,
   StorageService,
+  TimelineService,
   LogService,
   CheckService,
   OperatorService,

@@ -17,6 +17,7 @@ import { RegistriesController } from './controllers/registries.controller.js';
 import { SecretsController } from './controllers/secrets.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
+import { TimelineController } from './controllers/timeline.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
 import { HttpRoutesModule } from './http-routes.js';
 import { IdentityModule } from './identity/identity.module.js';
@@ -48,6 +49,7 @@ import { ApiTransport } from './transport/api-transport.js';
     SecretsController,
     TagsController,
     TemplatesController,
+    TimelineController,
     WorkersController,
   ],
   providers: [

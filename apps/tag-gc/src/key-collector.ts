@@ -1,5 +1,14 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { actorKind, atespaceKind, atespaceUidOfKey, type Kind, keyHold, keyIdsAmong, tagKind } from '#domain';
+import {
+  actorKind,
+  atespaceKind,
+  atespaceUidOfKey,
+  type Kind,
+  keyHold,
+  keyIdsAmong,
+  pointKind,
+  tagKind,
+} from '#domain';
 import { Reactions } from '#event-store';
 import { Bus } from '#messaging';
 import { Holds } from '#projections';
@@ -7,7 +16,7 @@ import { SnapshotKeyService } from '#protocol';
 import { BackupHolds, unlessBackingUp } from './backup-holds.js';
 
 const { listOrphanedKeys, destroyOrphanedKeys } = SnapshotKeyService.method;
-const borrowers: Kind[] = [actorKind, tagKind];
+const borrowers: Kind[] = [actorKind, pointKind, tagKind];
 
 /**
  * Destroys the key of a deleted atespace once no snapshot needs it. It finds the atespace gone first and asks

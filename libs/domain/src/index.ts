@@ -24,6 +24,7 @@ export * from './tag/tag-kind.js';
 export * as templates from './template/deciders.js';
 export * from './template/golden.js';
 export * from './template/template-kind.js';
+export * from './timeline/index.js';
 export * from './value-set/index.js';
 export * as workers from './worker/deciders.js';
 export * from './worker/worker-kind.js';

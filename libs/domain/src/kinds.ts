@@ -7,6 +7,7 @@ import { imageKind, registryKind, sweepKind, uploadKind } from './image/index.js
 import type { Kind } from './kind.js';
 import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
+import { pointKind } from './timeline/point-kind.js';
 import { configMapKind, secretKind } from './value-set/index.js';
 import { workerKind } from './worker/worker-kind.js';
 
@@ -14,6 +15,7 @@ export const allKinds: readonly Kind[] = [
   atespaceKind,
   templateKind,
   actorKind,
+  pointKind,
   tagKind,
   secretKind,
   configMapKind,

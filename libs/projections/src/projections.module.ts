@@ -3,6 +3,7 @@ import { readVariable } from '#service-host';
 import { AuditIndex } from './audit/audit-index.js';
 import { Belongings } from './catalog/belongings.js';
 import { Catalog } from './catalog/catalog.js';
+import { KeptPoints } from './catalog/kept-points.js';
 import { Usage } from './catalog/usage.js';
 import { Database } from './database.js';
 import { Holds } from './holds/holds.js';
@@ -24,8 +25,8 @@ class DatabaseModule {}
 
 @Module({
   imports: [DatabaseModule],
-  providers: [Belongings, Catalog, Usage],
-  exports: [Belongings, Catalog, Usage],
+  providers: [Belongings, Catalog, KeptPoints, Usage],
+  exports: [Belongings, Catalog, KeptPoints, Usage],
 })
 export class CatalogModule {}
 

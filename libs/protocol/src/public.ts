@@ -41,6 +41,8 @@ export * from './generated/torpor/v1/storage_classes_pb.js';
 export * from './generated/torpor/v1/storage_pb.js';
 export * from './generated/torpor/v1/tag_events_pb.js';
 export * from './generated/torpor/v1/template_events_pb.js';
+export * from './generated/torpor/v1/timeline_events_pb.js';
+export * from './generated/torpor/v1/timeline_pb.js';
 export * from './generated/torpor/v1/timer_events_pb.js';
 export * from './generated/torpor/v1/timers_pb.js';
 export * from './generated/torpor/v1/value_versions_pb.js';

@@ -18,6 +18,7 @@ import {
   SigningKeyService,
   StatusService,
   StorageService,
+  TimelineService,
   WatchService,
   WebhookService,
 } from '#protocol';
@@ -47,6 +48,7 @@ export type TorporClient = {
   purge: Client<typeof PurgeService>;
   check: Client<typeof CheckService>;
   operator: Client<typeof OperatorService>;
+  timeline: Client<typeof TimelineService>;
   quotas: Client<typeof QuotaService>;
   /** Ends the connection, and any call under way. */
   close(): void;
@@ -75,6 +77,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     purge: createClient(PurgeService, transport),
     check: createClient(CheckService, transport),
     operator: createClient(OperatorService, transport),
+    timeline: createClient(TimelineService, transport),
     quotas: createClient(QuotaService, transport),
     close,
   };

@@ -17,6 +17,7 @@ import {
 import { TorporError } from '#errors';
 import { concernsCaller, Resources, type Target } from '#event-store';
 import { type ActorRecord, ActorState, type SleepCause, WakeCause } from '#protocol';
+import { Points } from '../timeline/points.js';
 import { IdlePolicies } from './idle-policies.js';
 import { type Measurement, measured, type OperationName } from './metrics.js';
 import { Resumes } from './resumes.js';
@@ -45,6 +46,7 @@ export class Verbs {
     private readonly workflows: Workflows,
     private readonly policies: IdlePolicies,
     private readonly resumes: Resumes,
+    private readonly points: Points,
   ) {}
 
   resume(ref: Ref): Promise<Reached> {
@@ -70,7 +72,10 @@ export class Verbs {
   }
 
   async suspend(ref: Ref): Promise<ActorRecord> {
-    return (await this.pursue(goals.suspend, ref, (target) => this.begin(target, actors.suspend))).actor;
+    const { actor } = await this.pursue(goals.suspend, ref, (target) => this.begin(target, actors.suspend));
+    // Or the version that the caller is told would be out of date a moment later.
+    const filed = await this.points.file(actor);
+    return filed.state === actor.state ? filed : actor;
   }
 
   async pause(ref: Ref): Promise<ActorRecord> {
@@ -87,6 +92,9 @@ export class Verbs {
         actors.deleteActor(actor, { ...command, ...options }),
       );
       await this.workflows.finish(measurement.actor);
+      // The actor is gone either way, and a consumer sees to what this leaves.
+      if (measurement.actor.timeline?.count)
+        await this.points.tidy(identityOf(measurement.actor)).catch(() => {});
       return measurement.actor;
     });
   }
@@ -134,7 +142,7 @@ export class Verbs {
 
       const after = await this.workflows.finish(actor);
       if (!after || after.state === ActorState.DELETING)
-        throw interrupted(goal, actor, 'it was deleted meanwhile');
+        throw interrupted(goal.verb, actor, 'it was deleted meanwhile');
       if (actor.state !== goal.via) continue;
       if (after.state === ActorState.CRASHED) throw actors.wrongState(goal.verb, after);
       if (after.outcome?.operationId !== actor.operation.id) continue;
@@ -147,7 +155,11 @@ export class Verbs {
     }
     throw (
       obstacle ??
-      interrupted(goal, await this.resources.get(actorKind, target), 'other operations kept coming first')
+      interrupted(
+        goal.verb,
+        await this.resources.get(actorKind, target),
+        'other operations kept coming first',
+      )
     );
   }
 
@@ -159,7 +171,7 @@ export class Verbs {
     return present((await this.resources.change(actorKind, target, (actor) => decide(actor, command))).after);
   }
 
-  private awaken(target: Target, cause: WakeCause): Promise<Reached> {
+  awaken(target: Target, cause: WakeCause): Promise<Reached> {
     const unfitWorkers: string[] = [];
     let firstEpoch: number | undefined;
     return this.pursue(goals.resume, target, async (current, measurement) => {
@@ -173,7 +185,7 @@ export class Verbs {
   }
 }
 
-const interrupted = ({ verb }: Goal, actor: ActorRecord, why: string): TorporError =>
+export const interrupted = (verb: actors.Verb, actor: ActorRecord, why: string): TorporError =>
   new TorporError({
     code: 'ABORTED',
     reason: 'INTERRUPTED',

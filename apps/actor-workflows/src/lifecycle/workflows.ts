@@ -6,6 +6,7 @@ import { Reactions, Resources } from '#event-store';
 import { Background } from '#messaging';
 import { type ActorRecord, ActorState } from '#protocol';
 import { traced } from '#telemetry';
+import { Points } from '../timeline/points.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Obstacles } from './obstacles.js';
 import { Outcomes } from './outcomes.js';
@@ -29,6 +30,7 @@ export class Workflows implements OnApplicationBootstrap {
     private readonly losses: WorkerLosses,
     private readonly policies: IdlePolicies,
     private readonly obstacles: Obstacles,
+    private readonly points: Points,
   ) {}
 
   /** An intent stays unacknowledged until its work ends, so the work outlives its caller and this process. */
@@ -36,13 +38,14 @@ export class Workflows implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'finish-actor-operations',
       kind: actorKind,
-      when: ({ events }) => events.some((event) => 'operationId' in event),
-      run: async ({ ref, uid, state }) => {
+      when: (commit) => commit.events.some((event) => 'operationId' in event) || actors.leavesPoints(commit),
+      run: async ({ ref, uid, state, events }) => {
         const current = await this.resources.find(actorKind, { ...ref, uid });
         const isUnderWay = current?.operation && current.operation.id === state?.operation?.id;
         const after = isUnderWay ? await this.finish(current) : current;
         if (state?.state === ActorState.RESUMING && after?.state === ActorState.RUNNING)
           await this.followUp(after);
+        if (actors.leavesPoints({ state, events })) await this.points.tidy({ ...ref, uid });
       },
     });
   }
@@ -62,7 +65,10 @@ export class Workflows implements OnApplicationBootstrap {
       try {
         const seen: ActorRecord = actor;
         const outcome = await this.steps.run(seen);
-        actor = await this.outcomes.record(identity, (current) => actors.conclude(current, seen, outcome));
+        const context = await this.points.contextOf(seen);
+        actor = await this.outcomes.record(identity, (current) =>
+          actors.withTimeline(current, actors.conclude(current, seen, outcome), context),
+        );
       } catch (error) {
         this.obstacles.announce(actor ?? first, messageOf(error));
         if (attempt + 1 >= attemptLimit) throw stillUnderWay(first, error);

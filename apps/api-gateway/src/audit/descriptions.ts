@@ -8,7 +8,7 @@ const readingActions = ['get', 'list', 'describe', 'read', 'verify', 'resolve', 
 
 /** The fields that name or choose something. No other part of a request is ever recorded. */
 const namingFields = ['name', 'user', 'reference', 'uploadId', 'consumer', 'projection'];
-const choosingFields = ['policy', 'atespace', 'digest', 'sequence', 'version', 'anyState', 'dryRun'];
+const choosingFields = ['policy', 'atespace', 'digest', 'sequence', 'version', 'point', 'anyState', 'dryRun'];
 
 type Found<Value> = [field: string, value: Value];
 

@@ -10,6 +10,7 @@ import {
   type Kind,
   type ObjectPlace,
   objectsNeededBy,
+  pointKind,
   type ResourceRecord,
   snapshotsOf,
   tagKind,
@@ -24,7 +25,7 @@ import { type Keyring, readChunks, readManifest, requireKeys } from '#snapshots'
 import type { Comparison, Difference, Inquiry } from './comparison.js';
 import { LoggedStates } from './logged-states.js';
 
-const kinds: Kind[] = [imageKind, tagKind, actorKind];
+const kinds: Kind[] = [imageKind, tagKind, pointKind, actorKind];
 const remedy = 'Copy the object back from a backup. Failing that, delete the resource and make it again.';
 const keyRemedy =
   'Restore the installation from a backup. Failing that, delete the resource and make it again.';

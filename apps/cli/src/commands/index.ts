@@ -3,6 +3,7 @@ import { registerAuditCommands } from '../audit/index.js';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
 import { registerLogCommands } from '../log/index.js';
+import { registerTimelineCommands } from '../timeline/index.js';
 import { registerAccessCommands } from './access-commands.js';
 import { examples } from './examples.js';
 import { registerImageCommands } from './image-commands.js';
@@ -44,6 +45,7 @@ export async function registerClientCommands(program: Command, words: string[]):
       program.command(verb).description(summary).addHelpText('after', examples(example)),
     ]),
   );
+  registerTimelineCommands(program, verbCommands.get('history') as Command);
   registerImageCommands(program);
   registerRegistryCommands(program);
   registerAccessCommands(program);

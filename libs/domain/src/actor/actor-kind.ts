@@ -1,14 +1,14 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState } from '#protocol';
-import { blobHold } from '../image/blob-keys.js';
 import { ingressDiffers } from '../ingress-settings.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
-import { imagesOf } from '../template/template-kind.js';
+import { contentsCarriedBy, holdsOfContent } from '../timeline/content.js';
 import { egressPolicyAfter } from './egress.js';
 import { afterLifecycleEvent, lifecycleEventSchemas } from './lifecycle-events.js';
-import { holdsOfSnapshot, uploadIdOf } from './snapshot-keys.js';
+import { uploadIdOf } from './snapshot-keys.js';
 import { currentSnapshot } from './start-plan.js';
+import { afterTimelineEvent, isTimelineEvent, timelineEventSchemas } from './timeline-events.js';
 
 const eventSchemas = [
   pb.ActorReservedSchema,
@@ -24,6 +24,7 @@ const eventSchemas = [
   pb.ActorHeldSchema,
   pb.ActorReleasedSchema,
   ...lifecycleEventSchemas,
+  ...timelineEventSchemas,
   pb.ActorDeletedSchema,
 ] as const;
 
@@ -53,6 +54,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
   },
 
   evolve(actor, event, time) {
+    if (isTimelineEvent(event)) return afterTimelineEvent(actor, event, time);
     switch (event.$typeName) {
       case 'torpor.v1.ActorReserved':
         throw unexpectedEvent(event);
@@ -94,14 +96,11 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
   },
 
   holds(actor) {
-    const { snapshot, golden, template } = actor;
     // The intent names its snapshot before the upload, so that a sweep spares the pieces as they arrive.
     const upload = uploadIdOf(actor);
     return [
-      ...holdsOfSnapshot(snapshot),
-      ...holdsOfSnapshot(golden),
+      ...[actor, ...contentsCarriedBy(actor)].flatMap(holdsOfContent),
       ...(upload ? [pb.snapshotPrefix(upload)] : []),
-      ...imagesOf(present(template)).map(blobHold),
     ];
   },
 

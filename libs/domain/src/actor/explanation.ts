@@ -29,6 +29,7 @@ const sleepStories: Record<SleepCause, string> = {
   [SleepCause.WORKER_STOPPING]: ' because its worker was stopping',
   [SleepCause.DRAIN]: ' because its worker was being drained',
   [SleepCause.RESTART]: ' for a restart',
+  [SleepCause.REWIND]: ' for a rewind',
   [SleepCause.DISK_LIMIT]: ' because it took too much of the disk',
   [SleepCause.MAX_AWAKE]: ' because it was awake for as long as its maxAwake allows',
 };
@@ -125,6 +126,7 @@ function workUnderWay(actor: ActorRecord): string {
       return `It is being suspended${sleepStories[present(actor.operation).sleepCause]}, and ${worker} ${step}.`;
     }
     default:
+      if (actor.operation?.rewind) return 'It is being rewound.';
       return `It is being ${actor.state === ActorState.DELETING ? 'deleted' : 'reverted'}.`;
   }
 }

@@ -21,6 +21,12 @@ const snapshotOf = (id: string) => ({
   objects: [`snapshots/${id}/manifest`],
 });
 
+const templateOf = (uid: string) => ({
+  metadata: { uid },
+  snapshotConfig: { onPause: FULL, onCommit: FULL },
+});
+const wanted = { cause: pb.PointCause.CHECKPOINT, principal: 'ann' };
+
 /** What the workflows could report for the actor as it is now. */
 function outcomesOf(actor: ActorRecord): ActorEvent[] {
   const id = `${actor.operation?.id}`;
@@ -44,7 +50,7 @@ function outcomesOf(actor: ActorRecord): ActorEvent[] {
 }
 
 /** `seen` is the actor as the sender knew it, which may be long ago. */
-type Context = { seen: ActorRecord; operationId: string; choice: number };
+type Context = { seen: ActorRecord; operationId: string; choice: number; points: pb.UnfiledPoint[] };
 const pick = <Value>(values: Value[], choice: number) => values[choice % values.length] as Value;
 
 const moves = {
@@ -73,12 +79,32 @@ const moves = {
   },
   checkpoint: (actor, { seen, operationId }) =>
     actors.startCheckpoint(actor, { epoch: seen.epoch, snapshotId: operationId }),
-  checkpointed: (actor, { seen: { checkpointId } }) =>
+  checkpointed: (actor, { seen: { checkpointId }, choice }) =>
     checkpointId
-      ? actors.concludeCheckpoint(actor, checkpointId, [
-          create(pb.ActorCheckpointedSchema, { snapshot: snapshotOf(checkpointId) }),
-        ])
+      ? actors.concludeCheckpoint(
+          actor,
+          checkpointId,
+          [create(pb.ActorCheckpointedSchema, { snapshot: snapshotOf(checkpointId) })],
+          { principal: 'ann', wanted: choice % 2 ? wanted : undefined },
+        )
       : [],
+  keep: (actor, { seen }) => (actors.isSavedSince(actor, seen) ? actors.keepPoint(actor, wanted) : []),
+  file: (actor, { seen }) => actors.filePoint(actor, seen.timeline?.unfiled[0]?.point?.id ?? ''),
+  keepSnapshots: (actor, { choice }) =>
+    actors.applySettings(actor, create(pb.ActorSettingsSchema, { keepSnapshots: choice % 2 })),
+  upgrade: (actor, { operationId }) =>
+    actor.state === SUSPENDED
+      ? [
+          ...actors.keepPoint(actor, { cause: pb.PointCause.UPGRADE, principal: 'ann' }),
+          create(pb.ActorTemplateChangedSchema, { template: templateOf(operationId) }),
+        ]
+      : [],
+  rewind: (actor, { operationId, choice, points }) => {
+    if (points.length === 0) return [];
+    const { point, content } = pick(points, choice);
+    const target = create(pb.PointRecordSchema, { point, content });
+    return actors.rewind(actor, { operationId, target, principal: 'ann', note: '', requestId: operationId });
+  },
   crash: (actor, { seen }) => actors.crash(actor, { epoch: seen.epoch, crash }),
   loss: (actor, { seen, choice }) => {
     const cause = pick([WorkerLossCause.SILENT, WorkerLossCause.RESTARTED, WorkerLossCause.DELETED], choice);
@@ -89,16 +115,22 @@ const moves = {
     );
   },
   outcome: (actor, { seen, choice }) =>
-    seen.operation ? actors.conclude(actor, seen, [pick(outcomesOf(seen), choice < 20 ? 0 : choice)]) : [],
+    actors.withTimeline(
+      actor,
+      seen.operation ? actors.conclude(actor, seen, [pick(outcomesOf(seen), choice < 20 ? 0 : choice)]) : [],
+      { principal: 'ann', targetIsKept: choice % 5 > 0 },
+    ),
 } satisfies Record<string, (actor: ActorRecord, context: Context) => ActorEvent[]>;
 
-type Step = { before: ActorRecord; events: string[]; after: ActorRecord };
+type Step = { before: ActorRecord; events: string[]; after: ActorRecord; points: pb.UnfiledPoint[] };
 
 const scripts = fc.array(
   fc.record({
     move: fc.constantFrom(
       ...Object.values(moves),
-      ...Array(6).fill(moves.outcome),
+      ...Array(8).fill(moves.outcome),
+      moves.file,
+      moves.rewind,
       moves.resume,
       moves.resume,
     ),
@@ -111,15 +143,22 @@ const scripts = fc.array(
 function play(script: { move: (typeof moves)['outcome']; lag: number; choice: number }[]): Step[] {
   const reserved = create(pb.ActorReservedSchema, {
     actor: { metadata: { atespace: 'team', name: 'bot', uid: 'u' } },
-    template: { metadata: { uid: 't' }, snapshotConfig: { onPause: FULL, onCommit: FULL } },
+    template: templateOf('t'),
   });
   const states = [given<ActorRecord, ActorEvent>(actorKind, reserved, create(pb.ActorCreatedSchema))];
   const steps: Step[] = [];
+  /** Every point that it has had, at the index of its id less one. */
+  const points: pb.UnfiledPoint[] = [];
   for (const [index, { move, lag, choice }] of script.entries()) {
     const before = states.at(-1) as ActorRecord;
     let events: ActorEvent[] = [];
     try {
-      events = move(before, { seen: states.at(-1 - lag) ?? before, operationId: `op-${index}`, choice });
+      events = move(before, {
+        seen: states.at(-1 - lag) ?? before,
+        operationId: `op-${index}`,
+        choice,
+        points,
+      });
     } catch (error) {
       if (!(error instanceof TorporError)) throw error;
     }
@@ -127,10 +166,12 @@ function play(script: { move: (typeof moves)['outcome']; lag: number; choice: nu
     const after = fold(actorKind, before, events, create(TimestampSchema, { seconds: BigInt(index) }));
     if (!after) break;
     states.push(after);
+    points.push(...(after.timeline?.unfiled ?? []).filter(({ point }) => Number(point?.id) > points.length));
     steps.push({
       before,
       events: events.map(({ $typeName }) => $typeName.replace('torpor.v1.Actor', '')),
       after,
+      points,
     });
   }
   return steps;
@@ -144,12 +185,16 @@ const always = (check: (step: Step) => void) =>
   );
 const isIn = ({ state }: ActorRecord, ...states: ActorState[]) => states.includes(state);
 
-it('reaches every state', () => {
-  const reached = fc
-    .sample(scripts, parameters)
-    .flatMap(play)
-    .map(({ after }) => after.state);
-  expect(new Set(reached).size).toBe(9);
+it('reaches every state, and ends rewinds both ways, with and without a suspend', () => {
+  const steps = fc.sample(scripts, parameters).flatMap(play);
+  expect(new Set(steps.map(({ after }) => after.state)).size).toBe(9);
+  const endings = steps.map(({ before, events }) => `${ActorState[before.state]} ${events.at(-1)}`);
+  expect([...new Set(endings)].filter((ending) => / (Rewound|RewindAborted)/.test(ending)).sort()).toEqual([
+    'REVERTING RewindAborted',
+    'REVERTING Rewound',
+    'SUSPENDING RewindAborted',
+    'SUSPENDING Rewound',
+  ]);
 });
 
 it('has an operation exactly while it is between states, and a placement or capture where its state says so', () =>
@@ -172,23 +217,63 @@ it('is placed only under the next epoch, when the last has ended and nobody hold
     if (placed) expect([before.placement, before.hold]).toEqual([undefined, undefined]);
   }));
 
-it('leaves CRASHED only by a revert or a delete, and DELETING not at all', () =>
+it('leaves CRASHED only by a revert, a rewind or a delete, and DELETING not at all', () =>
   always(({ before, after }) => {
     if (before.state === CRASHED) expect([CRASHED, REVERTING, DELETING]).toContain(after.state);
     if (before.state === DELETING) expect(after.state).toBe(DELETING);
   }));
 
-it('changes its snapshot only for one whose upload it had announced, and keeps that in the store', () =>
-  always(({ before, after }) => {
+it('changes its snapshot only for one whose upload or rewind it had announced, and keeps that in the store', () =>
+  always(({ before, events, after }) => {
     const id = after.snapshot?.id;
-    if (id !== before.snapshot?.id) expect(actorKind.holds?.(before)).toContain(`snapshots/${id}/`);
+    const announced = `snapshots/${id}/${events.includes('Rewound') ? 'manifest' : ''}`;
+    if (id && id !== before.snapshot?.id) expect(actorKind.holds?.(before)).toContain(announced);
     if (id) expect(actorKind.holds?.(after)).toContain(`snapshots/${id}/manifest`);
   }));
 
 it('gives up work that is in no snapshot only with an event that says so', () =>
   always(({ before, events, after }) => {
+    // What a crashed actor had on a worker was given up with its crash.
     const hasUnsavedWork = (actor: ActorRecord) =>
-      Boolean(actor.capture ?? (actor.state !== RESUMING && actor.placement));
+      !actor.crash && Boolean(actor.capture ?? (actor.state !== RESUMING && actor.placement));
     if (hasUnsavedWork(before) && !hasUnsavedWork(after))
-      expect(['Suspended', 'Reverted', 'Crashed']).toContain(events.at(-1));
+      expect(events.filter((event) => ['Suspended', 'Reverted', 'Crashed'].includes(event))).toHaveLength(1);
+  }));
+
+it('numbers its points without a gap, and holds the data of each until that is filed', () =>
+  always(({ before, events, after, points }) => {
+    const [was, is] = [before, after].map(({ timeline }) => timeline?.unfiled ?? []) as [
+      pb.UnfiledPoint[],
+      pb.UnfiledPoint[],
+    ];
+    const kept = events.filter((event) => event === 'PointKept').length;
+    expect(after.timeline?.count ?? 0).toBe((before.timeline?.count ?? 0) + kept);
+    expect(is).toHaveLength(was.length + kept - Number(events.includes('PointFiled')));
+    for (const unfiled of is) {
+      expect(points[Number(unfiled.point?.id) - 1]).toBe(unfiled);
+      expect(actorKind.holds?.(after)).toEqual(
+        expect.arrayContaining(unfiled.content?.snapshot?.objects ?? []),
+      );
+    }
+  }));
+
+it('is at its point after a rewind, and the point that undoes that has the state which it left', () =>
+  always(({ before, events, after, points }) => {
+    if (!events.includes('Rewound')) return;
+    const stateOf = (saved?: ActorRecord | pb.PointContent) => [
+      saved?.snapshot?.id,
+      saved?.template?.metadata?.uid,
+    ];
+    const stateAt = (id?: string) => stateOf(points[Number(id) - 1]?.content);
+    const left = events.includes('Suspended') ? before.operation?.id : before.snapshot?.id;
+    expect([after.state, after.crash, after.capture]).toEqual([SUSPENDED, undefined, undefined]);
+    expect(stateOf(after)).toEqual(stateAt(before.operation?.rewind?.point?.id));
+    expect(stateAt(after.timeline?.lastRewind?.undoPoint)).toEqual([left, before.template?.metadata?.uid]);
+  }));
+
+it('keeps its template and its crash when a rewind is given up', () =>
+  always(({ before, events, after }) => {
+    if (!events.includes('RewindAborted')) return;
+    expect([after.template, after.crash]).toEqual([before.template, before.crash]);
+    expect(after.state).toBe(before.crash ? CRASHED : SUSPENDED);
   }));

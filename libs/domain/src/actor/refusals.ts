@@ -4,7 +4,18 @@ import { describe, preconditionFailed } from '../failures.js';
 import { identityOf } from '../kind.js';
 import { actorKind } from './actor-kind.js';
 
-export type Verb = 'resume' | 'suspend' | 'pause' | 'revert' | 'restart' | 'delete' | 'update' | 'tag';
+export type Verb =
+  | 'resume'
+  | 'suspend'
+  | 'pause'
+  | 'revert'
+  | 'restart'
+  | 'delete'
+  | 'update'
+  | 'tag'
+  | 'checkpoint'
+  | 'rewind'
+  | 'fork';
 
 export const cannot = (verb: Verb, actor: ActorRecord): string =>
   `Cannot ${verb} the ${describe(actorKind, identityOf(actor))}`;

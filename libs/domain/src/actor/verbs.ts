@@ -42,7 +42,7 @@ export function resume(actor: ActorRecord, command: ResumeCommand): ActorEvent[]
       return [];
     case ActorState.PAUSING:
     case ActorState.REVERTING:
-      if (byCommand) throw wrongState('resume', actor);
+      if (byCommand && !actor.operation?.rewind) throw wrongState('resume', actor);
       return [];
     default:
       throw wrongState('resume', actor);
@@ -98,6 +98,7 @@ export function revert(actor: ActorRecord, { operationId }: Command): ActorEvent
     case ActorState.CRASHED:
       return [create(pb.ActorRevertStartedSchema, { operationId })];
     case ActorState.REVERTING:
+      if (actor.operation?.rewind) throw wrongState('revert', actor);
       return [];
     default:
       throw wrongState('revert', actor);
@@ -134,10 +135,10 @@ export function deleteActor(
   return [create(pb.ActorDeleteStartedSchema, { operationId: command.operationId })];
 }
 
-const buildingGolden = (verb: Verb, actor: ActorRecord): TorporError =>
+export const buildingGolden = (verb: Verb, actor: ActorRecord): TorporError =>
   preconditionFailed('GOLDEN_ACTOR', `${cannot(verb, actor)}: it is building a golden snapshot.`);
 
-function checkSomethingIsKept(verb: Verb, actor: ActorRecord, scope: SnapshotContentScope): void {
+export function checkSomethingIsKept(verb: Verb, actor: ActorRecord, scope: SnapshotContentScope): void {
   if (scope === SnapshotContentScope.FULL || hasDurableDirectory(actor)) return;
   throw preconditionFailed(
     'NOTHING_TO_SAVE',

@@ -10,8 +10,10 @@ export type ObjectPlace = { store: string; key: string };
 export function snapshotsOf(state: ResourceRecord): pb.StoredSnapshot[] {
   if (state.pending) return [];
   if (isMessage(state, pb.TagRecordSchema)) return state.snapshot ? [state.snapshot] : [];
-  if (!isMessage(state, pb.ActorRecordSchema)) return [];
-  return [state.snapshot, state.golden].filter((snapshot) => snapshot !== undefined);
+  const saved = isMessage(state, pb.ActorRecordSchema)
+    ? [state, ...(state.timeline?.unfiled ?? []).map(({ content }) => content)]
+    : [isMessage(state, pb.PointRecordSchema) ? state.content : undefined];
+  return saved.flatMap((each) => [each?.snapshot, each?.golden]).filter((snapshot) => snapshot !== undefined);
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { ActorRecord, ImageRecord, StoredSnapshot, TagRecord } from '#protocol';
+import type { ActorRecord, ImageRecord, PointRecord, StoredSnapshot, TagRecord } from '#protocol';
 
 /** Sizes in bytes, by the id of what is stored. What several resources name counts once. */
 export type Stored = Record<string, number>;
@@ -10,6 +10,11 @@ const sizesOf = (...saved: (Pick<StoredSnapshot, 'id' | 'bytes'> | undefined)[])
 export function storedByActor({ metadata, template, snapshot, golden, capture }: ActorRecord): Stored {
   const ownsTemplate = metadata?.atespace === template?.metadata?.atespace;
   return sizesOf(snapshot, capture, ownsTemplate ? golden : undefined);
+}
+
+export function storedByPoint({ metadata, content }: PointRecord): Stored {
+  const ownsTemplate = metadata?.atespace === content?.template?.metadata?.atespace;
+  return sizesOf(content?.snapshot, ownsTemplate ? content?.golden : undefined);
 }
 
 export const storedByTag = ({ snapshot }: TagRecord): Stored => sizesOf(snapshot);

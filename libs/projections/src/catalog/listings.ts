@@ -38,6 +38,7 @@ import type {
   ValueSetRecord,
   WorkerRecord,
 } from '#protocol';
+import { pointListing } from './point-listing.js';
 import {
   ActorRow,
   AtespaceRow,
@@ -124,6 +125,7 @@ export const actorListing: Listing<ActorRecord> = {
 export const allListings: Listing[] = [
   atespaceListing,
   actorListing,
+  pointListing,
   tagListing,
   templateListing,
   secretListing,

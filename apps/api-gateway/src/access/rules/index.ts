@@ -12,6 +12,7 @@ import { settingsRules } from './settings.js';
 import { signingKeyRules } from './signing-keys.js';
 import { statusRules } from './status.js';
 import { storageRules } from './storage.js';
+import { timelineRules } from './timeline.js';
 import { workerRules } from './worker.js';
 
 /** A method that is not here is denied to everyone. */
@@ -30,5 +31,6 @@ export const rules: ServiceRules = new Map([
   ...signingKeyRules,
   ...statusRules,
   ...storageRules,
+  ...timelineRules,
   ...workerRules,
 ]);

@@ -5,7 +5,7 @@ import { needsToInject } from './injection.js';
 import { needsToOpen } from './opening.js';
 
 /** To make an actor public is to grant "invoke" to everyone. */
-const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
+export const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
   ...(settings?.public ? [need('invoke', 'actor', settings.metadata)] : []),
   ...mountingsIn(settings).flatMap(({ kind, source }) =>
     // Also within one atespace, since whoever mounts a secret can read it.
