@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { isSystemError } from '#errors';
-import { programFailed } from './host-program.js';
+import { programFailed } from './program-failures.js';
 
 // /proc is read synchronously: it never waits for a disk, and the thread pool would cost ten times as much.
 

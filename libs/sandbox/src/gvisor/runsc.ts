@@ -5,7 +5,9 @@ import { pause } from '#concurrency';
 import { hasReason } from '#errors';
 import { watchdog } from '../watchdog.js';
 import { isAlive, withArguments } from './host-processes.js';
-import { type HostProgram, makeFifos, programFailed, programHung, runHostProgram } from './host-program.js';
+import { type HostProgram, makeFifos, runHostProgram } from './host-program.js';
+import { programFailed, programHung } from './program-failures.js';
+import type { Stdio } from './spawner.js';
 
 /** 10 MB/s: a restore that is slower than this counts as hung. */
 const slowestBytesPerMs = 10_000;
@@ -58,7 +60,7 @@ export type RunscSetup = {
 export type Launch = {
   containerId: string;
   bundle: string;
-  stdio: [number, number];
+  stdio: [Stdio, Stdio];
   checkpoint?: string;
   /** A command that runs the rest of its arguments, such as in a cgroup. */
   wrapper: string[];
@@ -97,17 +99,23 @@ export class Runsc {
     await makeFifos(join(this.setup.directory, gate));
     const overdue = new AbortController();
     let isWaiting = true;
+    let onStart = (): void => {};
+    const started = new Promise<void>((resolve) => {
+      onStart = resolve;
+    });
     const ended = this.run(
       [`--log=${gate}`, 'restore', `--image-path=${image}`, '--detach', '--bundle=0', containerId],
       {
         title: 'runsc restore',
         timeoutMs: undefined,
         signal: AbortSignal.any([this.setup.signal, overdue.signal]),
+        onStart,
       },
     ).finally(() => {
       isWaiting = false;
     });
-    ended.catch(() => {});
+    // Only then may its directory be moved.
+    await Promise.race([started, ended]);
     return {
       isWaiting: () => isWaiting,
       restore: async (directory, checkpoint) => {
@@ -165,15 +173,13 @@ export class Runsc {
   ): Promise<number> {
     const [pidFile, logFile] = [join(bundle, 'pid'), join(bundle, 'log')];
     const args = [...verb, `--bundle=${bundle}`, `--pid-file=${pidFile}`, containerId];
-    const log = openSync(logFile, 'a');
+    const log = { path: logFile, flags: constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND };
     try {
       await this.run(args, { timeoutMs: this.launchLimitMs(checkpoint), stdio: [...stdio, log] }, wrapper);
     } catch (error) {
       if (!hasReason(error, 'SANDBOX_RUNTIME_FAILED')) throw error;
-      const printed = (await readFile(logFile, 'utf8')).trim();
+      const printed = (await readFile(logFile, 'utf8').catch(() => '')).trim();
       throw printed ? programFailed(`runsc ${verb[0]}`, printed) : error;
-    } finally {
-      closeSync(log);
     }
     return Number(readFileSync(pidFile, 'utf8'));
   }
