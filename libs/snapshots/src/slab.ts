@@ -7,15 +7,18 @@ export const slabBytes = 8 * 1024 * 1024;
 
 /** Less is done sooner than it is handed to a thread. */
 const leastThreadBytes = 256 * 1024;
-const maxSpares = 9;
+const maxSpares = 32;
 const sparesKeptMs = 30_000;
 
 // A thread runs the built file, also when this one runs from source.
 const threads = new ThreadPool<SlabJob, unknown>(
   join(packageRoot(), 'dist/libs/snapshots/src/slab-thread.js'),
 );
-const spares: Slab[] = [];
-const forgetSpares = setTimeout(() => spares.splice(0), sparesKeptMs).unref();
+/** The last to be released is taken first, so that those that a burst has left run out. */
+let spares: { slab: Slab; releasedAt: number }[] = [];
+setInterval(() => {
+  spares = spares.filter(({ releasedAt }) => performance.now() - releasedAt < sparesKeptMs);
+}, sparesKeptMs / 2).unref();
 
 /**
  * A large buffer that a thread can work on without a copy. Slabs are used again and again, since fresh
@@ -30,13 +33,13 @@ export class Slab {
 
   /** It still holds whatever its last user left there. */
   static take(leastBytes = 0): Slab {
-    return leastBytes > slabBytes ? new Slab(leastBytes) : (spares.pop() ?? new Slab(slabBytes));
+    return leastBytes > slabBytes ? new Slab(leastBytes) : (spares.pop()?.slab ?? new Slab(slabBytes));
   }
 
   /** For when nothing reads or writes it any more. One that is never released is merely collected. */
   release(): void {
-    if (this.bytes.length === slabBytes && spares.length < maxSpares) spares.push(this);
-    forgetSpares.refresh();
+    if (this.bytes.length === slabBytes && spares.length < maxSpares)
+      spares.push({ slab: this, releasedAt: performance.now() });
   }
 
   /** Does a job on its content, in a thread unless that concerns few bytes. */
