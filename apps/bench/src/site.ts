@@ -26,6 +26,13 @@ export const packActor = (bench: Bench): Promise<PackedImage> =>
 /** The limiters still count each call, but one caller may make all that the machine can. */
 const highRates = { TORPOR_API_RATE_LIMIT: '1000000', TORPOR_INGRESS_RATE_LIMIT: '1000000' };
 
+async function createTenant(root: TorporClient): Promise<string> {
+  await root.control.createAtespace({ atespace: { metadata: { name: atespace } } });
+  const policies = [{ policy: 'readwrite', atespace }];
+  await root.access.createUser({ user: { metadata: { name: 'tenant' }, policies } });
+  return (await root.access.createToken({ user: 'tenant' })).secret;
+}
+
 /** A `torpor up` as it comes, used by a tenant with a token of its own and not by root. */
 export class Site {
   private readonly agent = new Agent({ keepAlive: true });
@@ -44,33 +51,32 @@ export class Site {
   }
 
   static async start(bench: Bench, { args = [], env }: Omit<TorporOptions, 'data'> = {}): Promise<Site> {
-    const data = bench.directory();
     const options = {
-      data,
+      data: bench.directory(),
       args: ['--no-demo', ...args],
       env: { ...highRates, TORPOR_WAKE_TIMEOUT_SECONDS: '120', ...env },
     };
+    return Site.run(bench, options, createTenant);
+  }
+
+  private static async run(
+    bench: Bench,
+    options: TorporOptions,
+    tokenOfTenant: (root: TorporClient) => Promise<string>,
+  ): Promise<Site> {
     const torpor = await runTorpor(options);
     bench.defer(() => torpor.stop());
-    const root = connect({ data });
+    const root = connect({ data: options.data });
     bench.defer(() => root.close());
-    await root.control.createAtespace({ atespace: { metadata: { name: atespace } } });
-    const policies = [{ policy: 'readwrite', atespace }];
-    await root.access.createUser({ user: { metadata: { name: 'tenant' }, policies } });
-    const { secret: token } = await root.access.createToken({ user: 'tenant' });
-    const api = connect({ data, token });
+    const token = await tokenOfTenant(root);
+    const api = connect({ data: options.data, token });
     bench.defer(() => api.close());
     return new Site(bench, options, torpor, root, api, token);
   }
 
   /** The same installation on new ports, once this one has stopped. */
-  async startAgain(): Promise<Site> {
-    const { bench, options, token } = this;
-    const torpor = await runTorpor(options);
-    bench.defer(() => torpor.stop());
-    const [root, api] = [connect({ data: options.data }), connect({ data: options.data, token })];
-    for (const client of [root, api]) bench.defer(() => client.close());
-    return new Site(bench, options, torpor, root, api, token);
+  startAgain(): Promise<Site> {
+    return Site.run(this.bench, this.options, async () => this.token);
   }
 
   /** Makes a template of apps/bench/actor, and waits for its golden snapshot. */
