@@ -1,10 +1,19 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
+import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
-import { eventually, ref, sandboxProcesses, useInstallation } from '#test-harness';
+import {
+  eventually,
+  killRunscProcess,
+  readySpare,
+  ref,
+  sandboxProcesses,
+  useInstallation,
+} from '#test-harness';
 
-const site = useInstallation({ args: ['--workers', '1'] });
+const site = useInstallation({ args: ['--workers', '1'], env: { TORPOR_WORKER_SPARES: '1' } });
 beforeEach(() => site.createActor('a'));
 afterEach(() => site.deleteActors());
 
@@ -125,6 +134,23 @@ describe('an idle actor', () => {
     await site.api.settings.deleteTemplateSettings({ actorTemplate: ref('workbench') });
     expect(sandboxProcesses(site.torpor.data)).toEqual([]);
     expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+  });
+
+  it('wakes with its files when the spare sandbox that it is given fails', async () => {
+    const sandboxes = join(site.torpor.data, 'workers/worker-0/sandboxes');
+    // Only a restore has a spare made.
+    await site.createActor('b');
+    await site.count('b');
+    const earlier = await readySpare(sandboxes);
+    await site.count('a');
+    const spare = await readySpare(sandboxes, [earlier]);
+    await site.api.control.suspendActor({ actor: ref('a') });
+    await killRunscProcess(spare, 'runsc-gofer');
+
+    expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
+    await eventually(() =>
+      expect(readFileSync(join(site.torpor.data, 'logs/worker-0.log'), 'utf8')).toContain('SPARE_FAILED'),
+    );
   });
 
   it('is not one with a silent request in flight, nor one that uses its CPU', async () => {

@@ -1,6 +1,13 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { eventually, runScript, useSandboxes } from '#test-harness';
+import {
+  eventually,
+  killRunscProcess,
+  readySpare,
+  runScript,
+  runscProcessesOf,
+  useSandboxes,
+} from '#test-harness';
 import { createGvisorDriver, type Limits, type Mount, type Sandbox } from './index.js';
 
 const bench = useSandboxes();
@@ -25,25 +32,7 @@ function specWith(files: Record<string, string> = {}, limits: Limits = {}) {
 const printed = async (sandbox: Sandbox, script: string, container?: string) =>
   (await runScript(sandbox, script, { container })).stdout;
 
-function processesOf(id: string) {
-  const pids = fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return pids.flatMap((pid) => {
-    try {
-      const args = fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
-      return args.includes(`--root=runsc-${id}`) ? { pid: Number(pid), args } : [];
-    } catch {
-      return [];
-    }
-  });
-}
-
-/** The id of a spare that is ready, and not among the known ones. */
-const newSpare = (...known: string[]) =>
-  eventually(() => {
-    const [id = ''] = spares().filter((each) => !known.includes(each));
-    expect(processesOf(id).flatMap(({ args }) => args)).toContain('restore');
-    return id;
-  });
+const newSpare = (...known: string[]) => readySpare(bench.stateDirectory, known);
 
 async function stockOne(limits?: Limits) {
   await (await bench.restore(specWith({}, limits), checkpoint)).destroy();
@@ -60,7 +49,7 @@ beforeEach(async () => {
 afterEach(async () => {
   const ids = spares();
   await bench.driver.close();
-  expect([...spares(), ...ids.flatMap(processesOf), ...failures]).toEqual([]);
+  expect([...spares(), ...ids.flatMap(runscProcessesOf), ...failures]).toEqual([]);
 });
 
 it("gives a spare one actor's files and limits, and the next actor nothing of them", async () => {
@@ -98,31 +87,28 @@ it('uses none that was made for other limits or a replaced directory, and keeps 
   expect(await printed(await bench.restore(specWith(), checkpoint), 'cat /shared/file')).toBe('current');
   const third = await newSpare(first, second);
   expect(spares().sort()).toEqual([second, third].sort());
-  expect(processesOf(first)).toEqual([]);
+  expect(runscProcessesOf(first)).toEqual([]);
 });
 
 it('passes over one that has died, and says so when one fails in use', async () => {
-  const kill = async (id: string, name: string) => {
-    const find = () => processesOf(id).filter(({ args }) => args[0] === name);
-    for (const { pid } of find()) process.kill(pid, 'SIGKILL');
-    await eventually(() => expect(find()).toEqual([]));
-  };
   const dead = await stockOne();
-  await kill(dead, 'runsc-sandbox');
-  await eventually(() => expect(processesOf(dead).map(({ args }) => args[0])).not.toContain('runsc-gofer'));
+  await killRunscProcess(dead, 'runsc-sandbox');
+  await eventually(() =>
+    expect(runscProcessesOf(dead).map(({ args }) => args[0])).not.toContain('runsc-gofer'),
+  );
   expect((await bench.restore(specWith(), checkpoint)).id).not.toBe(dead);
 
   const maimed = await newSpare(dead);
-  await kill(maimed, 'runsc-gofer');
+  await killRunscProcess(maimed, 'runsc-gofer');
   await expect(bench.restore(specWith(), checkpoint)).rejects.toMatchObject({ reason: 'SPARE_FAILED' });
-  expect([...processesOf(dead), ...processesOf(maimed)]).toEqual([]);
+  expect([...runscProcessesOf(dead), ...runscProcessesOf(maimed)]).toEqual([]);
   expect(await printed(await bench.restore(specWith({ a: 'kept' }), checkpoint), 'cat /data/a')).toBe('kept');
 });
 
 it('stands still, and is destroyed as a leftover by the next driver', async () => {
   const id = await stockOne({ cpuMillis: 900 });
-  const kernel = processesOf(id).find(({ args }) => args[0] === 'runsc-sandbox');
+  const kernel = runscProcessesOf(id).find(({ args }) => args[0] === 'runsc-sandbox');
   await eventually(() => expect(fs.readFileSync(`/proc/${kernel?.pid}/status`, 'utf8')).toContain('stopped'));
   await (await createGvisorDriver(bench)).destroyLeftovers();
-  expect([...spares(), ...processesOf(id)]).toEqual([]);
+  expect([...spares(), ...runscProcessesOf(id)]).toEqual([]);
 });

@@ -13,6 +13,7 @@ export * from './sandboxes.js';
 export { startServers, type TestServers } from './servers.js';
 export * from './site-processes.js';
 export * from './small-disks.js';
+export * from './spares.js';
 export * from './stored-snapshots.js';
 export { temporaryDirectory } from './temporary-directory.js';
 export { type CliResult, spawnCli, startTorpor, type Torpor, type TorporOptions } from './torpor.js';
