@@ -132,7 +132,7 @@ describe('every method', () => {
   const onlyReads = /^(Get|List|Describe|Read|Resolve|Verify|Check$|WhoAmI)/;
   const showsOnlyOwn = /^(WhoAmI|ListAtespaces)$/;
   const aboutTenantsThings =
-    /Actor|Template|Tag|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
+    /Actor|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
   const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
   function expectedOf({ name }: DescMethod) {
@@ -142,7 +142,7 @@ describe('every method', () => {
     return {
       none: unknown,
       revoked: unknown,
-      reader: onlyIf(onlyReads.test(name)),
+      reader: onlyIf(onlyReads.test(name) && name !== 'ReadActorLogs'),
       stranger: onlyIf(showsOnlyOwn.test(name)),
       tenant: onlyIf(
         showsOnlyOwn.test(name) || (aboutTenantsThings.test(name) && !beyondReadwrite.test(name)),

@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { OutputStore } from '#actor-logs';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
@@ -15,6 +16,7 @@ import { GoldenCleanup } from './golden/golden-cleanup.js';
 import { GoldenPins } from './golden/golden-pins.js';
 import { Agents } from './lifecycle/agents.js';
 import { Checkpoints } from './lifecycle/checkpoints.js';
+import { Departures } from './lifecycle/departures.js';
 import { IdlePolicies } from './lifecycle/idle-policies.js';
 import { LifecycleController } from './lifecycle/lifecycle.controller.js';
 import { Limits } from './lifecycle/limits.js';
@@ -30,12 +32,14 @@ import { Workflows } from './lifecycle/workflows.js';
 import { Descriptions } from './operator/descriptions.js';
 import { Evictions } from './operator/evictions.js';
 import { OperatorController } from './operator/operator.controller.js';
+import { OutputController } from './output.controller.js';
 import { Contents } from './purge/contents.js';
 import { Grants } from './purge/grants.js';
 import { PurgeController } from './purge/purge.controller.js';
 import { QuotasController } from './quotas/quotas.controller.js';
 import { StorageMeter } from './quotas/storage-meter.js';
 import { WakeQuotas } from './quotas/wake-quotas.js';
+import { SelfController } from './self.controller.js';
 import { TemplatesController } from './templates.controller.js';
 import { Forks } from './timeline/forks.js';
 import { History } from './timeline/history.js';
@@ -43,6 +47,9 @@ import { Points } from './timeline/points.js';
 import { PresentStates } from './timeline/present-states.js';
 import { Rewinds } from './timeline/rewinds.js';
 import { TimelineController } from './timeline/timeline.controller.js';
+import { TimerDefinitions } from './timers/timer-definitions.js';
+import { TimerFirings } from './timers/timer-firings.js';
+import { TimersController } from './timers/timers.controller.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule, QuotasModule],
@@ -52,10 +59,13 @@ import { TimelineController } from './timeline/timeline.controller.js';
     EgressController,
     LifecycleController,
     OperatorController,
+    OutputController,
     PurgeController,
     QuotasController,
+    SelfController,
     TemplatesController,
     TimelineController,
+    TimersController,
   ],
   providers: [
     ActorCreation,
@@ -63,6 +73,7 @@ import { TimelineController } from './timeline/timeline.controller.js';
     AtespaceDeletion,
     Checkpoints,
     Contents,
+    Departures,
     Descriptions,
     Evictions,
     Forks,
@@ -78,11 +89,14 @@ import { TimelineController } from './timeline/timeline.controller.js';
     Outcomes,
     Points,
     PresentStates,
+    OutputStore,
     Reconciler,
     Resumes,
     Rewinds,
     Steps,
     StorageMeter,
+    TimerDefinitions,
+    TimerFirings,
     Uploads,
     Verbs,
     WakeQuotas,

@@ -1,6 +1,7 @@
 import type { DescService } from '@bufbuild/protobuf';
 import {
   AccessService,
+  ActorLogService,
   AuditService,
   CheckService,
   ConfigMapService,
@@ -17,6 +18,7 @@ import {
   StatusService,
   StorageService,
   TimelineService,
+  TimerService,
   WorkerService,
 } from '#protocol';
 
@@ -26,6 +28,8 @@ export const publicServices: DescService[] = [
   WorkerService,
   AccessService,
   SettingsService,
+  TimerService,
+  ActorLogService,
   RegistryService,
   SecretService,
   ConfigMapService,

@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { APP_GUARD, APP_PIPE } from '@nestjs/core';
+import { OutputStore } from '#actor-logs';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule } from '#messaging';
 import { CatalogModule } from '#projections';
@@ -9,6 +10,7 @@ import { AccessModule } from './access/access.module.js';
 import { AdmissionPipe } from './admission.pipe.js';
 import { AuditApiModule } from './audit/audit.module.js';
 import { CheckModule } from './check/check.module.js';
+import { ActorLogsController } from './controllers/actor-logs.controller.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { OperatorController } from './controllers/operator.controller.js';
@@ -18,6 +20,7 @@ import { SecretsController } from './controllers/secrets.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { TimelineController } from './controllers/timeline.controller.js';
+import { TimersController } from './controllers/timers.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
 import { HttpRoutesModule } from './http-routes.js';
 import { IdentityModule } from './identity/identity.module.js';
@@ -41,6 +44,7 @@ import { ApiTransport } from './transport/api-transport.js';
     LogModule,
   ],
   controllers: [
+    ActorLogsController,
     ActorsController,
     AtespacesController,
     OperatorController,
@@ -50,10 +54,12 @@ import { ApiTransport } from './transport/api-transport.js';
     TagsController,
     TemplatesController,
     TimelineController,
+    TimersController,
     WorkersController,
   ],
   providers: [
     ApiTransport,
+    OutputStore,
     { provide: APP_GUARD, useClass: AccessGuard },
     { provide: APP_PIPE, useClass: AdmissionPipe },
   ],

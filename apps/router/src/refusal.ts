@@ -36,7 +36,7 @@ const discreetTexts: Record<string, string> = {
     'The actor cannot wake: its atespace has reached its quota "storedBytes". `torpor describe actor` shows the way out.',
 };
 
-const textOf = ({ reason, message }: TorporError): string => discreetTexts[reason] ?? message;
+export const textOf = ({ reason, message }: TorporError): string => discreetTexts[reason] ?? message;
 
 /** `torpor-reason` tells an answer in the actor's stead from one of its own. */
 function marksOf(error: TorporError): Fields {

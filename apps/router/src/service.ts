@@ -12,11 +12,13 @@ import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
+import { TimerDeliveryController } from './timer-delivery.controller.js';
 
 const certificateWaitMs = 10_000;
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, AuditModule],
+  controllers: [TimerDeliveryController],
   providers: [
     Authenticator,
     Denials,

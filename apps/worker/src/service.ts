@@ -26,7 +26,10 @@ import { Starter } from './instances/starter.js';
 import { Tunnels } from './instances/tunnels.js';
 import { LeaseController } from './lease.controller.js';
 import { Lease } from './lease.js';
+import { LocalEndpoint } from './local-endpoint/local-endpoint.js';
+import { SleepWishes } from './local-endpoint/sleep-wishes.js';
 import { openDriver } from './open-driver.js';
+import { Outputs } from './output/outputs.js';
 import { Captures } from './storage/captures.js';
 import { DiskSpace } from './storage/disk-space.js';
 import { Housekeeping } from './storage/housekeeping.js';
@@ -59,9 +62,12 @@ import { WorkerConfig } from './worker-config.js';
     Images,
     Instances,
     Lease,
+    LocalEndpoint,
+    Outputs,
     RefusalReports,
     Runtimes,
     SandboxBuilder,
+    SleepWishes,
     SnapshotCache,
     SnapshotKeys,
     SnapshotStores,

@@ -23,6 +23,8 @@ export const builtInPolicies: ReadonlyMap<string, { description: string; grants:
         reading,
         everywhere('actor', [...writing, 'invoke']),
         everywhere('egress-policy', writing),
+        everywhere('timer', writing),
+        ...(['actor', 'template'] as const).map((resource) => everywhere(resource, ['logs'])),
         everywhere('atespace', ['create', 'delete']),
         ...(['template', 'tag', 'image', 'secret', 'configmap', 'registry'] as const).map((resource) =>
           everywhere(resource, [...writing, 'use']),

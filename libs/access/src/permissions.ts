@@ -10,6 +10,7 @@ export const verbs = [
   'invoke',
   'use',
   'reveal',
+  'logs',
   'purge',
 ] as const;
 
@@ -29,6 +30,7 @@ const tenantVerbs = {
   'egress-policy': owned,
   template: owned,
   tag: owned,
+  timer: owned,
   image: owned,
   secret: owned,
   configmap: owned,

@@ -10,10 +10,12 @@ import {
   PolicyRuleSchema,
   SystemInfoVolumeSourceSchema,
   TemplateSettingsSchema,
+  TimerSchema,
 } from '#protocol';
 import { conflictingRules } from './egress-rules.js';
 import { pointlessRule } from './policy-rules.js';
 import { clashingFiles, limitOutOfRange, nestedMounts, undeclaredVolumes } from './template-rules.js';
+import { badTimer } from './timer-rules.js';
 import { badMounts, badValues, isValueSet } from './value-rules.js';
 import { joinPath, type Violation } from './violations.js';
 import { messagesIn } from './walk.js';
@@ -23,6 +25,7 @@ function* check(message: Message): Generator<Violation> {
   if (isMessage(message, ContainerSchema)) yield* nestedMounts(message);
   if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
   if (isMessage(message, PolicyRuleSchema)) yield* pointlessRule(message);
+  if (isMessage(message, TimerSchema)) yield* badTimer(message);
   if (isValueSet(message)) yield* badValues(message);
   if (isMessage(message, TemplateSettingsSchema) || isMessage(message, ActorSettingsSchema))
     yield* badMounts(message);

@@ -25,6 +25,8 @@ export * as templates from './template/deciders.js';
 export * from './template/golden.js';
 export * from './template/template-kind.js';
 export * from './timeline/index.js';
+export * as timers from './timer/deciders.js';
+export * from './timer/timer-kind.js';
 export * from './value-set/index.js';
 export * as workers from './worker/deciders.js';
 export * from './worker/worker-kind.js';

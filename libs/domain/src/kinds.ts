@@ -8,6 +8,7 @@ import type { Kind } from './kind.js';
 import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
 import { pointKind } from './timeline/point-kind.js';
+import { timerKind } from './timer/timer-kind.js';
 import { configMapKind, secretKind } from './value-set/index.js';
 import { workerKind } from './worker/worker-kind.js';
 
@@ -17,6 +18,7 @@ export const allKinds: readonly Kind[] = [
   actorKind,
   pointKind,
   tagKind,
+  timerKind,
   secretKind,
   configMapKind,
   registryKind,

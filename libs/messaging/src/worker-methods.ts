@@ -15,6 +15,8 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.LifecycleService.method.checkpoint,
   pb.LifecycleService.method.reportCrash,
   pb.LifecycleService.method.checkCapture,
+  ...pb.SelfService.methods,
+  pb.OutputService.method.appendOutput,
   pb.ImageSupplyService.method.supplyImage,
   pb.MountService.method.getMountedFiles,
   pb.SnapshotKeyService.method.getStartKeys,

@@ -10,3 +10,5 @@ export * from './holds/holds.js';
 export * from './projected-rows.js';
 export * from './projections.module.js';
 export * from './replays.js';
+export * from './timers/timer-index.js';
+export { timerListing } from './timers/timer-listing.js';

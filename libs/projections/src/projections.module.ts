@@ -10,6 +10,7 @@ import { Holds } from './holds/holds.js';
 import { ProjectedRows } from './projected-rows.js';
 import { ProjectionAccess } from './projection-access.js';
 import { Replays } from './replays.js';
+import { TimerIndex } from './timers/timer-index.js';
 
 @Module({
   providers: [
@@ -25,8 +26,8 @@ class DatabaseModule {}
 
 @Module({
   imports: [DatabaseModule],
-  providers: [Belongings, Catalog, KeptPoints, Usage],
-  exports: [Belongings, Catalog, KeptPoints, Usage],
+  providers: [Belongings, Catalog, KeptPoints, TimerIndex, Usage],
+  exports: [Belongings, Catalog, KeptPoints, TimerIndex, Usage],
 })
 export class CatalogModule {}
 

@@ -45,6 +45,9 @@ export type Ending = {
   lastOutput: string;
 };
 
+/** Something that a container's own program has printed. */
+export type Output = { container: string; stream: 'stdout' | 'stderr'; bytes: Buffer };
+
 /** What a sandbox takes on the host that no walk of its mounts can find. */
 export type HeldSpace = {
   /** Memory and writes to the root file system, which is about what a checkpoint would write. */
@@ -114,6 +117,9 @@ export interface Sandbox extends Loopback {
 
   /** Starts a command in a container. Rejects with the reason PROGRAM_NOT_STARTED when it cannot. */
   spawn(container: string, command: Command): Promise<SandboxProcess>;
+
+  /** Hands over what the programs print, from this boot, restore or adoption on. It cannot hold them up. */
+  onOutput(listener: (output: Output) => void): void;
 
   /** Stops all execution. Safe to repeat. */
   freeze(): Promise<void>;

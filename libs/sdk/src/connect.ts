@@ -1,6 +1,7 @@
 import { type Client, createClient } from '@connectrpc/connect';
 import {
   AccessService,
+  ActorLogService,
   AuditService,
   CheckService,
   ConfigMapService,
@@ -19,6 +20,7 @@ import {
   StatusService,
   StorageService,
   TimelineService,
+  TimerService,
   WatchService,
   WebhookService,
 } from '#protocol';
@@ -34,6 +36,8 @@ export type TorporClient = {
   files: Client<typeof FileService>;
   access: Client<typeof AccessService>;
   settings: Client<typeof SettingsService>;
+  timers: Client<typeof TimerService>;
+  actorLogs: Client<typeof ActorLogService>;
   secrets: Client<typeof SecretService>;
   configMaps: Client<typeof ConfigMapService>;
   registries: Client<typeof RegistryService>;
@@ -63,6 +67,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     files: createClient(FileService, transport),
     access: createClient(AccessService, transport),
     settings: createClient(SettingsService, transport),
+    timers: createClient(TimerService, transport),
+    actorLogs: createClient(ActorLogService, transport),
     secrets: createClient(SecretService, transport),
     configMaps: createClient(ConfigMapService, transport),
     registries: createClient(RegistryService, transport),

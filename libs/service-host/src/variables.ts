@@ -94,6 +94,9 @@ export const variables = {
   TORPOR_GOLDEN_WARMUP_SECONDS: variable([workflows], form.seconds(0, 3600).default(20)),
   TORPOR_STEP_LIMIT_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(600)),
   TORPOR_CAPTURE_RETRY_SECONDS: variable([workflows], form.wholeNumber(1, 86_400).default(120)),
+  TORPOR_LOGS_ACTOR_MIB: variable([workflows], form.wholeNumber(1, 256).default(4)),
+  TORPOR_LOGS_TOTAL_MIB: variable([workflows], form.wholeNumber(16, 10 * many).default(4096)),
+  TORPOR_LOGS_DAYS: variable([workflows], form.wholeNumber(0, 36_500).default(30)),
   TORPOR_QUOTA_ACTORS: variable([workflows, tagGc], form.wholeNumber(0, 2 ** 31 - 1).optional()),
   TORPOR_QUOTA_RUNNING_ACTORS: variable([workflows, tagGc], form.wholeNumber(0, 2 ** 31 - 1).optional()),
   TORPOR_QUOTA_STORED_BYTES: variable(

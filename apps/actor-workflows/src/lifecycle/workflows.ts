@@ -7,6 +7,7 @@ import { Background } from '#messaging';
 import { type ActorRecord, ActorState } from '#protocol';
 import { traced } from '#telemetry';
 import { Points } from '../timeline/points.js';
+import { Departures } from './departures.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Obstacles } from './obstacles.js';
 import { Outcomes } from './outcomes.js';
@@ -31,6 +32,7 @@ export class Workflows implements OnApplicationBootstrap {
     private readonly policies: IdlePolicies,
     private readonly obstacles: Obstacles,
     private readonly points: Points,
+    private readonly departures: Departures,
   ) {}
 
   /** An intent stays unacknowledged until its work ends, so the work outlives its caller and this process. */
@@ -38,7 +40,8 @@ export class Workflows implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'finish-actor-operations',
       kind: actorKind,
-      when: (commit) => commit.events.some((event) => 'operationId' in event) || actors.leavesPoints(commit),
+      when: (commit) =>
+        !commit.state || commit.events.some((event) => 'operationId' in event) || actors.leavesPoints(commit),
       run: async ({ ref, uid, state, events }) => {
         const current = await this.resources.find(actorKind, { ...ref, uid });
         const isUnderWay = current?.operation && current.operation.id === state?.operation?.id;
@@ -46,6 +49,7 @@ export class Workflows implements OnApplicationBootstrap {
         if (state?.state === ActorState.RESUMING && after?.state === ActorState.RUNNING)
           await this.followUp(after);
         if (actors.leavesPoints({ state, events })) await this.points.tidy({ ...ref, uid });
+        if (!state) await this.departures.cleanUpAfter({ ...ref, uid });
       },
     });
   }

@@ -12,6 +12,7 @@ const newSandbox = async (): Promise<sandboxes.Sandbox> => ({
   listen: nothing,
   listenForDatagrams: nothing,
   stopListening: () => {},
+  onOutput: () => {},
   listeningAt: async () => [],
   connect: refuse,
   spawn: refuse,

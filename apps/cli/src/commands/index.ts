@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { registerActorLogCommands } from '../actor-logs/index.js';
 import { registerAuditCommands } from '../audit/index.js';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
@@ -46,6 +47,7 @@ export async function registerClientCommands(program: Command, words: string[]):
     ]),
   );
   registerTimelineCommands(program, verbCommands.get('history') as Command);
+  registerActorLogCommands(program);
   registerImageCommands(program);
   registerRegistryCommands(program);
   registerAccessCommands(program);

@@ -9,7 +9,11 @@ export function parseRef(text: string, defaultAtespace = ''): Ref {
 }
 
 /** The resource that an argument names, given the value of -a. */
-export function targetOf({ noun, scoped }: Kind, text: string, atespace?: string): Ref {
+export function targetOf(
+  { noun, scoped }: Pick<Kind, 'noun' | 'scoped'>,
+  text: string,
+  atespace?: string,
+): Ref {
   if (!scoped) return { atespace: '', name: text };
   const ref = parseRef(text, atespace);
   if (!ref.atespace) {

@@ -9,6 +9,7 @@ import { quota } from './quota.js';
 import { secret } from './secret.js';
 import { actorSettings, templateSettings } from './settings.js';
 import { tag } from './tag.js';
+import { timer } from './timer.js';
 import { token } from './token.js';
 import { user } from './user.js';
 import { worker } from './worker.js';
@@ -24,6 +25,7 @@ export const kinds: Kind[] = [
   actor,
   actorSettings,
   tag,
+  timer,
   egressPolicy,
   worker,
   policy,

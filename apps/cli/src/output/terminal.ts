@@ -22,3 +22,7 @@ export function say(line: string): void {
 export function remark(line: string): void {
   process.stderr.write(`${printable(line)}\n`);
 }
+
+/** Text as it is, on standard output. Waits for a slow reader. False once there is none, as after `head`. */
+export const write = (text: string): Promise<boolean> =>
+  new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));

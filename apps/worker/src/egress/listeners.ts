@@ -37,7 +37,9 @@ export class Listeners {
 
   /** Serves the listeners from before a restore or an adoption. Gives whether there were any. */
   async takeOver(): Promise<boolean> {
-    const ports = (await this.loopback.listeningAt()).map(({ port }) => port);
+    const ports = (await this.loopback.listeningAt()).flatMap(({ address, port }) =>
+      address === captureAddress ? port : [],
+    );
     await this.open(ports);
     return ports.length > 0;
   }

@@ -12,6 +12,7 @@ import { Instances } from '../instances/instances.js';
 import { theDriver } from '../instances/sandbox-builder.js';
 import { Tunnels } from '../instances/tunnels.js';
 import { Lease } from '../lease.js';
+import { LocalEndpoint } from '../local-endpoint/local-endpoint.js';
 import { Captures } from '../storage/captures.js';
 import { checkpointTree, stagingTree } from '../storage/saved-state.js';
 import { WorkerConfig } from '../worker-config.js';
@@ -36,6 +37,7 @@ export class Adoption implements OnApplicationBootstrap {
     private readonly captures: Captures,
     private readonly tunnels: Tunnels,
     private readonly egress: Egress,
+    private readonly local: LocalEndpoint,
     private readonly lease: Lease,
     private readonly config: WorkerConfig,
   ) {}
@@ -111,6 +113,7 @@ export class Adoption implements OnApplicationBootstrap {
     this.instances.add(instance);
     this.instances.watch(instance);
     this.egress.resume(instance);
+    this.local.resume(instance);
   }
 
   private async removeLeftovers(): Promise<void> {

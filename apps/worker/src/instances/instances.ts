@@ -8,6 +8,7 @@ import { LifecycleService } from '#protocol';
 import { loggerFor } from '#telemetry';
 import { Handover, rememberedEndings } from '../handover/handover.js';
 import type { CrashRecord } from '../handover/records.js';
+import { Outputs } from '../output/outputs.js';
 import type { Crash, Instance, Verdict } from './instance.js';
 import { crashOf } from './sandbox-endings.js';
 
@@ -30,6 +31,7 @@ export class Instances {
     private readonly handover: Handover,
     private readonly bus: Bus,
     private readonly background: Background,
+    private readonly outputs: Outputs,
   ) {}
 
   all(): Instance[] {
@@ -49,8 +51,9 @@ export class Instances {
     };
   }
 
-  /** Crashes it when its sandbox ends. */
+  /** Keeps what it prints, and crashes it when its sandbox ends. */
   watch(instance: Instance): void {
+    this.outputs.follow(instance);
     present(instance.sandbox)
       .ended.then((ending) => this.crash(instance, crashOf(ending)))
       .catch((err: unknown) => log.error({ err }, `A dead sandbox could not be removed: ${messageOf(err)}`));
@@ -130,6 +133,7 @@ export class Instances {
   private dispose(instance: Instance): Promise<void> {
     return this.disposals.run(instance.directory, async () => {
       await instance.dispose();
+      await this.outputs.flush(instance);
       this.handover.forgetInstance(instance);
       if (this.byUid.get(instance.actor.uid) === instance) this.byUid.delete(instance.actor.uid);
     });

@@ -13,6 +13,7 @@ import { loggerFor } from '#telemetry';
 import { Egress } from '../egress/egress.js';
 import { TrustStore } from '../egress/trust-store.js';
 import { Images } from '../images/images.js';
+import { LocalEndpoint } from '../local-endpoint/local-endpoint.js';
 import { Captures } from '../storage/captures.js';
 import { checkCanStart, mostEntries } from '../storage/disk-limit.js';
 import { DiskSpace } from '../storage/disk-space.js';
@@ -48,6 +49,7 @@ export class SandboxBuilder implements OnModuleDestroy {
     private readonly cache: SnapshotCache,
     private readonly disk: DiskSpace,
     private readonly egress: Egress,
+    private readonly local: LocalEndpoint,
     private readonly trust: TrustStore,
     private readonly bus: Bus,
     private readonly config: WorkerConfig,
@@ -155,10 +157,12 @@ export class SandboxBuilder implements OnModuleDestroy {
       ? await this.restores.run(instance, () =>
           this.driver.restore(spec, runtime, join(memory.directory, checkpointTree)),
         )
-      : await this.driver.boot(spec, runtime, (loopback) =>
-          this.egress.beforeBoot(instance, loopback, template),
-        );
+      : await this.driver.boot(spec, runtime, async (loopback) => {
+          await this.egress.beforeBoot(instance, loopback, template);
+          await this.local.listen(instance, loopback);
+        });
     if (memory) this.egress.resume(instance);
+    if (memory) this.local.resume(instance);
   }
 
   /** No failure of this is the actor's, so none may crash it. */

@@ -1,7 +1,9 @@
 import { create } from '@bufbuild/protobuf';
 import type { Timestamp } from '@bufbuild/protobuf/wkt';
+import type { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { ActorState } from '#protocol';
+import { preconditionFailed } from '../failures.js';
 import { present, type Ref } from '../kind.js';
 import type { TemplateEvent } from './template-kind.js';
 
@@ -12,6 +14,13 @@ export const goldenAtespace = 'ate-golden';
 export const goldenRef = (templateUid: string): Ref => ({ atespace: goldenAtespace, name: templateUid });
 
 export const isGoldenActor = ({ metadata }: pb.ActorRecord): boolean => metadata?.atespace === goldenAtespace;
+
+/** For what a golden actor asks of its local endpoint. */
+export const goldenBuildRefusal = (): TorporError =>
+  preconditionFailed(
+    'GOLDEN_BUILD',
+    'This program is building a golden snapshot, and is no actor yet. Ask from the wake hook, or in a request.',
+  );
 
 export const isBuildOver = ({ golden }: pb.TemplateRecord): boolean =>
   Boolean(golden?.goldenTag || golden?.errorMessage);

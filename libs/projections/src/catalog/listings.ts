@@ -38,6 +38,7 @@ import type {
   ValueSetRecord,
   WorkerRecord,
 } from '#protocol';
+import { timerListing } from '../timers/timer-listing.js';
 import { pointListing } from './point-listing.js';
 import {
   ActorRow,
@@ -127,6 +128,7 @@ export const allListings: Listing[] = [
   actorListing,
   pointListing,
   tagListing,
+  timerListing,
   templateListing,
   secretListing,
   registryListing,

@@ -6,6 +6,7 @@ import { AuditAndImageOwners } from './0004-audit-and-image-owners.js';
 import { CountUsage } from './0005-count-usage.js';
 import { BundleHolds } from './0006-bundle-holds.js';
 import { Points } from './0007-points.js';
+import { Timers } from './0008-timers.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -16,4 +17,5 @@ export const migrations: MigrationObject[] = [
   { name: '0005-count-usage', class: CountUsage },
   { name: '0006-bundle-holds', class: BundleHolds },
   { name: '0007-points', class: Points },
+  { name: '0008-timers', class: Timers },
 ];

@@ -67,10 +67,12 @@ export class Container {
 /** Records a program's output, and resolves with its exit code once its last words are in. */
 export async function watchProgram(
   { stdio, stderr, exited }: SandboxProcess,
+  container: string,
   tail: OutputTail,
 ): Promise<number> {
   const outputs = stderr ? [stdio, stderr] : [stdio];
-  for (const output of outputs) output.on('data', (bytes: Buffer) => tail.append(bytes));
+  stdio.on('data', (bytes: Buffer) => tail.record({ container, stream: 'stdout', bytes }));
+  stderr?.on('data', (bytes: Buffer) => tail.record({ container, stream: 'stderr', bytes }));
   const drained = Promise.allSettled(outputs.map((output) => finished(output, { writable: false })));
   const exitCode = await exited;
   await Promise.race([drained, delay(lastOutputWaitMs, undefined, { ref: false })]);

@@ -11,6 +11,7 @@ import type {
   Endpoint,
   HeldSpace,
   Limits,
+  Output,
   Sandbox,
   SandboxProcess,
 } from '../driver.js';
@@ -133,6 +134,10 @@ export class GvisorSandbox implements Sandbox {
     throw new TorporError({ code: 'NOT_FOUND', reason: 'CONTAINER_NOT_FOUND', message });
   }
 
+  onOutput(listener: (output: Output) => void): void {
+    this.tail.listen(listener);
+  }
+
   freeze(): Promise<void> {
     return this.exclusively(() => this.parts.freezer.freeze());
   }
@@ -189,8 +194,9 @@ export class GvisorSandbox implements Sandbox {
 
   private watch(programs: SandboxProcess[]): void {
     for (const [index, program] of programs.entries()) {
-      watchProgram(program, this.tail).then(
-        (exitCode) => this.end({ cause: 'exited', container: this.containers[index]?.plan.name, exitCode }),
+      const container = this.containers[index]?.plan.name ?? '';
+      watchProgram(program, container, this.tail).then(
+        (exitCode) => this.end({ cause: 'exited', container, exitCode }),
         (error) => this.die(error),
       );
     }

@@ -1,5 +1,6 @@
 import type { ServiceRules } from '../rule.js';
 import { accessRules } from './access.js';
+import { actorLogRules } from './actor-logs.js';
 import { auditRules, purgeRules } from './audit.js';
 import { checkRules } from './check.js';
 import { controlRules } from './control.js';
@@ -13,11 +14,13 @@ import { signingKeyRules } from './signing-keys.js';
 import { statusRules } from './status.js';
 import { storageRules } from './storage.js';
 import { timelineRules } from './timeline.js';
+import { timerRules } from './timers.js';
 import { workerRules } from './worker.js';
 
 /** A method that is not here is denied to everyone. */
 export const rules: ServiceRules = new Map([
   ...accessRules,
+  ...actorLogRules,
   ...auditRules,
   ...checkRules,
   ...controlRules,
@@ -32,5 +35,6 @@ export const rules: ServiceRules = new Map([
   ...statusRules,
   ...storageRules,
   ...timelineRules,
+  ...timerRules,
   ...workerRules,
 ]);

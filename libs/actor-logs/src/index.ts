@@ -1,0 +1,2 @@
+export * from './log-reading.js';
+export * from './output-store.js';

@@ -1,0 +1,128 @@
+import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
+import { Injectable } from '@nestjs/common';
+import { DiscardPolicy, nanos, StorageType } from 'nats';
+import { TorporError } from '#errors';
+import { isApiError, patiently, ReplicatedStream, type StoredEntry } from '#event-store';
+import { Nats } from '#messaging';
+import { type OutputPiece, type StoredOutput, StoredOutputSchema } from '#protocol';
+
+export type Batch = { batchId: string; pieces: OutputPiece[] };
+export type StoredBatch = StoredOutput & { sequence: number };
+
+const streamName = 'TORPOR_OUTPUT';
+const insufficientStorage = 10047;
+const conflictAttempts = 8;
+
+/** These bound the work of reading a log, where bytes alone would allow millions of lines or messages. */
+const lineWeight = 32;
+const leastWeight = 1024;
+
+const subjectOf = (uid: string): string => `torpor.output.${uid}`;
+const noticeSubjectOf = (uid: string): string => `torpor.output-stored.${uid}`;
+
+const decode = (entry: StoredEntry | undefined): StoredBatch | undefined =>
+  entry && { ...fromBinary(StoredOutputSchema, entry.data), sequence: entry.sequence };
+
+function weightOf(pieces: OutputPiece[]): number {
+  let weight = 0;
+  for (const { text } of pieces) {
+    weight += Buffer.byteLength(text) + lineWeight;
+    for (let at = text.indexOf('\n'); at >= 0 && at < text.length - 1; at = text.indexOf('\n', at + 1))
+      weight += lineWeight;
+  }
+  return Math.max(weight, leastWeight);
+}
+
+/** What actors have printed: a JetStream stream of its own, with a subject for each actor or template, by its uid. */
+@Injectable()
+export class OutputStore {
+  private opening: Promise<ReplicatedStream> | undefined;
+
+  constructor(private readonly nats: Nats) {}
+
+  /** Keeps between half of `limitBytes` and all of it. The last batch is not stored again. */
+  async append(uid: string, { batchId, pieces }: Batch, limitBytes: number): Promise<void> {
+    const stream = await this.stream();
+    const weight = BigInt(weightOf(pieces));
+    for (let attempt = 0; attempt < conflictAttempts; attempt++) {
+      const last = await this.last(uid);
+      if (last?.batchId === batchId) return;
+      const previous = BigInt(last?.sequence ?? 0);
+      const { olderHalfEnd = 0n, newerHalfBytes = 0n } = last ?? {};
+      const isHalfFull = Number(newerHalfBytes) >= limitBytes / 2;
+      // First, so that no failure can skip it.
+      if (isHalfFull && olderHalfEnd > 0n) await this.purge(uid, Number(olderHalfEnd) + 1);
+      const stored = create(StoredOutputSchema, {
+        batchId,
+        pieces,
+        previous,
+        olderHalfEnd: isHalfFull ? previous : olderHalfEnd,
+        newerHalfBytes: isHalfFull ? weight : newerHalfBytes + weight,
+      });
+      if (await stream.append(subjectOf(uid), toBinary(StoredOutputSchema, stored), Number(previous)))
+        return this.nats.connection.publish(noticeSubjectOf(uid));
+    }
+    throw new TorporError({
+      code: 'ABORTED',
+      reason: 'TOO_MANY_WRITERS',
+      message: 'The log keeps changing.',
+    });
+  }
+
+  async last(uid: string): Promise<StoredBatch | undefined> {
+    return decode(await (await this.stream()).last(subjectOf(uid)));
+  }
+
+  /** The first after a sequence. */
+  async next(uid: string, after: number): Promise<StoredBatch | undefined> {
+    return decode(await (await this.stream()).next(subjectOf(uid), after));
+  }
+
+  /** Calls back after each append, as a rule, until the function that this gives is called. */
+  watch(uid: string, callback: () => void): () => void {
+    const subscription = this.nats.connection.subscribe(noticeSubjectOf(uid), { callback });
+    return () => subscription.unsubscribe();
+  }
+
+  async remove(uid: string): Promise<void> {
+    if (await this.last(uid)) await this.purge(uid);
+  }
+
+  /** Bounds all logs together. Gives the bytes that are in force, which are fewer if NATS cannot promise as many. */
+  async bound(bytes: number, ageMs: number): Promise<number> {
+    const stream = await this.stream();
+    const { config } = await stream.info();
+    if (config.max_bytes === bytes && config.max_age === nanos(ageMs)) return bytes;
+    const update = async (): Promise<boolean> => {
+      try {
+        await stream.manager.streams.update(streamName, { max_bytes: bytes, max_age: nanos(ageMs) });
+        return true;
+      } catch (error) {
+        if (isApiError(error, insufficientStorage) && bytes > 1024 * 1024) return false;
+        throw error;
+      }
+    };
+    return (await patiently(update)) ? bytes : this.bound(Math.floor(bytes / 4), ageMs);
+  }
+
+  /** All of it, or what lies before a sequence. */
+  private async purge(uid: string, before?: number): Promise<void> {
+    const { manager } = await this.stream();
+    await patiently(() => manager.streams.purge(streamName, { filter: subjectOf(uid), seq: before }));
+  }
+
+  /** At first use, so that an installation in which nothing is printed pays nothing. */
+  private stream(): Promise<ReplicatedStream> {
+    this.opening ??= ReplicatedStream.open(this.nats, streamName, async () => ({
+      name: streamName,
+      subjects: [subjectOf('*')],
+      storage: StorageType.File,
+      num_replicas: this.nats.replicas,
+      discard: DiscardPolicy.Old,
+    })).catch((error: unknown) => {
+      this.opening = undefined;
+      throw error;
+    });
+    return this.opening;
+  }
+}
