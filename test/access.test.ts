@@ -129,7 +129,7 @@ describe('every method', () => {
   }
 
   // These go by a method's name alone, and know nothing of the gateway's rules.
-  const onlyReads = /^(Get|List|Describe|Read|Resolve|Verify|Check$|WhoAmI)/;
+  const onlyReads = /^(Get|List|Search|Describe|Read|Resolve|Verify|Check$|WhoAmI)/;
   const showsOnlyOwn = /^(WhoAmI|ListAtespaces)$/;
   const aboutTenantsThings =
     /Actor|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;

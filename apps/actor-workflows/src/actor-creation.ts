@@ -6,11 +6,13 @@ import {
   actors,
   goldenRef,
   identityOf,
+  type Labels,
   pointKind,
   present,
   refOf,
   tagKind,
   templateKind,
+  withLabels,
 } from '#domain';
 import type { TorporError } from '#errors';
 import { type Creator, Reservations, Resources } from '#event-store';
@@ -35,9 +37,9 @@ export class ActorCreation {
     });
   }
 
-  create(actor: Actor): Promise<ActorRecord> {
+  create(actor: Actor, labels: Labels = {}): Promise<ActorRecord> {
     return measured('create', async (measurement) => {
-      measurement.actor = await this.reserveAndSettle(actor);
+      measurement.actor = await this.reserveAndSettle(actor, labels);
       return measurement.actor;
     });
   }
@@ -51,7 +53,7 @@ export class ActorCreation {
     });
   }
 
-  private async reserveAndSettle(actor: Actor): Promise<ActorRecord> {
+  private async reserveAndSettle(actor: Actor, labels: Labels): Promise<ActorRecord> {
     const [template, sourceTag] = await Promise.all([
       this.resources.find(templateKind, refOf(actor.actorTemplate)),
       actor.sourceTag && this.resources.find(tagKind, refOf(actor.sourceTag)),
@@ -59,7 +61,9 @@ export class ActorCreation {
     const golden = !actor.sourceTag && template?.golden?.goldenTag;
     const goldenTag = golden ? await this.resources.find(tagKind, refOf(golden)) : undefined;
     const command = { actor, template, sourceTag, goldenTag, uid: randomUUID() };
-    return this.creator(refOf(actor.metadata), (current) => actors.reserve(current, command));
+    return this.creator(refOf(actor.metadata), (current) =>
+      withLabels(actors.reserve(current, command), labels),
+    );
   }
 
   /** A clone or fork keeps its source's data from the start. Any other actor stores nothing until it has run. */

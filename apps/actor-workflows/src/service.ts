@@ -10,6 +10,7 @@ import { ActorsController } from './actors.controller.js';
 import { AtespaceDeletion } from './atespace-deletion.js';
 import { AtespacesController } from './atespaces.controller.js';
 import { EgressController } from './egress.controller.js';
+import { LabelsController } from './fleets/labels.controller.js';
 import { GoldenBuilder } from './golden/golden-builder.js';
 import { GoldenBuilds } from './golden/golden-builds.js';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
@@ -57,6 +58,7 @@ import { TimersController } from './timers/timers.controller.js';
     ActorsController,
     AtespacesController,
     EgressController,
+    LabelsController,
     LifecycleController,
     OperatorController,
     OutputController,

@@ -10,6 +10,7 @@ type ListRequest = {
   pageToken: string;
   atespace?: string;
   worker?: Ref;
+  filter?: object;
 };
 
 const largestPage = 1000;
@@ -31,7 +32,7 @@ export async function paged<State, View extends { metadata?: Ref }>(
 }
 
 function tokenFor(request: ListRequest, { atespace, name }: Ref): string {
-  const list = [request.$typeName, request.atespace, request.worker?.name];
+  const list = [request.$typeName, request.atespace, request.worker?.name ?? request.filter];
   const checksum = createHash('sha256')
     .update(JSON.stringify([list, atespace, name]))
     .digest('hex');

@@ -22,6 +22,7 @@ import { TemplatesController } from './controllers/templates.controller.js';
 import { TimelineController } from './controllers/timeline.controller.js';
 import { TimersController } from './controllers/timers.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
+import { FleetsModule } from './fleets/fleets.module.js';
 import { HttpRoutesModule } from './http-routes.js';
 import { IdentityModule } from './identity/identity.module.js';
 import { ImagesModule } from './images/images.module.js';
@@ -35,6 +36,7 @@ import { ApiTransport } from './transport/api-transport.js';
     EventStoreModule,
     AuditApiModule,
     CatalogModule,
+    FleetsModule,
     HttpRoutesModule,
     AccessModule,
     IdentityModule,

@@ -14,6 +14,7 @@ export * as atespaces from './atespace/deciders.js';
 export * from './atespace/erasure-kind.js';
 export * from './backup/index.js';
 export * from './failures.js';
+export * from './fleet/index.js';
 export * from './image/index.js';
 export * from './kind.js';
 export * from './kinds.js';

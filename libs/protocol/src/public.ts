@@ -24,6 +24,7 @@ export * from './generated/torpor/v1/commit_pb.js';
 export * from './generated/torpor/v1/config_maps_pb.js';
 export * from './generated/torpor/v1/exec_pb.js';
 export * from './generated/torpor/v1/files_pb.js';
+export * from './generated/torpor/v1/fleets_pb.js';
 export * from './generated/torpor/v1/image_events_pb.js';
 export * from './generated/torpor/v1/images_pb.js';
 export * from './generated/torpor/v1/log_pb.js';

@@ -8,6 +8,7 @@ import {
   Control,
   ExecService,
   FileService,
+  FleetService,
   ImageService,
   LogService,
   OperatorService,
@@ -35,6 +36,7 @@ export type TorporClient = {
   exec: Client<typeof ExecService>;
   files: Client<typeof FileService>;
   access: Client<typeof AccessService>;
+  fleets: Client<typeof FleetService>;
   settings: Client<typeof SettingsService>;
   timers: Client<typeof TimerService>;
   actorLogs: Client<typeof ActorLogService>;
@@ -66,6 +68,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     exec: createClient(ExecService, transport),
     files: createClient(FileService, transport),
     access: createClient(AccessService, transport),
+    fleets: createClient(FleetService, transport),
     settings: createClient(SettingsService, transport),
     timers: createClient(TimerService, transport),
     actorLogs: createClient(ActorLogService, transport),

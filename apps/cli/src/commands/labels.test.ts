@@ -1,21 +1,6 @@
-import { changeLabels, labelFilter, parseLabels } from './labels.js';
-
-it.each([
-  ['', true],
-  ['tier=gpu', true],
-  ['tier==gpu, zone', true],
-  ['tier=gpu,zone=b', false],
-  ['tier!=gpu', false],
-  ['rack!=1', true],
-  ['!rack', true],
-  ['!zone', false],
-  ['constructor', false],
-])('the selector %j matches: %s', (selector, matches) => {
-  expect(labelFilter(selector)({ tier: 'gpu', zone: 'a' })).toBe(matches);
-});
+import { changeLabels, parseLabels } from './labels.js';
 
 it('refuses what it cannot read', () => {
-  expect(() => labelFilter('tier in (gpu)')).toThrow('"tier in (gpu)" is not a selector');
   expect(() => parseLabels('a=b,c')).toThrow('"c" is not a label');
 });
 

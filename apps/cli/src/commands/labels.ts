@@ -1,6 +1,5 @@
+import type { Labels } from '#domain';
 import { badInput } from '../bad-input.js';
-
-type Labels = Record<string, string>;
 
 const termsOf = (text: string): string[] => text.split(',').map((term) => term.trim());
 
@@ -18,26 +17,20 @@ export const formatLabels = (labels: Labels): string =>
     .sort()
     .join(',');
 
-/** Each change is key=value, or key- to remove a label. */
+/** Each change is key=value, or key- to remove a label. Of two for one key, the later counts. */
+export function parseLabelChanges(changes: string[]): { set: Labels; remove: string[] } {
+  const wanted = new Map<string, string | undefined>(
+    changes
+      .flatMap(termsOf)
+      .map((term) => (/^[^=]+-$/.test(term) ? [term.slice(0, -1), undefined] : parsePair(term))),
+  );
+  return {
+    set: Object.fromEntries([...wanted].filter((pair): pair is [string, string] => pair[1] !== undefined)),
+    remove: [...wanted.keys()].filter((key) => wanted.get(key) === undefined),
+  };
+}
+
 export function changeLabels(labels: Labels, changes: string[]): Labels {
-  const changed = new Map(Object.entries(labels));
-  for (const term of changes.flatMap(termsOf)) {
-    if (/^[^=]+-$/.test(term)) changed.delete(term.slice(0, -1));
-    else changed.set(...parsePair(term));
-  }
-  return Object.fromEntries(changed);
-}
-
-function termFilter(term: string): (labels: Labels) => boolean {
-  const [, absent, bareKey] = /^(!?)([\w./-]+)$/.exec(term) ?? [];
-  if (bareKey) return (labels) => Object.hasOwn(labels, bareKey) === !absent;
-  const [, key, operator, value] = /^([\w./-]+)\s*(!=|==?)\s*([\w.-]*)$/.exec(term) ?? [];
-  if (key) return (labels) => (labels[key] === value) === (operator !== '!=');
-  throw badInput(`${JSON.stringify(term)} is not a selector. Write key=value, key!=value, key or !key.`);
-}
-
-/** Matches the labels that satisfy every comma-separated term. */
-export function labelFilter(selector: string): (labels: Labels) => boolean {
-  const filters = selector === '' ? [] : termsOf(selector).map(termFilter);
-  return (labels) => filters.every((matches) => matches(labels));
+  const { set, remove } = parseLabelChanges(changes);
+  return { ...Object.fromEntries(Object.entries(labels).filter(([key]) => !remove.includes(key))), ...set };
 }

@@ -4,6 +4,7 @@ export const verbs = {
   get: { summary: 'show or list resources', example: 'get actors -A' },
   update: { summary: 'change a resource', example: 'update actor shop/alice --template basket-v2' },
   delete: { summary: 'delete a resource', example: 'delete actor shop/alice --any-state' },
+  label: { summary: 'set or remove labels of actors', example: 'label actor shop/alice tier=gold trial-' },
   resume: { summary: 'wake an actor and keep it awake', example: 'resume actor shop/alice' },
   suspend: { summary: 'save an actor to the store and free its worker', example: 'suspend actor shop/alice' },
   pause: { summary: 'save an actor on its machine and free its worker', example: 'pause actor shop/alice' },
@@ -31,7 +32,10 @@ export const verbs = {
     summary: "print a secret's values, which is audited",
     example: 'reveal secret shop/db --key password',
   },
-  history: { summary: 'list the versions of a secret or config map', example: 'history secret shop/db' },
+  history: {
+    summary: "show an actor's events and points, or the versions of a secret or config map",
+    example: 'history shop/alice',
+  },
   rollback: {
     summary: 'return to the values of an earlier version',
     example: 'rollback secret shop/db --to 1',

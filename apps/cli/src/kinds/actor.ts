@@ -1,57 +1,106 @@
+import { isDeepStrictEqual } from 'node:util';
 import { create, type JsonObject, toJson } from '@bufbuild/protobuf';
+import { labeled, present, unlabeled } from '#domain';
 import {
   type Actor,
-  ActorSchema,
   ActorState,
-  CreateActorRequestSchema,
+  CreateLabeledActorRequestSchema,
   DescribeActorResponseSchema,
+  type LabeledActor,
+  LabeledActorSchema,
   ObjectRefSchema,
   type Selector,
   SelectorSchema,
 } from '#protocol';
-import { listActors } from '#sdk';
+import type { TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
-import { parseLabels } from '../commands/labels.js';
-import { parseRef, targetOf } from '../commands/names.js';
+import { formatLabels, parseLabelChanges, parseLabels } from '../commands/labels.js';
+import { parseRef, refOf, targetOf } from '../commands/names.js';
+import { repeatedOption } from '../commands/options.js';
 import { retryingConflicts } from '../commands/retry.js';
 import { eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { addSearch, searchActors } from '../fleets/search.js';
 import { formatDescription } from '../output/description.js';
 import { printDocument } from '../output/resources.js';
 import { addHoldCommands } from './hold-commands.js';
 import { nameOf, type Ref, type Writable } from './kind.js';
 
-type ActorFlags = Flags & { template?: string; tag?: string; selector?: string; anyState?: boolean };
+type ActorFlags = Flags & {
+  template?: string;
+  tag?: string;
+  selector?: string;
+  label?: string[];
+  anyState?: boolean;
+};
 
 function selectorOf(text = ''): Selector | undefined {
   return text === '' ? undefined : create(SelectorSchema, { matchLabels: parseLabels(text) });
 }
 
-function createActor({ client, flags }: Session<ActorFlags>, metadata: Ref): Promise<Actor> {
-  const { template = '', tag, selector } = flags;
-  return client.control.createActor({
+async function createActor(
+  { client, flags }: Session<ActorFlags>,
+  metadata: Ref,
+): Promise<LabeledActor | undefined> {
+  const { template = '', tag, selector, label } = flags;
+  const created = await client.fleets.createLabeledActor({
     actor: {
       metadata,
+      labels: label && parseLabels(label.join(',')),
       actorTemplate: parseRef(template, metadata.atespace),
       sourceTag: tag === undefined ? undefined : parseRef(tag, metadata.atespace),
       workerSelector: selectorOf(selector),
     },
   });
+  return created.actor;
 }
+
+/** An update that changes nothing else would take up a template that was made again, and so discard the memory. */
+async function converge(client: TorporClient, wanted: LabeledActor): Promise<LabeledActor | undefined> {
+  const ref = refOf(wanted);
+  const { actor: stored } = await client.fleets.getLabeledActor({ actor: ref });
+  const definitionOf = (each?: LabeledActor): unknown => [
+    nameOf(each?.actorTemplate),
+    formatLabels(each?.workerSelector?.matchLabels ?? {}),
+  ];
+  if (!isDeepStrictEqual(definitionOf(stored), definitionOf(wanted)))
+    await client.control.updateActor({ actor: unlabeled(wanted) });
+  return (await client.fleets.labelActor({ actor: ref, change: { set: wanted.labels, replace: true } }))
+    .actor;
+}
+
+/** For the answers of methods that know no labels. */
+const shown = (answer: Actor | undefined): LabeledActor | undefined => answer && labeled(answer);
+
+const isLabelChange = (word: string): boolean => /=|-$/.test(word);
+
+const labelActors = run(async (session, words) => {
+  const refs = words
+    .filter((word) => !isLabelChange(word))
+    .map((name) => targetOf(actor, name, session.flags.atespace));
+  const change = parseLabelChanges(words.filter(isLabelChange));
+  if (refs.length === words.length)
+    throw badInput('Say what to change: key=value sets a label, and key- removes one.');
+  if (refs.length === 0) throw badInput('Name an actor.');
+  for (const ref of refs) {
+    const answer = await session.client.fleets.labelActor({ actor: ref, change });
+    await session.report(actor, ref, answer.changed ? 'labeled' : 'unchanged', answer.actor);
+  }
+});
 
 function updateActor(
   { client, flags: { template, selector } }: Session<ActorFlags>,
   ref: Ref,
-): Promise<Actor> {
+): Promise<LabeledActor> {
   if (template === undefined && selector === undefined)
     throw badInput('Say what to change: --template or --selector.');
   return retryingConflicts(async () => {
-    const actor = await client.control.getActor({ actor: ref });
+    const actor = present((await client.fleets.getLabeledActor({ actor: ref })).actor);
     if (template !== undefined)
       actor.actorTemplate = create(ObjectRefSchema, parseRef(template, ref.atespace));
     if (selector !== undefined) actor.workerSelector = selectorOf(selector);
-    return client.control.updateActor({ actor });
+    return labeled(await client.control.updateActor({ actor: unlabeled(actor) }), actor.labels);
   });
 }
 
@@ -68,8 +117,9 @@ const lifecycle = [
   ['revert', 'revertActor', 'reverted, and is suspended'],
 ] as const;
 
-export const actor: Writable<Actor> = {
-  schema: ActorSchema,
+export const actor: Writable<LabeledActor> = {
+  schema: LabeledActorSchema,
+  documentKind: 'Actor',
   noun: 'actor',
   aliases: ['actors'],
   summary: 'an instance of a template, with its own memory and files',
@@ -80,22 +130,29 @@ export const actor: Writable<Actor> = {
     WORKER: ({ status }) => status?.workerAssignment?.worker?.name,
   },
   trouble: ({ status }) => status?.crash?.message,
-  get: ({ control }, actor) => control.getActor({ actor }),
-  delete: ({ control }, actor, { anyState }: ActorFlags) => control.deleteActor({ actor, anyState }),
-  list: { key: 'actors', items: (client, { atespace }) => listActors(client, { atespace }) },
+  get: async ({ fleets }, actor) => (await fleets.getLabeledActor({ actor })).actor,
+  delete: async ({ control }, actor, { anyState }: ActorFlags) =>
+    shown(await control.deleteActor({ actor, anyState })),
+  list: { key: 'actors', items: searchActors },
   manifest: {
-    request: CreateActorRequestSchema,
-    create: ({ control }, actor) => control.createActor({ actor }),
-    update: ({ control }, actor) => control.updateActor({ actor }),
+    request: CreateLabeledActorRequestSchema,
+    create: async ({ fleets }, actor) => (await fleets.createLabeledActor({ actor })).actor,
+    update: converge,
     fixed: ['sourceTag'],
     needs: ({ sourceTag }) => ({ noun: 'tag', ref: sourceTag }),
   },
   commands(on) {
+    addSearch(on('get'), actor);
+    on('label')
+      .argument('<word...>', 'names, then key=value to set a label, or key- to remove one')
+      .addHelpText('after', examples('label actor shop/alice tier=gold trial-'))
+      .action(labelActors);
     on('create')
       .argument('<name...>')
       .requiredOption('--template <[atespace/]name>', 'what it runs')
       .option('--tag <[atespace/]name>', 'the snapshot to start from')
       .option('--selector <key=value,...>', 'run it only on workers with these labels')
+      .addOption(repeatedOption('--label <key=value>', 'a label of its own'))
       .addHelpText(
         'after',
         examples(
@@ -115,10 +172,8 @@ export const actor: Writable<Actor> = {
       .argument('<name...>')
       .addHelpText('after', examples('restart actor shop/alice'))
       .action(
-        eachNamed(
-          actor,
-          'restarted',
-          async ({ client }, ref) => (await client.operator.restartActor({ actor: ref })).actor,
+        eachNamed(actor, 'restarted', async ({ client }, ref) =>
+          shown((await client.operator.restartActor({ actor: ref })).actor),
         ),
       );
     on('describe')
@@ -127,18 +182,17 @@ export const actor: Writable<Actor> = {
       .action(run(describe));
     addHoldCommands(on, actor, {
       example: 'shop/alice',
-      hold: async ({ operator }, ref, reason) => (await operator.holdActor({ actor: ref, reason })).actor,
-      release: async ({ operator }, ref) => (await operator.releaseActor({ actor: ref })).actor,
+      hold: async ({ operator }, ref, reason) =>
+        shown((await operator.holdActor({ actor: ref, reason })).actor),
+      release: async ({ operator }, ref) => shown((await operator.releaseActor({ actor: ref })).actor),
     });
     for (const [verb, method, outcome] of lifecycle) {
       on(verb)
         .argument('<name...>')
         .addHelpText('after', examples(`${verb} actor shop/alice`, `${verb} actors alice bob -a shop`))
         .action(
-          eachNamed(
-            actor,
-            outcome,
-            async ({ client }, ref) => (await client.control[method]({ actor: ref })).actor,
+          eachNamed(actor, outcome, async ({ client }, ref) =>
+            shown((await client.control[method]({ actor: ref })).actor),
           ),
         );
     }

@@ -12,6 +12,8 @@ export type Ref = { atespace: string; name: string };
 
 export const nameOf = (ref?: Ref): string => [ref?.atespace, ref?.name].filter(Boolean).join('/');
 
+export const documentKindOf = ({ documentKind, schema }: Kind): string => documentKind ?? schema.name;
+
 /** How a kind is made from a manifest, and kept equal to it. */
 export interface ManifestSupport<R extends Resource> {
   /** The request that `create` sends, whose rules are checked beforehand. */
@@ -28,6 +30,8 @@ export interface ManifestSupport<R extends Resource> {
 /** All that the CLI knows of one kind of resource. Its `get`, `delete` and `apply` follow from this. */
 export interface Kind<R extends Resource = Resource> {
   schema: DescMessage;
+  /** What a document gives as its `kind`, if not the name of the schema. */
+  documentKind?: string;
   noun: string;
   /** If it is not the noun with an "s". */
   plural?: string;

@@ -1,4 +1,5 @@
 import { Option } from 'commander';
+import { labelFilter } from '#domain';
 import { hasCode, TorporError } from '#errors';
 import {
   cpuMillis,
@@ -10,7 +11,7 @@ import {
 } from '#protocol';
 import { listAssignments, listWorkers, type TorporClient } from '#sdk';
 import { examples } from '../commands/examples.js';
-import { changeLabels, formatLabels, labelFilter } from '../commands/labels.js';
+import { changeLabels, formatLabels } from '../commands/labels.js';
 import { parseTime, waitOption } from '../commands/options.js';
 import { poll } from '../commands/poll.js';
 import { retryingConflicts } from '../commands/retry.js';

@@ -1,4 +1,4 @@
-import type { Kind, Resource } from '../kinds/kind.js';
+import { documentKindOf, type Kind, type Resource } from '../kinds/kind.js';
 import { decodeText } from './decode-text.js';
 import { problemAt, quote, suggest } from './place.js';
 import { expectShape, type Places, toMessage } from './to-message.js';
@@ -8,10 +8,10 @@ export type ManifestDocument<Of extends Kind> = { kind: Of; resource: Resource; 
 
 function documentOf<Of extends Kind>(tree: Tree, kinds: Of[], implied?: Of): ManifestDocument<Of> {
   const mapping = expectShape(tree, 'mapping', 'a document');
-  const names = kinds.map(({ schema }) => schema.name);
+  const names = kinds.map(documentKindOf);
   const named = mapping.entries.find(({ key }) => key === 'kind');
   const written = named && expectShape(named.value, 'scalar', '"kind"').text;
-  const kind = written === undefined ? implied : kinds.find(({ schema }) => schema.name === written);
+  const kind = written === undefined ? implied : kinds[names.indexOf(written)];
   if (!kind) {
     throw named
       ? problemAt(

@@ -1,12 +1,12 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
-import type { Kind, Resource } from '../kinds/kind.js';
+import { documentKindOf, type Kind, type Resource } from '../kinds/kind.js';
 import { type Columns, formatTable } from './table.js';
 import { escapeControls, remark } from './terminal.js';
 import { formatAge } from './units.js';
 
 /** The resource as `apply -f` and `create -f` read it. */
 export const documentOf = (kind: Kind, resource: Resource): JsonObject => ({
-  kind: kind.schema.name,
+  kind: documentKindOf(kind),
   ...(toJson(kind.schema, resource) as JsonObject),
 });
 

@@ -14,6 +14,7 @@ const eventSchemas = [
   pb.ActorReservedSchema,
   pb.ActorCreatedSchema,
   pb.ActorCreationUndoneSchema,
+  pb.ActorLabelsChangedSchema,
   pb.ActorSelectorChangedSchema,
   pb.ActorTemplateChangedSchema,
   pb.ActorSettingsAppliedSchema,
@@ -41,6 +42,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
     const { metadata, workerSelector, sourceTag } = present(event.actor);
     return create(pb.ActorRecordSchema, {
       metadata,
+      labels: event.labels,
       workerSelector,
       sourceTag,
       template: event.template,
@@ -60,6 +62,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
         throw unexpectedEvent(event);
       case 'torpor.v1.ActorCreated':
         return { ...actor, pending: false, stateTime: time };
+      case 'torpor.v1.ActorLabelsChanged':
+        return { ...actor, labels: event.labels };
       case 'torpor.v1.ActorSelectorChanged':
         return { ...actor, workerSelector: event.workerSelector };
       case 'torpor.v1.ActorTemplateChanged':

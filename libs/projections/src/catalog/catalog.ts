@@ -1,6 +1,6 @@
-import { fromBinary } from '@bufbuild/protobuf';
+import { create, fromBinary } from '@bufbuild/protobuf';
 import { type FilterQuery, raw } from '@mikro-orm/core';
-import type { EntityManager } from '@mikro-orm/postgresql';
+import type { EntityManager, QueryBuilder } from '@mikro-orm/postgresql';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { type Scope, wildcard } from '#access';
 import {
@@ -12,14 +12,24 @@ import {
   type ResourceRecord,
   templateKind,
 } from '#domain';
-import type { ActorRecord, TemplateRecord } from '#protocol';
+import {
+  type ActorCount,
+  ActorCountSchema,
+  type ActorFilter,
+  type ActorRecord,
+  ActorState,
+  type TemplateRecord,
+} from '#protocol';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
-import { allListings, type Listing } from './listings.js';
-import { ActorRow, ImageRow, TemplateRow } from './rows.entity.js';
+import { actorListing, allListings, type Listing } from './listings.js';
+import { ActorRow, ImageRow, type ResourceRow, TemplateRow } from './rows.entity.js';
+import { type Condition, conditionsOf } from './search.js';
 
 /** `within` leaves out what belongs to any other atespace, and `matching` gives values of a listing's own columns. */
-export type PageQuery = { atespace?: string; within?: Scope; matching?: object; after?: Ref; limit: number };
+export type Selection = { atespace?: string; within?: Scope; matching?: object; conditions?: Condition[] };
+
+export type PageQuery = Selection & { after?: Ref; limit: number };
 
 export type Page<State> = { records: State[]; more: boolean };
 
@@ -39,19 +49,14 @@ export class Catalog implements OnApplicationBootstrap {
 
   /** The resources that callers can see, in order of atespace and name. Large ones make a page short. */
   async page<State extends ResourceRecord>(
-    { kind, entity }: Listing<State>,
-    { atespace, within = wildcard, matching, after, limit }: PageQuery,
+    listing: Listing<State>,
+    { after, limit, ...selection }: PageQuery,
   ): Promise<Page<State>> {
+    const { atespace, within = wildcard, matching, conditions = [] } = selection;
     const rows = await this.read(async (em) => {
       // The primary key has the order. Until it has statistics, Postgres would rather sort all of an atespace.
-      if (!matching) await em.execute('set local enable_sort = off');
-      const query = em
-        .createQueryBuilder(entity)
-        .select(['atespace', 'name', 'record'])
-        .where({ pending: false, ...matching });
-      if (atespace) query.andWhere({ atespace });
-      if (within !== wildcard)
-        query.andWhere({ [kind.name === atespaceKind.name ? 'name' : 'atespace']: { $in: within } });
+      if (!matching && conditions.length === 0) await em.execute('set local enable_sort = off');
+      const query = visibleRows(em, listing, selection).select(['atespace', 'name', 'record']);
       // Given one atespace, Postgres would begin at its first name and only then compare the pair.
       const only = atespace || (within !== wildcard && within.length === 1 && within[0]);
       if (after && after.atespace === only) query.andWhere({ name: { $gt: after.name } });
@@ -66,8 +71,25 @@ export class Catalog implements OnApplicationBootstrap {
     });
     const records = rows
       .slice(0, limit)
-      .flatMap(({ record }) => (record ? [fromBinary(kind.stateSchema, record)] : []));
+      .flatMap(({ record }) => (record ? [fromBinary(listing.kind.stateSchema, record)] : []));
     return { records, more: rows.length > records.length };
+  }
+
+  searchActors(filter: ActorFilter | undefined, query: PageQuery): Promise<Page<ActorRecord>> {
+    return this.page(actorListing, { ...query, conditions: conditionsOf(filter) });
+  }
+
+  async countActors(filter: ActorFilter | undefined, selection: Selection): Promise<ActorCount> {
+    const conditions = conditionsOf(filter);
+    const rows = await this.read((em) => {
+      const query = visibleRows(em, actorListing, { ...selection, conditions });
+      query.select(['state', raw('count(*)::int as count')]).groupBy('state');
+      return query.execute<{ state: ActorState; count: number }[]>();
+    });
+    return create(ActorCountSchema, {
+      total: rows.reduce((sum, { count }) => sum + count, 0),
+      byState: Object.fromEntries(rows.map(({ state, count }) => [ActorState[state], count])),
+    });
   }
 
   /** Names one thing that an atespace holds, if it holds any. Pending resources count. */
@@ -184,4 +206,17 @@ export class Catalog implements OnApplicationBootstrap {
   private read<Result>(query: (em: EntityManager) => Promise<Result>): Promise<Result> {
     return this.projections.read(catalogProjection, query);
   }
+}
+
+function visibleRows(
+  em: EntityManager,
+  { kind, entity }: Listing,
+  { atespace, within = wildcard, matching, conditions = [] }: Selection,
+): QueryBuilder<ResourceRow> {
+  const query = em.createQueryBuilder(entity).where({ pending: false, ...matching });
+  if (atespace) query.andWhere({ atespace });
+  if (within !== wildcard)
+    query.andWhere({ [kind.name === atespaceKind.name ? 'name' : 'atespace']: { $in: within } });
+  for (const [sql, ...values] of conditions) query.andWhere(sql, values);
+  return query;
 }

@@ -56,6 +56,7 @@ import {
   UserRow,
   WorkerRow,
 } from './rows.entity.js';
+import { searchColumnsOf } from './search.js';
 
 /** How one kind appears in the catalog. */
 export interface Listing<State extends ResourceRecord = ResourceRecord> {
@@ -116,6 +117,7 @@ export const actorListing: Listing<ActorRecord> = {
     payer: payerOf(actor),
     stored: storedByActor(actor),
     templateUid: actor.template?.metadata?.uid,
+    ...searchColumnsOf(actor),
     holder: holderOf(actor) ?? null,
     placed: actor.placement !== undefined,
     busySince: actor.operation?.startTime ? timestampDate(actor.operation.startTime) : null,

@@ -89,6 +89,17 @@ export class ActorRow extends StoringRow {
   @Property({ type: 'text' })
   templateUid!: string;
 
+  /** As ATESPACE/NAME. */
+  @Property({ type: 'text' })
+  templateName!: string;
+
+  @Property({ type: 'smallint' })
+  state!: number;
+
+  /** Each label twice: as its key, and as key=value. */
+  @Property({ type: 'array' })
+  labels!: string[];
+
   /** The worker that runs it or has its capture. */
   @Property({ type: 'text', nullable: true })
   holder!: string | null;

@@ -1,8 +1,12 @@
 import { Injectable } from '@nestjs/common';
+import { escapeIdentifier } from 'pg';
 import { describe, goldenAtespace, type Identity } from '#domain';
 import { heldKeys, holdsProjection } from '../holds/holds-projection.js';
+import { executeBound } from '../projection.js';
 import { ProjectionAccess } from '../projection-access.js';
 import { catalogProjection } from './catalog-projection.js';
+import { allListings } from './listings.js';
+import { StoringRow } from './rows.entity.js';
 
 /** What atespaces use. Each query sees every write that was acknowledged before it was asked. */
 @Injectable()
@@ -31,19 +35,29 @@ export class Usage {
   }
 
   async storedBytes(atespace: string): Promise<bigint> {
-    const bytes = await this.number(
-      `select coalesce(sum(bytes), 0) as n from (
-         select max(value::bigint) as bytes from (
-           select stored from actor where atespace = ?
-           union all select stored from tag where atespace = ?
-           union all select stored from image where atespace = ?
-           union all select stored from tag
-             where atespace = ? and name in (select uid from template where atespace = ?)
-         ) holders, jsonb_each_text(stored) group by key
-       ) distinct_items`,
-      [atespace, atespace, atespace, goldenAtespace, atespace],
-    );
-    return BigInt(bytes);
+    return (await this.storedBytesOfEach([atespace])).get(atespace) ?? 0n;
+  }
+
+  /** Of every kind whose rows say what they store. One that stores nothing is left out. */
+  async storedBytesOfEach(atespaces: string[]): Promise<Map<string, bigint>> {
+    const rows = await this.projections.read(catalogProjection, (em) => {
+      const holders = allListings
+        .filter(({ entity }) => entity.prototype instanceof StoringRow)
+        .map(({ entity }) => escapeIdentifier(em.getMetadata(entity).tableName))
+        .map((table) => `select atespace, stored from ${table} where atespace = any(?)`);
+      return executeBound<{ atespace: string; bytes: string }>(
+        em,
+        `select atespace, sum(bytes) as bytes from (
+           select atespace, max(value::bigint) as bytes from (
+             ${holders.join(' union all ')}
+             union all select template.atespace, stored from template join tag on tag.name = template.uid
+               where template.atespace = any(?) and tag.atespace = ?
+           ) holders, jsonb_each_text(stored) group by atespace, key
+         ) distinct_items group by atespace`,
+        [...holders.map(() => atespaces), atespaces, goldenAtespace],
+      );
+    });
+    return new Map(rows.map(({ atespace, bytes }) => [atespace, BigInt(bytes)]));
   }
 
   /** Names a template or an actor of the atespace that makes the store keep this key, if there is one. */
@@ -55,8 +69,10 @@ export class Usage {
         `select kind, name from (
            select 'template' as kind, name, uid from template where atespace = ?
            union all select 'actor', name, uid from actor where atespace = ?
+           union all select 'point of the actor', actor.name, point.uid from actor_point point
+             join actor on actor.uid = point.actor_uid and actor.atespace = point.atespace where point.atespace = ?
          ) owned where uid in (select holder from ${heldKeys} where key = ?) order by kind desc limit 1`,
-        [atespace, atespace, key],
+        [atespace, atespace, atespace, key],
       ),
     );
     return holder && describe({ name: holder.kind }, { atespace, name: holder.name });

@@ -7,6 +7,7 @@ import { CountUsage } from './0005-count-usage.js';
 import { BundleHolds } from './0006-bundle-holds.js';
 import { Points } from './0007-points.js';
 import { Timers } from './0008-timers.js';
+import { SearchActors } from './0009-search-actors.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -18,4 +19,5 @@ export const migrations: MigrationObject[] = [
   { name: '0006-bundle-holds', class: BundleHolds },
   { name: '0007-points', class: Points },
   { name: '0008-timers', class: Timers },
+  { name: '0009-search-actors', class: SearchActors },
 ];

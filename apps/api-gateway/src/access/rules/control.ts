@@ -1,7 +1,7 @@
 import { equals } from '@bufbuild/protobuf';
 import { actorKind, formatRef, present, refOf } from '#domain';
 import { type Actor, type ActorRecord, Control, SelectorSchema } from '#protocol';
-import { need, needToUse, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
+import { type Need, need, needToUse, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
 import { needsToInject } from './injection.js';
 import { needsToOpen } from './opening.js';
 
@@ -15,6 +15,12 @@ function keepsTemplate(stored: ActorRecord | undefined, given: Actor): boolean {
   );
 }
 
+export const needsToCreate = (actor?: Pick<Actor, 'metadata' | 'actorTemplate' | 'sourceTag'>): Need[] => [
+  need('create', 'actor', actor?.metadata),
+  ...needToUse('template', actor?.actorTemplate, actor?.metadata),
+  ...needToUse('tag', actor?.sourceTag, actor?.metadata),
+];
+
 export const controlRules: ServiceRules = rulesFor(Control, {
   createAtespace: () => need('create', 'atespace'),
   getAtespace: ({ atespace }) => need('get', 'atespace', { atespace: present(atespace).name }),
@@ -26,11 +32,7 @@ export const controlRules: ServiceRules = rulesFor(Control, {
   deleteActorTemplate: ({ actorTemplate }) => need('delete', 'template', actorTemplate),
   listActorTemplates: (request) => needWhereVisible('list', 'template', request),
 
-  createActor: ({ actor }) => [
-    need('create', 'actor', actor?.metadata),
-    ...needToUse('template', actor?.actorTemplate, actor?.metadata),
-    ...needToUse('tag', actor?.sourceTag, actor?.metadata),
-  ],
+  createActor: ({ actor }) => needsToCreate(actor),
   getActor: ({ actor }) => need('get', 'actor', actor),
   async updateActor({ actor }, context) {
     const ref = refOf(actor?.metadata);

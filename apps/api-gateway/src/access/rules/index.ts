@@ -4,6 +4,7 @@ import { actorLogRules } from './actor-logs.js';
 import { auditRules, purgeRules } from './audit.js';
 import { checkRules } from './check.js';
 import { controlRules } from './control.js';
+import { fleetRules } from './fleets.js';
 import { imageRules } from './images.js';
 import { logRules } from './log.js';
 import { operatorRules } from './operator.js';
@@ -24,6 +25,7 @@ export const rules: ServiceRules = new Map([
   ...auditRules,
   ...checkRules,
   ...controlRules,
+  ...fleetRules,
   ...imageRules,
   ...logRules,
   ...operatorRules,

@@ -26,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/actor_events.proto.
  */
 export const file_torpor_v1_actor_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi/gEKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdBIWCg5pbWFnZXNfdG9fcHVsbBgUIAMoCSIOCgxBY3RvckNyZWF0ZWQiQwoTQWN0b3JDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiQQoUQWN0b3JTZWxlY3RvckNoYW5nZWQSKQoPd29ya2VyX3NlbGVjdG9yGAEgASgLMhAuYXRlYXBpLlNlbGVjdG9yIo8BChRBY3RvclRlbXBsYXRlQ2hhbmdlZBInCgh0ZW1wbGF0ZRgBIAEoCzIVLmF0ZWFwaS5BY3RvclRlbXBsYXRlEjYKEXRlbXBsYXRlX3NldHRpbmdzGAIgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3MSFgoOaW1hZ2VzX3RvX3B1bGwYFCADKAkiQgoUQWN0b3JTZXR0aW5nc0FwcGxpZWQSKgoIc2V0dGluZ3MYASABKAsyGC50b3Jwb3IudjEuQWN0b3JTZXR0aW5ncyIWChRBY3RvclNldHRpbmdzUmVtb3ZlZCJGChRBY3RvckVncmVzc1BvbGljeVNldBILCgN1aWQYASABKAkSIQoFcnVsZXMYAiADKAsyEi5hdGVhcGkuRWdyZXNzUnVsZSIaChhBY3RvckVncmVzc1BvbGljeVJlbW92ZWQiPgoRQWN0b3JHb2xkZW5QaW5uZWQSKQoGZ29sZGVuGAEgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90IrABChJBY3RvclJlc3VtZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJEicKCXBsYWNlbWVudBgCIAEoCzIULnRvcnBvci52MS5QbGFjZW1lbnQSIwoFY2F1c2UYAyABKA4yFC50b3Jwb3IudjEuV2FrZUNhdXNlEjYKEXRlbXBsYXRlX3NldHRpbmdzGAQgASgLMhsudG9ycG9yLnYxLlRlbXBsYXRlU2V0dGluZ3MiDgoMQWN0b3JSZXN1bWVkIkIKEkFjdG9yUmVzdW1lQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiEAoOQWN0b3JLZXB0QXdha2UiUQoTQWN0b3JTdXNwZW5kU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSJAoFY2F1c2UYAiABKA4yFS50b3Jwb3IudjEuU2xlZXBDYXVzZSI5Cg1BY3RvckNhcHR1cmVkEigKB2NhcHR1cmUYASABKAsyFy50b3Jwb3IudjEuTG9jYWxDYXB0dXJlIj0KDkFjdG9yU3VzcGVuZGVkEisKCHNuYXBzaG90GAEgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90IkMKE0FjdG9yU3VzcGVuZEFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIikKEUFjdG9yUGF1c2VTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCSI3CgtBY3RvclBhdXNlZBIoCgdjYXB0dXJlGAEgASgLMhcudG9ycG9yLnYxLkxvY2FsQ2FwdHVyZSJBChFBY3RvclBhdXNlQWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiLQoWQWN0b3JDaGVja3BvaW50U3RhcnRlZBITCgtzbmFwc2hvdF9pZBgBIAEoCSJAChFBY3RvckNoZWNrcG9pbnRlZBIrCghzbmFwc2hvdBgBIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCJGChZBY3RvckNoZWNrcG9pbnRBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIXChVBY3RvclJlc3RhcnRSZXF1ZXN0ZWQiGwoJQWN0b3JIZWxkEg4KBnJlYXNvbhgBIAEoCSIPCg1BY3RvclJlbGVhc2VkIj0KEkFjdG9yUmV2ZXJ0U3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkSEQoJYXV0b21hdGljGAIgASgIIg8KDUFjdG9yUmV2ZXJ0ZWQiNQoMQWN0b3JDcmFzaGVkEiUKBWNyYXNoGAEgASgLMhYudG9ycG9yLnYxLkNyYXNoUmVwb3J0IioKEkFjdG9yRGVsZXRlU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkiDgoMQWN0b3JEZWxldGVkIm8KCVBsYWNlbWVudBINCgVlcG9jaBgBIAEoDRIsCgphc3NpZ25tZW50GAIgASgLMhguYXRlYXBpLldvcmtlckFzc2lnbm1lbnQSJQoFbGVhc2UYAyABKAsyFi50b3Jwb3IudjEuV29ya2VyTGVhc2UirgIKDlN0b3JlZFNuYXBzaG90EgoKAmlkGAEgASgJEisKBXNjb3BlGAIgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEhQKDHRlbXBsYXRlX3VpZBgDIAEoCRILCgN1cmkYBCABKAkSDwoHb2JqZWN0cxgFIAMoCRINCgVieXRlcxgGIAEoAxIVCg13cml0dGVuX2J5dGVzGAcgASgDEg0KBXN0b3JlGAggASgJEhMKC2NwdV9wcm9maWxlGAkgASgJEjYKB2tleV9pZHMYCiADKAsyJS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QuS2V5SWRzRW50cnkaLQoLS2V5SWRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKhAQoMTG9jYWxDYXB0dXJlEgoKAmlkGAEgASgJEisKBXNjb3BlGAIgASgOMhwuYXRlYXBpLlNuYXBzaG90Q29udGVudFNjb3BlEg4KBndvcmtlchgDIAEoCRIMCgRub2RlGAQgASgJEhYKDm1lbW9yeV9mYWlsdXJlGAUgASgJEhMKC2Rpc2tfZXhjZXNzGAcgASgJEg0KBWJ5dGVzGAYgASgDImkKC0NyYXNoUmVwb3J0Eg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEhYKCWV4aXRfY29kZRgDIAEoBUgAiAEBEhMKC2xhc3Rfb3V0cHV0GAQgASgJQgwKCl9leGl0X2NvZGUqhgEKCVdha2VDYXVzZRIaChZXQUtFX0NBVVNFX1VOU1BFQ0lGSUVEEAASFgoSV0FLRV9DQVVTRV9DT01NQU5EEAESFgoSV0FLRV9DQVVTRV9SRVFVRVNUEAISFgoSV0FLRV9DQVVTRV9SRVNUQVJUEAMSFQoRV0FLRV9DQVVTRV9SRVdJTkQQSyqoAgoKU2xlZXBDYXVzZRIbChdTTEVFUF9DQVVTRV9VTlNQRUNJRklFRBAAEhcKE1NMRUVQX0NBVVNFX0NPTU1BTkQQARIUChBTTEVFUF9DQVVTRV9JRExFEAISGAoUU0xFRVBfQ0FVU0VfRVZJQ1RJT04QAxIfChtTTEVFUF9DQVVTRV9XT1JLRVJfU1RPUFBJTkcQBBIVChFTTEVFUF9DQVVTRV9EUkFJThAFEhcKE1NMRUVQX0NBVVNFX1JFU1RBUlQQBhIWChJTTEVFUF9DQVVTRV9SRVdJTkQQSxIaChZTTEVFUF9DQVVTRV9ESVNLX0xJTUlUEAgSGQoVU0xFRVBfQ0FVU0VfTUFYX0FXQUtFEAcSFAoQU0xFRVBfQ0FVU0VfU0VMRhBBYgZwcm90bzM", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
+  fileDesc("Chx0b3Jwb3IvdjEvYWN0b3JfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEi4wIKDUFjdG9yUmVzZXJ2ZWQSHAoFYWN0b3IYASABKAsyDS5hdGVhcGkuQWN0b3ISNAoGbGFiZWxzGFogAygLMiQudG9ycG9yLnYxLkFjdG9yUmVzZXJ2ZWQuTGFiZWxzRW50cnkSJwoIdGVtcGxhdGUYAiABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgDIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEisKCHNuYXBzaG90GAQgASgLMhkudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90EikKBmdvbGRlbhgFIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdBIWCg5pbWFnZXNfdG9fcHVsbBgUIAMoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIg4KDEFjdG9yQ3JlYXRlZCJDChNBY3RvckNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJ+ChJBY3RvckxhYmVsc0NoYW5nZWQSOQoGbGFiZWxzGAEgAygLMikudG9ycG9yLnYxLkFjdG9yTGFiZWxzQ2hhbmdlZC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkEKFEFjdG9yU2VsZWN0b3JDaGFuZ2VkEikKD3dvcmtlcl9zZWxlY3RvchgBIAEoCzIQLmF0ZWFwaS5TZWxlY3RvciKPAQoUQWN0b3JUZW1wbGF0ZUNoYW5nZWQSJwoIdGVtcGxhdGUYASABKAsyFS5hdGVhcGkuQWN0b3JUZW1wbGF0ZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgCIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzEhYKDmltYWdlc190b19wdWxsGBQgAygJIkIKFEFjdG9yU2V0dGluZ3NBcHBsaWVkEioKCHNldHRpbmdzGAEgASgLMhgudG9ycG9yLnYxLkFjdG9yU2V0dGluZ3MiFgoUQWN0b3JTZXR0aW5nc1JlbW92ZWQiRgoUQWN0b3JFZ3Jlc3NQb2xpY3lTZXQSCwoDdWlkGAEgASgJEiEKBXJ1bGVzGAIgAygLMhIuYXRlYXBpLkVncmVzc1J1bGUiGgoYQWN0b3JFZ3Jlc3NQb2xpY3lSZW1vdmVkIj4KEUFjdG9yR29sZGVuUGlubmVkEikKBmdvbGRlbhgBIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCKwAQoSQWN0b3JSZXN1bWVTdGFydGVkEhQKDG9wZXJhdGlvbl9pZBgBIAEoCRInCglwbGFjZW1lbnQYAiABKAsyFC50b3Jwb3IudjEuUGxhY2VtZW50EiMKBWNhdXNlGAMgASgOMhQudG9ycG9yLnYxLldha2VDYXVzZRI2ChF0ZW1wbGF0ZV9zZXR0aW5ncxgEIAEoCzIbLnRvcnBvci52MS5UZW1wbGF0ZVNldHRpbmdzIg4KDEFjdG9yUmVzdW1lZCJCChJBY3RvclJlc3VtZUFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIhAKDkFjdG9yS2VwdEF3YWtlIlEKE0FjdG9yU3VzcGVuZFN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJEiQKBWNhdXNlGAIgASgOMhUudG9ycG9yLnYxLlNsZWVwQ2F1c2UiOQoNQWN0b3JDYXB0dXJlZBIoCgdjYXB0dXJlGAEgASgLMhcudG9ycG9yLnYxLkxvY2FsQ2FwdHVyZSI9Cg5BY3RvclN1c3BlbmRlZBIrCghzbmFwc2hvdBgBIAEoCzIZLnRvcnBvci52MS5TdG9yZWRTbmFwc2hvdCJDChNBY3RvclN1c3BlbmRBYm9ydGVkEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIpChFBY3RvclBhdXNlU3RhcnRlZBIUCgxvcGVyYXRpb25faWQYASABKAkiNwoLQWN0b3JQYXVzZWQSKAoHY2FwdHVyZRgBIAEoCzIXLnRvcnBvci52MS5Mb2NhbENhcHR1cmUiQQoRQWN0b3JQYXVzZUFib3J0ZWQSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIi0KFkFjdG9yQ2hlY2twb2ludFN0YXJ0ZWQSEwoLc25hcHNob3RfaWQYASABKAkiQAoRQWN0b3JDaGVja3BvaW50ZWQSKwoIc25hcHNob3QYASABKAsyGS50b3Jwb3IudjEuU3RvcmVkU25hcHNob3QiRgoWQWN0b3JDaGVja3BvaW50QWJvcnRlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiFwoVQWN0b3JSZXN0YXJ0UmVxdWVzdGVkIhsKCUFjdG9ySGVsZBIOCgZyZWFzb24YASABKAkiDwoNQWN0b3JSZWxlYXNlZCI9ChJBY3RvclJldmVydFN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJEhEKCWF1dG9tYXRpYxgCIAEoCCIPCg1BY3RvclJldmVydGVkIjUKDEFjdG9yQ3Jhc2hlZBIlCgVjcmFzaBgBIAEoCzIWLnRvcnBvci52MS5DcmFzaFJlcG9ydCIqChJBY3RvckRlbGV0ZVN0YXJ0ZWQSFAoMb3BlcmF0aW9uX2lkGAEgASgJIg4KDEFjdG9yRGVsZXRlZCJvCglQbGFjZW1lbnQSDQoFZXBvY2gYASABKA0SLAoKYXNzaWdubWVudBgCIAEoCzIYLmF0ZWFwaS5Xb3JrZXJBc3NpZ25tZW50EiUKBWxlYXNlGAMgASgLMhYudG9ycG9yLnYxLldvcmtlckxlYXNlIq4CCg5TdG9yZWRTbmFwc2hvdBIKCgJpZBgBIAEoCRIrCgVzY29wZRgCIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIUCgx0ZW1wbGF0ZV91aWQYAyABKAkSCwoDdXJpGAQgASgJEg8KB29iamVjdHMYBSADKAkSDQoFYnl0ZXMYBiABKAMSFQoNd3JpdHRlbl9ieXRlcxgHIAEoAxINCgVzdG9yZRgIIAEoCRITCgtjcHVfcHJvZmlsZRgJIAEoCRI2CgdrZXlfaWRzGAogAygLMiUudG9ycG9yLnYxLlN0b3JlZFNuYXBzaG90LktleUlkc0VudHJ5Gi0KC0tleUlkc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEioQEKDExvY2FsQ2FwdHVyZRIKCgJpZBgBIAEoCRIrCgVzY29wZRgCIAEoDjIcLmF0ZWFwaS5TbmFwc2hvdENvbnRlbnRTY29wZRIOCgZ3b3JrZXIYAyABKAkSDAoEbm9kZRgEIAEoCRIWCg5tZW1vcnlfZmFpbHVyZRgFIAEoCRITCgtkaXNrX2V4Y2VzcxgHIAEoCRINCgVieXRlcxgGIAEoAyJpCgtDcmFzaFJlcG9ydBIOCgZyZWFzb24YASABKAkSDwoHbWVzc2FnZRgCIAEoCRIWCglleGl0X2NvZGUYAyABKAVIAIgBARITCgtsYXN0X291dHB1dBgEIAEoCUIMCgpfZXhpdF9jb2RlKoYBCglXYWtlQ2F1c2USGgoWV0FLRV9DQVVTRV9VTlNQRUNJRklFRBAAEhYKEldBS0VfQ0FVU0VfQ09NTUFORBABEhYKEldBS0VfQ0FVU0VfUkVRVUVTVBACEhYKEldBS0VfQ0FVU0VfUkVTVEFSVBADEhUKEVdBS0VfQ0FVU0VfUkVXSU5EEEsqqAIKClNsZWVwQ2F1c2USGwoXU0xFRVBfQ0FVU0VfVU5TUEVDSUZJRUQQABIXChNTTEVFUF9DQVVTRV9DT01NQU5EEAESFAoQU0xFRVBfQ0FVU0VfSURMRRACEhgKFFNMRUVQX0NBVVNFX0VWSUNUSU9OEAMSHwobU0xFRVBfQ0FVU0VfV09SS0VSX1NUT1BQSU5HEAQSFQoRU0xFRVBfQ0FVU0VfRFJBSU4QBRIXChNTTEVFUF9DQVVTRV9SRVNUQVJUEAYSFgoSU0xFRVBfQ0FVU0VfUkVXSU5EEEsSGgoWU0xFRVBfQ0FVU0VfRElTS19MSU1JVBAIEhkKFVNMRUVQX0NBVVNFX01BWF9BV0FLRRAHEhQKEFNMRUVQX0NBVVNFX1NFTEYQQWIGcHJvdG8z", [file_ateapi_actor, file_ateapi_egress, file_ateapi_resource, file_ateapi_snapshot, file_ateapi_template, file_torpor_v1_commit, file_torpor_v1_settings, file_torpor_v1_worker_events]);
 
 /**
  * The name is taken, but the actor cannot be seen yet. ActorCreated or ActorCreationUndone follows.
@@ -38,6 +38,11 @@ export type ActorReserved = Message<"torpor.v1.ActorReserved"> & {
    * @generated from field: ateapi.Actor actor = 1;
    */
   actor?: Actor | undefined;
+
+  /**
+   * @generated from field: map<string, string> labels = 90;
+   */
+  labels: { [key: string]: string };
 
   /**
    * The actor keeps this, whatever becomes of the template.
@@ -111,6 +116,25 @@ export const ActorCreationUndoneSchema: GenMessage<ActorCreationUndone> = /*@__P
   messageDesc(file_torpor_v1_actor_events, 2);
 
 /**
+ * @generated from message torpor.v1.ActorLabelsChanged
+ */
+export type ActorLabelsChanged = Message<"torpor.v1.ActorLabelsChanged"> & {
+  /**
+   * All that it has now.
+   *
+   * @generated from field: map<string, string> labels = 1;
+   */
+  labels: { [key: string]: string };
+};
+
+/**
+ * Describes the message torpor.v1.ActorLabelsChanged.
+ * Use `create(ActorLabelsChangedSchema)` to create a new message.
+ */
+export const ActorLabelsChangedSchema: GenMessage<ActorLabelsChanged> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_actor_events, 3);
+
+/**
  * @generated from message torpor.v1.ActorSelectorChanged
  */
 export type ActorSelectorChanged = Message<"torpor.v1.ActorSelectorChanged"> & {
@@ -125,7 +149,7 @@ export type ActorSelectorChanged = Message<"torpor.v1.ActorSelectorChanged"> & {
  * Use `create(ActorSelectorChangedSchema)` to create a new message.
  */
 export const ActorSelectorChangedSchema: GenMessage<ActorSelectorChanged> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 3);
+  messageDesc(file_torpor_v1_actor_events, 4);
 
 /**
  * @generated from message torpor.v1.ActorTemplateChanged
@@ -152,7 +176,7 @@ export type ActorTemplateChanged = Message<"torpor.v1.ActorTemplateChanged"> & {
  * Use `create(ActorTemplateChangedSchema)` to create a new message.
  */
 export const ActorTemplateChangedSchema: GenMessage<ActorTemplateChanged> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 4);
+  messageDesc(file_torpor_v1_actor_events, 5);
 
 /**
  * @generated from message torpor.v1.ActorSettingsApplied
@@ -169,7 +193,7 @@ export type ActorSettingsApplied = Message<"torpor.v1.ActorSettingsApplied"> & {
  * Use `create(ActorSettingsAppliedSchema)` to create a new message.
  */
 export const ActorSettingsAppliedSchema: GenMessage<ActorSettingsApplied> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 5);
+  messageDesc(file_torpor_v1_actor_events, 6);
 
 /**
  * @generated from message torpor.v1.ActorSettingsRemoved
@@ -182,7 +206,7 @@ export type ActorSettingsRemoved = Message<"torpor.v1.ActorSettingsRemoved"> & {
  * Use `create(ActorSettingsRemovedSchema)` to create a new message.
  */
 export const ActorSettingsRemovedSchema: GenMessage<ActorSettingsRemoved> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 6);
+  messageDesc(file_torpor_v1_actor_events, 7);
 
 /**
  * @generated from message torpor.v1.ActorEgressPolicySet
@@ -206,7 +230,7 @@ export type ActorEgressPolicySet = Message<"torpor.v1.ActorEgressPolicySet"> & {
  * Use `create(ActorEgressPolicySetSchema)` to create a new message.
  */
 export const ActorEgressPolicySetSchema: GenMessage<ActorEgressPolicySet> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 7);
+  messageDesc(file_torpor_v1_actor_events, 8);
 
 /**
  * @generated from message torpor.v1.ActorEgressPolicyRemoved
@@ -219,7 +243,7 @@ export type ActorEgressPolicyRemoved = Message<"torpor.v1.ActorEgressPolicyRemov
  * Use `create(ActorEgressPolicyRemovedSchema)` to create a new message.
  */
 export const ActorEgressPolicyRemovedSchema: GenMessage<ActorEgressPolicyRemoved> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 8);
+  messageDesc(file_torpor_v1_actor_events, 9);
 
 /**
  * The actor borrows a golden snapshot that was built after it was created, or gives it back.
@@ -238,7 +262,7 @@ export type ActorGoldenPinned = Message<"torpor.v1.ActorGoldenPinned"> & {
  * Use `create(ActorGoldenPinnedSchema)` to create a new message.
  */
 export const ActorGoldenPinnedSchema: GenMessage<ActorGoldenPinned> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 9);
+  messageDesc(file_torpor_v1_actor_events, 10);
 
 /**
  * ActorResumed, ActorResumeAborted or ActorCrashed follows, unless the actor is deleted first.
@@ -274,7 +298,7 @@ export type ActorResumeStarted = Message<"torpor.v1.ActorResumeStarted"> & {
  * Use `create(ActorResumeStartedSchema)` to create a new message.
  */
 export const ActorResumeStartedSchema: GenMessage<ActorResumeStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 10);
+  messageDesc(file_torpor_v1_actor_events, 11);
 
 /**
  * @generated from message torpor.v1.ActorResumed
@@ -287,7 +311,7 @@ export type ActorResumed = Message<"torpor.v1.ActorResumed"> & {
  * Use `create(ActorResumedSchema)` to create a new message.
  */
 export const ActorResumedSchema: GenMessage<ActorResumed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 11);
+  messageDesc(file_torpor_v1_actor_events, 12);
 
 /**
  * The actor never started, and sleeps as before.
@@ -306,7 +330,7 @@ export type ActorResumeAborted = Message<"torpor.v1.ActorResumeAborted"> & {
  * Use `create(ActorResumeAbortedSchema)` to create a new message.
  */
 export const ActorResumeAbortedSchema: GenMessage<ActorResumeAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 12);
+  messageDesc(file_torpor_v1_actor_events, 13);
 
 /**
  * ResumeActor was called on an actor that a request had woken: it now stays awake until told.
@@ -321,7 +345,7 @@ export type ActorKeptAwake = Message<"torpor.v1.ActorKeptAwake"> & {
  * Use `create(ActorKeptAwakeSchema)` to create a new message.
  */
 export const ActorKeptAwakeSchema: GenMessage<ActorKeptAwake> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 13);
+  messageDesc(file_torpor_v1_actor_events, 14);
 
 /**
  * The operation's id is also that of the snapshot to come.
@@ -345,7 +369,7 @@ export type ActorSuspendStarted = Message<"torpor.v1.ActorSuspendStarted"> & {
  * Use `create(ActorSuspendStartedSchema)` to create a new message.
  */
 export const ActorSuspendStartedSchema: GenMessage<ActorSuspendStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 14);
+  messageDesc(file_torpor_v1_actor_events, 15);
 
 /**
  * A suspend has saved the actor on its worker's disk and freed its slot. The upload follows.
@@ -364,7 +388,7 @@ export type ActorCaptured = Message<"torpor.v1.ActorCaptured"> & {
  * Use `create(ActorCapturedSchema)` to create a new message.
  */
 export const ActorCapturedSchema: GenMessage<ActorCaptured> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 15);
+  messageDesc(file_torpor_v1_actor_events, 16);
 
 /**
  * @generated from message torpor.v1.ActorSuspended
@@ -381,7 +405,7 @@ export type ActorSuspended = Message<"torpor.v1.ActorSuspended"> & {
  * Use `create(ActorSuspendedSchema)` to create a new message.
  */
 export const ActorSuspendedSchema: GenMessage<ActorSuspended> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 16);
+  messageDesc(file_torpor_v1_actor_events, 17);
 
 /**
  * The actor runs on, or is paused if it has been captured.
@@ -400,7 +424,7 @@ export type ActorSuspendAborted = Message<"torpor.v1.ActorSuspendAborted"> & {
  * Use `create(ActorSuspendAbortedSchema)` to create a new message.
  */
 export const ActorSuspendAbortedSchema: GenMessage<ActorSuspendAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 17);
+  messageDesc(file_torpor_v1_actor_events, 18);
 
 /**
  * @generated from message torpor.v1.ActorPauseStarted
@@ -417,7 +441,7 @@ export type ActorPauseStarted = Message<"torpor.v1.ActorPauseStarted"> & {
  * Use `create(ActorPauseStartedSchema)` to create a new message.
  */
 export const ActorPauseStartedSchema: GenMessage<ActorPauseStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 18);
+  messageDesc(file_torpor_v1_actor_events, 19);
 
 /**
  * @generated from message torpor.v1.ActorPaused
@@ -434,7 +458,7 @@ export type ActorPaused = Message<"torpor.v1.ActorPaused"> & {
  * Use `create(ActorPausedSchema)` to create a new message.
  */
 export const ActorPausedSchema: GenMessage<ActorPaused> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 19);
+  messageDesc(file_torpor_v1_actor_events, 20);
 
 /**
  * The actor runs as before.
@@ -453,7 +477,7 @@ export type ActorPauseAborted = Message<"torpor.v1.ActorPauseAborted"> & {
  * Use `create(ActorPauseAbortedSchema)` to create a new message.
  */
 export const ActorPauseAbortedSchema: GenMessage<ActorPauseAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 20);
+  messageDesc(file_torpor_v1_actor_events, 21);
 
 /**
  * A snapshot of the running actor is under way. ActorCheckpointed or ActorCheckpointAborted follows, unless
@@ -473,7 +497,7 @@ export type ActorCheckpointStarted = Message<"torpor.v1.ActorCheckpointStarted">
  * Use `create(ActorCheckpointStartedSchema)` to create a new message.
  */
 export const ActorCheckpointStartedSchema: GenMessage<ActorCheckpointStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 21);
+  messageDesc(file_torpor_v1_actor_events, 22);
 
 /**
  * The actor runs on, and a revert now returns it to this snapshot.
@@ -492,7 +516,7 @@ export type ActorCheckpointed = Message<"torpor.v1.ActorCheckpointed"> & {
  * Use `create(ActorCheckpointedSchema)` to create a new message.
  */
 export const ActorCheckpointedSchema: GenMessage<ActorCheckpointed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 22);
+  messageDesc(file_torpor_v1_actor_events, 23);
 
 /**
  * @generated from message torpor.v1.ActorCheckpointAborted
@@ -509,7 +533,7 @@ export type ActorCheckpointAborted = Message<"torpor.v1.ActorCheckpointAborted">
  * Use `create(ActorCheckpointAbortedSchema)` to create a new message.
  */
 export const ActorCheckpointAbortedSchema: GenMessage<ActorCheckpointAborted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 23);
+  messageDesc(file_torpor_v1_actor_events, 24);
 
 /**
  * The actor's memory is to be discarded: it next boots afresh, with its durable directories. The request
@@ -525,7 +549,7 @@ export type ActorRestartRequested = Message<"torpor.v1.ActorRestartRequested"> &
  * Use `create(ActorRestartRequestedSchema)` to create a new message.
  */
 export const ActorRestartRequestedSchema: GenMessage<ActorRestartRequested> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 24);
+  messageDesc(file_torpor_v1_actor_events, 25);
 
 /**
  * Nothing wakes the actor until ActorReleased.
@@ -544,7 +568,7 @@ export type ActorHeld = Message<"torpor.v1.ActorHeld"> & {
  * Use `create(ActorHeldSchema)` to create a new message.
  */
 export const ActorHeldSchema: GenMessage<ActorHeld> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 25);
+  messageDesc(file_torpor_v1_actor_events, 26);
 
 /**
  * @generated from message torpor.v1.ActorReleased
@@ -557,7 +581,7 @@ export type ActorReleased = Message<"torpor.v1.ActorReleased"> & {
  * Use `create(ActorReleasedSchema)` to create a new message.
  */
 export const ActorReleasedSchema: GenMessage<ActorReleased> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 26);
+  messageDesc(file_torpor_v1_actor_events, 27);
 
 /**
  * @generated from message torpor.v1.ActorRevertStarted
@@ -581,7 +605,7 @@ export type ActorRevertStarted = Message<"torpor.v1.ActorRevertStarted"> & {
  * Use `create(ActorRevertStartedSchema)` to create a new message.
  */
 export const ActorRevertStartedSchema: GenMessage<ActorRevertStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 27);
+  messageDesc(file_torpor_v1_actor_events, 28);
 
 /**
  * All that happened after the actor's last snapshot is discarded.
@@ -596,7 +620,7 @@ export type ActorReverted = Message<"torpor.v1.ActorReverted"> & {
  * Use `create(ActorRevertedSchema)` to create a new message.
  */
 export const ActorRevertedSchema: GenMessage<ActorReverted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 28);
+  messageDesc(file_torpor_v1_actor_events, 29);
 
 /**
  * @generated from message torpor.v1.ActorCrashed
@@ -613,7 +637,7 @@ export type ActorCrashed = Message<"torpor.v1.ActorCrashed"> & {
  * Use `create(ActorCrashedSchema)` to create a new message.
  */
 export const ActorCrashedSchema: GenMessage<ActorCrashed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 29);
+  messageDesc(file_torpor_v1_actor_events, 30);
 
 /**
  * @generated from message torpor.v1.ActorDeleteStarted
@@ -630,7 +654,7 @@ export type ActorDeleteStarted = Message<"torpor.v1.ActorDeleteStarted"> & {
  * Use `create(ActorDeleteStartedSchema)` to create a new message.
  */
 export const ActorDeleteStartedSchema: GenMessage<ActorDeleteStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 30);
+  messageDesc(file_torpor_v1_actor_events, 31);
 
 /**
  * @generated from message torpor.v1.ActorDeleted
@@ -643,7 +667,7 @@ export type ActorDeleted = Message<"torpor.v1.ActorDeleted"> & {
  * Use `create(ActorDeletedSchema)` to create a new message.
  */
 export const ActorDeletedSchema: GenMessage<ActorDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 31);
+  messageDesc(file_torpor_v1_actor_events, 32);
 
 /**
  * One stay of an actor on a worker.
@@ -674,7 +698,7 @@ export type Placement = Message<"torpor.v1.Placement"> & {
  * Use `create(PlacementSchema)` to create a new message.
  */
 export const PlacementSchema: GenMessage<Placement> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 32);
+  messageDesc(file_torpor_v1_actor_events, 33);
 
 /**
  * A saved state in a store.
@@ -755,7 +779,7 @@ export type StoredSnapshot = Message<"torpor.v1.StoredSnapshot"> & {
  * Use `create(StoredSnapshotSchema)` to create a new message.
  */
 export const StoredSnapshotSchema: GenMessage<StoredSnapshot> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 33);
+  messageDesc(file_torpor_v1_actor_events, 34);
 
 /**
  * A saved state on one worker's disk.
@@ -810,7 +834,7 @@ export type LocalCapture = Message<"torpor.v1.LocalCapture"> & {
  * Use `create(LocalCaptureSchema)` to create a new message.
  */
 export const LocalCaptureSchema: GenMessage<LocalCapture> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 34);
+  messageDesc(file_torpor_v1_actor_events, 35);
 
 /**
  * @generated from message torpor.v1.CrashReport
@@ -846,7 +870,7 @@ export type CrashReport = Message<"torpor.v1.CrashReport"> & {
  * Use `create(CrashReportSchema)` to create a new message.
  */
 export const CrashReportSchema: GenMessage<CrashReport> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_actor_events, 35);
+  messageDesc(file_torpor_v1_actor_events, 36);
 
 /**
  * @generated from enum torpor.v1.WakeCause
