@@ -9,6 +9,15 @@ void *allocate(size_t count, size_t size) {
   return memory;
 }
 
+char *copy_string(const char *text) { return strcpy(allocate(strlen(text) + 1, 1), text); }
+
+char *path_from(const char *directory, const char *path) {
+  if (*path == '/' || !*directory) return copy_string(path);
+  char *joined = strcpy(allocate(strlen(directory) + strlen(path) + 2, 1), directory);
+  if (*path && directory[strlen(directory) - 1] != '/') strcat(joined, "/");
+  return strcat(joined, path);
+}
+
 uint8_t *queue_reserve(struct queue *queue, size_t length) {
   if (!queue->bytes || queue->length + length > queue->capacity) {
     queue->capacity = 2 * (queue->length + length) + 1;
@@ -29,7 +38,10 @@ void queue_append_number(struct queue *queue, uint64_t value, size_t width) {
   queue->length += width;
 }
 
+void queue_append_string(struct queue *queue, const char *text) { queue_append(queue, text, strlen(text) + 1); }
+
 void queue_consume(struct queue *queue, size_t length) {
+  if (length == 0) return;
   queue->length -= length;
   if (length > 0) memmove(queue->bytes, queue->bytes + length, queue->length);
 }

@@ -18,11 +18,16 @@ struct reader {
 };
 
 void *allocate(size_t count, size_t size);
+char *copy_string(const char *text);
+
+/* A new string: the path itself if it is absolute, and the directory if it is empty. */
+char *path_from(const char *directory, const char *path);
 
 /* Returns room for `length` more bytes, without counting them as queued. */
 uint8_t *queue_reserve(struct queue *queue, size_t length);
 void queue_append(struct queue *queue, const void *bytes, size_t length);
 void queue_append_number(struct queue *queue, uint64_t value, size_t width);
+void queue_append_string(struct queue *queue, const char *text);
 void queue_consume(struct queue *queue, size_t length);
 void queue_free(struct queue *queue);
 

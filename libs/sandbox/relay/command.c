@@ -46,6 +46,35 @@ struct command command_parse(struct reader *request) {
   return command;
 }
 
+static size_t count_of(char **strings) {
+  size_t count = 0;
+  while (strings[count]) count++;
+  return count;
+}
+
+static bool sets_variable(char **env, const char *pair) {
+  size_t length = strcspn(pair, "=") + 1;
+  for (; *env; env++)
+    if (strncmp(*env, pair, length) == 0) return true;
+  return false;
+}
+
+struct command command_derive(struct reader *defaults, struct reader *changes) {
+  struct command base = command_parse(defaults), command = base;
+  command.size = read_terminal_size(changes);
+  command.cwd = path_from(base.cwd, read_string(changes));
+  command.args = read_strings(changes);
+  if (!command.args[0]) changes->failed = true;
+  char **added = read_strings(changes);
+  size_t count = count_of(added);
+  command.env = memcpy(allocate(count + count_of(base.env) + 1, sizeof *added), added, count * sizeof *added);
+  for (char **pair = base.env; *pair; pair++)
+    if (!sets_variable(added, *pair)) command.env[count++] = *pair;
+  free(added);
+  command_free(&base);
+  return command;
+}
+
 void command_free(struct command *command) {
   free(command->args);
   free(command->env);

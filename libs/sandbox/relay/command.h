@@ -17,6 +17,10 @@ struct command {
 
 /* The strings stay in the request. Call `command_free` even when the request turns out malformed. */
 struct command command_parse(struct reader *request);
+
+/* A SPAWN's payload with another size, directory and arguments, and more variables. Free its `cwd` as well. */
+struct command command_derive(struct reader *defaults, struct reader *changes);
+
 void command_free(struct command *command);
 struct winsize read_terminal_size(struct reader *request);
 

@@ -6,13 +6,21 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "clock.h"
 #include "confinement.h"
+#include "files.h"
+#include "jobs.h"
+#include "messages.h"
 #include "processes.h"
 #include "pump.h"
+#include "sessions.h"
 #include "sockets.h"
 
 #define ABSENT_HOST_RETRY_MS 100
+/* Most work waits for the link, but a command's timeout does not. */
+#define CONGESTED_WAIT_MS 100
 
 /* From HELLO to RUN the relay only answers, so that a checkpoint finds no frame under way. */
 static bool held = true;
@@ -46,6 +54,14 @@ static void open_streams(size_t count, void (*open)(uint64_t, struct reader *), 
   else open(id, request);
 }
 
+static void open_service(uint64_t id, struct reader *request) {
+  switch (read_number(request, 1)) {
+    case SERVICE_COMMANDS: session_open(id, request); break;
+    case SERVICE_FILES: process_connect(id, request); break;
+    default: link_send_number(FRAME_UNSUPPORTED, id, FRAME_SERVE, 1);
+  }
+}
+
 static void handle_stream_frame(uint8_t type, uint64_t id, struct reader *payload) {
   struct stream *stream = stream_find(id);
   if (!stream) {
@@ -72,6 +88,7 @@ static void handle_frame(uint8_t type, uint64_t id, struct reader *payload) {
     case FRAME_LISTEN: open_streams(1, socket_listen, id, payload); break;
     case FRAME_BIND: open_streams(1, socket_bind, id, payload); break;
     case FRAME_SPAWN: open_streams(2, process_spawn, id, payload); break;
+    case FRAME_SERVE: open_streams(1, open_service, id, payload); break;
     case FRAME_ATTACH:
     case FRAME_DATA:
     case FRAME_CREDIT:
@@ -95,11 +112,13 @@ static void prepare_process(void) {
 
 int main(int argc, char **argv) {
   prepare_process();
+  if (argc > 2 && strcmp(argv[1], "--files") == 0) return files_serve(argv[2]);
+  while (argc > 1 && strcmp(argv[1], "--idle") == 0) pause();
   if (!give_up_host_log()) return EXIT_FAILURE;
   if (argc > 1 && strcmp(argv[1], "--no-preallocation") == 0 && !forbid_preallocation()) return EXIT_FAILURE;
   if (!link_init()) return EXIT_FAILURE;
-  enum { INPUT, OUTPUT, STREAMS, CHILDREN, WATCHED };
-  struct pollfd watched[WATCHED] = {
+  enum { INPUT, OUTPUT, STREAMS, CHILDREN, JOBS };
+  struct pollfd watched[JOBS + MAX_JOB_WATCHES] = {
       [INPUT] = {.fd = LINK_INPUT, .events = POLLIN},
       [OUTPUT] = {.events = POLLOUT},
       [STREAMS] = {.fd = streams_init(), .events = POLLIN},
@@ -108,11 +127,14 @@ int main(int argc, char **argv) {
   if (watched[STREAMS].fd < 0 || watched[CHILDREN].fd < 0) return EXIT_FAILURE;
 
   for (;;) {
-    bool has_work = !held && pump_streams();
+    int wait_ms = held ? -1 : sessions_turn();
+    if (!held && pump_streams()) wait_ms = 0;
     int redial_ms = held ? -1 : socket_redial_stalled();
     bool host_present = link_flush();
     watched[OUTPUT].fd = link_has_output() ? LINK_OUTPUT : -1;
-    if (poll(watched, WATCHED, has_work && !link_is_congested() ? 0 : redial_ms) < 0) continue;
+    if (wait_ms == 0 && link_is_congested()) wait_ms = CONGESTED_WAIT_MS;
+    if (poll(watched, JOBS + (held ? 0 : jobs_watch(watched + JOBS)), sooner(wait_ms, redial_ms)) < 0) continue;
+    if (!held) jobs_note_readiness(watched + JOBS);
     if (watched[STREAMS].revents) streams_note_readiness();
     if (watched[CHILDREN].revents) processes_reap();
     if (watched[INPUT].revents && !link_receive(handle_frame)) host_present = false;

@@ -11,5 +11,9 @@ void processes_reap(void);
 
 /* Takes two ids: standard error becomes stream `id + 2`, unless the command has a terminal. */
 void process_spawn(uint64_t id, struct reader *request);
+
+/* Takes one id, whose stream is the standard input and output of a command, and behaves as a connection. */
+void process_connect(uint64_t id, struct reader *request);
+
 void process_signal(struct stream *stream, struct reader *request);
 void process_resize(struct stream *stream, struct reader *request);

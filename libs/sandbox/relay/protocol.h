@@ -33,6 +33,7 @@ enum frame_type {
   FRAME_SIGNAL,
   FRAME_RESIZE,
   FRAME_EXITED,
+  FRAME_SERVE,
 };
 
 enum spawn_flag { SPAWN_TERMINAL = 1, SPAWN_CREATE_CWD = 2 };

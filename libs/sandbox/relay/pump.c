@@ -31,10 +31,7 @@ static void write_sink(struct stream *stream) {
       stream_close_sink(stream);
     }
   }
-  if (stream->credit_owed >= WINDOW_BYTES / 4) {
-    link_send_number(FRAME_CREDIT, stream->id, stream->credit_owed, 4);
-    stream->credit_owed = 0;
-  }
+  stream_return_credit(stream);
   if (unwritten->length > 0) return;
   queue_free(unwritten);
   if (stream->host_ended && !stream->sink_ended) stream_close_sink(stream);
@@ -64,7 +61,7 @@ static bool can_read(const struct stream *stream) {
 
 static void take_turn(struct stream *stream) {
   if (stream->kind == STREAM_DIALING && stream->writable) socket_finish_dial(stream);
-  if (stream->kind == STREAM_DIALING) return;
+  if (stream->kind == STREAM_DIALING || stream->kind == STREAM_SESSION) return;
   write_sink(stream);
   if (can_read(stream)) {
     if (stream->kind == STREAM_LISTENER) socket_accept(stream);
@@ -75,7 +72,8 @@ static void take_turn(struct stream *stream) {
     link_send_number(FRAME_EXITED, stream->id, stream->exit_code, 1);
     stream->exit_reported = true;
   }
-  if (stream->kind == STREAM_TCP && stream->source_ended && stream->host_ended && !stream->unwritten.length)
+  /* A process's stream stays, to carry signals and the exit code. */
+  if (!stream->pid && stream->source_ended && stream->host_ended && !stream->unwritten.length)
     stream->closed = true;
 }
 

@@ -5,8 +5,9 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "clock.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define MAX_ADDRESS_BYTES (2 + 1 + 16)
@@ -16,12 +17,6 @@
 
 /* The relay numbers its streams evenly, the host oddly. */
 static uint64_t last_accepted_id;
-
-static int64_t now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static union address read_address(struct reader *reader) {
   union address address = {.v6 = {0}};

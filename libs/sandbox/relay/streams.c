@@ -38,7 +38,7 @@ static void release(int fd) {
 struct stream *stream_add(uint64_t id, enum stream_kind kind, int source, int sink) {
   struct stream *stream = allocate(1, sizeof *stream);
   *stream = (struct stream){.id = id, .kind = kind, .source = source, .sink = sink, .sink_ended = sink < 0};
-  watch(stream, source);
+  if (source >= 0) watch(stream, source);
   if (sink >= 0 && sink != source) watch(stream, sink);
   return streams[stream_count++] = stream;
 }
@@ -66,6 +66,19 @@ void stream_attach(struct stream *stream) {
 void stream_send_data(struct stream *stream, const void *bytes, size_t length) {
   stream->send_credit -= length < MIN_DATA_COST ? MIN_DATA_COST : length;
   link_send(FRAME_DATA, stream->id, bytes, length);
+}
+
+void stream_return_credit(struct stream *stream) {
+  if (stream->credit_owed < WINDOW_BYTES / 4) return;
+  link_send_number(FRAME_CREDIT, stream->id, stream->credit_owed, 4);
+  stream->credit_owed = 0;
+}
+
+void stream_take_input(struct stream *stream, struct queue *target) {
+  queue_append(target, stream->unwritten.bytes, stream->unwritten.length);
+  stream->credit_owed += stream->unwritten.length;
+  stream->unwritten.length = 0;
+  stream_return_credit(stream);
 }
 
 void stream_close_sink(struct stream *stream) {
@@ -98,7 +111,8 @@ void streams_sweep(void) {
       streams[kept++] = stream;
       continue;
     }
-    release(stream->source);
+    if (stream->holder) *stream->holder = NULL;
+    if (stream->source >= 0) release(stream->source);
     if (stream->sink >= 0 && stream->sink != stream->source) release(stream->sink);
     queue_free(&stream->unwritten);
     free(stream);

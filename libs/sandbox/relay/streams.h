@@ -6,7 +6,16 @@
 
 #include "link.h"
 
-enum stream_kind { STREAM_DIALING, STREAM_TCP, STREAM_LISTENER, STREAM_UDP, STREAM_PIPES, STREAM_TERMINAL };
+enum stream_kind {
+  STREAM_DIALING,
+  STREAM_TCP,
+  STREAM_LISTENER,
+  STREAM_UDP,
+  STREAM_PIPES,
+  STREAM_TERMINAL,
+  /* It has no descriptor: the relay itself reads and answers. */
+  STREAM_SESSION,
+};
 
 union address {
   struct sockaddr any;
@@ -24,6 +33,8 @@ struct stream {
   bool source_ended, host_ended, sink_ended, peer_reset;
   /* Set to have the stream removed at the next sweep. */
   bool closed;
+  /* A pointer to it, which the sweep then clears. */
+  struct stream **holder;
 
   size_t send_credit;
   struct queue unwritten;
@@ -52,6 +63,8 @@ void stream_replace_socket(struct stream *stream, int fd);
 /* Starts flow control afresh and tells the host that the stream is open. */
 void stream_attach(struct stream *stream);
 void stream_send_data(struct stream *stream, const void *bytes, size_t length);
+void stream_return_credit(struct stream *stream);
+void stream_take_input(struct stream *stream, struct queue *target);
 void stream_close_sink(struct stream *stream);
 void stream_abort(struct stream *stream);
 void stream_fail(struct stream *stream, int error, const char *step);
