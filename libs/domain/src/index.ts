@@ -24,6 +24,7 @@ export * as tags from './tag/deciders.js';
 export * from './tag/tag-kind.js';
 export * as templates from './template/deciders.js';
 export * from './template/golden.js';
+export * from './template/idle-command.js';
 export * from './template/template-kind.js';
 export * from './timeline/index.js';
 export * as timers from './timer/deciders.js';

@@ -1,6 +1,6 @@
 import { create, equals } from '@bufbuild/protobuf';
 import { admit } from '#admission';
-import { present } from '#domain';
+import { idleCommand, present } from '#domain';
 import { hasCode } from '#errors';
 import {
   type ActorTemplate,
@@ -12,7 +12,7 @@ import { listActorTemplates, type TorporClient } from '#sdk';
 import type { Ref } from '../kinds/kind.js';
 import { refOf } from './names.js';
 
-export type Recipe = { image: string; command: string[]; port: number; probe?: string; env?: string[] };
+export type Recipe = { image: string; command: string[]; port?: number; probe?: string; env?: string[] };
 
 export type Version = {
   ref: Ref;
@@ -23,12 +23,12 @@ export type Version = {
 
 /** The template as the server would store it. */
 export function templateOf(metadata: Ref, { image, command, port, probe, env = [] }: Recipe): ActorTemplate {
-  const variables = new Map([['PORT', String(port)]]);
+  const variables = new Map(port ? [['PORT', String(port)]] : []);
   for (const pair of env) variables.set(pair.slice(0, pair.indexOf('=')), pair.slice(pair.indexOf('=') + 1));
   const container = {
     name: 'app',
     image,
-    command,
+    command: command.length > 0 ? command : [idleCommand],
     env: Array.from(variables, ([name, value]) => ({ name, value })),
     wakeupProbe: probe === undefined ? undefined : { httpGet: { path: probe, port } },
     volumeMounts: [{ name: 'data', mountPath: '/data' }],

@@ -4,6 +4,7 @@ import { hasCode, hasReason, TorporError } from '#errors';
 import { localRegistry, packProject, plainName } from '#images';
 import { type ActorTemplate, TemplateSettingsSchema } from '#protocol';
 import { defaultDataDirectory, readConnection } from '#sdk';
+import { badInput } from '../bad-input.js';
 import { actorTemplate, waitForGolden } from '../kinds/actor-template.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { remark } from '../output/terminal.js';
@@ -14,7 +15,7 @@ import { run } from './run.js';
 import type { Flags, Session } from './session.js';
 
 type DeployFlags = Flags & {
-  port: number;
+  port?: number;
   name?: string;
   probe?: string;
   env?: string[];
@@ -26,6 +27,10 @@ export const deploy = run<DeployFlags>(async (session, [directory = '', ...comma
   const { flags } = session;
   const name = flags.name ?? plainName(basename(resolve(directory)));
   const target = targetOf(actorTemplate, name, flags.atespace ?? parseRef(name, 'default').atespace);
+  const isSandbox = command.length === 0;
+  if (!isSandbox && !flags.port) throw badInput('Say where the command listens, with --port.');
+  if (isSandbox && flags.probe !== undefined)
+    throw badInput('--probe needs a command to answer it. Give one after "--".');
   // A mistake in the options is found before the packing, which takes a while.
   templateOf(target, { ...flags, command, image: `${localRegistry}/app@sha256:${'0'.repeat(64)}` });
 
@@ -49,12 +54,12 @@ export const deploy = run<DeployFlags>(async (session, [directory = '', ...comma
   });
   const version = await ensureVersion(client, template);
   const settingsChanged = await applySettings(session, version.ref);
-  if (version.created && flags.probe === undefined)
+  if (version.created && !isSandbox && flags.probe === undefined)
     remark('The program gets 20 s to start. With --probe PATH, it is ready as soon as that answers 200.');
   const ready = await untilReady(session, version);
   const outcome = version.created ? 'created' : settingsChanged ? 'updated' : 'unchanged';
   await session.report(actorTemplate, version.ref, outcome, ready);
-  process.stderr.write(nextSteps(version, flags));
+  process.stderr.write(isSandbox ? sandboxSteps(version) : nextSteps(version, flags));
 });
 
 /** A new version that does not start is taken back, so that the mended one gets its name. */
@@ -87,6 +92,13 @@ async function applySettings({ client, flags }: Session<DeployFlags>, ref: Ref):
   };
   return (await client.settings.applyTemplateSettings({ settings })).changed;
 }
+
+const sandboxSteps = ({ ref }: Version): string => `
+It runs no program of its own. Create an actor and work in it:
+
+  torpor create actor ${ref.atespace}/first --template ${ref.name}
+  torpor shell ${ref.atespace}/first
+`;
 
 function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
   const isLocal = !flags.endpoint && !process.env.TORPOR_ENDPOINT;

@@ -14,11 +14,13 @@ function addVariable(text: string, earlier: string[] = []): string[] {
 
 function registerDeploy(program: Command): void {
   withClientOptions(program.command('deploy'))
-    .description('make a ready template of a folder and the command that serves it')
-    .usage('<directory> --port <port> [options] -- <command...>')
+    .description(
+      'make a ready template of a folder and the command that serves it, or without one a code sandbox',
+    )
+    .usage('<directory> [options] [--port <port> -- <command...>]')
     .argument('<directory>', 'becomes /app, with its node_modules or virtual environment')
-    .argument('<command...>', 'what to run there')
-    .requiredOption('--port <port>', 'where the command listens; it also gets this as PORT', parsePort)
+    .argument('[command...]', 'what to run there')
+    .option('--port <port>', 'where the command listens; it also gets this as PORT', parsePort)
     .option('--name <[atespace/]name>', "of the template (default: the folder's)")
     .option('-a, --atespace <atespace>', 'created if need be (default: "default")')
     .option('--probe <path>', 'answers 200 once the program is ready; spares the 20 s warm-up')
@@ -30,6 +32,7 @@ function registerDeploy(program: Command): void {
       examples(
         'deploy ./shop --port 3000 --probe /healthz -- node server.js',
         'deploy . --port 8000 --name team/api -- uvicorn main:app --port 8000',
+        'deploy ./starter --name team/sandbox --with python3 git',
       ),
     )
     .action(async (...args) => (await import('./deploy.js')).deploy(...args));

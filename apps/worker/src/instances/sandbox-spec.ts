@@ -1,8 +1,8 @@
-import { type Booking, bookingOf, present } from '#domain';
+import { type Booking, bookingOf, isIdle, present } from '#domain';
 import { TorporError } from '#errors';
 import type { UnpackedImage } from '#images';
 import type { ActorTemplate, Container } from '#protocol';
-import type { ContainerSpec, Limits, Mount, SandboxSpec } from '#sandbox';
+import { type ContainerSpec, idleProgram, type Limits, type Mount, type SandboxSpec } from '#sandbox';
 import { trustVariables } from '../egress/trust-store.js';
 import { fileMountsOf } from './mounted-files.js';
 
@@ -62,12 +62,14 @@ function containerSpecOf(container: Container, { images, volumes, trust, files }
   };
 }
 
-function commandLineOf({ name, command, args }: Container, image: UnpackedImage): string[] {
+function commandLineOf({ name, command, args, wakeupProbe }: Container, image: UnpackedImage): string[] {
+  if (isIdle({ command })) return idleProgram;
   const line =
     command.length > 0
       ? [...command, ...args]
       : [...image.entrypoint, ...(args.length > 0 ? args : image.command)];
   if (line.length > 0) return line;
+  if (!wakeupProbe) return idleProgram;
   throw new TorporError({
     code: 'FAILED_PRECONDITION',
     reason: 'NO_COMMAND',

@@ -5,6 +5,7 @@ import * as pb from '#protocol';
 import { ActorState } from '#protocol';
 import { preconditionFailed } from '../failures.js';
 import { present, type Ref } from '../kind.js';
+import { isIdle } from './idle-command.js';
 import type { TemplateEvent } from './template-kind.js';
 
 /** Where Torpor keeps the actors that build golden snapshots, and the tags that result. */
@@ -68,7 +69,7 @@ export function nextBuildStep({ template, actor, tag, warmedUp }: Build): BuildS
 
 /** A probe on every container says when the program is ready. Without, it is given time. */
 export const needsWarmUp = ({ spec }: pb.TemplateRecord): boolean =>
-  present(spec).containers.some(({ wakeupProbe }) => !wakeupProbe);
+  present(spec).containers.some((container) => !container.wakeupProbe && !isIdle(container));
 
 export function scheduleGolden(
   template: pb.TemplateRecord,

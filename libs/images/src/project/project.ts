@@ -43,7 +43,7 @@ export class Project {
     const usesNode = this.has('package.json') || this.has('node_modules');
     return [
       ...(this.environment?.pythons ?? []),
-      ...(await this.neededToRun(this.command[0] ?? '')),
+      ...(this.command[0] === undefined ? [] : await this.neededToRun(this.command[0])),
       ...[...mentioned, ...(usesNode ? ['node'] : [])].filter(locateProgram),
     ];
   }

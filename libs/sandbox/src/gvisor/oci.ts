@@ -14,6 +14,9 @@ export type ContainerPlan = { name: string; config: OciConfig; files: Record<str
 
 export const relayPath = '/dev/.relay';
 
+/** A program that every container has, and that only waits. */
+export const idleProgram: string[] = [relayPath, '--idle'];
+
 /** What the relay needs to start commands as any user and to signal them. They get only their own. */
 const relayCapabilities = [
   'CHOWN',
