@@ -16,6 +16,7 @@ import { connect, listActors, paged, type TorporClient, uploadImage } from '#sdk
 import { collect, eventually, Installation, ref, refusalOf, temporaryDirectory } from '#test-harness';
 import { packageRoot } from '#toolchain';
 import { publicServices } from '../apps/api-gateway/src/public-api.js';
+import { streamsRequests, streamsResponses } from '../apps/api-gateway/src/transport/api-call.js';
 import { resolveTarget } from '../libs/sdk/src/target.js';
 import { openTransport } from '../libs/sdk/src/transport.js';
 import { sampleRequest } from './sample-requests.js';
@@ -115,8 +116,8 @@ describe('every method', () => {
       yield request;
     }
     try {
-      if (method.methodKind === 'server_streaming') await collect(call(request));
-      else await call(method.methodKind === 'client_streaming' ? streamed() : request);
+      const answer = call(streamsRequests(method) ? streamed() : request);
+      await (streamsResponses(method) ? collect(answer) : answer);
       return 'let in';
     } catch (error) {
       const { code, message } = error as { code: string; message: string };
@@ -135,17 +136,18 @@ describe('every method', () => {
     /Actor|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
   const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
-  function expectedOf({ name }: DescMethod) {
+  function expectedOf({ name, parent }: DescMethod) {
+    const isInside = /^(Exec|File)Service$/.test(parent.name);
     const refusal = name === 'MintActorCertificate' ? 'UNAUTHENTICATED' : 'PERMISSION_DENIED';
     const onlyIf = (isLetIn: boolean) => (isLetIn ? 'let in' : refusal);
     const unknown = name === 'Bootstrap' ? refusal : 'UNAUTHENTICATED';
     return {
       none: unknown,
       revoked: unknown,
-      reader: onlyIf(onlyReads.test(name) && name !== 'ReadActorLogs'),
+      reader: onlyIf(!isInside && onlyReads.test(name) && name !== 'ReadActorLogs'),
       stranger: onlyIf(showsOnlyOwn.test(name)),
       tenant: onlyIf(
-        showsOnlyOwn.test(name) || (aboutTenantsThings.test(name) && !beyondReadwrite.test(name)),
+        isInside || showsOnlyOwn.test(name) || (aboutTenantsThings.test(name) && !beyondReadwrite.test(name)),
       ),
     };
   }
@@ -158,7 +160,12 @@ describe('every method', () => {
       const { grpc, http } = site.torpor.connection();
       const outcomes: Record<string, string> = {};
       for (const [turn, [caller, token]] of Object.entries(callers).entries())
-        outcomes[caller] = await outcomeOf(method, request, token, (index + turn) % 2 ? grpc : http);
+        outcomes[caller] = await outcomeOf(
+          method,
+          request,
+          token,
+          (index + turn) % 2 || method.methodKind === 'bidi_streaming' ? grpc : http,
+        );
       expect(outcomes).toEqual(expectedOf(method));
     },
   );

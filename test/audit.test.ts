@@ -21,6 +21,7 @@ import {
 } from '#test-harness';
 import { packageRoot } from '#toolchain';
 import { publicServices } from '../apps/api-gateway/src/public-api.js';
+import { streamsRequests, streamsResponses } from '../apps/api-gateway/src/transport/api-call.js';
 import { resolveTarget } from '../libs/sdk/src/target.js';
 import { openTransport } from '../libs/sdk/src/transport.js';
 import { sampleRequest } from './sample-requests.js';
@@ -414,7 +415,7 @@ it('records every method that does more than read', async () => {
   const [latest] = await entriesOf({});
   const methods = publicServices.flatMap(({ methods }) => methods);
   const changes = methods.filter(
-    ({ name }) => !/^(Get|List|Describe|Read|Resolve|Verify|Check$|WhoAmI)/.test(name),
+    ({ name }) => !/^(Get|List|Describe|Read(?!File)|Resolve|Verify|Check$|WhoAmI)/.test(name),
   );
   for (const method of changes) {
     const request = sampleRequest(method, site, { atespace: 'absent', name: method.name.toLowerCase() });
@@ -422,8 +423,8 @@ it('records every method that does more than read', async () => {
     async function* streamed() {
       yield request;
     }
-    const answer = call(method.methodKind === 'client_streaming' ? streamed() : request);
-    await (method.methodKind === 'server_streaming' ? collect(answer) : answer).catch(() => {});
+    const answer = call(streamsRequests(method) ? streamed() : request);
+    await (streamsResponses(method) ? collect(answer) : answer).catch(() => {});
   }
   const entries = (await entriesOf({ sinceTime: latest?.timestamp })).reverse().slice(1);
   expect(entries.map(({ metadata }) => metadata.method)).toEqual(changes.map(patternOf));

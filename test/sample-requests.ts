@@ -1,6 +1,7 @@
 import { create, type DescField, type DescMessage, type DescMethod, ScalarType } from '@bufbuild/protobuf';
 import { admit, InvalidRequest } from '#admission';
 import type { Installation } from '#test-harness';
+import { streamsRequests } from '../apps/api-gateway/src/transport/api-call.js';
 
 const uid = '00000000-0000-4000-8000-000000000000';
 const digest = `sha256:${'0'.repeat(64)}`;
@@ -89,7 +90,9 @@ export function sampleRequest(method: DescMethod, site: Installation, place: Pla
   }
 
   const request = create(method.input);
-  for (const field of method.input.fields.filter(({ name }) => aiming.test(name)))
+  // Only the first message of a stream names its actor, so no rule requires that.
+  const isAimed = (name: string) => aiming.test(name) || (name === 'actor' && streamsRequests(method));
+  for (const field of method.input.fields.filter(({ name }) => isAimed(name)))
     Object.assign(request, { [field.localName]: valueFor(field) });
   for (let round = 0; ; round++) {
     try {

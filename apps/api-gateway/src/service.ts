@@ -26,6 +26,7 @@ import { FleetsModule } from './fleets/fleets.module.js';
 import { HttpRoutesModule } from './http-routes.js';
 import { IdentityModule } from './identity/identity.module.js';
 import { ImagesModule } from './images/images.module.js';
+import { InsideModule } from './inside/inside.module.js';
 import { LogModule } from './log/log.module.js';
 import { OperationsModule } from './operations/operations.module.js';
 import { ApiTransport } from './transport/api-transport.js';
@@ -41,6 +42,7 @@ import { ApiTransport } from './transport/api-transport.js';
     AccessModule,
     IdentityModule,
     ImagesModule,
+    InsideModule,
     OperationsModule,
     CheckModule,
     LogModule,

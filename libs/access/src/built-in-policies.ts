@@ -21,7 +21,7 @@ export const builtInPolicies: ReadonlyMap<string, { description: string; grants:
       description: 'Run and call actors; no reveal',
       grants: [
         reading,
-        everywhere('actor', [...writing, 'invoke']),
+        everywhere('actor', [...writing, 'invoke', 'exec', 'download', 'upload']),
         everywhere('egress-policy', writing),
         everywhere('timer', writing),
         ...(['actor', 'template'] as const).map((resource) => everywhere(resource, ['logs'])),

@@ -74,6 +74,9 @@ export interface SandboxProcess {
   resize(size: TerminalSize): void;
 }
 
+/** What a container's relay offers beside its programs. `#relay-services` speaks with each. */
+export type Service = 'commands' | 'files';
+
 /** An IPv4 address inside the sandbox, and a port. */
 export type Endpoint = { address: string; port: number };
 
@@ -117,6 +120,9 @@ export interface Sandbox extends Loopback {
 
   /** Starts a command in a container. Rejects with the reason PROGRAM_NOT_STARTED when it cannot. */
   spawn(container: string, command: Command): Promise<SandboxProcess>;
+
+  /** Rejects with the reason RELAY_UNSUPPORTED if the sandbox stems from before there were services. */
+  openService(container: string, service: Service): Promise<Duplex>;
 
   /** Hands over what the programs print, from this boot, restore or adoption on. It cannot hold them up. */
   onOutput(listener: (output: Output) => void): void;

@@ -9,7 +9,7 @@ import { SecretService } from '#protocol';
 import { RateLimiter } from '#rate-limit';
 import { loggerFor } from '#telemetry';
 import { admitted } from '../admission.pipe.js';
-import type { ApiCall, Request } from '../transport/api-call.js';
+import { type ApiCall, type Request, streamsResponses } from '../transport/api-call.js';
 import { actionOf, namesIn, onlyReads, resourceOf, resultOf } from './descriptions.js';
 
 type Ending = Parameters<Conclude>[0];
@@ -68,7 +68,7 @@ export class Changes implements NestInterceptor {
       await end(endingBy(error, call));
       throw error;
     }
-    if (call.method.methodKind === 'server_streaming') return ended(reply as AsyncGenerator, call, end);
+    if (streamsResponses(call.method)) return ended(reply as AsyncGenerator, call, end);
     const result = resultOf(create(call.method.output, reply as Message));
     await end({
       outcome: 'success',

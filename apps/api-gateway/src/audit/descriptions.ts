@@ -1,14 +1,27 @@
 import { type DescMethod, isMessage, type Message } from '@bufbuild/protobuf';
 import { isResource } from '#access';
 import { formatRef, type Ref } from '#domain';
-import { ObjectRefSchema, type ResourceMetadata, ResourceMetadataSchema } from '#protocol';
+import { FileService, ObjectRefSchema, type ResourceMetadata, ResourceMetadataSchema } from '#protocol';
 
 /** Any other method counts as a change, so a new one is recorded unless its name says that it only reads. */
 const readingActions = ['get', 'list', 'search', 'describe', 'read', 'verify', 'resolve', 'check', 'who'];
 
 /** The fields that name or choose something. No other part of a request is ever recorded. */
 const namingFields = ['name', 'user', 'reference', 'uploadId', 'consumer', 'projection'];
-const choosingFields = ['policy', 'atespace', 'digest', 'sequence', 'version', 'point', 'anyState', 'dryRun'];
+const choosingFields = [
+  'container',
+  'path',
+  'id',
+  'signal',
+  'policy',
+  'atespace',
+  'digest',
+  'sequence',
+  'version',
+  'point',
+  'anyState',
+  'dryRun',
+];
 
 type Found<Value> = [field: string, value: Value];
 
@@ -23,7 +36,9 @@ export function resourceOf({ name }: DescMethod): string {
   return [...endings, ...words].find(isResource) ?? 'api';
 }
 
-export const onlyReads = (method: DescMethod): boolean => readingActions.includes(actionOf(method));
+/** Reading a file is recorded all the same, as it may hold a secret. */
+export const onlyReads = (method: DescMethod): boolean =>
+  readingActions.includes(actionOf(method)) && method !== FileService.method.readFile;
 
 const isRef = (value: unknown): value is Message & Ref =>
   isMessage(value, ObjectRefSchema) || isMessage(value, ResourceMetadataSchema);

@@ -13,7 +13,7 @@ export type ApiCall = CallContext & {
   /** Only one that the operator's client CA vouches for. */
   clientCertificate?: PeerCertificate;
   peerAddress: string;
-  /** Present if either side streams. Aborting it ends the call with that reason; it aborts when the call ends. */
+  /** Present if either side streams, or it reaches inside an actor. Aborting it ends the call with that reason; it aborts when the call ends. */
   stream?: AbortController;
   access?: Access;
   /** What its rule asked for. The first is about the thing that it acts on. */
@@ -29,7 +29,7 @@ export type Request = Message | AsyncIterable<Message>;
 /** Runs a call through the guard, the pipe and its controller. It fails only with a TorporError. */
 export type Dispatch = {
   single(call: IncomingCall, request: Request): Promise<Message>;
-  /** For a server-streaming method. The controller makes a response only when the last one has been taken. */
+  /** For a method whose responses stream. The controller makes a response only when the last one has been taken. */
   stream(call: IncomingCall, request: Request): AsyncGenerator<Message>;
 };
 
@@ -38,6 +38,12 @@ export type Listener = {
   drain(): Promise<unknown>;
   close(): void;
 };
+
+export const streamsRequests = ({ methodKind }: DescMethod): boolean =>
+  methodKind === 'client_streaming' || methodKind === 'bidi_streaming';
+
+export const streamsResponses = ({ methodKind }: DescMethod): boolean =>
+  methodKind === 'server_streaming' || methodKind === 'bidi_streaming';
 
 export const largestRequestBytes = 4 * 1024 * 1024;
 

@@ -14,16 +14,19 @@ import { publicServices } from '../public-api.js';
 import { type ApiCall, type Dispatch, type Listener, type Request } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
-import { receiving } from './request-streams.js';
+import { handleUntil, lasting, reachesInside } from './request-streams.js';
 import { ResponseStreams } from './response-streams.js';
 
 const closingLimitMs = 4000;
+const insideStreamLimit = 4096;
 
 /** Brings gRPC and HTTP/JSON calls to the same controllers. */
 @Injectable()
 export class ApiTransport extends MethodTransport {
   private readonly listeners: Listener[] = [];
   private readonly streams = new ResponseStreams();
+  /** Apart from the rest, since each is cheap and a terminal's lasts for hours. */
+  private readonly insideStreams = new ResponseStreams(insideStreamLimit);
 
   constructor(
     private readonly pages: HttpRoutes,
@@ -41,6 +44,7 @@ export class ApiTransport extends MethodTransport {
   async close(): Promise<void> {
     const listeners = this.listeners.splice(0);
     this.streams.endAll();
+    this.insideStreams.endAll();
     await endsWithin(Promise.all(listeners.map(({ drain }) => drain())), closingLimitMs);
     for (const { close } of listeners) close();
   }
@@ -63,15 +67,21 @@ export class ApiTransport extends MethodTransport {
     single: async (incoming, request) => {
       try {
         const call: ApiCall = { ...incoming, principal: '' };
-        const response = isMessage(request)
-          ? this.begin(call, request)
-          : receiving(call, request, (requests) => this.begin(call, requests));
+        const response =
+          isMessage(request) && !reachesInside(call.method)
+            ? this.begin(call, request)
+            : lasting(call, request, (allowed) => this.begin(call, allowed));
         return create(incoming.method.output, (await response) as Message);
       } catch (error) {
         throw explained(error);
       }
     },
-    stream: (incoming, request) => this.streams.run(incoming, (call) => this.begin(call, request)),
+    stream: (incoming, request) =>
+      (reachesInside(incoming.method) ? this.insideStreams : this.streams).run(incoming, (call) =>
+        isMessage(request)
+          ? this.begin(call, request)
+          : handleUntil(call.signal, request, (allowed) => this.begin(call, allowed)),
+      ),
   };
 
   private begin(call: ApiCall, request: Request): Promise<unknown> {

@@ -1,4 +1,5 @@
 import { type EventEmitter, once } from 'node:events';
+import type { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import {
   type DescFile,
@@ -25,6 +26,8 @@ import {
   type Listener,
   largestRequestBytes,
   reasonTrailer,
+  streamsRequests,
+  streamsResponses,
 } from './api-call.js';
 import { timeCall } from './call-timer.js';
 
@@ -85,12 +88,12 @@ export async function serveGrpc(
 /** Bodies pass through as bytes, so that one that does not parse is the caller's fault and not INTERNAL. */
 function definitionOf(service: DescService): grpc.ServiceDefinition {
   const asIs = (bytes: Buffer): Buffer => bytes;
-  const methods = service.methods.map(({ name, methodKind }) => [
-    name,
+  const methods = service.methods.map((method) => [
+    method.name,
     {
-      path: `/${service.typeName}/${name}`,
-      requestStream: methodKind === 'client_streaming',
-      responseStream: methodKind === 'server_streaming',
+      path: `/${service.typeName}/${method.name}`,
+      requestStream: streamsRequests(method),
+      responseStream: streamsResponses(method),
       requestSerialize: asIs,
       requestDeserialize: asIs,
       responseSerialize: asIs,
@@ -106,7 +109,10 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
     const trailers = new grpc.Metadata();
     const gone = new AbortController();
     (call as EventEmitter).once('cancelled', () => gone.abort(callEnded));
-    const encode = (response: Message): Buffer => Buffer.from(toBinary(method.output, response));
+    const encode = (response: Message): Buffer => {
+      const { buffer, byteOffset, length } = toBinary(method.output, response);
+      return Buffer.from(buffer, byteOffset, length);
+    };
     try {
       const request = 'request' in call ? parse(method, call.request) : parseEach(method, call);
       const incoming: IncomingCall = {
@@ -116,7 +122,7 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
         clientCertificate: call.getAuthContext().sslPeerCertificate,
         signal: gone.signal,
       };
-      if (streamsResponses(method, call)) {
+      if (isWritable(method, call)) {
         for await (const response of dispatch.stream(incoming, request)) {
           // Once the caller has gone, the stream's next step says so.
           if (!call.write(encode(response)))
@@ -135,16 +141,14 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
       trailers.set(reasonTrailer, reason);
       const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
       const status = { code: statusNumber(code), details, metadata: trailers };
-      if (streamsResponses(method, call)) call.emit('error', status);
+      if (isWritable(method, call)) call.emit('error', status);
       else respond(status);
     }
   };
 }
 
-const streamsResponses = (
-  method: DescMethod,
-  _call: Call,
-): _call is grpc.ServerWritableStream<Buffer, Buffer> => method.methodKind === 'server_streaming';
+const isWritable = (method: DescMethod, _call: Call): _call is grpc.ServerWritableStream<Buffer, Buffer> =>
+  streamsResponses(method);
 
 function parse(method: DescMethod, body: Buffer): Message {
   try {
@@ -158,8 +162,9 @@ function parse(method: DescMethod, body: Buffer): Message {
   }
 }
 
-async function* parseEach(method: DescMethod, bodies: AsyncIterable<Buffer>): AsyncGenerator<Message> {
-  for await (const body of bodies) yield parse(method, body);
+async function* parseEach(method: DescMethod, bodies: Readable): AsyncGenerator<Message> {
+  // The responses may go on after the last request.
+  for await (const body of bodies.iterator({ destroyOnReturn: false })) yield parse(method, body);
 }
 
 function reflection(): ReflectionService {

@@ -1,25 +1,63 @@
-import type { Message } from '@bufbuild/protobuf';
+import { type DescMethod, isMessage, type Message } from '@bufbuild/protobuf';
 import { unlessAborted } from '#concurrency';
-import type { ApiCall } from './api-call.js';
+import { TorporError } from '#errors';
+import { ExecService, FileService } from '#protocol';
+import type { ApiCall, Request } from './api-call.js';
 
-/** Runs a client-streaming call so that aborting its `stream` answers the caller, and passes on no more. */
-export async function receiving(
+/** Made once, since it ends every such call, and a stack trace is dear. */
+const callEnded = new TorporError({
+  code: 'CANCELLED',
+  reason: 'CANCELLED',
+  message: 'The call was cancelled, or its deadline passed.',
+});
+
+const longestUnaryMs = 60 * 60_000;
+
+const tookTooLong = (): TorporError =>
+  new TorporError({
+    code: 'DEADLINE_EXCEEDED',
+    reason: 'CALL_TOO_LONG',
+    message: 'A call without a stream may last an hour. Use a stream, or a background command.',
+  });
+
+export const reachesInside = ({ parent }: DescMethod): boolean =>
+  parent === ExecService || parent === FileService;
+
+async function* whileAllowed(requests: AsyncIterable<Message>, signal: AbortSignal): AsyncGenerator<Message> {
+  for await (const request of requests) {
+    signal.throwIfAborted();
+    yield request;
+  }
+  signal.throwIfAborted();
+}
+
+/** Has the signal end the handling of a request, and pass on no more of a stream of them. */
+export const handleUntil = (
+  signal: AbortSignal,
+  request: Request,
+  handle: (request: Request) => Promise<unknown>,
+): Promise<unknown> =>
+  unlessAborted(handle(isMessage(request) ? request : whileAllowed(request, signal)), signal);
+
+/** Runs a call that has one response and may last long, so that aborting its `stream` answers the caller. */
+export async function lasting(
   call: ApiCall,
-  requests: AsyncIterable<Message>,
-  handle: (requests: AsyncIterable<Message>) => Promise<unknown>,
+  request: Request,
+  handle: (request: Request) => Promise<unknown>,
 ): Promise<unknown> {
   const stream = new AbortController();
+  const end = (): void => stream.abort(callEnded);
+  const limit = isMessage(request)
+    ? setTimeout(() => stream.abort(tookTooLong()), longestUnaryMs)
+    : undefined;
+  if (call.signal.aborted) end();
+  call.signal.addEventListener('abort', end, { once: true });
   call.stream = stream;
-  async function* whileAllowed(): AsyncGenerator<Message> {
-    for await (const request of requests) {
-      stream.signal.throwIfAborted();
-      yield request;
-    }
-    stream.signal.throwIfAborted();
-  }
+  call.signal = stream.signal;
   try {
-    return await unlessAborted(handle(whileAllowed()), stream.signal);
+    return await handleUntil(stream.signal, request, handle);
   } finally {
-    stream.abort();
+    clearTimeout(limit);
+    end();
   }
 }

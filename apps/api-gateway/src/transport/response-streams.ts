@@ -6,12 +6,14 @@ import type { ApiCall, IncomingCall } from './api-call.js';
 
 type Replies = AsyncGenerator<Message>;
 
-const streamLimit = 256;
-
 /** The server-streaming calls that are under way. Their controllers are async generators. */
 export class ResponseStreams {
   private readonly open = new Set<AbortController>();
-  private readonly places = new FairQueue(streamLimit);
+  private readonly places: FairQueue;
+
+  constructor(private readonly limit = 256) {
+    this.places = new FairQueue(limit);
+  }
 
   async *run(incoming: IncomingCall, begin: (call: ApiCall) => Promise<unknown>): Replies {
     const ending = new AbortController();
@@ -33,8 +35,10 @@ export class ResponseStreams {
       replies = source;
       call.signal.throwIfAborted();
       // Only now is the caller known. A stream may span atespaces, so it is principals that share the places.
-      leave = this.places.enter({ atespace: call.principal, uid: '' }, () => ending.abort(tooManyStreams()));
-      if (!leave) throw tooManyStreams();
+      leave = this.places.enter({ atespace: call.principal, uid: '' }, () =>
+        ending.abort(tooManyStreams(this.limit)),
+      );
+      if (!leave) throw tooManyStreams(this.limit);
       for (;;) {
         // A generator runs in the context of whoever asks for its next value.
         const reply = await withCallContext(call, () => source.next());
@@ -64,9 +68,9 @@ const cancelled = (): TorporError =>
     message: 'The call was cancelled, or its deadline passed.',
   });
 
-const tooManyStreams = (): TorporError =>
+const tooManyStreams = (limit: number): TorporError =>
   new TorporError({
     code: 'RESOURCE_EXHAUSTED',
     reason: 'TOO_MANY_STREAMS',
-    message: `This gateway has ${streamLimit} streams open, which is its limit, and you have your share. End one, or use another gateway.`,
+    message: `This gateway has ${limit} such streams open, which is its limit, and you have your share. End one, or use another gateway.`,
   });

@@ -16,6 +16,7 @@ const newSandbox = async (): Promise<sandboxes.Sandbox> => ({
   listeningAt: async () => [],
   connect: refuse,
   spawn: refuse,
+  openService: refuse,
   freeze: nothing,
   thaw: nothing,
   checkpoint: nothing,

@@ -60,7 +60,7 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     return (this.server.address() as AddressInfo).port;
   }
 
-  private async admit({ uid, epoch, port }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
+  private async admit({ uid, epoch, port, service }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
     const instance = this.instances.find(uid, epoch);
     if (instance?.phase !== 'running' || instance.diskStop) throw notHere();
     if (!this.lease.isTrusted) throw inDoubt();
@@ -69,6 +69,7 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     tunnel.onAnotherRequest(() => instance.activity.renew(tunnel));
     try {
       await instance.rouse();
+      if (service) return await present(instance.sandbox).openService(service.container, service.name);
       return await this.dial(instance, port, tunnel);
     } catch (error) {
       throw instance.phase === 'running' ? error : notHere();

@@ -14,16 +14,19 @@ import type {
   Output,
   Sandbox,
   SandboxProcess,
+  Service,
 } from '../driver.js';
 import { OutputTail } from '../output-tail.js';
 import { sandboxGone } from '../relay/link.js';
 import type { RelayNetwork } from '../relay/network.js';
+import { openService } from '../relay/services.js';
 import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
 import type { Footprint } from './footprint.js';
 import type { Freezer } from './freezer.js';
 import { spaceHeldBy } from './held-space.js';
 import { descendantsCpuMillis } from './host-processes.js';
+import { relayPath } from './oci.js';
 import { writeRunningRecord } from './running-record.js';
 import { containerIdOf, type Runsc } from './runsc.js';
 
@@ -127,11 +130,12 @@ export class GvisorSandbox implements Sandbox {
   }
 
   async spawn(name: string, command: Command): Promise<SandboxProcess> {
-    await this.reachable;
-    const container = this.containers.find(({ plan }) => plan.name === name);
-    if (container) return container.spawn(command);
-    const message = `The sandbox has no container named ${JSON.stringify(name)}.`;
-    throw new TorporError({ code: 'NOT_FOUND', reason: 'CONTAINER_NOT_FOUND', message });
+    return (await this.containerNamed(name)).spawn(command);
+  }
+
+  async openService(name: string, service: Service): Promise<Duplex> {
+    const { link, program } = await this.containerNamed(name);
+    return openService(link, relayPath, service, program);
   }
 
   onOutput(listener: (output: Output) => void): void {
@@ -190,6 +194,14 @@ export class GvisorSandbox implements Sandbox {
       throw error;
     });
     return this.removal;
+  }
+
+  private async containerNamed(name: string): Promise<Container> {
+    await this.reachable;
+    const container = this.containers.find(({ plan }) => plan.name === name);
+    if (container) return container;
+    const message = `The sandbox has no container named ${JSON.stringify(name)}.`;
+    throw new TorporError({ code: 'NOT_FOUND', reason: 'CONTAINER_NOT_FOUND', message });
   }
 
   private watch(programs: SandboxProcess[]): void {

@@ -30,6 +30,7 @@ export const FrameType = {
   signal: 14,
   resize: 15,
   exited: 16,
+  serve: 17,
 } as const;
 
 export type Frame = { type: number; id: number; payload: Buffer };

@@ -23,7 +23,7 @@ const encodeSize = ({ rows, columns }: TerminalSize): Buffer =>
 const encodeStrings = (strings: string[]): Buffer =>
   Buffer.concat([encodeNumber(strings.length, 4), Buffer.from(strings.map((text) => `${text}\0`).join(''))]);
 
-function encodeRequest(request: SpawnRequest): Buffer {
+export function encodeRequest(request: SpawnRequest): Buffer {
   const { args, env, cwd, user, terminal, createCwd } = request;
   if (args.length === 0) throw notStarted(request, 'the command is empty');
   if ([cwd, ...args, ...env].some((text) => text.includes('\0')))

@@ -6,6 +6,7 @@ import { checkRules } from './check.js';
 import { controlRules } from './control.js';
 import { fleetRules } from './fleets.js';
 import { imageRules } from './images.js';
+import { insideRules } from './inside.js';
 import { logRules } from './log.js';
 import { operatorRules } from './operator.js';
 import { quotaRules } from './quotas.js';
@@ -27,6 +28,7 @@ export const rules: ServiceRules = new Map([
   ...controlRules,
   ...fleetRules,
   ...imageRules,
+  ...insideRules,
   ...logRules,
   ...operatorRules,
   ...purgeRules,

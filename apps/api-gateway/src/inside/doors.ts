@@ -1,0 +1,136 @@
+import type { Duplex } from 'node:stream';
+import { Injectable } from '@nestjs/common';
+import { backoff, pause } from '#concurrency';
+import { actorKind, formatRef, identityOf, present, type Ref, refOf } from '#domain';
+import { hasCode, hasReason, TorporError } from '#errors';
+import { Resources } from '#event-store';
+import { type ActorRecord, ActorState } from '#protocol';
+import type { Door } from '#relay-services';
+import type { TunnelService } from '#tunnel';
+import { Connector, type Destination, Wait } from '#waking';
+import { currentCall } from '../access/current-call.js';
+
+export type Place = { actor?: Ref; container: string };
+
+/** Long enough for a large checkpoint, or a worker's restart. */
+const reopenLimitMs = 120_000;
+const attemptLimitMs = 35_000;
+
+/** Leads the current call to the services of an actor's containers. */
+@Injectable()
+export class Doors {
+  constructor(
+    private readonly resources: Resources,
+    private readonly connector: Connector,
+  ) {}
+
+  /** To the container that the place names, or else the first. */
+  async one(name: TunnelService['name'], place: Place): Promise<Door> {
+    return present((await this.each(name, place))[0]);
+  }
+
+  /** To the container that the place names, or else all. The actor wakes when one is opened. */
+  async each(name: TunnelService['name'], { actor: ref, container: wanted }: Place): Promise<Door[]> {
+    const { principal, signal } = currentCall();
+    const actor = await this.resources.get(actorKind, refOf(ref));
+    const containers = present(actor.template).containers.map((container) => container.name);
+    if (wanted && !containers.includes(wanted)) throw noSuchContainer(refOf(ref), wanted, containers);
+    return (wanted ? [wanted] : containers).map((container) => {
+      const placement = actor.state === ActorState.RUNNING ? actor.placement : undefined;
+      const destination = {
+        actor: identityOf(actor),
+        placement,
+        principal,
+        port: 0,
+        service: { name, container },
+      };
+      return {
+        container,
+        signal,
+        open: () => this.open(destination, signal),
+        reopen: () => this.reopen(destination),
+      };
+    });
+  }
+
+  private async open(destination: Destination, signal: AbortSignal): Promise<Duplex> {
+    const stop = new AbortController();
+    const abort = (): void => stop.abort(signal.reason);
+    signal.throwIfAborted();
+    signal.addEventListener('abort', abort);
+    try {
+      return await this.connector.connect(destination, new Wait(destination.actor, stop));
+    } catch (error) {
+      if (hasReason(error, 'RELAY_UNSUPPORTED')) throw relayTooOld(destination.actor);
+      // A worker from before there were services takes the tunnel for one to port 0.
+      throw hasReason(error, 'INVALID_ENDPOINT') ? workerTooOld(destination.actor) : error;
+    } finally {
+      signal.removeEventListener('abort', abort);
+    }
+  }
+
+  /** It wakes nothing, which would undo a suspend that somebody has asked for. */
+  private async reopen(destination: Destination): Promise<Duplex> {
+    const giveUpAt = performance.now() + reopenLimitMs;
+    for (let attempt = 0; ; attempt++) {
+      const limit = AbortSignal.timeout(attemptLimitMs);
+      try {
+        const actor = await this.resources.get(actorKind, destination.actor);
+        if (actor.state !== ActorState.RUNNING) throw stopped(actor);
+        return await this.connector.open(destination, present(actor.placement), limit);
+      } catch (error) {
+        if (!limit.aborted && !hasCode(error, 'UNAVAILABLE', 'DEADLINE_EXCEEDED')) throw error;
+        if (performance.now() > giveUpAt) throw outOfReach(destination.actor);
+        await pause(backoff(attempt, 25, 500));
+      }
+    }
+  }
+}
+
+const noSuchContainer = (actor: Ref, wanted: string, containers: string[]): TorporError =>
+  new TorporError({
+    code: 'NOT_FOUND',
+    reason: 'CONTAINER_NOT_FOUND',
+    message: `The actor "${formatRef(actor)}" has no container "${wanted}". It has: ${containers.join(', ')}.`,
+  });
+
+const relayTooOld = (actor: Ref): TorporError =>
+  new TorporError({
+    code: 'FAILED_PRECONDITION',
+    reason: 'RELAY_TOO_OLD',
+    message:
+      `The memory of "${formatRef(actor)}" stems from a Torpor without commands and files. "torpor restart actor" ` +
+      'boots it afresh, with its durable directories. For new actors, create its template anew.',
+  });
+
+const workerTooOld = (actor: Ref): TorporError =>
+  new TorporError({
+    code: 'FAILED_PRECONDITION',
+    reason: 'WORKER_TOO_OLD',
+    message: `The worker of "${formatRef(actor)}" is a Torpor without commands and files. Upgrade it.`,
+  });
+
+const outOfReach = (actor: Ref): TorporError =>
+  new TorporError({
+    code: 'UNAVAILABLE',
+    reason: 'WORKER_UNREACHABLE',
+    message: `The worker of "${formatRef(actor)}" has been out of reach for ${reopenLimitMs / 1000} s. Attach to the command later.`,
+  });
+
+const asleep = [ActorState.SUSPENDING, ActorState.SUSPENDED, ActorState.PAUSING, ActorState.PAUSED];
+
+function stopped(actor: ActorRecord): TorporError {
+  const name = formatRef(identityOf(actor));
+  const state = ActorState[actor.state].toLowerCase();
+  return asleep.includes(actor.state)
+    ? new TorporError({
+        code: 'ABORTED',
+        reason: 'ACTOR_ASLEEP',
+        message: `The actor "${name}" was put to sleep.`,
+      })
+    : new TorporError({
+        code: 'ABORTED',
+        reason: 'ACTOR_STOPPED',
+        message: `The actor "${name}" stopped during the call, and is now ${state}. "torpor describe actor" says why.`,
+      });
+}

@@ -1,0 +1,5 @@
+export { type CommandEvent, CommandSession, listCommands } from './command-session.js';
+export { signalNumber } from './commands.js';
+export type { Door } from './door.js';
+export { Files } from './files.js';
+export { copyParts, type FilePart, singleFileParts } from './uploads.js';
