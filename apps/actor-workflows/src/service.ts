@@ -19,6 +19,7 @@ import { Agents } from './lifecycle/agents.js';
 import { Checkpoints } from './lifecycle/checkpoints.js';
 import { Departures } from './lifecycle/departures.js';
 import { IdlePolicies } from './lifecycle/idle-policies.js';
+import { KeptConnectionsController } from './lifecycle/kept-connections.controller.js';
 import { LifecycleController } from './lifecycle/lifecycle.controller.js';
 import { Limits } from './lifecycle/limits.js';
 import { Obstacles } from './lifecycle/obstacles.js';
@@ -59,6 +60,7 @@ import { TimersController } from './timers/timers.controller.js';
     AtespacesController,
     EgressController,
     LabelsController,
+    KeptConnectionsController,
     LifecycleController,
     OperatorController,
     OutputController,

@@ -6,7 +6,9 @@ import { Connector, Wait } from '#waking';
 import type { Caller } from './callers/caller.js';
 import { Listener } from './callers/listener.js';
 import { forward } from './forwarding/forward.js';
+import { isWebSocket, splice } from './forwarding/splice.js';
 import { Gate } from './gate.js';
+import { WebSocketKeeper } from './kept/websocket-keeper.js';
 import { type Connection, singleUse } from './reuse/lane.js';
 import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
@@ -14,7 +16,7 @@ import { RouterMetrics, type Routing } from './router-metrics.js';
 import { Routes } from './routes.js';
 import { badConnect, connectTargetOf, type Target, targetOf } from './target.js';
 
-type Progress = Routing & { stopWatching?: () => void };
+type Progress = Routing & { target?: Target; stopWatching?: () => void };
 
 @Injectable()
 export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
@@ -26,6 +28,7 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly gate: Gate,
     private readonly connector: Connector,
     private readonly lanes: Lanes,
+    private readonly keeper: WebSocketKeeper,
     private readonly metrics: RouterMetrics,
     private readonly config: RouterConfig,
   ) {
@@ -43,6 +46,7 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   onModuleDestroy(): void {
+    this.keeper.closeAll();
     this.listener.close();
   }
 
@@ -50,7 +54,12 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     const progress: Progress = { since: performance.now() };
     try {
       const connection = await this.reachActor(caller, connect, progress);
-      await forward(caller, connection, this.config.silenceLimitMs);
+      const { route, target } = progress;
+      await forward(caller, connection, this.config.silenceLimitMs, (socket, actor, protocol) =>
+        target && route?.keepsWebsockets && isWebSocket(protocol)
+          ? this.keeper.serve(socket, actor, { target, route, signal: caller.stop.signal })
+          : splice(socket, actor, protocol),
+      );
     } finally {
       progress.stopWatching?.();
     }
@@ -76,6 +85,7 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     const route = await this.routes.find(target);
     const isSecondRoute = progress.route !== undefined;
     progress.route = route;
+    progress.target = target;
     progress.stopWatching?.();
     progress.stopWatching = route.pass && this.gate.watch(target, route.pass, caller.stop);
     const lane = this.lanes.of(route, caller);

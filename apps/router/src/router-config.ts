@@ -12,6 +12,8 @@ export class RouterConfig implements WakingConfig {
     'TORPOR_INGRESS_REUSE',
     'TORPOR_WAKE_TIMEOUT_SECONDS',
     'TORPOR_INGRESS_SILENCE_SECONDS',
+    'TORPOR_KEPT_WEBSOCKETS',
+    'TORPOR_KEPT_SILENCE_SECONDS',
     'TORPOR_WAKE_QUEUE_LIMIT',
     'TORPOR_PARKING_LIMIT',
     'TORPOR_CONCURRENT_WAKES',
@@ -24,6 +26,8 @@ export class RouterConfig implements WakingConfig {
   readonly reusesConnections: boolean = this.environment.TORPOR_INGRESS_REUSE === 'busy';
   readonly wakeTimeoutMs: number = this.environment.TORPOR_WAKE_TIMEOUT_SECONDS * 1000;
   readonly silenceLimitMs: number = this.environment.TORPOR_INGRESS_SILENCE_SECONDS * 1000;
+  readonly keptWebSockets: number = this.environment.TORPOR_KEPT_WEBSOCKETS;
+  readonly keptSilenceMs: number = this.environment.TORPOR_KEPT_SILENCE_SECONDS * 1000;
   readonly wakeQueueLimit: number = this.environment.TORPOR_WAKE_QUEUE_LIMIT;
   readonly parkingLimit: number = this.environment.TORPOR_PARKING_LIMIT;
   readonly retry: RetryPolicy = retryPolicy(this.parkingLimit);

@@ -22,6 +22,7 @@ export type Route = {
   actor: Identity;
   template: Ref;
   port: number;
+  keepsWebsockets: boolean;
   /** Absent unless the actor is running. */
   placement: Placement | undefined;
   principal: string;
@@ -96,10 +97,12 @@ export class Routes {
     // Before NOT_FOUND, so that a stranger cannot learn which actors exist.
     const pass = passing ? await this.gate.admit(target, passing) : this.gate.admitAnonymous(target);
     const actor = existing(actorKind, target.actor, found);
+    const { port, keepsWebsockets } = effectiveSettings(actor, template);
     return {
       actor: identityOf(actor),
       template: refOf(actor.template?.metadata),
-      port: target.port ?? effectiveSettings(actor, template).port,
+      port: target.port ?? port,
+      keepsWebsockets,
       placement: actor.state === ActorState.RUNNING ? actor.placement : undefined,
       principal: pass?.authentication.principal ?? anonymousPrincipal,
       pass,

@@ -8,6 +8,8 @@ import { TunnelCertificate } from '#tunnel';
 import { Connector, routerCertificateFrom, Tunnels, WaitObserver, Wakes, WakingConfig } from '#waking';
 import { Gate } from './gate.js';
 import { IngressServer } from './ingress-server.js';
+import { ActorChanges } from './kept/actor-changes.js';
+import { WebSocketKeeper } from './kept/websocket-keeper.js';
 import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
@@ -20,6 +22,7 @@ const certificateWaitMs = 10_000;
   imports: [MessagingModule.register(), EventStoreModule, AuditModule],
   controllers: [TimerDeliveryController],
   providers: [
+    ActorChanges,
     Authenticator,
     Denials,
     Gate,
@@ -32,6 +35,7 @@ const certificateWaitMs = 10_000;
     Routes,
     Tunnels,
     Wakes,
+    WebSocketKeeper,
     { provide: TunnelCertificate, inject: [Bus], useFactory: routerCertificateFrom },
     { provide: WaitObserver, useExisting: RouterMetrics },
     { provide: WakingConfig, useExisting: RouterConfig },

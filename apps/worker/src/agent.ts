@@ -5,6 +5,7 @@ import { hasCode, messageOf } from '#errors';
 import { Background } from '#messaging';
 import { loggerFor } from '#telemetry';
 import { TunnelCertificate } from '#tunnel';
+import { Sleepers } from './connections/sleepers.js';
 import { Evacuation } from './evacuation.js';
 import { Instances } from './instances/instances.js';
 import { Tunnels } from './instances/tunnels.js';
@@ -22,6 +23,7 @@ export class Agent {
     private readonly lease: Lease,
     private readonly instances: Instances,
     private readonly evacuation: Evacuation,
+    private readonly sleepers: Sleepers,
     private readonly runtimes: Runtimes,
     private readonly tunnels: Tunnels,
     private readonly background: Background,
@@ -31,6 +33,7 @@ export class Agent {
 
   async join(): Promise<void> {
     const hasActors = this.instances.all().length > 0;
+    const inheritsLease = this.lease.id !== '';
     // No router could reach an actor that was placed here now. Adopted ones must not lose their lease over it.
     if (!hasActors)
       await this.certificate.arrivesWithin(certificateWaitMs).then(() => this.certificate.checkHealth());
@@ -40,6 +43,7 @@ export class Agent {
       log.warn({ err }, `The adopted actors stay fenced until the registry answers: ${messageOf(err)}`);
     });
     this.background.keep('The heartbeat', (signal) => this.beat(signal));
+    if (inheritsLease) void this.sleepers.reportLoss();
     // After joining, so that the record holds them. Each upload makes sure of them again.
     await this.runtimes
       .publish(this.runtimes.digests)

@@ -6,6 +6,7 @@ import { type ServiceDefinition, SnapshotStores, storeProvider, theStore } from 
 import { AgentController } from './agent.controller.js';
 import { Agent } from './agent.js';
 import { claimDirectory } from './claim-directory.js';
+import { Sleepers } from './connections/sleepers.js';
 import { Egress } from './egress/egress.js';
 import { IdentityClient } from './egress/identity-client.js';
 import { RefusalReports } from './egress/refusal-reports.js';
@@ -68,6 +69,7 @@ import { WorkerConfig } from './worker-config.js';
     Runtimes,
     SandboxBuilder,
     SleepWishes,
+    Sleepers,
     SnapshotCache,
     SnapshotKeys,
     SnapshotStores,

@@ -29,6 +29,7 @@ export class WorkerConfig {
     'TORPOR_WORKER_PORT',
     'TORPOR_WORKER_SLOTS',
     'TORPOR_WORKER_SPARES',
+    'TORPOR_WORKER_WAITING_ACTORS',
     'TORPOR_WORKER_CACHE_MIB',
     'TORPOR_WORKER_HEADROOM_MIB',
     'TORPOR_DISK_DEFAULT_MIB',
@@ -50,6 +51,8 @@ export class WorkerConfig {
   readonly port: number = this.environment.TORPOR_WORKER_PORT;
   readonly slots: number = this.environment.TORPOR_WORKER_SLOTS;
   readonly spareSandboxes: number = this.environment.TORPOR_WORKER_SPARES;
+  /** How many sleepers' outbound connections it holds. */
+  readonly waitingActors: number = this.environment.TORPOR_WORKER_WAITING_ACTORS;
   readonly cacheBytes: number = this.environment.TORPOR_WORKER_CACHE_MIB * mebibyte;
   readonly headroomBytes: number = this.environment.TORPOR_WORKER_HEADROOM_MIB * mebibyte;
   readonly allowsUnlimited: boolean = this.environment.TORPOR_WORKER_ALLOW_UNLIMITED === 'true';

@@ -3,6 +3,7 @@ export * from './actor/actor-kind.js';
 export * from './actor/actor-view.js';
 export * as actors from './actor/deciders.js';
 export * from './actor/explanation.js';
+export * from './actor/kept-connections.js';
 export { isAutomatic } from './actor/lifecycle-events.js';
 export * from './actor/max-disk.js';
 export * from './actor/placement.js';

@@ -1,4 +1,4 @@
-import { actorKind, formatRef, holderOf, type Identity } from '#domain';
+import { actorKind, formatRef, hasConnectionsOn, holderOf, type Identity } from '#domain';
 import { TorporError } from '#errors';
 import { callingWorker } from '#messaging';
 import type { ActorRecord } from '#protocol';
@@ -8,12 +8,14 @@ import type { Resources } from './resources.js';
 export async function requirePlacedOnCaller(
   resources: Resources,
   { actor, epoch }: { actor?: Identity; epoch: number },
+  { orAsleepWithConnections } = { orAsleepWithConnections: false },
 ): Promise<ActorRecord> {
   const worker = callingWorker();
   const record = actor?.uid ? await resources.find(actorKind, actor) : undefined;
   const placement = record?.placement;
   if (record && worker && placement?.epoch === epoch && placement.assignment?.worker?.name === worker)
     return record;
+  if (record && worker && orAsleepWithConnections && hasConnectionsOn(record, worker, epoch)) return record;
   throw new TorporError({
     code: 'PERMISSION_DENIED',
     reason: 'NOT_PLACED_ON_CALLER',

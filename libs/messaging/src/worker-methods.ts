@@ -17,6 +17,8 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.LifecycleService.method.checkCapture,
   ...pb.SelfService.methods,
   pb.OutputService.method.appendOutput,
+  pb.KeptConnectionService.method.wakeForConnection,
+  pb.KeptConnectionService.method.reportConnectionsLost,
   pb.ImageSupplyService.method.supplyImage,
   pb.MountService.method.getMountedFiles,
   pb.SnapshotKeyService.method.getStartKeys,

@@ -105,6 +105,14 @@ export interface Loopback {
 /** Opens the listeners that must be there before any program starts. */
 export type Preparation = (loopback: Loopback) => Promise<void>;
 
+/** The connections that a checkpoint leaves open. They go on if the sandbox is thawed. */
+export type Spared = {
+  /** A restore has these too, with what was unread. Nobody may read or write them until the checkpoint has ended. */
+  saved?: ReadonlyMap<string, Duplex>;
+  /** A restore resets these. */
+  unsaved?: Duplex[];
+};
+
 export interface Sandbox extends Loopback {
   /** Names it to `adopt`. */
   readonly id: string;
@@ -117,6 +125,9 @@ export interface Sandbox extends Loopback {
    * Rejects with the reason PORT_CLOSED when nothing listens there.
    */
   connect(port: number): Promise<Duplex>;
+
+  /** Gives, once, the connections that were saved in the checkpoint that it was restored from. Use or destroy each. */
+  takeSavedConnections(): Map<string, Duplex>;
 
   /** Starts a command in a container. Rejects with the reason PROGRAM_NOT_STARTED when it cannot. */
   spawn(container: string, command: Command): Promise<SandboxProcess>;
@@ -134,10 +145,10 @@ export interface Sandbox extends Loopback {
   thaw(): Promise<void>;
 
   /**
-   * Closes every stream, freezes the sandbox, and writes its memory and root file changes to an empty
+   * Closes every other stream, freezes the sandbox, and writes its memory and root file changes to an empty
    * directory. Whether it succeeds or fails, the sandbox is left frozen: thaw it or destroy it.
    */
-  checkpoint(directory: string): Promise<void>;
+  checkpoint(directory: string, spared?: Spared): Promise<void>;
 
   /** CPU time that its programs have used since this boot or restore. */
   cpuMillis(): Promise<number>;

@@ -1,7 +1,17 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { chmodSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
-import { httpGet, nodeCounter, pythonCounter, runScript, untilListening, useSandboxes } from '#test-harness';
+import { buffer, text } from 'node:stream/consumers';
+import {
+  eventually,
+  httpGet,
+  nodeCounter,
+  pythonCounter,
+  runScript,
+  untilListening,
+  useSandboxes,
+} from '#test-harness';
 import { ociSpecs } from './index.js';
 
 const bench = useSandboxes();
@@ -21,6 +31,38 @@ describe('across a restore', () => {
     await sandbox.freeze();
     sandbox = await bench.sleepAndWake(sandbox, spec);
     expect(await httpGet(sandbox)).toBe('3');
+  });
+
+  it('a saved connection loses no byte of what was under way, and any other is reset', async () => {
+    const echo = `let resets = 0;
+      require('net').createServer((socket) => socket.on('error', () => resets++).pipe(socket)).listen(7);
+      require('http').createServer((_, res) => res.end(String(resets))).listen(80)`;
+    const spec = bench.spec(bench.container(['node', '-e', echo]));
+    let sandbox = await bench.boot(spec);
+    await untilListening(sandbox);
+    let connection = await sandbox.connect(7);
+    const unsaved = await sandbox.connect(7);
+    const sent: Buffer[] = [];
+    for (const spared of [[unsaved], []]) {
+      // Nothing reads the echo, so it fills the host's window and backs up into the sandbox.
+      sent.push(randomBytes(400_000));
+      await new Promise((resolve) => connection.write(sent.at(-1), resolve));
+      await eventually(() => expect(connection.readableLength).toBeGreaterThan(0));
+      const checkpoint = bench.directory();
+      await sandbox.checkpoint(checkpoint, { saved: new Map([['echo', connection]]), unsaved: spared });
+      if (spared.length > 0) {
+        await sandbox.thaw();
+        unsaved.write('still here');
+        expect(String((await once(unsaved, 'data'))[0])).toBe('still here');
+      }
+      await sandbox.destroy();
+      sandbox = await bench.restore(spec, checkpoint);
+      const restored = sandbox.takeSavedConnections();
+      expect([...restored.keys()]).toEqual(['echo']);
+      connection = restored.get('echo');
+    }
+    expect((await buffer(connection.end())).equals(Buffer.concat(sent))).toBe(true);
+    expect(await httpGet(sandbox)).toBe('1');
   });
 
   it('two containers share localhost, keep their own files, and run commands', async () => {

@@ -3,4 +3,4 @@ export * from './tunnel-certificate.js';
 export * from './tunnel-pool.js';
 export * from './tunnel-server.js';
 export { TunnelStream } from './tunnel-stream.js';
-export { routerUri, type TunnelService, type TunnelTarget, workerUri } from './wire.js';
+export { type Notice, routerUri, type TunnelService, type TunnelTarget, workerUri } from './wire.js';

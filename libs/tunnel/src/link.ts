@@ -10,7 +10,7 @@ const writeAheadBytes = 64 * 1024;
 const nextFrame: Buffer = encodeFrame(Frame.next);
 
 type Events = {
-  /** Any frame but `data`, `next` and `last`. What a listener throws ends the link. */
+  /** Any frame but `data`, `next`, `last` and `notice`. What a listener throws ends the link. */
   control: [type: Frame, body: Buffer];
   /** Its tunnel has been closed at both ends. */
   free: [];
@@ -50,6 +50,7 @@ export class Link extends EventEmitter<Events> {
         this.write(beginsRequest ? Buffer.concat([nextFrame, frame]) : frame, done);
       },
       windUp: () => this.send(Frame.last),
+      notify: (notice) => this.send(Frame.notice, notice),
       end: (done) => this.write(encodeFrame(Frame.end), done),
       resume: () => this.socket.resume(),
       close: () => this.close(carried),
@@ -84,6 +85,7 @@ export class Link extends EventEmitter<Events> {
         if (this.socket.destroyed) return;
         if (type === Frame.next) this.carried?.stream.onAnotherRequest();
         else if (type === Frame.last && this.carried) this.carried.stream.takesAnotherRequest = false;
+        else if (type === Frame.notice) this.carried?.stream.onNotice(JSON.parse(body.toString()));
         else if (type !== Frame.data) this.emit('control', type, body);
         if (type === Frame.data || type === Frame.end || type === Frame.close) this.pass(type, body);
       }

@@ -75,8 +75,8 @@ function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, dial: Tun
   link.on('control', (type, body) => {
     if (type !== Frame.open) return;
     if (Date.now() > certifiedUntil) throw new Error("the router's certificate has expired");
-    const { uid, epoch, port, service } = JSON.parse(body.toString());
+    const { uid, epoch, port, service, kept } = JSON.parse(body.toString());
     socket.setTimeout(0);
-    void open({ uid: String(uid), epoch: Number(epoch), port: Number(port), service }, link.carry());
+    void open({ uid: String(uid), epoch: Number(epoch), port: Number(port), service, kept }, link.carry());
   });
 }

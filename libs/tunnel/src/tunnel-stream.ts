@@ -1,9 +1,11 @@
 import { Duplex } from 'node:stream';
+import type { Notice } from './wire.js';
 
 /** What a tunnel needs of its link. */
 type Carrier = {
   write(parts: Buffer[], beginsRequest: boolean, done: () => void): void;
   windUp(): void;
+  notify(notice: Notice): void;
   end(done: () => void): void;
   resume(): void;
   close(): void;
@@ -20,6 +22,7 @@ export class TunnelStream extends Duplex {
   peerHasEnded = false;
   /** At the worker: called when a request begins that is not the first. */
   onAnotherRequest = (): void => {};
+  onNotice = (_notice: Notice): void => {};
   private beginsRequest = false;
   private silence: NodeJS.Timeout | undefined;
 
@@ -44,6 +47,10 @@ export class TunnelStream extends Duplex {
   /** Asks the router to begin no further request. */
   windUp(): void {
     if (!this.destroyed) this.carrier.windUp();
+  }
+
+  notify(notice: Notice): void {
+    if (!this.destroyed) this.carrier.notify(notice);
   }
 
   /** Destroys it once all that was written has been sent. */

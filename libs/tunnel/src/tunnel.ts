@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { endsWithin } from '#concurrency';
 import type { TunnelStream } from './tunnel-stream.js';
-import type { Acceptance } from './wire.js';
+import type { Acceptance, Notice } from './wire.js';
 
 /** How long one side may take to close once the other has. */
 const lingerMs = 1000;
@@ -33,6 +33,14 @@ export class Tunnel {
 
   onAnotherRequest(listener: () => void): void {
     this.router.onAnotherRequest = listener;
+  }
+
+  onNotice(listener: (notice: Notice) => void): void {
+    this.router.onNotice = listener;
+  }
+
+  notify(notice: Notice): void {
+    this.router.notify(notice);
   }
 
   /** Has the router close it after the request under way. */

@@ -10,7 +10,14 @@
 /** One that a container's relay gives. A tunnel that names one leads there, and not to its port. */
 export type TunnelService = { name: 'commands' | 'files'; container: string };
 
-export type TunnelTarget = { uid: string; epoch: number; port: number; service?: TunnelService };
+export type TunnelTarget = {
+  uid: string;
+  epoch: number;
+  port: number;
+  service?: TunnelService;
+  /** Leads to the connection of this name that the actor fell asleep with, and not to a new one. */
+  kept?: string;
+};
 
 /** Agreed through ALPN. */
 export const protocolName = 'torpor-tunnel/1';
@@ -41,7 +48,18 @@ export enum Frame {
   next,
   /** The worker asks that the request under way be the last. One that crosses this is still served. */
   last,
+  /** A `Notice` as JSON. It may overtake data. */
+  notice = 80,
 }
+
+/** How the two ends of a tunnel let its actor sleep under a WebSocket. */
+export type Notice =
+  /** From the router: it can keep this WebSocket, and a message has just passed. Pings and pongs are none. */
+  | { type: 'message' }
+  /** From the worker: keep it, and ask for it by this name when the actor runs again. The worker's `end` follows. */
+  | { type: 'keep'; captureId: string; name: string }
+  /** From the router: it will, so its `end` that follows is not the caller's. */
+  | { type: 'kept' };
 
 export type Acceptance = { takesMoreRequests?: boolean };
 

@@ -4,6 +4,7 @@ import { pause, SingleFlight } from '#concurrency';
 import {
   actorKind,
   actors,
+  answersComeTo,
   atespaceKind,
   effectiveSettings,
   globalRef,
@@ -16,7 +17,7 @@ import {
   requirementsOf,
   templateSettingsFor,
 } from '#domain';
-import { hasReason } from '#errors';
+import { hasCode, hasReason } from '#errors';
 import { Resources } from '#event-store';
 import { Background, Bus } from '#messaging';
 import {
@@ -24,6 +25,7 @@ import {
   ActorState,
   type AtespaceRecord,
   type Placement,
+  type PlaceResponse,
   SchedulerService,
   type TemplateRecord,
   WakeCause,
@@ -101,10 +103,20 @@ export class Resumes {
       payer: payerOf(actor),
       runningLimit: running,
     };
+    const place = (worker = request.requirements.worker): Promise<PlaceResponse> =>
+      this.bus.call(
+        SchedulerService.method.place,
+        { ...request, requirements: { ...request.requirements, worker } },
+        { repeatable: true },
+      );
+    const holder = answersComeTo(actor);
     const search = async (): Promise<Placement | undefined> => {
       await this.goldenPins.ensure(actor, template);
-      const { placement } = await this.bus
-        .call(SchedulerService.method.place, request, { repeatable: true })
+      const { placement } = await place(holder)
+        // Elsewhere it loses the answers that it waits for, which is better than not to wake.
+        .catch((error: unknown) =>
+          holder && !actor.capture && hasCode(error, 'RESOURCE_EXHAUSTED') ? place() : Promise.reject(error),
+        )
         .catch((error: unknown) => {
           if (whenFull && hasReason(error, 'QUOTA_RUNNING_ACTORS')) throw whenFull;
           // The last worker that refused it has said more exactly what is wrong.

@@ -11,6 +11,7 @@ import {
   idlePolicyOf,
   isAutomatic,
   isGoldenActor,
+  keptConnectionsOf,
   mountingsOf,
   present,
   startPlanOf,
@@ -83,6 +84,7 @@ export class Steps {
       idle: idlePolicyOf(actor, template, this.quotas.ceilingOf(payer)),
       beyondQuota: await this.quotas.isBeyondQuota(actor, payer),
       hasMounts: mountingsOf(actor, template).length > 0,
+      keptConnections: keptConnectionsOf(actor)?.captureId,
       wakeHook: wakeHook ? { port, path: wakeHook } : undefined,
       limitMs: this.limits.stepMs + probeTimeMs(actor),
       ...startPlanOf(actor),
@@ -141,22 +143,20 @@ export class Steps {
   ): Promise<ActorEvent[]> {
     const { id, sleepCause } = present(actor.operation);
     const lastChance = actors.isLastChance(actor, this.limits.captureRetryMs);
-    const { refusal, crash, scope, memoryFailure, diskExcess, bytes } = await this.agents.call(
-      actor,
-      agent.capture,
-      {
+    const { refusal, crash, scope, memoryFailure, diskExcess, bytes, keepsConnections, keepsOutbound } =
+      await this.agents.call(actor, agent.capture, {
         actor: identityOf(actor),
         epoch: actor.epoch,
         captureId: id,
         scope: wanted,
         spareRequests: isAutomatic(sleepCause),
         lastChance,
+        leavesWorker: sleepCause === pb.SleepCause.DRAIN || sleepCause === pb.SleepCause.WORKER_STOPPING,
         measure: actor.state === ActorState.PAUSING,
         storesMemory: actor.state !== ActorState.PAUSING,
         salvage: lastChance && hasDurableDirectory(actor) && !isGoldenActor(actor),
         limitMs: this.limits.stepMs,
-      },
-    );
+      });
     if (crash) return crashed(crash);
     if (refusal) return [events.refused(refusal)];
     const { worker, nodeName } = present(actor.placement?.assignment);
@@ -170,6 +170,8 @@ export class Steps {
           memoryFailure,
           diskExcess,
           bytes,
+          keepsConnections,
+          keepsOutbound,
         }),
       ),
     ];

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { endsWithin } from '#concurrency';
-import { explain, identityOf, refOf } from '#domain';
+import { explain, holderOf, identityOf, refOf } from '#domain';
 import { Bus, type Reply } from '#messaging';
 import { Catalog } from '#projections';
 import {
@@ -60,7 +60,8 @@ export class Evictions {
   }
 
   private async actorsOn(worker: string): Promise<ActorRecord[]> {
-    return (await this.catalog.actorsHeldBy(worker)).filter(({ state }) => state !== ActorState.CRASHED);
+    const held = await this.catalog.actorsHeldBy(worker);
+    return held.filter((actor) => holderOf(actor) === worker && actor.state !== ActorState.CRASHED);
   }
 
   private why(actor: ActorRecord): string {

@@ -11,6 +11,7 @@ const newSandbox = async (): Promise<sandboxes.Sandbox> => ({
   ended: new Promise(() => {}),
   listen: nothing,
   listenForDatagrams: nothing,
+  takeSavedConnections: () => new Map(),
   stopListening: () => {},
   onOutput: () => {},
   listeningAt: async () => [],

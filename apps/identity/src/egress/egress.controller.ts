@@ -48,7 +48,7 @@ export class EgressController {
 
   @Handles(method.getEgressRules)
   async getRules(request: pb.GetEgressRulesRequest): Promise<Reply<typeof method.getEgressRules>> {
-    const actor = await requirePlacedOnCaller(this.resources, request);
+    const actor = await requirePlacedOnCaller(this.resources, request, { orAsleepWithConnections: true });
     const template = await this.templateOf(actor);
     if (awaitsSettings(actor, template)) {
       const message = 'The template is new, and its settings may be yet to come.';

@@ -6,9 +6,15 @@ import type { Connection, Outcome } from '../reuse/lane.js';
 import { brokenAnswer } from './failures.js';
 import { forwardGrpc } from './grpc.js';
 import { forwardHttp } from './http.js';
+import type { Splice } from './splice.js';
 
 /** Sends one request through a connection to its actor, relays the answer, and releases the connection. */
-export async function forward(caller: Caller, connection: Connection, silenceLimitMs: number): Promise<void> {
+export async function forward(
+  caller: Caller,
+  connection: Connection,
+  silenceLimitMs: number,
+  join: Splice,
+): Promise<void> {
   const { signal } = caller.stop;
   let outcome: Outcome = 'spent';
   try {
@@ -17,7 +23,7 @@ export async function forward(caller: Caller, connection: Connection, silenceLim
     if (caller.headers.expect?.toLowerCase() === '100-continue') caller.inform(100, []);
     if (isGrpcCall(caller))
       await unlessAborted(forwardGrpc(caller, connection.stream, silenceLimitMs), signal);
-    else outcome = await unlessAborted(forwardHttp(caller, connection, silenceLimitMs), signal);
+    else outcome = await unlessAborted(forwardHttp(caller, connection, silenceLimitMs, join), signal);
   } catch (cause) {
     if (cause instanceof TorporError) throw cause;
     outcome = 'broken';

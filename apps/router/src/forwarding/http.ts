@@ -6,7 +6,7 @@ import type { Caller } from '../callers/caller.js';
 import { endToEnd } from '../fields.js';
 import type { Connection, Outcome } from '../reuse/lane.js';
 import { badRequest, silentTooLong } from './failures.js';
-import { splice } from './splice.js';
+import type { Splice } from './splice.js';
 
 const interimAnswerLimit = 100;
 
@@ -27,6 +27,7 @@ export async function forwardHttp(
   caller: Caller,
   { stream: actor, mayBeKept }: Connection,
   silenceLimitMs: number,
+  join: Splice,
 ): Promise<Outcome> {
   const asksToKeep = mayBeKept && !invitesStrayBytes(caller);
   const outgoing = begin(caller, actor, asksToKeep);
@@ -41,7 +42,7 @@ export async function forwardHttp(
   const { statusCode = 0, headers } = answer;
   if (statusCode === 101 && caller.takeOver && headers.upgrade) {
     const socket = caller.takeOver(101, [...answerFields(answer.rawHeaders), ...upgradeTo(headers.upgrade)]);
-    await splice(socket, actor, headers.upgrade);
+    await join(socket, actor, headers.upgrade);
     return 'spent';
   }
   if (statusCode < 200 || statusCode > 599) throw new Error(`its status is ${statusCode}`);

@@ -3,6 +3,9 @@ import type { SecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import type { Destination, Policy, Protocol } from '#egress';
 import type { Fields } from '#http-fields';
+import type { GetEgressRulesResponse } from '#protocol';
+import type { Outbound } from '../connections/connection.js';
+import type { OpenConnections } from '../connections/open-connections.js';
 import type { Instance } from '../instances/instance.js';
 import { Clearance } from './clearance.js';
 import type { Dialer } from './dialer.js';
@@ -42,18 +45,36 @@ export class ActorGate implements Gate {
   private dials = 0;
 
   constructor(
-    private readonly instance: Instance,
+    private readonly connections: OpenConnections,
     private readonly parts: GateParts,
   ) {
     this.clearance = new Clearance({
-      isOnlyCopy: () => parts.leaseIsTrusted() && !instance.signal.aborted,
-      fetchRules: (knownRevision) => parts.identity.rules(instance, knownRevision),
+      isOnlyCopy: () => parts.leaseIsTrusted() && (!this.instance.signal.aborted || connections.isHeld),
+      fetchRules: (knownRevision) => this.fetchRules(knownRevision),
       onChange: (policy) => this.judgeAgain(policy),
     });
   }
 
   get isOpen(): boolean {
     return this.clearance.isValid;
+  }
+
+  /** The gate as one connection sees it, if the actor may sleep with that open. */
+  through(connection: Outbound): Gate {
+    const gate = this;
+    return {
+      get isOpen(): boolean {
+        return gate.isOpen;
+      },
+      opened: () => gate.opened(),
+      protocolFor: (destination) => gate.protocolFor(destination),
+      admit: (protocol, destinations) => gate.admit(protocol, destinations, connection),
+      credentialsFor: (destination) => gate.credentialsFor(destination),
+      certificateFor: (destination) => gate.certificateFor(destination),
+      dial: (destination, options) => gate.dial(destination, options),
+      heard: () => gate.heard(),
+      refused: (error, destination) => gate.refused(error, destination),
+    };
   }
 
   async opened(): Promise<void> {
@@ -73,12 +94,12 @@ export class ActorGate implements Gate {
       ?.protocol;
   }
 
-  async admit(protocol: Protocol, destinations: Destination[]): Promise<Flow> {
+  async admit(protocol: Protocol, destinations: Destination[], connection?: Outbound): Promise<Flow> {
     if (this.flows.size >= mostFlows)
       throw overLimit(`The actor has ${mostFlows} outbound requests under way. Wait for some to end.`);
     const admitted = { protocol, destinations };
     // It counts, and is judged at each change, from before the wait.
-    const flow = this.newFlow(admitted);
+    const flow = this.newFlow(admitted, connection);
     try {
       const objection = objectionOf(await this.policy((policy) => !objectionOf(policy, admitted)), admitted);
       if (objection) throw denied(objection);
@@ -136,6 +157,21 @@ export class ActorGate implements Gate {
     this.parts.refusals.report(this.instance, explained(error, destination.hostname), destination);
   }
 
+  /** The latest, since the gate goes on with the connections that the actor sleeps with. */
+  private get instance(): Instance {
+    return this.connections.instance;
+  }
+
+  private async fetchRules(knownRevision: string): Promise<GetEgressRulesResponse> {
+    const { instance } = this;
+    try {
+      return await this.parts.identity.rules(instance, knownRevision);
+    } catch (error) {
+      if (instance === this.instance) throw error;
+      return this.fetchRules(knownRevision);
+    }
+  }
+
   private judgeAgain(policy: Policy): void {
     this.credentials.clear();
     for (const [flow, admitted] of this.flows) {
@@ -144,32 +180,35 @@ export class ActorGate implements Gate {
     }
   }
 
-  private newFlow(admitted: Admitted): Flow {
+  private newFlow(admitted: Admitted, connection: Outbound | undefined): Flow {
     const ending = new AbortController();
     let stopWaiting: (() => void) | undefined;
+    const cut = (): void =>
+      flow.end(
+        unavailable(
+          'The request was cut, since the actor is being saved or its worker is cut off. Try again.',
+        ),
+      );
+    const excuse = connection && ((): boolean => this.connections.mayStayOpen(connection));
     const flow: Flow = {
       signal: ending.signal,
       setWaiting: (isWaiting) => {
-        if (isWaiting && !ending.signal.aborted) {
-          stopWaiting ??= this.instance.activity.trackOutbound(() =>
-            flow.end(
-              unavailable(
-                'The request was cut, since the actor is being saved or its worker is cut off. Try again.',
-              ),
-            ),
-          );
+        // One that can be kept counts all the while, since a save must wait for it to fall quiet.
+        if ((isWaiting || connection) && !ending.signal.aborted) {
+          stopWaiting ??= this.instance.activity.trackOutbound(cut, excuse);
         } else {
           stopWaiting?.();
           stopWaiting = undefined;
         }
       },
       end: (reason) => {
-        this.flows.delete(flow);
-        flow.setWaiting(false);
+        if (this.flows.delete(flow) && connection) connection.flows--;
         ending.abort(reason);
+        flow.setWaiting(false);
       },
     };
     this.flows.set(flow, admitted);
+    if (connection) connection.flows++;
     flow.setWaiting(true);
     return flow;
   }

@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { TorporError } from '#errors';
+import { hasCode, TorporError } from '#errors';
 import type { Loopback } from '#sandbox';
 import type { Instance } from '../instances/instance.js';
 import { ActorGate, type GateParts } from './actor-gate.js';
@@ -27,21 +27,26 @@ const portTaken = (port: number): TorporError =>
 export class Capture {
   private readonly gate: ActorGate;
   private readonly listeners: Listeners;
-  private readonly connections = new Set<Duplex>();
+  private readonly connections: Set<Duplex>;
   /** Whether a program may know the address, and so dial any port without a further lookup. */
   private isInUse = false;
   private lookups = 0;
   private listeningForRevision: string | undefined;
   private isUpdating = false;
 
-  /** `hasSettled` says whether the programs have had the time to bind their own ports. */
+  /**
+   * `hasSettled` says whether the programs have had the time to bind their own ports. `earlier` has the
+   * connections that the actor slept with.
+   */
   constructor(
     private readonly instance: Instance,
     private readonly loopback: Loopback,
     private readonly hasSettled: () => boolean,
     parts: GateParts,
+    earlier?: Capture,
   ) {
-    this.gate = new ActorGate(instance, parts);
+    this.gate = earlier?.gate ?? new ActorGate(instance.connections, parts);
+    this.connections = earlier?.connections ?? new Set();
     this.listeners = new Listeners(loopback, {
       connection: (stream, port) => this.accept(stream, port),
       portTaken: (port) => {
@@ -72,6 +77,16 @@ export class Capture {
     } finally {
       this.isUpdating = false;
     }
+  }
+
+  /** For a sleeper: keeps the rules fresh, and so learns when its connections are its own no more. */
+  async updateHeld(): Promise<void> {
+    const { clearance } = this.gate;
+    const { connections } = this.instance;
+    if (clearance.ageMs <= refreshAfterMs) return;
+    await clearance.refresh().catch((error: unknown) => {
+      if (hasCode(error, 'PERMISSION_DENIED') && connections.isHeld) connections.drop();
+    });
   }
 
   cutConnections(): void {
@@ -110,8 +125,10 @@ export class Capture {
       stream.destroy();
       return;
     }
-    this.connections.add(stream);
-    stream.once('close', () => this.connections.delete(stream));
-    void serveConnection(stream, port, this.gate);
+    const keepable = this.instance.connections.addOutbound(stream);
+    const connection = keepable?.tether ?? stream;
+    this.connections.add(connection);
+    connection.once('close', () => this.connections.delete(connection));
+    void serveConnection(connection, port, keepable ? this.gate.through(keepable) : this.gate);
   }
 }

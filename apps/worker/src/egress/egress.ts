@@ -6,6 +6,7 @@ import type { ActorTemplate } from '#protocol';
 import type { Loopback } from '#sandbox';
 import { readVariables } from '#service-host';
 import { loggerFor } from '#telemetry';
+import type { OpenConnections } from '../connections/open-connections.js';
 import type { Instance } from '../instances/instance.js';
 import { Lease } from '../lease.js';
 import type { GateParts } from './actor-gate.js';
@@ -23,7 +24,7 @@ const unprobedStartMs = 10_000;
 /** Gives the sandboxes on this worker their only way out. */
 @Injectable()
 export class Egress implements OnApplicationBootstrap {
-  private readonly captures = new Map<Instance, Capture>();
+  private readonly captures = new Map<OpenConnections, Capture>();
   private readonly parts: GateParts;
 
   constructor(
@@ -49,8 +50,11 @@ export class Egress implements OnApplicationBootstrap {
 
   onApplicationBootstrap(): void {
     this.background.every('The egress watch', checkIntervalMs, async () => {
-      for (const [instance, capture] of this.captures) {
-        if (instance.signal.aborted) this.captures.delete(instance);
+      for (const [connections, capture] of this.captures) {
+        if (connections.isHeld) {
+          if (this.lease.isTrusted) void capture.updateHeld();
+          else connections.drop();
+        } else if (connections.instance.signal.aborted) this.captures.delete(connections);
         else if (this.lease.isTrusted) void this.update(capture);
         else capture.cutConnections();
       }
@@ -78,8 +82,9 @@ export class Egress implements OnApplicationBootstrap {
   }
 
   private add(instance: Instance, loopback: Loopback, hasSettled: () => boolean): Capture {
-    const capture = new Capture(instance, loopback, hasSettled, this.parts);
-    this.captures.set(instance, capture);
+    const earlier = this.captures.get(instance.connections);
+    const capture = new Capture(instance, loopback, hasSettled, this.parts, earlier);
+    this.captures.set(instance.connections, capture);
     return capture;
   }
 

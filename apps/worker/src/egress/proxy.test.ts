@@ -42,7 +42,7 @@ async function startProxy(kind = 'http') {
     return tls.createSecureContext({ cert: readFileSync(certFile), key: readFileSync(keyFile) });
   };
   const instance = new Instance({ atespace: 'test', name: 'a', uid: '1' }, 1, '', {}, {});
-  const gate = new ActorGate(instance, {
+  const gate = new ActorGate(instance.connections, {
     identity: { rules, certificate },
     refusals: { report() {} },
     leaseIsTrusted: () => worker.leaseIsTrusted,

@@ -6,6 +6,7 @@ import { messageOf } from '#errors';
 import { removeTree } from '#file-trees';
 import type { SandboxDriver } from '#sandbox';
 import { loggerFor } from '#telemetry';
+import { Sleepers } from '../connections/sleepers.js';
 import { Egress } from '../egress/egress.js';
 import { Instance, instanceDirectory } from '../instances/instance.js';
 import { Instances } from '../instances/instances.js';
@@ -38,6 +39,7 @@ export class Adoption implements OnApplicationBootstrap {
     private readonly tunnels: Tunnels,
     private readonly egress: Egress,
     private readonly local: LocalEndpoint,
+    private readonly sleepers: Sleepers,
     private readonly lease: Lease,
     private readonly config: WorkerConfig,
   ) {}
@@ -112,6 +114,7 @@ export class Adoption implements OnApplicationBootstrap {
     if (frozen) instance.activity.assumeIdleFor(policy.freezeAfterMs ?? 0);
     this.instances.add(instance);
     this.instances.watch(instance);
+    this.sleepers.welcome(instance, '');
     this.egress.resume(instance);
     this.local.resume(instance);
   }

@@ -19,16 +19,22 @@ type Request = {
   cut(): void;
 };
 
+/** Says whether a request could stay open now while its actor sleeps. */
+type Excuse = () => boolean;
+
+const drainCheckMs = 50;
+
 /** What a running actor is doing: its requests in flight, both ways, and its use of the CPU. */
 export class Activity {
   private readonly requests = new Map<Request, number>();
+  private readonly excuses = new WeakMap<Request, Excuse>();
   private lastActiveAt = performance.now();
   private awaitsFirstRequestUntil = 0;
   private cpuSample: { at: number; millis: number } | undefined;
 
   /** 0 while a request is in flight, or is still to be expected. */
   get idleMs(): number {
-    return this.requests.size > 0 || this.awaitsFirstRequest ? 0 : performance.now() - this.lastActiveAt;
+    return this.pressing.length > 0 || this.awaitsFirstRequest ? 0 : performance.now() - this.lastActiveAt;
   }
 
   get requestCount(): number {
@@ -37,8 +43,16 @@ export class Activity {
 
   /** Whether a suspend now would neither waste its wake nor wait for a long request. */
   get canYield(): boolean {
-    const [oldest = performance.now()] = this.requests.values();
-    return !this.awaitsFirstRequest && performance.now() - oldest < shortRequestMs;
+    const { pressing } = this;
+    const isRecent = (time: number | undefined): boolean => performance.now() - (time ?? 0) < shortRequestMs;
+    // Work for a connection that stays open would stand still, and nothing might come to wake the actor.
+    if (pressing.length < this.requests.size && isRecent(this.lastActiveAt)) return false;
+    return !this.awaitsFirstRequest && pressing.every((request) => isRecent(this.requests.get(request)));
+  }
+
+  /** The requests that keep it awake. */
+  private get pressing(): Request[] {
+    return [...this.requests.keys()].filter((request) => !this.excuses.get(request)?.());
   }
 
   private get awaitsFirstRequest(): boolean {
@@ -68,13 +82,22 @@ export class Activity {
     if (this.requests.delete(request)) this.requests.set(request, performance.now());
   }
 
-  /** Counts a request that the program has made, until the function that this gives is called. */
-  trackOutbound(cut: () => void): () => void {
+  excuse(request: Request, excuse: Excuse): void {
+    this.excuses.set(request, excuse);
+  }
+
+  /** Takes on the requests that stayed open while the actor slept. */
+  inherit(earlier: Activity): void {
+    for (const request of earlier.requests.keys()) this.add(request, earlier.excuses.get(request));
+  }
+
+  /** Counts a request that has no tunnel, as the program's own have none, until the result is called. */
+  trackOutbound(cut: () => void, excuse?: Excuse): () => void {
     let end = (): void => {};
     const ended = new Promise<void>((resolve) => {
       end = resolve;
     });
-    this.add({ ended, cut, dismiss: async () => cut() });
+    this.add({ ended, cut, dismiss: async () => cut() }, excuse);
     return end;
   }
 
@@ -84,22 +107,29 @@ export class Activity {
     if (!earlier || millis - earlier.millis > (this.cpuSample.at - earlier.at) * idleCpuShare) this.touch();
   }
 
-  /** Whether the requests in flight end within the time. */
-  drain(limitMs: number): Promise<boolean> {
+  /** Whether the requests in flight end within the time, or come to where they can stay open. */
+  async drain(limitMs: number): Promise<boolean> {
     for (const request of this.requests.keys()) request.windUp?.();
-    return endsWithin(Promise.all([...this.requests.keys()].map(({ ended }) => ended)), limitMs);
+    const giveUpAt = performance.now() + limitMs;
+    for (let { pressing } = this; pressing.length > 0; { pressing } = this) {
+      const leftMs = giveUpAt - performance.now();
+      if (leftMs <= 0) return false;
+      await endsWithin(Promise.all(pressing.map(({ ended }) => ended)), Math.min(leftMs, drainCheckMs));
+    }
+    return true;
   }
 
   cutAll(): void {
     for (const request of this.requests.keys()) request.cut();
   }
 
-  /** Ends the requests in flight, so that the program is saved knowing that they are over. */
+  /** Ends the requests that cannot stay open, so that the program is saved knowing that they are over. */
   async dismissAll(): Promise<void> {
-    await Promise.all([...this.requests.keys()].map((request) => request.dismiss()));
+    await Promise.all(this.pressing.map((request) => request.dismiss()));
   }
 
-  private add(request: Request): void {
+  private add(request: Request, excuse?: Excuse): void {
+    if (excuse) this.excuse(request, excuse);
     this.requests.set(request, performance.now());
     void request.ended.then(() => {
       this.requests.delete(request);

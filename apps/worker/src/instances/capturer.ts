@@ -8,6 +8,7 @@ import { type Failure, hasReason, messageOf } from '#errors';
 import { copyTree, removeTree } from '#file-trees';
 import { type CaptureRequest, SnapshotContentScope } from '#protocol';
 import { loggerFor, traced } from '#telemetry';
+import { Sleepers } from '../connections/sleepers.js';
 import { Captures } from '../storage/captures.js';
 import { DiskSpace } from '../storage/disk-space.js';
 import { checkpointTree, stagingTree, volumesTree } from '../storage/saved-state.js';
@@ -15,7 +16,12 @@ import { shortRequestMs } from './activity.js';
 import type { Instance, Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
 
-type Content = { scope: SnapshotContentScope; memoryFailure?: string };
+type Content = {
+  scope: SnapshotContentScope;
+  memoryFailure?: string;
+  keepsConnections?: boolean;
+  keepsOutbound?: boolean;
+};
 
 const { FULL, DATA } = SnapshotContentScope;
 const log = loggerFor('worker');
@@ -42,6 +48,7 @@ export class Capturer {
     private readonly instances: Instances,
     private readonly captures: Captures,
     private readonly disk: DiskSpace,
+    private readonly sleepers: Sleepers,
   ) {}
 
   async capture(request: CaptureRequest): Promise<Verdict> {
@@ -89,7 +96,8 @@ export class Capturer {
         await this.keep(instance, request, directory, content);
       });
     try {
-      await save({ scope: request.scope });
+      await save({ scope: request.scope, ...instance.connections.summary });
+      this.sleepers.hold(instance, request.captureId);
     } catch (error) {
       if (!request.salvage || request.scope !== FULL || instance.signal.aborted) throw error;
       await this.removeLeftovers(instance);
@@ -122,22 +130,31 @@ export class Capturer {
   /** Closes admission and drains, then saves. Gives the reason if nothing was saved. */
   private async whileClosed(
     instance: Instance,
-    { spareRequests }: CaptureRequest,
+    request: CaptureRequest,
     save: () => Promise<void>,
   ): Promise<Failure | undefined> {
+    const { spareRequests } = request;
+    const { activity, connections } = instance;
     instance.phase = 'capturing';
+    connections.prepareFor(request);
     // One that has been stopped will answer nothing more.
     const waitMs = instance.diskStop ? 0 : drainLimitMs;
-    const drained = await instance.activity.drain(spareRequests ? shortRequestMs : waitMs);
-    if (instance.signal.aborted || (!drained && spareRequests)) return busy;
     try {
-      await instance.activity.dismissAll();
+      const drained = await activity.drain(spareRequests ? shortRequestMs : waitMs);
+      if (instance.signal.aborted || (!drained && spareRequests)) return busy;
+      await activity.dismissAll();
+      await connections.setAside(request.captureId);
+      if (spareRequests && connections.areDisturbed) return busy;
+      // Those that were quiet until the others ended.
+      await activity.dismissAll();
       await instance.occupy(traced('capture', save));
       return undefined;
     } catch (err) {
       const message = `The actor ${formatRef(instance.actor)} could not be saved: ${messageOf(err)}`;
       if (!instance.signal.aborted) log.warn({ err, actor: instance.actor }, message);
       return { code: 'FAILED_PRECONDITION', reason: 'CAPTURE_FAILED', message };
+    } finally {
+      connections.goOn();
     }
   }
 

@@ -5,6 +5,7 @@ import type { Failure } from '#errors';
 import { removeTree, type TreeSize } from '#file-trees';
 import type { IdlePolicy, SnapshotContentScope } from '#protocol';
 import type { Sandbox } from '#sandbox';
+import { OpenConnections } from '../connections/open-connections.js';
 import { noFiles } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
 import type { WorkerConfig } from '../worker-config.js';
@@ -40,6 +41,7 @@ export class Instance {
   /** By `machineMs`, so that it means the same to the process that adopts the sandbox. */
   wokeAt = machineMs();
   readonly activity = new Activity();
+  connections: OpenConnections = new OpenConnections(this);
   /** The verdicts of the latest calls, by their names. */
   readonly settled = new Map<string, Verdict>();
   /** Called when something has changed that an adopter must know. */
@@ -132,7 +134,7 @@ export class Instance {
   async checkpoint(directory: string): Promise<void> {
     this.frozen = true;
     await this.freezing.catch(() => {});
-    await present(this.sandbox).checkpoint(directory);
+    await present(this.sandbox).checkpoint(directory, this.connections.forCheckpoint);
     await noteMountedPaths(this.filesDirectory, directory);
   }
 

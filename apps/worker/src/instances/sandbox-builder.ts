@@ -10,6 +10,7 @@ import { Bus } from '#messaging';
 import { type MountedFile, MountService, type StartRequest, TrustService } from '#protocol';
 import { ociSpecs, type SandboxDriver } from '#sandbox';
 import { loggerFor } from '#telemetry';
+import { Sleepers } from '../connections/sleepers.js';
 import { Egress } from '../egress/egress.js';
 import { TrustStore } from '../egress/trust-store.js';
 import { Images } from '../images/images.js';
@@ -50,6 +51,7 @@ export class SandboxBuilder implements OnModuleDestroy {
     private readonly disk: DiskSpace,
     private readonly egress: Egress,
     private readonly local: LocalEndpoint,
+    private readonly sleepers: Sleepers,
     private readonly trust: TrustStore,
     private readonly bus: Bus,
     private readonly config: WorkerConfig,
@@ -161,6 +163,7 @@ export class SandboxBuilder implements OnModuleDestroy {
           await this.egress.beforeBoot(instance, loopback, template);
           await this.local.listen(instance, loopback);
         });
+    this.sleepers.welcome(instance, request.keptConnections);
     if (memory) this.egress.resume(instance);
     if (memory) this.local.resume(instance);
   }

@@ -70,7 +70,9 @@ export class Starter {
       await instance.occupy(traced('build sandbox', () => this.builder.build(instance, request)));
       const sandbox = present(instance.sandbox);
       this.instances.watch(instance);
-      const probes = awaitProbes(sandbox, present(request.template).containers, instance.signal);
+      // A program with one thread answers no probe while it serves a connection that it slept with.
+      const probed = instance.connections.wereTakenUp ? [] : present(request.template).containers;
+      const probes = awaitProbes(sandbox, probed, instance.signal);
       await unlessAborted(probes, instance.signal);
       if (request.memory && request.wakeHook)
         await unlessAborted(callWakeHook(instance, request.wakeHook), instance.signal);

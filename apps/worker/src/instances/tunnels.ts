@@ -60,17 +60,21 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     return (this.server.address() as AddressInfo).port;
   }
 
-  private async admit({ uid, epoch, port, service }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
+  private async admit({ uid, epoch, port, service, kept }: TunnelTarget, tunnel: Tunnel): Promise<Duplex> {
     const instance = this.instances.find(uid, epoch);
-    if (instance?.phase !== 'running' || instance.diskStop) throw notHere();
+    // A save waits for the connections that routers have kept, so those are let in until it begins.
+    const isOpen = instance?.phase === 'running' || (kept !== undefined && instance?.phase === 'capturing');
+    if (!instance || !isOpen || instance.diskStop) throw notHere();
     if (!this.lease.isTrusted) throw inDoubt();
     tunnel.guard(() => this.lease.isTrusted);
+    const claimed = kept === undefined ? undefined : instance.connections.claim(kept);
     instance.activity.track(tunnel);
+    if (claimed) return instance.connections.addInbound(claimed, tunnel);
     tunnel.onAnotherRequest(() => instance.activity.renew(tunnel));
     try {
       await instance.rouse();
       if (service) return await present(instance.sandbox).openService(service.container, service.name);
-      return await this.dial(instance, port, tunnel);
+      return instance.connections.addInbound(await this.dial(instance, port, tunnel), tunnel);
     } catch (error) {
       throw instance.phase === 'running' ? error : notHere();
     }

@@ -23,6 +23,8 @@ type Description = {
   memoryFailure?: string;
   /** How its actor passed its disk limit, if it was stopped for that. */
   diskExcess?: string;
+  keepsConnections?: boolean;
+  keepsOutbound?: boolean;
 };
 
 export type Capture = Description &
@@ -84,13 +86,15 @@ export class Captures implements OnModuleInit {
   }
 
   /** What a capture holds. Undefined if there is no such capture. */
-  contentOf(id: string): Pick<Description, 'scope' | 'memoryFailure' | 'diskExcess'> | undefined {
+  contentOf(id: string): Omit<Description, 'id' | 'actor' | 'epoch' | 'provenance'> | undefined {
     const capture = this.byId.get(id);
     return (
       capture && {
         scope: capture.scope,
         memoryFailure: capture.memoryFailure,
         diskExcess: capture.diskExcess,
+        keepsConnections: capture.keepsConnections,
+        keepsOutbound: capture.keepsOutbound,
       }
     );
   }

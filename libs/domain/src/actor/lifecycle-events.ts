@@ -3,6 +3,7 @@ import { type Timestamp, timestampMs } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, SleepCause } from '#protocol';
 import { present } from '../kind.js';
+import { keptBy } from './kept-connections.js';
 import { takesMemoryFromGolden } from './start-plan.js';
 
 // What the events of an actor's sleeping and waking do to its record.
@@ -45,7 +46,7 @@ export const isInsistent = (cause: SleepCause | undefined): boolean =>
   isAutomatic(cause) || cause === SleepCause.MAX_AWAKE;
 
 export function afterLifecycleEvent(actor: ActorRecord, event: LifecycleEvent, time: Timestamp): ActorRecord {
-  const after = evolve(actor, event, time);
+  const after = { ...evolve(actor, event, time), keptConnections: keptConnectionsAfter(actor, event) };
   return after.state === actor.state ? after : { ...after, stateTime: time, checkpointId: '' };
 }
 
@@ -119,6 +120,24 @@ function evolve(actor: ActorRecord, event: LifecycleEvent, time: Timestamp): Act
       return crashed(actor, present(event.crash), time);
     case 'torpor.v1.ActorDeleteStarted':
       return started(actor, ActorState.DELETING, event, time);
+  }
+}
+
+function keptConnectionsAfter(actor: ActorRecord, event: LifecycleEvent): pb.KeptConnections | undefined {
+  const kept = actor.keptConnections;
+  switch (event.$typeName) {
+    case 'torpor.v1.ActorCaptured':
+    case 'torpor.v1.ActorPaused':
+      return keptBy(actor, event.capture);
+    case 'torpor.v1.ActorSuspended':
+      return kept && { ...kept, savedAs: present(event.snapshot).id };
+    case 'torpor.v1.ActorResumed':
+    case 'torpor.v1.ActorRevertStarted':
+    case 'torpor.v1.ActorCrashed':
+    case 'torpor.v1.ActorDeleteStarted':
+      return undefined;
+    default:
+      return kept;
   }
 }
 

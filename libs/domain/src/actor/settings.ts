@@ -20,6 +20,8 @@ export type EffectiveSettings = {
   checkpointEvery: string;
   /** Empty for the operator's default. */
   maxDisk: string;
+  keepsWebsockets: boolean;
+  keepsOutbound: boolean;
 };
 
 const millisecondsPer: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -55,7 +57,14 @@ export function effectiveSettings(
 ): EffectiveSettings {
   const own = actor.settings;
   const inherited = templateSettingsFor(actor, template);
+  // A connection's end lies in the actor's memory.
+  const canKeep =
+    !isGoldenActor(actor) && actor.template?.snapshotConfig?.onCommit === pb.SnapshotContentScope.FULL;
+  const keeps = (kind: 'websockets' | 'outbound'): boolean =>
+    canKeep && (own?.keepConnections?.[kind] ?? inherited?.keepConnections?.[kind] ?? false);
   return {
+    keepsWebsockets: keeps('websockets'),
+    keepsOutbound: keeps('outbound'),
     port: own?.port ?? inherited?.port ?? 80,
     // A request would leave its mark in every actor that starts from the golden snapshot.
     public: !isGoldenActor(actor) && (own?.public ?? inherited?.public ?? false),
@@ -97,7 +106,10 @@ export function idlePolicyOf(
     : effectiveSettings(actor, template);
   const [defaultFreeze, defaultSuspend] = actor.keptAwake ? ['never', 'never'] : ['30s', '5m'];
   const suspendAfterMs = parseDuration(suspendAfter || defaultSuspend);
+  const { keepsWebsockets, keepsOutbound } = effectiveSettings(actor, template);
   return create(pb.IdlePolicySchema, {
+    keepsWebsockets,
+    keepsOutbound,
     freezeAfterMs: parseDuration(freezeAfter || defaultFreeze),
     suspendAfterMs,
     checkpointEveryMs: parseDuration(checkpointEvery || 'never'),

@@ -2,6 +2,7 @@ import { timestampDate } from '@bufbuild/protobuf/wkt';
 import type { EntityClass } from '@mikro-orm/core';
 import {
   actorKind,
+  answersComeTo,
   atespaceKind,
   bookingOf,
   configMapKind,
@@ -118,7 +119,7 @@ export const actorListing: Listing<ActorRecord> = {
     stored: storedByActor(actor),
     templateUid: actor.template?.metadata?.uid,
     ...searchColumnsOf(actor),
-    holder: holderOf(actor) ?? null,
+    holder: holderOf(actor) ?? answersComeTo(actor) ?? null,
     placed: actor.placement !== undefined,
     busySince: actor.operation?.startTime ? timestampDate(actor.operation.startTime) : null,
     ...bookingOf(actor.template?.resources),

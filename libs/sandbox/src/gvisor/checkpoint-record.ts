@@ -26,6 +26,7 @@ export const containerPlan = z.object({ name: z.string(), config, files: z.recor
 const record = z.object({
   containers: z.array(containerPlan).min(1),
   listeners: z.record(z.string(), z.int()),
+  connections: z.record(z.string(), z.object({ stream: z.int(), unread: z.base64() })).optional(),
   lastOutput: z.string(),
 });
 

@@ -38,16 +38,16 @@ export class Container {
   async resumeProgram(network?: RelayNetwork): Promise<SandboxProcess> {
     const open = await this.link.hold();
     // The relay must stay held until its lasting streams are taken up, or what they carry would be lost.
-    const kept = [...programStreams, ...(network?.takeUpListeners(open) ?? [])];
+    const kept = [...programStreams, ...(network?.takeUp(open) ?? [])];
     for (const id of open) if (!kept.includes(id)) this.link.reset(id);
     const program = attachProcess(this.link, programId);
     this.link.run();
     return program;
   }
 
-  /** Leaves only the program's streams and the listeners open, and the relay held. */
-  async quiesce(listeners: number[], reason: Error): Promise<void> {
-    this.link.resetAllBut([...programStreams, ...listeners], reason);
+  /** Leaves only the program's streams and those that are spared open, and the relay held. */
+  async quiesce(spared: number[], reason: Error): Promise<void> {
+    this.link.resetAllBut([...programStreams, ...spared], reason);
     await this.link.hold();
   }
 

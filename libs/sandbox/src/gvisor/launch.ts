@@ -51,7 +51,7 @@ export async function launchSandbox(request: LaunchRequest): Promise<Sandbox> {
     const [first] = launched;
     if (!first) throw specMismatch('A sandbox needs at least one container.');
 
-    const network = new RelayNetwork(first.link, record.listeners);
+    const network = new RelayNetwork(first.link, record.listeners, record.connections);
     const start = (container: Container): Promise<SandboxProcess> => {
       if (checkpoint) return container.resumeProgram(container === first ? network : undefined);
       return container.startProgram(container === first ? async () => prepare?.(network) : undefined);

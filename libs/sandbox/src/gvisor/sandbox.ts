@@ -15,8 +15,10 @@ import type {
   Sandbox,
   SandboxProcess,
   Service,
+  Spared,
 } from '../driver.js';
 import { OutputTail } from '../output-tail.js';
+import { idsOf, saveConnections, settle } from '../relay/kept-connections.js';
 import { sandboxGone } from '../relay/link.js';
 import type { RelayNetwork } from '../relay/network.js';
 import { openService } from '../relay/services.js';
@@ -129,6 +131,10 @@ export class GvisorSandbox implements Sandbox {
     return this.network.listeningAt();
   }
 
+  takeSavedConnections(): Map<string, Duplex> {
+    return this.network.takeSavedConnections();
+  }
+
   async spawn(name: string, command: Command): Promise<SandboxProcess> {
     return (await this.containerNamed(name)).spawn(command);
   }
@@ -153,10 +159,11 @@ export class GvisorSandbox implements Sandbox {
     });
   }
 
-  checkpoint(directory: string): Promise<void> {
+  checkpoint(directory: string, { saved = new Map(), unsaved = [] }: Spared = {}): Promise<void> {
     const { footprint, runsc, limits } = this.parts;
     return this.exclusively(async () => {
-      await this.quiesceAndFreeze();
+      await this.quiesceAndFreeze(idsOf([...saved.values(), ...unsaved]));
+      await settle(saved.values());
       // The programs stand still, so their CPU limit would only slow the save.
       await footprint.cgroup?.limitCpu(undefined);
       try {
@@ -168,6 +175,7 @@ export class GvisorSandbox implements Sandbox {
       await writeCheckpointRecord(directory, {
         containers,
         listeners: this.network.listeners,
+        connections: saveConnections(saved),
         lastOutput: `${this.tail}`,
       });
     });
@@ -224,16 +232,16 @@ export class GvisorSandbox implements Sandbox {
     });
   }
 
-  private async quiesceAndFreeze(): Promise<void> {
+  private async quiesceAndFreeze(connections: number[]): Promise<void> {
     const { freezer } = this.parts;
     const message = 'The stream was closed for a checkpoint.';
     const reason = new TorporError({ code: 'UNAVAILABLE', reason: 'STREAM_RESET', message });
-    const listeners = Object.values(this.network.listeners);
+    const spared = [...Object.values(this.network.listeners), ...connections];
     try {
       // The relays must run to close their sockets and empty their pipes.
       await freezer.thaw();
       await Promise.all(
-        this.containers.map((each, index) => each.quiesce(index === 0 ? listeners : [], reason)),
+        this.containers.map((each, index) => each.quiesce(index === 0 ? spared : [], reason)),
       );
     } catch (error) {
       // One call that hangs is enough.

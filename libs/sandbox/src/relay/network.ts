@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import { hasReason, TorporError } from '#errors';
 import type { ConnectionHandler, DatagramHandler, Endpoint, Loopback } from '../driver.js';
 import { decodeNumber, encodeNumber, FrameType, idBytes, maxDataBytes } from './frames.js';
+import { idsOf, type SavedConnections, takeUpConnections } from './kept-connections.js';
 import type { RelayLink } from './link.js';
 import type { RelayStream } from './stream.js';
 
@@ -27,11 +28,13 @@ export class RelayNetwork implements Loopback {
   onListenersChanged = (): void => {};
   /** Listeners from before a restore or an adoption that have no handler yet. */
   private readonly inherited = new Map<string, Promise<RelayStream>>();
+  private restored = new Map<string, Duplex>();
 
   /** `listeners` gives the stream of each listener that the relay has, by protocol and endpoint. */
   constructor(
     private readonly link: RelayLink,
     readonly listeners: Record<string, number>,
+    private readonly saved: SavedConnections = {},
   ) {}
 
   async connect(port: number): Promise<Duplex> {
@@ -89,8 +92,14 @@ export class RelayNetwork implements Loopback {
     });
   }
 
-  /** Attaches to the listeners among the relay's open streams, forgets the rest, and gives their ids. */
-  takeUpListeners(open: number[]): number[] {
+  takeSavedConnections(): Map<string, Duplex> {
+    const { restored } = this;
+    this.restored = new Map();
+    return restored;
+  }
+
+  /** Attaches to the listeners and saved connections among the relay's open streams, and gives their ids. */
+  takeUp(open: number[]): number[] {
     for (const [key, id] of Object.entries(this.listeners)) {
       if (!open.includes(id)) {
         delete this.listeners[key];
@@ -101,7 +110,8 @@ export class RelayNetwork implements Loopback {
       opened.catch(() => {});
       this.inherited.set(key, opened);
     }
-    return Object.values(this.listeners);
+    this.restored = takeUpConnections(this.link, this.saved, open);
+    return [...Object.values(this.listeners), ...idsOf(this.restored.values())];
   }
 
   private async openListener(protocol: 'tcp' | 'udp', { address, port }: Endpoint): Promise<RelayStream> {

@@ -40,6 +40,8 @@ function resetError(payload: Buffer): TorporError {
  * With `messages`, each chunk is one frame: a datagram, or the notice of an accepted connection.
  */
 export class RelayStream extends Duplex {
+  /** When bytes last passed either way, on the monotonic clock. */
+  usedAt = Number.NEGATIVE_INFINITY;
   private opened = false;
   private sendCredit = 0;
   private creditOwed = 0;
@@ -86,6 +88,14 @@ export class RelayStream extends Duplex {
     this.end();
   }
 
+  /** What has come and not been read, which stays to be read. */
+  peek(): Buffer {
+    if (this.readableLength === 0) return Buffer.alloc(0);
+    const unread: Buffer = super.read(this.readableLength);
+    this.unshift(unread);
+    return unread;
+  }
+
   override read(size?: number): unknown {
     const chunk = super.read(size);
     if (this.peerReset && this.readableLength === 0) this.destroy(this.peerReset);
@@ -130,6 +140,7 @@ export class RelayStream extends Duplex {
     if (length > this.sendCredit) return;
     this.unsent = undefined;
     this.sendCredit -= length;
+    this.usedAt = performance.now();
     // Waiting for the pipe bounds the host's queue even if the relay grants credit and never reads.
     this.carrier.send(FrameType.data, bytes.subarray(0, length), () => {
       if (length === bytes.length || this.destroyed) done();
@@ -154,6 +165,7 @@ export class RelayStream extends Duplex {
     if (this.peerEnded || bytes.length === 0) throw violation('it sent data that is empty or past the end');
     this.creditOwed += Math.max(bytes.length, minDataCost);
     if (this.creditOwed > windowBytes) throw violation('it sent more than its credit');
+    this.usedAt = performance.now();
     this.push(bytes);
   }
 
