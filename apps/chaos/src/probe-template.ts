@@ -51,6 +51,7 @@ export async function deployProbe(api: TorporClient, scratch: string): Promise<v
       recover: 'auto',
       wakeHook: '/woken',
       checkpointEvery: '10s',
+      keepSnapshots: 1,
       idle: { freezeAfter: '2s' },
     },
   });

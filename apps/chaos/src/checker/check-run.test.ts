@@ -27,6 +27,7 @@ const stateAfterEvent: Record<string, string> = {
   ActorCheckpointed: 'RUNNING',
   ActorRevertStarted: 'REVERTING',
   ActorReverted: 'SUSPENDED',
+  ActorRewound: 'SUSPENDED',
   ActorCrashed: 'CRASHED',
   ActorDeleteStarted: 'DELETING',
 };
@@ -131,6 +132,23 @@ class Story {
     );
   }
 
+  /** Suspends it, and keeps that as a point. */
+  keep(name: string, id: string) {
+    return this.suspend(name).event(name, 'ActorPointKept', { id });
+  }
+
+  rewind(name: string, id: string) {
+    return this.command('rewind', name, () => this.event(name, 'ActorRewound', { point: { id } }));
+  }
+
+  fork(name: string, sourceUid: string, point: string) {
+    return this.command('fork', name, () =>
+      this.event(name, 'ActorReserved')
+        .event(name, 'ActorForked', { sourceUid, point })
+        .event(name, 'ActorCreated'),
+    );
+  }
+
   crash(name: string, reason = 'WORKER_LOST') {
     return this.event(name, 'ActorCrashed', { crash: { reason } });
   }
@@ -211,6 +229,9 @@ const checkpointed = () =>
     .revert('a')
     .wake('a');
 
+/** Point 1 has calls 1 and 2, and point 2 also call 3. */
+const twoPoints = () => given().keep('a', '1').wake('a').answer('a', [1, 2, 3]).keep('a', '2');
+
 type Case = (story: Story) => Story;
 
 describe('finds no fault with', () => {
@@ -248,6 +269,19 @@ describe('finds no fault with', () => {
       (s) => s.suspend('a', { scope: 'SNAPSHOT_CONTENT_SCOPE_DATA' }).wake('a', true).answer('a', [1, 2, 3]),
     ],
     ['a checkpoint with the call that overlapped it', () => checkpointed().answer('a', [1, 2, 3, 5])],
+    [
+      'a rewind and its undoing',
+      () =>
+        twoPoints()
+          .rewind('a', '1')
+          .wake('a')
+          .answer('a', [1, 2, 4])
+          .suspend('a')
+          .rewind('a', '2')
+          .wake('a')
+          .answer('a', [1, 2, 3, 5]),
+    ],
+    ['a fork of an earlier point', () => twoPoints().fork('b', 'a', '1').wake('b').answer('b', [1, 2, 4])],
     ['a checkpoint without it', () => checkpointed().answer('a', [1, 2, 5])],
     [
       'an answer that was made in time and came late',
@@ -292,6 +326,16 @@ const breaches: Record<number, [string, Case, RegExp][]> = {
       'a clone of an older state',
       (s) => s.suspend('a').tag('t', 'a').create('b', 't').wake('b').answer('b', [1, 3]),
       /lacks the calls 2,/,
+    ],
+    [
+      'a rewind that changes nothing',
+      () => twoPoints().rewind('a', '1').wake('a').answer('a', [1, 2, 3, 4]),
+      /call 3, which is not in/,
+    ],
+    [
+      'a fork of another point',
+      () => twoPoints().fork('b', 'a', '2').wake('b').answer('b', [1, 2, 4]),
+      /lacks the calls 3,/,
     ],
     ['a checkpoint without an earlier call', () => checkpointed().answer('a', [1, 5]), /lacks the calls 2,/],
     [
@@ -431,6 +475,12 @@ const breaches: Record<number, [string, Case, RegExp][]> = {
       (s) => s.crash('a').wake('a').answer('a', [1, 3]),
       /lacks the calls 2,/,
     ],
+    [
+      'a rewind that nobody asked for',
+      (s) => s.keep('a', '1').event('a', 'ActorRewound', { point: { id: '1' } }),
+      /no client/,
+    ],
+    ['a rewind to a point that there never was', (s) => s.suspend('a').rewind('a', '1'), /never kept/],
     ['a revert that nobody asked for', (s) => s.event('a', 'ActorRevertStarted'), /no client/],
     [
       'two reverts for one request',

@@ -5,6 +5,7 @@ import { broken, type Violation } from './violation.js';
 const goals: Partial<Record<Verb, string>> = {
   create: 'SUSPENDED',
   clone: 'SUSPENDED',
+  fork: 'SUSPENDED',
   resume: 'RUNNING',
   suspend: 'SUSPENDED',
   pause: 'PAUSED',

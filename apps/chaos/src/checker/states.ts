@@ -26,6 +26,8 @@ type Life = {
   /** What its latest epoch began with, and each state that an answer showed there. */
   epoch?: { base: Known; steps: { call: AnsweredCall; known: Known }[] };
   checkpointStartedAt?: number;
+  /** What a rewind or a fork starts from, by id. */
+  points: Map<string | undefined, Known>;
 };
 
 const blank: Known = { calls: [], hasMemory: false, origin: 'a new actor', promise: 5 };
@@ -34,7 +36,7 @@ const keepsMemory = (saved: { scope?: string } | undefined): boolean =>
 
 /**
  * Promises 1 and 5. Follows the log and works out, from its events alone, which acknowledged calls each
- * answer must list: all that came before, but for those that an ActorReverted has discarded.
+ * answer must list: all that came before, but for those that a revert or a rewind has discarded.
  */
 export function checkStates(run: Run, callsOf: Map<number, AnsweredCall[]>): Violation[] {
   const model = new Model(run, callsOf);
@@ -103,13 +105,41 @@ class Model {
       case 'ActorReverted':
         life.current = life.stored;
         break;
+      case 'ActorPointKept':
+        life.points.set(data.id, life.stored);
+        break;
+      case 'ActorRewound':
+        this.startFrom(commit, life, life, data.point);
+        break;
+      case 'ActorForked':
+        this.startFrom(commit, life, this.lives.get(data.sourceUid ?? ''), data.point);
+        break;
     }
+  }
+
+  private startFrom(
+    commit: Commit,
+    life: Life,
+    source: Life | undefined,
+    point: LoggedEvent['data']['point'],
+  ): void {
+    const id = typeof point === 'string' ? point : point?.id;
+    const known = source?.points.get(id);
+    if (!known)
+      this.violations.push(
+        broken(
+          5,
+          `Message ${commit.sequence} takes ${describe(commit)} to point ${id}, which was never kept.`,
+        ),
+      );
+    life.names = [...new Set([...(source?.names ?? []), ...life.names])];
+    life.stored = life.current = known ?? blank;
   }
 
   /** By name, not by the snapshot that the event gives, for that may be the wrong one. */
   private derive({ uid, name }: Commit, source: string): void {
     const { names = [], stored = blank } = this.named.get(source) ?? {};
-    this.lives.set(uid, { names: [...names, name], stored, current: stored });
+    this.lives.set(uid, { names: [...names, name], stored, current: stored, points: new Map() });
   }
 
   private followEpoch(start: Commit, life: Life): void {

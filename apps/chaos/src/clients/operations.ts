@@ -82,7 +82,7 @@ export class Operations {
 }
 
 async function command(
-  { control, storage }: TorporClient,
+  { control, storage, timeline }: TorporClient,
   { verb, name, source }: Order & { verb: Exclude<Verb, 'call'> },
   options: { signal: AbortSignal },
 ): Promise<ResourceMetadata | undefined> {
@@ -102,6 +102,13 @@ async function command(
     case 'pause':
     case 'revert':
       return (await control[`${verb}Actor`]({ actor: target }, options)).actor?.metadata;
+    case 'checkpoint':
+      await timeline.checkpointActor({ actor: target, name: source }, options);
+      return undefined;
+    case 'rewind':
+      return (await timeline.rewindActor({ actor: target, point: source }, options)).actor?.metadata;
+    case 'fork':
+      return (await timeline.forkActor({ actor: ref(source), names: [name] }, options)).actors[0]?.metadata;
     case 'delete':
       return (await control.deleteActor({ actor: target, anyState: true }, options)).metadata;
     case 'tag': {

@@ -9,6 +9,7 @@ const numbered = (prefix: string, count: number): string[] =>
 /** Few, so that clients collide and names are reused; but more actors than slots, so that some are evicted. */
 const actors = numbered('actor', 7);
 const tags = numbered('tag', 3);
+const markName = 'mark';
 const clientCount = 8;
 const reconnectMs = 300;
 
@@ -18,6 +19,8 @@ const verbCounts = {
   pause: 2,
   resume: 2,
   revert: 1,
+  checkpoint: 1,
+  rewind: 2,
   tag: 2,
   untag: 1,
   delete: 1,
@@ -28,6 +31,9 @@ type Turn = {
   verb: keyof typeof verbCounts;
   actor: string;
   tag: string;
+  /** What to fork, in place of cloning the tag, if the actor is missing. */
+  forked: string | undefined;
+  point: string;
   patienceMs: number;
   /** For how long a call keeps its answer back. */
   holdMs: number;
@@ -43,6 +49,8 @@ function* turnsOf(random: Random, leaseMs: number): Generator<Turn, never> {
       verb,
       actor: random.pick(actors),
       tag: random.pick(tags),
+      forked: random.chance(0.4) ? random.pick(actors) : undefined,
+      point: verb === 'rewind' && random.chance(0.3) ? 'undo' : markName,
       // Some clients leave in the middle of their operation.
       patienceMs: holdMs + (random.chance(0.05) ? random.between(5, 500) : random.between(3000, 10_000)),
       holdMs,
@@ -75,7 +83,10 @@ class Client {
     }
   }
 
-  private async take({ verb, actor, tag, patienceMs, holdMs }: Turn, signal: AbortSignal): Promise<void> {
+  private async take(
+    { verb, actor, tag, forked, point, patienceMs, holdMs }: Turn,
+    signal: AbortSignal,
+  ): Promise<void> {
     const perform = (order: Order): Promise<Operation | undefined> =>
       this.perform({ ...order, patienceMs, signal });
     if (verb === 'collect' || verb === 'untag') {
@@ -83,9 +94,13 @@ class Client {
     } else if (verb === 'tag') {
       const suspend = await perform({ verb: 'suspend', name: actor });
       if (suspend?.outcome === 'ok') await perform({ verb, name: tag, source: actor });
+    } else if (verb === 'checkpoint' || verb === 'rewind') {
+      await perform({ verb, name: actor, source: point });
     } else {
       const meanwhile = holdMs > 0 ? (): Promise<void> => pause(holdMs, signal) : undefined;
       if ((await perform({ verb, name: actor, meanwhile }))?.reason !== 'NOT_FOUND') return;
+      if (forked && (await perform({ verb: 'fork', name: actor, source: forked }))?.outcome !== 'refused')
+        return;
       const clone = await perform({ verb: 'clone', name: actor, source: tag });
       if (clone?.reason === 'TAG_MISSING') await perform({ verb: 'create', name: actor });
     }
@@ -117,6 +132,7 @@ export class Workload {
     await Promise.all(
       actors.map(async (name, index) => {
         await this.operations.perform({ verb: 'create', name });
+        await this.operations.perform({ verb: 'checkpoint', name, source: markName });
         await this.operations.perform({ verb: 'call', name });
         const tag = tags[index];
         if (!tag) return;

@@ -38,6 +38,9 @@ const operation = z.object({
     'suspend',
     'pause',
     'revert',
+    'checkpoint',
+    'rewind',
+    'fork',
     'delete',
     'tag',
     'untag',
@@ -45,7 +48,7 @@ const operation = z.object({
   ]),
   /** The tag for `tag` and `untag`, else the actor. */
   name: z.string(),
-  /** The actor that is tagged, or the tag that is cloned. */
+  /** The actor that is tagged or forked, the tag that is cloned, or the name of the point. */
   source: z.string().optional(),
   start: z.number(),
   end: z.number(),
@@ -139,6 +142,9 @@ export const commitSchema = z.looseObject({
         snapshot: snapshot.optional(),
         crash: z.looseObject({ reason: z.string(), message: z.string().optional() }).optional(),
         automatic: z.boolean().optional(),
+        id: z.string().optional(),
+        point: z.union([z.string(), z.looseObject({ id: z.string() })]).optional(),
+        sourceUid: z.string().optional(),
       }),
     }),
   ),
