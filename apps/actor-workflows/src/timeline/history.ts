@@ -1,12 +1,16 @@
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { actorKind, type Identity, storyOf } from '#domain';
+import { actorKind, type Identity, present, storyOf } from '#domain';
 import { commitJsonOf, decodeCommit, EventLog, type LogEntry, LogReader, subjectOf } from '#event-store';
 import { Background } from '#messaging';
 import { type HistoryEntry, HistoryEntrySchema } from '#protocol';
 
 /** Bounds a page of an actor whose records are large. */
 const pageBytes = 16 * 1024 * 1024;
+const firstStretch = 16;
+
+/** `preceding` is the last message that there was no room for. */
+type Page = { entries: LogEntry[]; bytes: number; preceding: LogEntry | undefined };
 
 /** Tells an actor's latest events from the log, as far back as that is kept. */
 @Injectable()
@@ -17,33 +21,43 @@ export class History {
     private readonly background: Background,
   ) {}
 
+  /** The log is read only forwards, so this takes ever longer stretches of it, from the last one back. */
   async of(
     actor: Identity,
     { limit, before }: { limit: number; before: number },
   ): Promise<{ entries: HistoryEntry[]; more: boolean }> {
-    const last = await this.log.lastSequence();
-    const range = { after: 0, subjects: subjectOf(actorKind, actor) };
-    const page: LogEntry[] = [];
-    let [bytes, preceding]: [number, LogEntry | undefined] = [0, undefined];
-    // The log is read only forwards, so all but the last are passed over undecoded.
-    for await (const batch of this.reader.upTo(
-      Math.min(last, (before || Infinity) - 1),
-      range,
-      this.background.signal,
-    )) {
+    const subject = subjectOf(actorKind, actor);
+    const page: Page = { entries: [], bytes: 0, preceding: undefined };
+    let end = Math.min((await this.log.last(subject))?.sequence ?? 0, (before || Infinity) - 1);
+    for (let length = firstStretch; end > 0 && !page.preceding; length *= 4) {
+      const after = Math.max(0, end - length);
+      await this.prepend(
+        page,
+        limit,
+        this.reader.upTo(end, { after, subjects: subject }, this.background.signal),
+      );
+      end = after;
+    }
+    return {
+      entries: page.entries.flatMap((entry) => entriesOf(actor, entry)),
+      more: page.preceding !== undefined && commitJsonOf(page.preceding).uid === actor.uid,
+    };
+  }
+
+  /** Adds as many of a stretch's last messages as the page has room for. */
+  private async prepend(page: Page, limit: number, stretch: AsyncIterable<LogEntry[]>): Promise<void> {
+    const earlier: LogEntry[] = [];
+    for await (const batch of stretch) {
       for (const entry of batch) {
-        page.push(entry);
-        bytes += entry.data.length;
-        while (page.length > limit || bytes > pageBytes) {
-          preceding = page.shift();
-          bytes -= preceding?.data.length ?? 0;
+        earlier.push(entry);
+        page.bytes += entry.data.length;
+        while (earlier.length + page.entries.length > limit || page.bytes > pageBytes) {
+          page.preceding = present(earlier.shift());
+          page.bytes -= page.preceding.data.length;
         }
       }
     }
-    return {
-      entries: page.flatMap((entry) => entriesOf(actor, entry)),
-      more: preceding !== undefined && commitJsonOf(preceding).uid === actor.uid,
-    };
+    page.entries.unshift(...earlier);
   }
 }
 
