@@ -133,7 +133,7 @@ describe('every method', () => {
   const onlyReads = /^(Get|List|Search|Describe|Read|Resolve|Verify|Check$|WhoAmI)/;
   const showsOnlyOwn = /^(WhoAmI|ListAtespaces)$/;
   const aboutTenantsThings =
-    /Actor|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
+    /Actor|History|Point|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
   const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
   function expectedOf({ name, parent }: DescMethod) {

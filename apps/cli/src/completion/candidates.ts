@@ -37,7 +37,8 @@ async function allCandidates(
   if (current.startsWith('-')) return optionsOf(command).flatMap(({ long }) => long ?? []);
   if (command.commands.length > 0) return command.createHelp().visibleCommands(command).flatMap(namesOf);
   const choices = command.registeredArguments[0]?.argChoices;
-  return choices ?? (command.parent?.name() === 'create' ? [] : liveNames(command.name()));
+  const noun = command.registeredArguments[0]?.name() === 'actor' ? 'actor' : command.name();
+  return choices ?? (command.parent?.name() === 'create' ? [] : liveNames(noun));
 }
 
 /** What could stand in place of the last word, which may be empty. */
