@@ -19,6 +19,7 @@ import { type Creator, Reservations, Resources } from '#event-store';
 import type { Actor, ActorRecord, AtespaceRecord } from '#protocol';
 import { Quotas } from '#quotas';
 import { measured } from './lifecycle/metrics.js';
+import { Offers } from './volumes/offers.js';
 
 @Injectable()
 export class ActorCreation {
@@ -27,6 +28,7 @@ export class ActorCreation {
   constructor(
     private readonly resources: Resources,
     private readonly quotas: Quotas,
+    private readonly offers: Offers,
     reservations: Reservations,
   ) {
     this.creator = reservations.creatorOf({
@@ -60,7 +62,8 @@ export class ActorCreation {
     ]);
     const golden = !actor.sourceTag && template?.golden?.goldenTag;
     const goldenTag = golden ? await this.resources.find(tagKind, refOf(golden)) : undefined;
-    const command = { actor, template, sourceTag, goldenTag, uid: randomUUID() };
+    const offer = await this.offers.for(template);
+    const command = { actor, template, sourceTag, goldenTag, offer, uid: randomUUID() };
     return this.creator(refOf(actor.metadata), (current) =>
       withLabels(actors.reserve(current, command), labels),
     );

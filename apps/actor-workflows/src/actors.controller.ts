@@ -16,6 +16,7 @@ import * as pb from '#protocol';
 import { ActorCreation } from './actor-creation.js';
 import { bindMounts } from './bind-mounts.js';
 import { Limits } from './lifecycle/limits.js';
+import { Bindings } from './volumes/bindings.js';
 
 const { createActor, updateActor } = pb.Control.method;
 const { applyActorSettings, deleteActorSettings } = pb.SettingsService.method;
@@ -27,6 +28,7 @@ export class ActorsController {
     private readonly resources: Resources,
     private readonly creation: ActorCreation,
     private readonly limits: Limits,
+    private readonly volumes: Bindings,
   ) {}
 
   @Handles(createActor)
@@ -53,16 +55,24 @@ export class ActorsController {
   @Handles(applyActorSettings)
   async applySettings({ settings }: pb.ApplyActorSettingsRequest): Promise<Reply<typeof applyActorSettings>> {
     checkMaxDisk(present(settings), this.limits.diskCeilingBytes);
-    const bound = await bindMounts(this.resources, present(settings));
-    const { after, events } = await this.resources.change(actorKind, refOf(settings?.metadata), (actor) =>
-      actors.applySettings(actor, bound),
+    const bound = await bindMounts(this.resources, await this.volumes.resolve(present(settings)));
+    const { before, after, events } = await this.resources.change(
+      actorKind,
+      refOf(settings?.metadata),
+      (actor) => actors.applySettings(actor, bound),
     );
+    await this.volumes.follow(before, after);
     return { settings: after?.settings, changed: events.length > 0 };
   }
 
   @Handles(deleteActorSettings)
   async deleteSettings(request: pb.DeleteActorSettingsRequest): Promise<Reply<typeof deleteActorSettings>> {
-    const { before } = await this.resources.change(actorKind, refOf(request.actor), actors.removeSettings);
+    const { before, after } = await this.resources.change(
+      actorKind,
+      refOf(request.actor),
+      actors.removeSettings,
+    );
+    await this.volumes.follow(before, after);
     return { settings: settingsOf(actorKind, before) };
   }
 }

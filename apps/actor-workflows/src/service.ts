@@ -52,6 +52,7 @@ import { TimelineController } from './timeline/timeline.controller.js';
 import { TimerDefinitions } from './timers/timer-definitions.js';
 import { TimerFirings } from './timers/timer-firings.js';
 import { TimersController } from './timers/timers.controller.js';
+import { volumeControllers, volumeProviders } from './volumes/index.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule, QuotasModule],
@@ -70,6 +71,7 @@ import { TimersController } from './timers/timers.controller.js';
     TemplatesController,
     TimelineController,
     TimersController,
+    ...volumeControllers,
   ],
   providers: [
     ActorCreation,
@@ -106,6 +108,7 @@ import { TimersController } from './timers/timers.controller.js';
     WakeQuotas,
     WorkerLosses,
     Workflows,
+    ...volumeProviders,
   ],
 })
 class ActorWorkflowsModule {}

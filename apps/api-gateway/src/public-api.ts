@@ -19,9 +19,11 @@ import {
   SettingsService,
   SigningKeyService,
   StatusService,
+  StorageClassService,
   StorageService,
   TimelineService,
   TimerService,
+  VolumeService,
   WorkerService,
 } from '#protocol';
 
@@ -44,6 +46,8 @@ export const publicServices: DescService[] = [
   StatusService,
   StorageService,
   TimelineService,
+  StorageClassService,
+  VolumeService,
   LogService,
   CheckService,
   OperatorService,

@@ -21,6 +21,7 @@ import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { TimelineController } from './controllers/timeline.controller.js';
 import { TimersController } from './controllers/timers.controller.js';
+import { VolumesController } from './controllers/volumes.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
 import { FleetsModule } from './fleets/fleets.module.js';
 import { HttpRoutesModule } from './http-routes.js';
@@ -59,6 +60,7 @@ import { ApiTransport } from './transport/api-transport.js';
     TemplatesController,
     TimelineController,
     TimersController,
+    VolumesController,
     WorkersController,
   ],
   providers: [

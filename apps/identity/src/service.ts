@@ -13,6 +13,7 @@ import { EgressController } from './egress/egress.controller.js';
 import { SecretsModule } from './secrets/secrets.module.js';
 import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
 import { SnapshotKeysController } from './snapshot-keys/snapshot-keys.controller.js';
+import { VolumeKeysController } from './snapshot-keys/volume-keys.controller.js';
 import { SigningKeys } from './tokens/signing-keys.js';
 import { TokensController } from './tokens/tokens.controller.js';
 import { VaultModule } from './vault.module.js';
@@ -24,6 +25,7 @@ import { VaultModule } from './vault.module.js';
     SnapshotKeysController,
     TokensController,
     TunnelCertificatesController,
+    VolumeKeysController,
   ],
   imports: [
     MessagingModule.register(),

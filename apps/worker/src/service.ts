@@ -38,12 +38,13 @@ import { Runtimes } from './storage/runtimes.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
 import { SnapshotKeys } from './storage/snapshot-keys.js';
 import { Uploader } from './storage/uploader.js';
+import { VolumesController, volumeProviders } from './volumes/index.js';
 import { workerCertificate } from './worker-certificate.js';
 import { WorkerConfig } from './worker-config.js';
 
 @Module({
   imports: [MessagingModule.register(() => workerAddress(new WorkerConfig().name))],
-  controllers: [AgentController, LeaseController],
+  controllers: [AgentController, LeaseController, VolumesController],
   providers: [
     Adoption,
     Agent,
@@ -77,6 +78,7 @@ import { WorkerConfig } from './worker-config.js';
     TrustStore,
     Tunnels,
     Uploader,
+    ...volumeProviders,
     { provide: WorkerConfig, useFactory: () => claimDirectory(new WorkerConfig()) },
     storeProvider,
     workerCertificate,

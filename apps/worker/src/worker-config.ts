@@ -16,7 +16,8 @@ import type { Runtime } from '#sandbox';
 import { readVariables } from '#service-host';
 import { prepareDirectory } from './storage/directory-format.js';
 
-type Folder = 'sandboxes' | 'images' | 'runtimes' | 'actors' | 'captures' | 'cache' | 'handover' | 'trust';
+type Folder =
+  'sandboxes' | 'images' | 'runtimes' | 'actors' | 'volumes' | 'captures' | 'cache' | 'handover' | 'trust';
 
 const mebibyte = 1024 * 1024;
 

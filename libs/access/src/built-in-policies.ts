@@ -25,6 +25,8 @@ export const builtInPolicies: ReadonlyMap<string, { description: string; grants:
         everywhere('egress-policy', writing),
         everywhere('timer', writing),
         ...(['actor', 'template'] as const).map((resource) => everywhere(resource, ['logs'])),
+        everywhere('volume', [...writing, 'use']),
+        everywhere('volume-snapshot', [...writing, 'use']),
         everywhere('atespace', ['create', 'delete']),
         ...(['template', 'tag', 'image', 'secret', 'configmap', 'registry'] as const).map((resource) =>
           everywhere(resource, [...writing, 'use']),

@@ -34,6 +34,8 @@ const tenantVerbs = {
   template: owned,
   tag: owned,
   timer: owned,
+  volume: owned,
+  'volume-snapshot': owned,
   image: owned,
   secret: owned,
   configmap: owned,
@@ -49,6 +51,7 @@ const tenantVerbs = {
   log: global,
   status: global,
   storage: global,
+  'storage-class': global,
   'signing-key': global,
   'master-key': global,
 } satisfies Record<string, readonly Verb[]>;

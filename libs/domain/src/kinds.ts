@@ -10,6 +10,7 @@ import { templateKind } from './template/template-kind.js';
 import { pointKind } from './timeline/point-kind.js';
 import { timerKind } from './timer/timer-kind.js';
 import { configMapKind, secretKind } from './value-set/index.js';
+import { storageClassKind, volumeKind, volumeSnapshotKind } from './volume/index.js';
 import { workerKind } from './worker/worker-kind.js';
 
 export const allKinds: readonly Kind[] = [
@@ -19,6 +20,9 @@ export const allKinds: readonly Kind[] = [
   pointKind,
   tagKind,
   timerKind,
+  storageClassKind,
+  volumeKind,
+  volumeSnapshotKind,
   secretKind,
   configMapKind,
   registryKind,

@@ -23,6 +23,8 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.MountService.method.getMountedFiles,
   pb.SnapshotKeyService.method.getStartKeys,
   pb.SnapshotKeyService.method.getUploadKeys,
+  pb.VolumeKeyService.method.getVolumeKeys,
+  pb.VolumeStayService.method.checkStays,
   pb.EgressService.method.getEgressRules,
   pb.EgressService.method.getEgressCredentials,
   pb.EgressService.method.issueEgressCertificate,

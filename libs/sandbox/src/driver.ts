@@ -10,6 +10,8 @@ export type Mount = {
   readonly: boolean;
   /** Only this sandbox uses it, so a restore may put another directory with the same content in its place. */
   exclusive?: boolean;
+  /** No other restore is likely to have this source, so none is prepared for. */
+  singular?: boolean;
 };
 
 export type ContainerSpec = {

@@ -19,9 +19,11 @@ import {
   SettingsService,
   SigningKeyService,
   StatusService,
+  StorageClassService,
   StorageService,
   TimelineService,
   TimerService,
+  VolumeService,
   WatchService,
   WebhookService,
 } from '#protocol';
@@ -47,6 +49,8 @@ export type TorporClient = {
   signingKeys: Client<typeof SigningKeyService>;
   status: Client<typeof StatusService>;
   storage: Client<typeof StorageService>;
+  storageClasses: Client<typeof StorageClassService>;
+  volumes: Client<typeof VolumeService>;
   log: Client<typeof LogService>;
   watch: Client<typeof WatchService>;
   webhooks: Client<typeof WebhookService>;
@@ -79,6 +83,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     signingKeys: createClient(SigningKeyService, transport),
     status: createClient(StatusService, transport),
     storage: createClient(StorageService, transport),
+    storageClasses: createClient(StorageClassService, transport),
+    volumes: createClient(VolumeService, transport),
     log: createClient(LogService, transport),
     watch: createClient(WatchService, transport),
     webhooks: createClient(WebhookService, transport),

@@ -109,7 +109,7 @@ export class GoldenBuilder {
     if (hasReason(error, 'ACTOR_CRASHED', 'ALREADY_EXISTS', 'NOT_FOUND', 'TEMPLATE_MISSING', 'INTERRUPTED')) {
       return pause(waitMs, this.background.signal);
     }
-    if (hasReason(error, 'STORAGE_CLASS_MISSING'))
+    if (hasReason(error, 'STORAGE_CLASS_MISSING', 'CAPACITY_OUT_OF_RANGE'))
       return this.finish(template, `GoldenActorInvalid: ${error.message}`);
     if (hasReason(error, 'CAPTURE_FAILED'))
       return this.finish(template, `GoldenCaptureFailed: ${error.message}`);

@@ -32,6 +32,7 @@ import {
 } from '#protocol';
 import { GoldenPins } from '../golden/golden-pins.js';
 import { WakeQuotas } from '../quotas/wake-quotas.js';
+import { Bindings, explainPin } from '../volumes/bindings.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Obstacles } from './obstacles.js';
 
@@ -48,6 +49,7 @@ export class Resumes {
     private readonly goldenPins: GoldenPins,
     private readonly obstacles: Obstacles,
     private readonly quotas: WakeQuotas,
+    private readonly bindings: Bindings,
     private readonly background: Background,
     private readonly bus: Bus,
   ) {}
@@ -112,7 +114,9 @@ export class Resumes {
     const holder = answersComeTo(actor);
     const search = async (): Promise<Placement | undefined> => {
       await this.goldenPins.ensure(actor, template);
-      const { placement } = await place(holder)
+      const pin = await this.bindings.prepare(actor);
+      if (pin) request.requirements.worker = pin.worker;
+      const { placement } = await place(pin?.worker ?? holder)
         // Elsewhere it loses the answers that it waits for, which is better than not to wake.
         .catch((error: unknown) =>
           holder && !actor.capture && hasCode(error, 'RESOURCE_EXHAUSTED') ? place() : Promise.reject(error),
@@ -122,7 +126,7 @@ export class Resumes {
           // The last worker that refused it has said more exactly what is wrong.
           const wasRefused = unfitWorkers.length + request.requirements.unfitCpus.length > 0;
           const refusal = wasRefused && hasReason(error, 'NO_SUITABLE_WORKER') && refusalByLastWorker(actor);
-          throw refusal ? recordedError(refusal) : error;
+          throw refusal ? recordedError(refusal) : explainPin(actor, pin, error);
         });
       return placement;
     };

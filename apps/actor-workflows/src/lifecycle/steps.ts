@@ -20,6 +20,8 @@ import { hasReason } from '#errors';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, type SnapshotContentScope } from '#protocol';
 import { WakeQuotas } from '../quotas/wake-quotas.js';
+import { Bindings } from '../volumes/bindings.js';
+import { Stays } from '../volumes/stays.js';
 import { Agents } from './agents.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Limits } from './limits.js';
@@ -49,6 +51,8 @@ export class Steps {
     private readonly uploads: Uploads,
     private readonly limits: Limits,
     private readonly quotas: WakeQuotas,
+    private readonly bindings: Bindings,
+    private readonly stays: Stays,
   ) {}
 
   async run(actor: ActorRecord): Promise<ActorEvent[]> {
@@ -64,6 +68,7 @@ export class Steps {
         return [create(pb.ActorRevertedSchema)];
       case ActorState.DELETING:
         await this.terminate(actor);
+        await this.bindings.reclaimAll(actor);
         return [create(pb.ActorDeletedSchema)];
       default:
         throw new Error(`There is no work for an actor that is ${ActorState[actor.state]}.`);
@@ -88,6 +93,7 @@ export class Steps {
       wakeHook: wakeHook ? { port, path: wakeHook } : undefined,
       limitMs: this.limits.stepMs + probeTimeMs(actor),
       ...startPlanOf(actor),
+      ...(await this.stays.attach(actor)),
     });
     if (crash) return crashed(crash);
     return [

@@ -2,6 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { commitScopeOf, currentSnapshot, keyIdsOfUpload, present, snapshotUri } from '#domain';
 import * as pb from '#protocol';
+import { Stays } from '../volumes/stays.js';
 import { Agents } from './agents.js';
 
 export type Upload = { snapshot?: pb.StoredSnapshot; crash?: pb.CrashReport };
@@ -9,7 +10,10 @@ export type Upload = { snapshot?: pb.StoredSnapshot; crash?: pb.CrashReport };
 /** Has workers turn their captures into snapshots. */
 @Injectable()
 export class Uploads {
-  constructor(private readonly agents: Agents) {}
+  constructor(
+    private readonly agents: Agents,
+    private readonly stays: Stays,
+  ) {}
 
   /** Gives a crash instead if the capture is gone. */
   async store(
@@ -17,6 +21,7 @@ export class Uploads {
     capture: Pick<pb.LocalCapture, 'id' | 'scope'>,
     id: string,
   ): Promise<Upload> {
+    await this.stays.saveAll(actor, capture.id);
     const { metadata, snapshotConfig } = present(actor.template);
     const scope = capture.scope === pb.SnapshotContentScope.FULL ? commitScopeOf(actor) : capture.scope;
     const parent = currentSnapshot(actor);

@@ -12,6 +12,8 @@ import {
   recordStored,
   tagKind,
   templateKind,
+  volumeKind,
+  volumeSnapshotKind,
 } from '#domain';
 import { Reactions, Resources } from '#event-store';
 import { Background, systemPrincipal, withCallContext } from '#messaging';
@@ -26,6 +28,8 @@ const changes: [Kind, string[]][] = [
   ],
   [pointKind, ['PointFiled', 'PointDeleted']],
   [tagKind, ['TagCreated', 'TagDeleted']],
+  [volumeKind, ['VolumeCreated', 'VolumeUpdated', 'VolumeProvisioned', 'VolumeSaved', 'VolumeDeleted']],
+  [volumeSnapshotKind, ['VolumeSnapshotDeleted']],
   [templateKind, ['TemplateGoldenBuilt', 'TemplateDeleted']],
   [imageKind, ['ImageStored', 'ImageDeleted']],
 ];

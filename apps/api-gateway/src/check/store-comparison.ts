@@ -14,6 +14,8 @@ import {
   type ResourceRecord,
   snapshotsOf,
   tagKind,
+  volumeKind,
+  volumeSnapshotKind,
 } from '#domain';
 import { hasReason, messageOf } from '#errors';
 import { readImage } from '#images';
@@ -25,7 +27,7 @@ import { type Keyring, readChunks, readManifest, requireKeys } from '#snapshots'
 import type { Comparison, Difference, Inquiry } from './comparison.js';
 import { LoggedStates } from './logged-states.js';
 
-const kinds: Kind[] = [imageKind, tagKind, pointKind, actorKind];
+const kinds: Kind[] = [imageKind, tagKind, pointKind, actorKind, volumeKind, volumeSnapshotKind];
 const remedy = 'Copy the object back from a backup. Failing that, delete the resource and make it again.';
 const keyRemedy =
   'Restore the installation from a backup. Failing that, delete the resource and make it again.';

@@ -29,3 +29,10 @@ export const refOf = ({ metadata }: Resource): Ref => ({
   atespace: metadata?.atespace ?? '',
   name: metadata?.name ?? '',
 });
+
+/** Reads a flag that names something in the atespace of `beside`, as NAME or ATESPACE/NAME. */
+export function siblingName(flag: string, text: string, beside: Ref): string {
+  const { atespace, name } = parseRef(text, beside.atespace);
+  if (atespace === beside.atespace) return name;
+  throw badInput(`${flag} must name something in the atespace "${beside.atespace}", not "${atespace}".`);
+}

@@ -8,10 +8,13 @@ import { policy } from './policy.js';
 import { quota } from './quota.js';
 import { secret } from './secret.js';
 import { actorSettings, templateSettings } from './settings.js';
+import { storageClass } from './storage-class.js';
 import { tag } from './tag.js';
 import { timer } from './timer.js';
 import { token } from './token.js';
 import { user } from './user.js';
+import { volume } from './volume.js';
+import { volumeSnapshot } from './volume-snapshot.js';
 import { worker } from './worker.js';
 
 /** In the order in which `apply` sends them. */
@@ -20,6 +23,9 @@ export const kinds: Kind[] = [
   quota,
   secret,
   configMap,
+  storageClass,
+  volume,
+  volumeSnapshot,
   actorTemplate,
   templateSettings,
   actor,

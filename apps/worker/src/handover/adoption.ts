@@ -110,6 +110,7 @@ export class Adoption implements OnApplicationBootstrap {
     const instance = new Instance(actor, epoch, directory, booking, policy);
     Object.assign(instance, { sandbox, frozen, provenance: record.provenance, phase: 'running' });
     instance.wokeAt = record.wokeAt ?? instance.wokeAt;
+    instance.volumes = record.volumes;
     for (const [name, verdict] of record.verdicts) instance.settled.set(name, verdict);
     if (frozen) instance.activity.assumeIdleFor(policy.freezeAfterMs ?? 0);
     this.instances.add(instance);

@@ -4,6 +4,7 @@ import { present } from '#domain';
 import { IdlePolicySchema } from '#protocol';
 import type { Crash, Instance, Verdict } from '../instances/instance.js';
 import type { Provenance } from '../storage/saved-state.js';
+import { mountedVolume } from '../volumes/mounted-volume.js';
 
 /** That of the lease's record, which stands for all the files beside it. */
 export const formatVersion = 1;
@@ -25,6 +26,7 @@ export const instanceRecord = placement.extend({
   policy: anObject<JsonValue>().transform((json) => fromJson(IdlePolicySchema, json)),
   provenance: anObject<Provenance>(),
   wokeAt: z.number().optional(),
+  volumes: z.array(mountedVolume).default([]),
   verdicts: z.array(z.tuple([z.string(), anObject<Verdict>()])),
 });
 
@@ -54,6 +56,7 @@ export function recordOf(instance: Instance): z.input<typeof instanceRecord> {
     policy: toJson(IdlePolicySchema, policy),
     provenance: present(provenance),
     wokeAt,
+    volumes: instance.volumes,
     verdicts: [...settled].map(([name, verdict]) => [name, plain(verdict)]),
   };
 }

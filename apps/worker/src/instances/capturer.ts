@@ -12,6 +12,7 @@ import { Sleepers } from '../connections/sleepers.js';
 import { Captures } from '../storage/captures.js';
 import { DiskSpace } from '../storage/disk-space.js';
 import { checkpointTree, stagingTree, volumesTree } from '../storage/saved-state.js';
+import { Volumes } from '../volumes/volumes.js';
 import { shortRequestMs } from './activity.js';
 import type { Instance, Verdict } from './instance.js';
 import { epochEnded, Instances } from './instances.js';
@@ -49,6 +50,7 @@ export class Capturer {
     private readonly captures: Captures,
     private readonly disk: DiskSpace,
     private readonly sleepers: Sleepers,
+    private readonly external: Volumes,
   ) {}
 
   async capture(request: CaptureRequest): Promise<Verdict> {
@@ -93,6 +95,7 @@ export class Capturer {
     const save = (content: Content): Promise<void> =>
       this.withRoom(instance, async () => {
         await this.standStill(instance, content.scope, directory);
+        await this.external.flushAll(instance);
         await this.keep(instance, request, directory, content);
       });
     try {
@@ -116,6 +119,7 @@ export class Capturer {
       await this.standStill(instance, request.scope, staging);
       if (existsSync(volumes))
         await copyTree(volumes, join(staging, volumesTree), instance.signal, this.disk.meter());
+      await this.external.flushAll(instance, request.captureId);
       await instance.setFrozen(wasFrozen);
       instance.signal.throwIfAborted();
       instance.phase = 'running';

@@ -3,7 +3,7 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
 import { diskLimitReason, formatRef, present } from '#domain';
 import { messageOf } from '#errors';
-import { measureTree } from '#file-trees';
+import { measureTree, type TreeSize } from '#file-trees';
 import { Background, Bus } from '#messaging';
 import { LifecycleService, SleepCause } from '#protocol';
 import { loggerFor } from '#telemetry';
@@ -20,12 +20,15 @@ import {
 } from '../storage/disk-limit.js';
 import { DiskSpace } from '../storage/disk-space.js';
 import { volumesTree } from '../storage/saved-state.js';
+import { excessOfVolumes, measureVolumes, roomIn, together, type VolumeUse } from '../volumes/capacity.js';
 import { WorkerConfig } from '../worker-config.js';
 import type { Crash, Instance } from './instance.js';
 import { Instances } from './instances.js';
 
+type Use = DiskUse & { volumes: VolumeUse[] };
+
 type Look = {
-  use: DiskUse;
+  use: Use;
   /** Of the worker's disk, before the look. */
   freeBytes: number;
   /** It stood still all through the look and has since, so there is nothing new to see. */
@@ -75,7 +78,11 @@ export class DiskWatch implements OnApplicationBootstrap {
     last.isCurrent &&= standsStill(instance);
     if (!last.isCurrent && performance.now() >= last.nextAt) return true;
     // Whoever wrote it, so much could have taken this actor past its limit, or the disk near its end.
-    const margin = Math.min(roomForFiles(last.use, this.allowanceOf(instance)), freeBytes / 4);
+    const margin = Math.min(
+      roomForFiles(last.use, this.allowanceOf(instance)),
+      ...last.use.volumes.map(roomIn),
+      freeBytes / 4,
+    );
     return last.freeBytes - freeBytes > Math.max(leastMarginBytes, margin);
   }
 
@@ -89,7 +96,7 @@ export class DiskWatch implements OnApplicationBootstrap {
 
     if (instance.diskStop) {
       // A capture lets the sandbox run until its relays are quiet, which a program can drag out.
-      if (weightOf(use.files) > instance.diskStop.weight + graceBytes)
+      if (weightOf(allFiles(use)) > instance.diskStop.weight + graceBytes)
         await this.instances.crash(
           instance,
           crashFor(`It wrote on while it was being saved. ${instance.diskStop.excess}`),
@@ -97,8 +104,11 @@ export class DiskWatch implements OnApplicationBootstrap {
       return;
     }
     const allowance = this.allowanceOf(instance);
-    const isGrowing = use.files.bytes > (before ?? use).files.bytes;
-    const excess = excessOf(use, allowance) ?? (isGrowing ? await this.crowding(use, allowance) : undefined);
+    const isGrowing = allFiles(use).bytes > allFiles(before ?? use).bytes;
+    const excess =
+      excessOf(use, allowance) ??
+      excessOfVolumes(use.volumes) ??
+      (isGrowing ? await this.crowding(use, allowance) : undefined);
     if (!excess || instance.signal.aborted) return;
     if (instance.phase === 'starting') {
       // It has served nothing, so nothing is lost with it.
@@ -107,7 +117,7 @@ export class DiskWatch implements OnApplicationBootstrap {
     }
     const stop = {
       excess,
-      weight: weightOf(use.files),
+      weight: weightOf(allFiles(use)),
       keepsMemory: roomForMemory(use, allowance) > -graceBytes,
     };
     // If the freeze fails, the capture tries again.
@@ -115,7 +125,7 @@ export class DiskWatch implements OnApplicationBootstrap {
     void frozen.then(() => this.haveSaved(instance)).catch(() => {});
   }
 
-  private async measure(instance: Instance): Promise<DiskUse> {
+  private async measure(instance: Instance): Promise<Use> {
     const { directory, sandbox, signal } = instance;
     const named = await measureTree(
       join(directory, volumesTree),
@@ -123,12 +133,15 @@ export class DiskWatch implements OnApplicationBootstrap {
       signal,
     );
     const { memoryBytes, bytes, files } = await present(sandbox).heldSpace();
-    return { memoryBytes, files: { bytes: named.bytes + bytes, entries: named.entries + files } };
+    const volumes = await measureVolumes(instance.volumes, signal);
+    return { memoryBytes, files: together([named, { bytes, entries: files }]), volumes };
   }
 
-  private async crowding(use: DiskUse, allowance: Allowance): Promise<string | undefined> {
+  private async crowding(use: Use, allowance: Allowance): Promise<string | undefined> {
     const freeBytes = await this.disk.keepHeadroom();
-    return freeBytes < this.config.headroomBytes ? crowdingOf(use, allowance, freeBytes) : undefined;
+    if (freeBytes >= this.config.headroomBytes) return undefined;
+    const initial = together([allowance.initial, ...use.volumes.map(({ volume }) => volume.initial)]);
+    return crowdingOf({ files: allFiles(use) }, { initial }, freeBytes);
   }
 
   private allowanceOf({ policy, booking, initialFiles }: Instance): Allowance {
@@ -155,6 +168,9 @@ export class DiskWatch implements OnApplicationBootstrap {
     await pause(10_000, signal).catch(() => {});
   }
 }
+
+const allFiles = ({ files, volumes }: Use): TreeSize =>
+  together([files, ...volumes.map((each) => each.files)]);
 
 const crashFor = (message: string): Crash => ({ reason: diskLimitReason, message });
 

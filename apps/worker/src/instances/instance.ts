@@ -8,6 +8,7 @@ import type { Sandbox } from '#sandbox';
 import { OpenConnections } from '../connections/open-connections.js';
 import { noFiles } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
+import { type MountedVolume } from '../volumes/mounted-volume.js';
 import type { WorkerConfig } from '../worker-config.js';
 import { Activity } from './activity.js';
 import { noteMountedPaths } from './mounted-files.js';
@@ -37,6 +38,7 @@ export class Instance {
   runningSince = 0;
   /** The durable directories that it started with. */
   initialFiles: TreeSize = noFiles;
+  volumes: MountedVolume[] = [];
   diskStop: DiskStop | undefined;
   /** By `machineMs`, so that it means the same to the process that adopts the sandbox. */
   wokeAt = machineMs();

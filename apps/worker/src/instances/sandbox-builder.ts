@@ -22,6 +22,8 @@ import { Runtimes } from '../storage/runtimes.js';
 import { checkCpu, checkpointTree, type LocalState, thisCpu, volumesTree } from '../storage/saved-state.js';
 import { SnapshotCache } from '../storage/snapshot-cache.js';
 import type { Half } from '../storage/snapshot-copy.js';
+import { explainFailedRestore } from '../volumes/lost-files.js';
+import { Volumes } from '../volumes/volumes.js';
 import { WorkerConfig } from '../worker-config.js';
 import type { Instance } from './instance.js';
 import { writeMountedFiles } from './mounted-files.js';
@@ -49,6 +51,7 @@ export class SandboxBuilder implements OnModuleDestroy {
     private readonly captures: Captures,
     private readonly cache: SnapshotCache,
     private readonly disk: DiskSpace,
+    private readonly external: Volumes,
     private readonly egress: Egress,
     private readonly local: LocalEndpoint,
     private readonly sleepers: Sleepers,
@@ -104,7 +107,7 @@ export class SandboxBuilder implements OnModuleDestroy {
         await once();
       });
     } catch (error) {
-      throw await this.disk.explain(error);
+      throw explainFailedRestore(await this.disk.explain(error), request.memory ? instance.volumes : []);
     }
   }
 
@@ -129,6 +132,7 @@ export class SandboxBuilder implements OnModuleDestroy {
     await writeMountedFiles(filesDirectory, mounted, memory && join(memory.directory, checkpointTree));
     const trustBundleNamed = async (name: string): Promise<string> =>
       (await this.bus.call(TrustService.method.getTrustBundle, { name }, { signal })).pem;
+    await this.external.mountAll(instance, request.externalVolumes);
     const surrendered = isSlowToCopy(instance.initialFiles) ? volumes?.surrenderVolumes?.() : undefined;
     for (const volume of template.volumes) {
       const context = {
@@ -139,6 +143,7 @@ export class SandboxBuilder implements OnModuleDestroy {
         signal,
         reserve: this.disk.meter(),
         images: materials.images,
+        external: instance.volumes,
         trustBundleNamed,
       };
       materials.volumes.set(volume.name, await prepareVolume(volume, context));

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { unlessAborted } from '#concurrency';
-import { bookingOf, present } from '#domain';
+import { bookingOf, present, recordedError } from '#domain';
 import type { StartRequest } from '#protocol';
 import { traced } from '#telemetry';
 import { Lease } from '../lease.js';
@@ -40,6 +40,8 @@ export class Starter {
           refusal: { code: 'UNAVAILABLE', reason: 'WORKER_REFUSED', message },
         });
       }
+      if (request.volumeRefusal)
+        return this.instances.terminate(uid, epoch, { refusal: recordedError(request.volumeRefusal) });
       this.instances.add(instance);
     }
     // Only a start makes an instance, so one that runs has had its verdict, however long ago.

@@ -8,6 +8,7 @@ import type { UnpackedImage } from '#images';
 import { ActorMetadataField, type SystemInfoVolumeSource, type Volume } from '#protocol';
 import type { Mount } from '#sandbox';
 import { volumeTree } from '../storage/saved-state.js';
+import { type MountedVolume } from '../volumes/mounted-volume.js';
 
 export type VolumeContext = {
   actor: Identity;
@@ -19,6 +20,7 @@ export type VolumeContext = {
   signal: AbortSignal;
   reserve(bytes: number): Promise<void>;
   images: Map<string, UnpackedImage>;
+  external: MountedVolume[];
   trustBundleNamed(name: string): Promise<string>;
 };
 
@@ -27,7 +29,7 @@ export const isSlowToCopy = ({ entries, bytes }: TreeSize): boolean =>
   entries > 1000 || bytes > 64 * 1024 * 1024;
 
 /** Without root, a directory that may not be written cannot be moved. */
-const move = (from: string, to: string): Promise<boolean> =>
+export const move = (from: string, to: string): Promise<boolean> =>
   rename(from, to).then(
     () => true,
     (error: unknown) => (isSystemError(error, 'EACCES') ? false : Promise.reject(error)),
@@ -38,6 +40,9 @@ export async function prepareVolume(
   volume: Volume,
   context: VolumeContext,
 ): Promise<Omit<Mount, 'destination'>> {
+  // A golden build has none, and gets a durable directory for each.
+  const external = context.external.find(({ mount }) => mount === volume.name);
+  if (external) return { source: external.directory, readonly: false, singular: true };
   if (volume.image)
     return { source: present(context.images.get(volume.image.reference)).rootfs, readonly: true };
   if (volume.systemInfo) {

@@ -35,20 +35,25 @@ export const weightOf = ({ bytes, entries }: TreeSize): number => Math.max(bytes
 export const mostEntries = (maxDisk: number): number => (maxDisk + 3 * graceBytes) / bytesPerFile;
 
 /** Negative once it is over. */
-export const roomForFiles = ({ files }: DiskUse, { maxDisk, initial }: Allowance): number =>
-  (weightOf(initial) > maxDisk ? weightOf(initial) + slackBytes : maxDisk) - weightOf(files);
+export const roomForFiles = (
+  { files }: Pick<DiskUse, 'files'>,
+  { maxDisk, initial }: Omit<Allowance, 'bookedMemory'>,
+): number => (weightOf(initial) > maxDisk ? weightOf(initial) + slackBytes : maxDisk) - weightOf(files);
 
 export const roomForMemory = ({ memoryBytes }: DiskUse, { maxDisk, bookedMemory }: Allowance): number =>
   (bookedMemory || unbookedMemoryBytes) + maxDisk - memoryBytes;
 
 const inMebibytes = (bytes: number): string => `${Math.ceil(bytes / mebibyte)} MiB`;
 
-function describeFiles({ bytes, entries }: TreeSize, maxDisk: number): string {
+export function describeSize({ bytes, entries }: TreeSize, limit: string, limitBytes: number): string {
   const held = Number.isFinite(entries)
     ? `${inMebibytes(bytes)} in ${entries} files`
     : 'a tree too deep to save';
-  return `durable directories hold ${held}, and its maxDisk allows ${inMebibytes(maxDisk)} in ${Math.floor(maxDisk / bytesPerFile)} files`;
+  return `${held}, and its ${limit} allows ${inMebibytes(limitBytes)} in ${Math.floor(limitBytes / bytesPerFile)} files`;
 }
+
+const describeFiles = (files: TreeSize, maxDisk: number): string =>
+  `durable directories hold ${describeSize(files, 'maxDisk', maxDisk)}`;
 
 /** Why the actor must stop, and the way out. Undefined while it is within its limit. */
 export function excessOf(use: DiskUse, allowance: Allowance): string | undefined {
@@ -64,8 +69,8 @@ export function excessOf(use: DiskUse, allowance: Allowance): string | undefined
 
 /** The limits of a worker's actors may add up to more than its disk. None may then take more than it leaves. */
 export function crowdingOf(
-  { files }: DiskUse,
-  { initial }: Allowance,
+  { files }: Pick<DiskUse, 'files'>,
+  { initial }: Pick<Allowance, 'initial'>,
   freeBytes: number,
 ): string | undefined {
   const added = files.bytes - initial.bytes;

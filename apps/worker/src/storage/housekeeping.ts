@@ -6,6 +6,7 @@ import { Images } from '../images/images.js';
 import { Instances } from '../instances/instances.js';
 import { SandboxBuilder } from '../instances/sandbox-builder.js';
 import { Lease } from '../lease.js';
+import { StayReview } from '../volumes/stay-review.js';
 import { WorkerConfig } from '../worker-config.js';
 import { Captures } from './captures.js';
 import { DiskSpace, type Spare } from './disk-space.js';
@@ -29,6 +30,7 @@ export class Housekeeping implements OnApplicationBootstrap {
     private readonly instances: Instances,
     private readonly builder: SandboxBuilder,
     private readonly captures: Captures,
+    private readonly stays: StayReview,
     private readonly lease: Lease,
     private readonly nats: Nats,
     private readonly background: Background,
@@ -53,6 +55,7 @@ export class Housekeeping implements OnApplicationBootstrap {
   /** For a purge, which does not wait for the next round. */
   async dropDeleted(): Promise<void> {
     await this.captures.reviewAll();
+    await this.stays.reviewAll();
     await this.reconcile(this.background.signal);
   }
 

@@ -22,6 +22,7 @@ const eventSchemas = [
   pb.ActorEgressPolicySetSchema,
   pb.ActorEgressPolicyRemovedSchema,
   pb.ActorGoldenPinnedSchema,
+  pb.ActorVolumesBoundSchema,
   pb.ActorHeldSchema,
   pb.ActorReleasedSchema,
   ...lifecycleEventSchemas,
@@ -86,6 +87,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
         return { ...actor, egressPolicy: undefined };
       case 'torpor.v1.ActorGoldenPinned':
         return { ...actor, golden: event.golden };
+      case 'torpor.v1.ActorVolumesBound':
+        return { ...actor, volumes: event.volumes };
 
       case 'torpor.v1.ActorHeld':
         return { ...actor, hold: create(pb.HoldSchema, { reason: event.reason, since: time }) };

@@ -1,6 +1,7 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { identityOf, present, refOf } from '../kind.js';
+import { actorVolumesView } from '../volume/bindings.js';
 import { currentSnapshot } from './start-plan.js';
 
 /** A name that the API shows for a snapshot, below the storage location of the actor's template. */
@@ -35,6 +36,7 @@ export function actorView(actor: pb.ActorRecord): pb.Actor {
         nodeVmsWithLocalSnapshots: [capture.node],
         contentScope: capture.scope,
       },
+      actorVolumes: actorVolumesView(actor),
       crash: actor.crash,
     },
   });

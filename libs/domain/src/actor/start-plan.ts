@@ -9,6 +9,8 @@ export type StartPlan = { memory?: pb.SavedState; volumes?: pb.SavedState };
 
 /** Clones share their random state, so by default a golden snapshot is not shared across atespaces. */
 function startsFromGolden({ settings, templateSettings, metadata, template }: pb.ActorRecord): boolean {
+  // The golden snapshot's program started up over other volumes than this actor's.
+  if (template?.volumes.some(({ externalVolumeTemplate }) => externalVolumeTemplate)) return false;
   const start = settings?.start || templateSettings?.start;
   return start ? start === 'golden' : metadata?.atespace === template?.metadata?.atespace;
 }

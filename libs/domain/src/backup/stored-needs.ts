@@ -10,6 +10,8 @@ export type ObjectPlace = { store: string; key: string };
 export function snapshotsOf(state: ResourceRecord): pb.StoredSnapshot[] {
   if (state.pending) return [];
   if (isMessage(state, pb.TagRecordSchema)) return state.snapshot ? [state.snapshot] : [];
+  if (isMessage(state, pb.VolumeRecordSchema) || isMessage(state, pb.VolumeSnapshotRecordSchema))
+    return state.content?.snapshot ? [state.content.snapshot] : [];
   const saved = isMessage(state, pb.ActorRecordSchema)
     ? [state, ...(state.timeline?.unfiled ?? []).map(({ content }) => content)]
     : [isMessage(state, pb.PointRecordSchema) ? state.content : undefined];

@@ -16,13 +16,17 @@ import {
   registryKind,
   secretKind,
   storedByActor,
+  storedByContent,
   storedByImage,
   storedByTag,
+  storedByVolume,
   tagKind,
   templateKind,
   tokenKind,
   uploadKind,
   userKind,
+  volumeKind,
+  volumeSnapshotKind,
   workerKind,
 } from '#domain';
 import type {
@@ -37,6 +41,8 @@ import type {
   UploadRecord,
   UserRecord,
   ValueSetRecord,
+  VolumeRecord,
+  VolumeSnapshotRecord,
   WorkerRecord,
 } from '#protocol';
 import { timerListing } from '../timers/timer-listing.js';
@@ -55,6 +61,8 @@ import {
   TokenRow,
   UploadRow,
   UserRow,
+  VolumeRow,
+  VolumeSnapshotRow,
   WorkerRow,
 } from './rows.entity.js';
 import { searchColumnsOf } from './search.js';
@@ -82,6 +90,18 @@ export const tagListing: Listing<TagRecord> = {
   kind: tagKind,
   entity: TagRow,
   columns: (tag) => ({ stored: storedByTag(tag) }),
+};
+
+export const volumeListing: Listing<VolumeRecord> = {
+  kind: volumeKind,
+  entity: VolumeRow,
+  columns: (volume) => ({ stored: storedByVolume(volume), storageClass: volume.spec?.storageClass }),
+};
+
+export const volumeSnapshotListing: Listing<VolumeSnapshotRecord> = {
+  kind: volumeSnapshotKind,
+  entity: VolumeSnapshotRow,
+  columns: (snapshot) => ({ stored: storedByContent(snapshot) }),
 };
 
 export const userListing: Listing<UserRecord> = { kind: userKind, entity: UserRow };
@@ -132,6 +152,8 @@ export const allListings: Listing[] = [
   pointListing,
   tagListing,
   timerListing,
+  volumeListing,
+  volumeSnapshotListing,
   templateListing,
   secretListing,
   registryListing,

@@ -41,6 +41,15 @@ export class TemplateRow extends ResourceRow {
 @Entity({ tableName: 'tag' })
 export class TagRow extends StoringRow {}
 
+@Entity({ tableName: 'volume' })
+export class VolumeRow extends StoringRow {
+  @Property({ type: 'text' })
+  storageClass!: string;
+}
+
+@Entity({ tableName: 'volume_snapshot' })
+export class VolumeSnapshotRow extends StoringRow {}
+
 @Entity({ tableName: 'access_user' })
 export class UserRow extends ResourceRow {}
 

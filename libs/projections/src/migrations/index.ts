@@ -8,6 +8,7 @@ import { BundleHolds } from './0006-bundle-holds.js';
 import { Points } from './0007-points.js';
 import { Timers } from './0008-timers.js';
 import { SearchActors } from './0009-search-actors.js';
+import { Volumes } from './0010-volumes.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -20,4 +21,5 @@ export const migrations: MigrationObject[] = [
   { name: '0007-points', class: Points },
   { name: '0008-timers', class: Timers },
   { name: '0009-search-actors', class: SearchActors },
+  { name: '0010-volumes', class: Volumes },
 ];

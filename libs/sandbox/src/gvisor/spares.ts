@@ -120,6 +120,7 @@ export class Spares {
 /** Undefined if no spare can serve. What is wrong with a blueprint, the restore itself will say. */
 function needOf(blueprint: Blueprint): (Pick<Claim, 'entries'> & { shape: unknown }) | undefined {
   try {
+    if (partsOf(blueprint, 0).container.mounts.some(({ singular }) => singular)) return undefined;
     const entries = new Map<string, Buffer[]>();
     for (const source of exclusiveSourcesOf(partsOf(blueprint, 0).container)) {
       const names = movableEntriesOf(source);

@@ -17,6 +17,7 @@ import { statusRules } from './status.js';
 import { storageRules } from './storage.js';
 import { timelineRules } from './timeline.js';
 import { timerRules } from './timers.js';
+import { volumeRules } from './volumes.js';
 import { workerRules } from './worker.js';
 
 /** A method that is not here is denied to everyone. */
@@ -40,5 +41,6 @@ export const rules: ServiceRules = new Map([
   ...storageRules,
   ...timelineRules,
   ...timerRules,
+  ...volumeRules,
   ...workerRules,
 ]);

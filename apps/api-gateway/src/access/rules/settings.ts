@@ -39,6 +39,7 @@ export const settingsRules: ServiceRules = rulesFor(SettingsService, {
   deleteTemplateSettings: ({ actorTemplate }) => need('update', 'template', actorTemplate),
   applyActorSettings: async ({ settings }, context) => [
     need('update', 'actor', settings?.metadata),
+    ...(settings?.volumes.length ? [need('use', 'volume', settings.metadata)] : []),
     ...needsOfContent(settings),
     ...(await needsToOpen(refOf(settings?.metadata), { settings }, context)),
   ],
