@@ -1,5 +1,6 @@
-import { create } from '@bufbuild/protobuf';
+import { randomUUID } from 'node:crypto';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { backoff, pause } from '#concurrency';
 import {
   actorKind,
   holderOf,
@@ -12,8 +13,10 @@ import {
 } from '#domain';
 import { hasCode, hasReason, TorporError } from '#errors';
 import { Reactions, Resources } from '#event-store';
-import { type ActorRecord, CheckpointRequestSchema, type VolumeRecord } from '#protocol';
+import { Background } from '#messaging';
+import { type ActorRecord, type VolumeRecord } from '#protocol';
 import { Checkpoints } from '../lifecycle/checkpoints.js';
+import { Limits } from '../lifecycle/limits.js';
 import { Verbs } from '../lifecycle/verbs.js';
 import { WorkerLosses } from '../lifecycle/worker-losses.js';
 import { Workflows } from '../lifecycle/workflows.js';
@@ -21,6 +24,8 @@ import { Bindings } from './bindings.js';
 import { Stays, stopped } from './stays.js';
 
 const roundLimit = 5;
+/** After this long, another's checkpoint is taken for one whose process died. */
+const checkpointPatienceMs = 30_000;
 
 const claimantOf = ({ claim }: VolumeRecord): Identity => identityOf({ metadata: claim?.actor });
 
@@ -36,6 +41,8 @@ export class Writers implements OnApplicationBootstrap {
     private readonly losses: WorkerLosses,
     private readonly bindings: Bindings,
     private readonly stays: Stays,
+    private readonly limits: Limits,
+    private readonly background: Background,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -49,15 +56,19 @@ export class Writers implements OnApplicationBootstrap {
 
   /** Gives the volume once the store has all that was written to it before this call. */
   async flush(identity: Identity): Promise<VolumeRecord> {
-    for (let round = 0; ; round++) {
+    const startedAt = performance.now();
+    for (let attempt = 0; ; attempt++) {
       const volume = await this.resources.get(volumeKind, identity);
       if (!volume.stay) return volume;
-      if (round === roundLimit) throw volumes.volumeChanged(volume);
+      const waitedMs = performance.now() - startedAt;
+      if (waitedMs > this.limits.stepMs) throw volumes.volumeChanged(volume);
       const claimant = claimantOf(volume);
       const actor = await this.resources.find(actorKind, claimant);
       if (actor?.operation) await this.workflows.finish(actor);
       else if (!actor?.placement) await this.stays.save(identity, stopped(claimant.uid, actor));
-      else if (await this.checkpoint(actor, volume)) return this.resources.get(volumeKind, identity);
+      else if (await this.checkpoint(actor, volume, waitedMs > checkpointPatienceMs))
+        return this.resources.get(volumeKind, identity);
+      await pause(backoff(attempt, 5, 250), this.background.signal);
     }
   }
 
@@ -77,13 +88,13 @@ export class Writers implements OnApplicationBootstrap {
   }
 
   /** False if something else came first. */
-  private async checkpoint(actor: ActorRecord, volume: VolumeRecord): Promise<boolean> {
-    const identity = identityOf(actor);
-    const request = { actor: identity, epoch: actor.epoch, spareRequests: false };
-    if (await this.checkpoints.take(create(CheckpointRequestSchema, request))) return true;
-    const outcome = (await this.resources.find(actorKind, identity))?.outcome;
-    const failure = outcome?.operationId === actor.outcome?.operationId ? undefined : outcome?.failure;
-    if (!failure || failure.reason === 'ACTOR_BUSY') return false;
+  private async checkpoint(actor: ActorRecord, volume: VolumeRecord, mayReplace: boolean): Promise<boolean> {
+    const snapshotId = randomUUID();
+    const replaces = mayReplace ? actor.checkpointId : '';
+    const attempt = { snapshotId, epoch: actor.epoch, spareRequests: false, replaces };
+    const after = await this.checkpoints.attempt(identityOf(actor), attempt);
+    const failure = after?.outcome?.operationId === snapshotId && after.outcome.failure;
+    if (!failure || failure.reason === 'ACTOR_BUSY') return after?.snapshot?.id === snapshotId;
     const message = `The ${volumes.describeVolume(volume)} could not be saved: ${failure.message}`;
     throw new TorporError({ ...recordedError(failure), message });
   }
