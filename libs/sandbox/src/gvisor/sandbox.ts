@@ -24,6 +24,7 @@ import type { RelayNetwork } from '../relay/network.js';
 import { openService } from '../relay/services.js';
 import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
+import { silenceDroppedWatches } from './dropped-watches.js';
 import type { Footprint } from './footprint.js';
 import type { Freezer } from './freezer.js';
 import { spaceHeldBy } from './held-space.js';
@@ -171,6 +172,7 @@ export class GvisorSandbox implements Sandbox {
       } finally {
         await footprint.cgroup?.limitCpu(limits.cpuMillis);
       }
+      await silenceDroppedWatches(directory);
       const containers = this.containers.map(({ plan }) => plan);
       await writeCheckpointRecord(directory, {
         containers,
