@@ -1,4 +1,5 @@
 export type { Dependency } from './dependencies.js';
+export * from './dialer-settings.js';
 export * from './environment.js';
 export * from './listen.js';
 export * from './loopback-host.js';

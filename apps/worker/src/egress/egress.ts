@@ -1,20 +1,19 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { formatRef, present } from '#domain';
+import { Dialer } from '#egress';
 import { messageOf } from '#errors';
 import { Background } from '#messaging';
 import type { ActorTemplate } from '#protocol';
 import type { Loopback } from '#sandbox';
-import { readVariables } from '#service-host';
+import { readDialerSettings } from '#service-host';
 import { loggerFor } from '#telemetry';
 import type { OpenConnections } from '../connections/open-connections.js';
 import type { Instance } from '../instances/instance.js';
 import { Lease } from '../lease.js';
 import type { GateParts } from './actor-gate.js';
 import { Capture } from './capture.js';
-import { Dialer } from './dialer.js';
 import { IdentityClient } from './identity-client.js';
 import { RefusalReports } from './refusal-reports.js';
-import { TrustStore } from './trust-store.js';
 
 const log = loggerFor('egress');
 const checkIntervalMs = 250;
@@ -32,19 +31,8 @@ export class Egress implements OnApplicationBootstrap {
     private readonly background: Background,
     identity: IdentityClient,
     refusals: RefusalReports,
-    { extraAuthorities }: TrustStore,
   ) {
-    const settings = readVariables(
-      'TORPOR_EGRESS_ALLOW_RANGES',
-      'TORPOR_EGRESS_HOSTS',
-      'TORPOR_EGRESS_RESOLVERS',
-    );
-    const dialer = new Dialer({
-      allowedRanges: settings.TORPOR_EGRESS_ALLOW_RANGES ?? [],
-      hosts: (settings.TORPOR_EGRESS_HOSTS ?? []).map((pair) => pair.split('=') as [string, string]),
-      resolvers: settings.TORPOR_EGRESS_RESOLVERS?.filter((server) => server !== 'none'),
-      extraAuthorities,
-    });
+    const dialer = new Dialer(readDialerSettings());
     this.parts = { identity, dialer, refusals, leaseIsTrusted: () => lease.isTrusted };
   }
 

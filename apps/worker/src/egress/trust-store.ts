@@ -1,14 +1,12 @@
-import { X509Certificate } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { chmod, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { Injectable } from '@nestjs/common';
-import { messageOf, TorporError } from '#errors';
 import { Bus } from '#messaging';
 import { TrustService } from '#protocol';
 import type { Mount } from '#sandbox';
-import { readVariable } from '#service-host';
+import { readDialerSettings } from '#service-host';
 import { WorkerConfig } from '../worker-config.js';
 
 /** Under /dev, where it meets neither an image's files nor a volume. */
@@ -30,24 +28,11 @@ export const trustVariables: string[] = [
   `NODE_EXTRA_CA_CERTS=${destination}/${extraFile}`,
 ];
 
-function readAuthorities(file: string): string[] {
-  try {
-    // Without NULs, a UTF-16 file reads as the ASCII that it is.
-    const text = readFileSync(file, 'latin1').replaceAll('\0', '');
-    const blocks = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-    if (!blocks) throw new Error('it holds no PEM certificate');
-    return blocks.map((block) => new X509Certificate(block).toString());
-  } catch (cause) {
-    const message = `TORPOR_EGRESS_CA_FILE: cannot use ${file} (${messageOf(cause)}). Give a file of PEM certificates.`;
-    throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'BAD_CA_FILE', message, cause });
-  }
-}
-
 /** The certificates that sandboxes trust: one directory, which all of them mount. */
 @Injectable()
 export class TrustStore {
   /** The operator's. */
-  readonly extraAuthorities: string[];
+  private readonly extraAuthorities: string[];
   private readonly directory: string;
   private writing: Promise<void> | undefined;
 
@@ -55,8 +40,7 @@ export class TrustStore {
     private readonly bus: Bus,
     config: WorkerConfig,
   ) {
-    const file = readVariable('TORPOR_EGRESS_CA_FILE');
-    this.extraAuthorities = file ? readAuthorities(file) : [];
+    this.extraAuthorities = readDialerSettings().extraAuthorities;
     this.directory = config.path('trust');
   }
 
