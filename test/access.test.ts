@@ -117,7 +117,9 @@ describe('every method', () => {
     }
     try {
       const answer = call(streamsRequests(method) ? streamed() : request);
-      await (streamsResponses(method) ? collect(answer) : answer);
+      // A watch never ends.
+      if (method.name === 'Watch') await (answer as AsyncIterable<unknown>)[Symbol.asyncIterator]().next();
+      else await (streamsResponses(method) ? collect(answer) : answer);
       return 'let in';
     } catch (error) {
       const { code, message } = error as { code: string; message: string };
@@ -130,10 +132,10 @@ describe('every method', () => {
   }
 
   // These go by a method's name alone, and know nothing of the gateway's rules.
-  const onlyReads = /^(Get|List|Search|Describe|Read|Resolve|Verify|Check$|WhoAmI)/;
+  const onlyReads = /^(Get|List|Search|Describe|Read|Resolve|Verify|Watch|Check$|WhoAmI)/;
   const showsOnlyOwn = /^(WhoAmI|ListAtespaces)$/;
   const aboutTenantsThings =
-    /Actor|History|Point|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
+    /Actor|History|Point|Template|Tag|Timer|Image|Upload|Secret|ConfigMap|Registr|Webhook|^Watch$|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
   const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
   function expectedOf({ name, parent }: DescMethod) {

@@ -277,6 +277,10 @@ describe('a purge', () => {
       login: { username: 'ann', password: marker },
     });
 
+    await client.webhooks.createWebhook({
+      webhook: { metadata, url: `http://localhost:1/${marker}`, disabled: true },
+    });
+
     const image = await pack(marker, ['node']);
     const ownBlobs = await uploadImage(client, image, atespace);
     await client.images.startUpload({ atespace, reference: image.reference, digests: [ownBlobs[0].digest] });

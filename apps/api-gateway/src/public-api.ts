@@ -24,6 +24,8 @@ import {
   TimelineService,
   TimerService,
   VolumeService,
+  WatchService,
+  WebhookService,
   WorkerService,
 } from '#protocol';
 
@@ -49,6 +51,8 @@ export const publicServices: DescService[] = [
   StorageClassService,
   VolumeService,
   LogService,
+  WatchService,
+  WebhookService,
   CheckService,
   OperatorService,
   QuotaService,

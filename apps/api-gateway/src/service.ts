@@ -22,6 +22,7 @@ import { TemplatesController } from './controllers/templates.controller.js';
 import { TimelineController } from './controllers/timeline.controller.js';
 import { TimersController } from './controllers/timers.controller.js';
 import { VolumesController } from './controllers/volumes.controller.js';
+import { WebhooksController } from './controllers/webhooks.controller.js';
 import { WorkersController } from './controllers/workers.controller.js';
 import { FleetsModule } from './fleets/fleets.module.js';
 import { HttpRoutesModule } from './http-routes.js';
@@ -61,6 +62,7 @@ import { ApiTransport } from './transport/api-transport.js';
     TimelineController,
     TimersController,
     VolumesController,
+    WebhooksController,
     WorkersController,
   ],
   providers: [

@@ -17,6 +17,7 @@ import { VolumeKeysController } from './snapshot-keys/volume-keys.controller.js'
 import { SigningKeys } from './tokens/signing-keys.js';
 import { TokensController } from './tokens/tokens.controller.js';
 import { VaultModule } from './vault.module.js';
+import { WebhooksModule } from './webhooks/webhooks.module.js';
 
 @Module({
   controllers: [
@@ -34,6 +35,7 @@ import { VaultModule } from './vault.module.js';
     AccessModule,
     AuditModule,
     SecretsModule,
+    WebhooksModule,
   ],
   providers: [
     { provide: Authorities, inject: [Vault], useFactory: Authorities.open },

@@ -27,6 +27,7 @@ export const builtInPolicies: ReadonlyMap<string, { description: string; grants:
         ...(['actor', 'template'] as const).map((resource) => everywhere(resource, ['logs'])),
         everywhere('volume', [...writing, 'use']),
         everywhere('volume-snapshot', [...writing, 'use']),
+        everywhere('webhook', writing),
         everywhere('atespace', ['create', 'delete']),
         ...(['template', 'tag', 'image', 'secret', 'configmap', 'registry'] as const).map((resource) =>
           everywhere(resource, [...writing, 'use']),

@@ -40,6 +40,7 @@ const tenantVerbs = {
   secret: owned,
   configmap: owned,
   registry: owned,
+  webhook: owned,
   atespace: imposed,
   audit: imposed,
   hold: imposed,
@@ -61,6 +62,9 @@ export type Resource = keyof typeof tenantVerbs;
 export const resources = Object.keys(tenantVerbs) as Resource[];
 
 export const isResource = (name: string): name is Resource => Object.hasOwn(tenantVerbs, name);
+
+/** The events of a kind that is no resource of its own are the log's, which no tenant sees. */
+export const resourceOfKind = (kind: string): Resource => (isResource(kind) ? kind : 'log');
 
 export const canBeScoped = (resource: Resource, verb: Verb): boolean => tenantVerbs[resource].includes(verb);
 

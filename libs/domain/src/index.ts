@@ -32,5 +32,6 @@ export * as timers from './timer/deciders.js';
 export * from './timer/timer-kind.js';
 export * from './value-set/index.js';
 export * from './volume/index.js';
+export * from './webhook/index.js';
 export * as workers from './worker/deciders.js';
 export * from './worker/worker-kind.js';

@@ -11,6 +11,7 @@ import { pointKind } from './timeline/point-kind.js';
 import { timerKind } from './timer/timer-kind.js';
 import { configMapKind, secretKind } from './value-set/index.js';
 import { storageClassKind, volumeKind, volumeSnapshotKind } from './volume/index.js';
+import { webhookKind } from './webhook/index.js';
 import { workerKind } from './worker/worker-kind.js';
 
 export const allKinds: readonly Kind[] = [
@@ -26,6 +27,7 @@ export const allKinds: readonly Kind[] = [
   secretKind,
   configMapKind,
   registryKind,
+  webhookKind,
   workerKind,
   userKind,
   tokenKind,

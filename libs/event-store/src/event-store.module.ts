@@ -3,6 +3,7 @@ import { Nats } from '#messaging';
 import { EventLog } from './event-log.js';
 import { FailedMessages } from './failed-messages.js';
 import { LogReader } from './log-reader.js';
+import { LogState } from './log-state.js';
 import { Purges } from './purges.js';
 import { Reactions } from './reactions.js';
 import { Reservations } from './reservations.js';
@@ -14,11 +15,12 @@ import { Resources } from './resources.js';
     { provide: EventLog, inject: [Nats], useFactory: (nats: Nats) => EventLog.open(nats) },
     FailedMessages,
     LogReader,
+    LogState,
     Purges,
     Reactions,
     Reservations,
     Resources,
   ],
-  exports: [EventLog, FailedMessages, LogReader, Purges, Reactions, Reservations, Resources],
+  exports: [EventLog, FailedMessages, LogReader, LogState, Purges, Reactions, Reservations, Resources],
 })
 export class EventStoreModule {}

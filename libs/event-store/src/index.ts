@@ -9,6 +9,7 @@ export * from './jetstream-calls.js';
 export * from './log-mirror.js';
 export * from './log-notes.js';
 export * from './log-reader.js';
+export * from './log-state.js';
 export * from './placements.js';
 export * from './purges.js';
 export * from './reactions.js';

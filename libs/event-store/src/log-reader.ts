@@ -37,6 +37,18 @@ export class LogReader {
     return this.resuming(from, signal);
   }
 
+  /** The last message of each subject, and all that follow. No other consumer could take up after a lost one. */
+  async *latest(subjects: string, signal: AbortSignal): AsyncGenerator<LogEntry[]> {
+    try {
+      yield* this.throughOneConsumer(
+        { deliver_policy: DeliverPolicy.LastPerSubject, filter_subject: subjects },
+        signal,
+      );
+    } catch (error) {
+      throw signal.aborted ? signal.reason : logUnavailable(error);
+    }
+  }
+
   /** As `batches`, for a projection: retention keeps what it has yet to store, also while it is down. */
   async *batchesFor(projection: string, after: number, signal: AbortSignal): AsyncGenerator<LogEntry[]> {
     const bookmark = Bookmark.lasting(this.log.notes, projection);

@@ -4,7 +4,18 @@ import { formatRef, type Ref } from '#domain';
 import { FileService, ObjectRefSchema, type ResourceMetadata, ResourceMetadataSchema } from '#protocol';
 
 /** Any other method counts as a change, so a new one is recorded unless its name says that it only reads. */
-const readingActions = ['get', 'list', 'search', 'describe', 'read', 'verify', 'resolve', 'check', 'who'];
+const readingActions = [
+  'get',
+  'list',
+  'search',
+  'describe',
+  'read',
+  'verify',
+  'resolve',
+  'check',
+  'watch',
+  'who',
+];
 
 /** The fields that name or choose something. No other part of a request is ever recorded. */
 const namingFields = ['name', 'user', 'reference', 'uploadId', 'consumer', 'projection'];

@@ -1,8 +1,7 @@
-import { allows, type Permission } from '#access';
+import { allows, type Permission, resourceOfKind } from '#access';
 import type { Access } from '#authentication';
 import { atespaceKind, globalRef, present } from '#domain';
 import { commitJsonOf, type EventLog, type LogEntry, parseSubject, subjectOf } from '#event-store';
-import { resourceOfKind } from '../access/rules/log.js';
 
 function permissionFor({ subject }: LogEntry): Permission {
   const { kind, ref } = parseSubject(subject);

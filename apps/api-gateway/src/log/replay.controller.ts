@@ -12,8 +12,8 @@ import {
   type VerifyLogRequest,
   WorkerCacheService,
 } from '#protocol';
+import { notOneOf } from '#public-events';
 import type { ApiCall } from '../transport/api-call.js';
-import { notOneOf } from './event-filter.js';
 
 const { replayProjection, verifyLog } = LogService.method;
 const { clearCache, getCacheCheckpoint } = WorkerCacheService.method;

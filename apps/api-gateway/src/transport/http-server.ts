@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { type PeerCertificate, TLSSocket } from 'node:tls';
 import type { DescMethod } from '@bufbuild/protobuf';
@@ -26,6 +26,7 @@ import {
   reasonTrailer,
 } from './api-call.js';
 import { timeCall } from './call-timer.js';
+import { eventSourcePath, serveEventSource } from './event-source.js';
 
 const longestCallMs = 10 * 60_000;
 const peerKey = createContextKey('');
@@ -61,10 +62,16 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
       response.end(JSON.stringify({ code: 'unimplemented', message }));
     },
   });
+  const eventSource: RequestListener = (request, response) =>
+    serveEventSource(request, response, dispatch, {
+      peerAddress: request.socket.remoteAddress ?? '',
+      clientCertificate: verifiedCertificateOf(request.socket),
+    });
   const server = createWebServer(
     { requestTimeout: longestCallMs, identifiesClients: true },
     (request, response) => {
-      const page = request.method === 'GET' ? pages.get(request.url?.split('?')[0] ?? '') : undefined;
+      const path = request.method === 'GET' ? request.url?.split('?')[0] : undefined;
+      const page = path === eventSourcePath ? eventSource : pages.get(path ?? '');
       // A connection that is kept alive would hold up a gateway that stops.
       response.once('close', () => server.listening || server.closeIdleConnections());
       (page ?? (isForm(request) ? refuseForm : adapter))(request, response);

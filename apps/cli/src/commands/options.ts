@@ -54,3 +54,8 @@ export const repeatedOption = (flags: string, description: string): Option =>
     ...earlier,
     value,
   ]);
+
+export const listOption = (flags: string, description: string): Option =>
+  new Option(flags, `${description}, with commas between; may be repeated`).argParser(
+    (text, earlier: string[] = []) => [...earlier, ...text.split(',').filter(Boolean)],
+  );

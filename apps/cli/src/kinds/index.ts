@@ -15,6 +15,7 @@ import { token } from './token.js';
 import { user } from './user.js';
 import { volume } from './volume.js';
 import { volumeSnapshot } from './volume-snapshot.js';
+import { webhook } from './webhook.js';
 import { worker } from './worker.js';
 
 /** In the order in which `apply` sends them. */
@@ -26,6 +27,7 @@ export const kinds: Kind[] = [
   storageClass,
   volume,
   volumeSnapshot,
+  webhook,
   actorTemplate,
   templateSettings,
   actor,

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
-import { withClientOptions } from '../commands/options.js';
+import { listOption, withClientOptions } from '../commands/options.js';
+import { registerWebhookCommands } from '../webhooks/index.js';
 
 function registerEvents(program: Command): void {
   withClientOptions(program.command('events'))
@@ -8,11 +9,7 @@ function registerEvents(program: Command): void {
     .argument('[kind]', 'only events of this kind of resource, such as actor, template, tag or worker')
     .argument('[name]', 'only those of this resource: NAME or ATESPACE/NAME')
     .option('-a, --atespace <atespace>', 'only those of the resources in this atespace')
-    .option(
-      '--type <types>',
-      'only these types, with commas between; may be repeated',
-      (text: string, earlier: string[] = []) => [...earlier, ...text.split(',')],
-    )
+    .addOption(listOption('--type <types>', 'only these types'))
     .option(
       '--since <when>',
       'a duration such as 10m, a time such as 2030-01-31T09:00Z, or the last sequence seen',
@@ -27,6 +24,19 @@ function registerEvents(program: Command): void {
       ),
     )
     .action(async (...args) => (await import('./events.js')).events(...args));
+}
+
+function registerWatch(program: Command): void {
+  withClientOptions(program.command('watch'))
+    .description('show resources as they are, and then after each change')
+    .argument('[kinds]', 'only these kinds, with commas between, such as actor,template')
+    .argument('[name]', 'only this resource: NAME or ATESPACE/NAME')
+    .option('-a, --atespace <atespace>', 'only the resources in this atespace')
+    .addOption(listOption('--type <types>', 'only changes with an event of these types'))
+    .option('--no-state', 'leave out the resources as they are now')
+    .option('--cursor <cursor>', 'go on after a change that -o json has shown')
+    .addHelpText('after', examples('watch actors -a demo', 'watch --type ActorCrashed --no-state -o json'))
+    .action(async (...args) => (await import('./watch.js')).watch(...args));
 }
 
 function registerReplay(program: Command): void {
@@ -67,6 +77,8 @@ function registerFailed(program: Command): void {
 
 export function registerLogCommands(program: Command): void {
   registerEvents(program);
+  registerWatch(program);
+  registerWebhookCommands(program);
   registerReplay(program);
   registerFailed(program);
 }

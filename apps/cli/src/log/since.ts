@@ -18,15 +18,19 @@ export function parseSince(text: string, now = Date.now()): ReadEventsRequest['s
 
 /** Undefined if the text is neither a duration before now nor a time. */
 export function parseMoment(text: string, now = Date.now()): Timestamp | undefined {
-  const moment = text !== '' && text.replace(durationPart, '') === '' ? now - durationOf(text) : timeOf(text);
+  const duration = parseDuration(text);
+  const moment = duration === undefined ? timeOf(text) : now - duration;
   return Number.isNaN(moment) ? undefined : timestampFromMs(Math.max(0, Math.round(moment)));
 }
 
-const durationOf = (text: string): number =>
-  [...text.matchAll(durationPart)].reduce(
+/** In milliseconds. Undefined if the text is no duration. */
+export function parseDuration(text: string): number | undefined {
+  if (text === '' || text.replace(durationPart, '') !== '') return undefined;
+  return [...text.matchAll(durationPart)].reduce(
     (sum, [, amount, unit = '']) => sum + Number(amount) * (millisecondsPer[unit] ?? 0),
     0,
   );
+}
 
 function timeOf(text: string): number {
   const [, day = '', clock = '00:00'] = time.exec(text) ?? [];

@@ -27,6 +27,7 @@ import {
   userKind,
   volumeKind,
   volumeSnapshotKind,
+  webhookKind,
   workerKind,
 } from '#domain';
 import type {
@@ -43,6 +44,7 @@ import type {
   ValueSetRecord,
   VolumeRecord,
   VolumeSnapshotRecord,
+  WebhookRecord,
   WorkerRecord,
 } from '#protocol';
 import { timerListing } from '../timers/timer-listing.js';
@@ -63,6 +65,7 @@ import {
   UserRow,
   VolumeRow,
   VolumeSnapshotRow,
+  WebhookRow,
   WorkerRow,
 } from './rows.entity.js';
 import { searchColumnsOf } from './search.js';
@@ -122,6 +125,8 @@ export const configMapListing: Listing<ValueSetRecord> = { kind: configMapKind, 
 
 export const registryListing: Listing<RegistryRecord> = { kind: registryKind, entity: RegistryRow };
 
+export const webhookListing: Listing<WebhookRecord> = { kind: webhookKind, entity: WebhookRow };
+
 export const imageListing: Listing<ImageRecord> = {
   kind: imageKind,
   entity: ImageRow,
@@ -158,6 +163,7 @@ export const allListings: Listing[] = [
   secretListing,
   registryListing,
   configMapListing,
+  webhookListing,
   workerListing,
   userListing,
   policyListing,

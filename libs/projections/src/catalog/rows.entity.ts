@@ -67,6 +67,9 @@ export class SecretRow extends ResourceRow {}
 @Entity({ tableName: 'registry' })
 export class RegistryRow extends ResourceRow {}
 
+@Entity({ tableName: 'webhook' })
+export class WebhookRow extends ResourceRow {}
+
 @Entity({ tableName: 'configmap' })
 export class ConfigMapRow extends ResourceRow {}
 

@@ -9,6 +9,7 @@ import { Points } from './0007-points.js';
 import { Timers } from './0008-timers.js';
 import { SearchActors } from './0009-search-actors.js';
 import { Volumes } from './0010-volumes.js';
+import { Webhooks } from './0011-webhooks.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -22,4 +23,5 @@ export const migrations: MigrationObject[] = [
   { name: '0008-timers', class: Timers },
   { name: '0009-search-actors', class: SearchActors },
   { name: '0010-volumes', class: Volumes },
+  { name: '0011-webhooks', class: Webhooks },
 ];

@@ -15,6 +15,7 @@ import { settingsRules } from './settings.js';
 import { signingKeyRules } from './signing-keys.js';
 import { statusRules } from './status.js';
 import { storageRules } from './storage.js';
+import { subscriptionRules } from './subscriptions.js';
 import { timelineRules } from './timeline.js';
 import { timerRules } from './timers.js';
 import { volumeRules } from './volumes.js';
@@ -42,5 +43,6 @@ export const rules: ServiceRules = new Map([
   ...timelineRules,
   ...timerRules,
   ...volumeRules,
+  ...subscriptionRules,
   ...workerRules,
 ]);

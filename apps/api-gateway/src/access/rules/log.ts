@@ -1,10 +1,8 @@
-import { grantsFor, isResource, type Resource } from '#access';
+import { resourceOfKind } from '#access';
 import { allKinds } from '#domain';
 import { LogService } from '#protocol';
-import { type Need, need, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
-
-/** The events of a kind that is no resource of its own are the log's, which no tenant sees. */
-export const resourceOfKind = (kind: string): Resource => (isResource(kind) ? kind : 'log');
+import { type Need, need, rulesFor, type ServiceRules } from '../rule.js';
+import { needsToWatch } from './subscriptions.js';
 
 const loggedResources = [...new Set(allKinds.map(({ name }) => resourceOfKind(name)))];
 
@@ -15,15 +13,7 @@ export const needsToSeeAll: Need[] = [
 ];
 
 export const logRules: ServiceRules = rulesFor(LogService, {
-  readEvents(request, { access }) {
-    if (request.kind) return needWhereVisible('watch', resourceOfKind(request.kind), request);
-    const watched = loggedResources.find((resource) =>
-      grantsFor(access.grants, resource, 'watch').some(
-        ({ atespace }) => !atespace || !request.atespace || atespace === request.atespace,
-      ),
-    );
-    return needWhereVisible('watch', watched ?? 'actor', request);
-  },
+  readEvents: (request, context) => needsToWatch(request.kind ? [request.kind] : [], request, context),
   replayProjection: () => need('update', 'log'),
   verifyLog: () => needsToSeeAll,
   listFailedMessages: () => needsToSeeAll,

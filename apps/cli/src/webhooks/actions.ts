@@ -1,0 +1,108 @@
+import { type JsonObject, toJson } from '@bufbuild/protobuf';
+import { timestampDate } from '@bufbuild/protobuf/wkt';
+import { messageOf, TorporError } from '#errors';
+import * as pb from '#protocol';
+import { badInput } from '../bad-input.js';
+import { targetOf } from '../commands/names.js';
+import { type Action, eachNamed, run } from '../commands/run.js';
+import type { Flags, Session } from '../commands/session.js';
+import { nameOf, type Ref } from '../kinds/kind.js';
+import { webhook as kind } from '../kinds/webhook.js';
+import { parseDuration, parseMoment } from '../log/since.js';
+import { printDocument } from '../output/resources.js';
+import { type Columns, formatTable } from '../output/table.js';
+import { remark, say } from '../output/terminal.js';
+import { showSecret } from './show-secret.js';
+
+const onWebhook = <Of extends Flags>(
+  work: (session: Session<Of>, webhook: Ref, rest: string[]) => Promise<void>,
+): Action =>
+  run<Of>((session, [name = '', ...rest]) =>
+    work(session, targetOf(kind, name, session.flags.atespace), rest),
+  );
+
+function checkSuccess(attempt: pb.DeliveryAttempt | undefined): void {
+  if (attempt?.reason) throw new TorporError({ ...attempt, code: 'FAILED_PRECONDITION' });
+}
+
+export const ping = onWebhook(async ({ client, format }, webhook) => {
+  const response = await client.webhooks.pingWebhook({ webhook });
+  if (format) await printDocument(toJson(pb.PingWebhookResponseSchema, response) as JsonObject, format);
+  checkSuccess(response.attempt);
+  if (!format) say(`webhook ${nameOf(webhook)} answered ${response.attempt?.httpStatus}`);
+});
+
+function overlapSecondsOf(text: string): number {
+  const seconds = Math.ceil((parseDuration(text) ?? Number.NaN) / 1000);
+  if (seconds <= 7 * 86_400) return seconds;
+  throw badInput(`--overlap ${JSON.stringify(text)} is not a time of up to 7d, such as 0s, 30m or 24h.`);
+}
+
+export const rotate = onWebhook<Flags & { overlap?: string }>(async (session, webhook) => {
+  const { overlap } = session.flags;
+  const overlapSeconds = overlap === undefined ? undefined : overlapSecondsOf(overlap);
+  const response = await session.client.webhooks.rotateWebhookSecret({ webhook, overlapSeconds });
+  await showSecret(
+    session,
+    pb.RotateWebhookSecretResponseSchema,
+    response,
+    `webhook ${nameOf(webhook)} rotated`,
+  );
+});
+
+const failureColumns: Columns<pb.WebhookFailure> = {
+  ID: ({ id }) => id,
+  FAILED: ({ lastAttempt }) => lastAttempt?.time && timestampDate(lastAttempt.time).toISOString(),
+  RESOURCE: ({ event }) => event && `${event.kind}/${event.name}`,
+  EVENT: ({ event }) => event?.type,
+  ATTEMPTS: ({ attempts }) => attempts,
+  ERROR: ({ lastAttempt }) => lastAttempt?.message,
+};
+
+export const failures = onWebhook(async ({ client, format }, webhook) => {
+  const response = await client.webhooks.listWebhookFailures({ webhook });
+  const json = toJson(pb.ListWebhookFailuresResponseSchema, response) as JsonObject;
+  if (format) await printDocument({ failures: [], ...json }, format);
+  else if (response.failures.length > 0) process.stdout.write(formatTable(failureColumns, response.failures));
+  else remark('No failed deliveries.');
+});
+
+/** Goes on past one that fails, and then exits with 1. */
+const settling = (
+  outcome: string,
+  settle: (session: Session, webhook: Ref, id: string) => Promise<unknown>,
+): Action =>
+  onWebhook<Flags & { all?: boolean }>(async (session, webhook, named) => {
+    const { all } = session.flags;
+    if (Boolean(all) === named.length > 0) throw badInput('Give either ids or --all.');
+    const listed = all ? (await session.client.webhooks.listWebhookFailures({ webhook })).failures : [];
+    if (all && listed.length === 0) remark('No failed deliveries.');
+    for (const id of [...named, ...listed.map((failure) => failure.id)])
+      await settle(session, webhook, id).then(
+        () => say(`${id} ${outcome}`),
+        (error: unknown) => {
+          remark(`error: ${id}: ${messageOf(error)}`);
+          process.exitCode = 1;
+        },
+      );
+  });
+
+export const retry = settling('delivered', async ({ client }, webhook, id) =>
+  checkSuccess((await client.webhooks.retryWebhookFailure({ webhook, id })).attempt),
+);
+
+export const dismiss = settling('dismissed', ({ client }, webhook, id) =>
+  client.webhooks.dismissWebhookFailure({ webhook, id }),
+);
+
+export const replay = eachNamed<Flags & { since: string }>(
+  kind,
+  'replays',
+  async ({ client, flags }, webhook) => {
+    const sinceTime = parseMoment(flags.since);
+    if (sinceTime) return (await client.webhooks.replayWebhook({ webhook, sinceTime })).webhook;
+    throw badInput(
+      `--since ${JSON.stringify(flags.since)} is not a duration such as 90s or 1h30m, or a time such as 2030-01-31T09:00Z.`,
+    );
+  },
+);

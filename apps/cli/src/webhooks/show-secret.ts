@@ -1,0 +1,16 @@
+import { type DescMessage, type JsonObject, type MessageShape, toJson } from '@bufbuild/protobuf';
+import type { Session } from '../commands/session.js';
+import { printDocument } from '../output/resources.js';
+import { remark, say } from '../output/terminal.js';
+
+/** The secret is alone on standard output, so that it can be piped. */
+export async function showSecret<Schema extends DescMessage>(
+  { format }: Session,
+  schema: Schema,
+  response: MessageShape<Schema> & { secret: string },
+  outcome: string,
+): Promise<void> {
+  if (format) return printDocument(toJson(schema, response) as JsonObject, format);
+  remark(`${outcome}. Keep its secret: it is not shown again.`);
+  say(response.secret);
+}

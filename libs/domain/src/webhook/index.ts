@@ -1,0 +1,2 @@
+export * as webhooks from './deciders.js';
+export * from './webhook-kind.js';

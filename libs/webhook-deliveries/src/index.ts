@@ -1,0 +1,2 @@
+export * from './delivery-notes.js';
+export * from './views.js';
