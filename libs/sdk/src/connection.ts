@@ -14,6 +14,8 @@ export type Connection = {
   /** The root token. */
   token: string;
   nats: string;
+  /** NATS, as a user that can only read events. Absent under --nats-url. */
+  natsSubscriber?: string;
   postgres: string;
   redis: string;
   /** The path of the runsc program. */

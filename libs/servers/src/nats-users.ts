@@ -10,9 +10,20 @@ export const workerUserEntry = (worker: string, password: string): string =>
   `{ user: "${workerUser(worker)}", password: "${password}", permissions: { ` +
   `publish: "torpor.from.${worker}.>", subscribe: ["torpor.worker.${worker}.>", "torpor.workers.>"] } }`;
 
-/** The URLs of the same servers, with a worker's credentials in the place of those that they hold. */
-export const asWorker = (urls: string, worker: string, password: string): string =>
+/** It reads events through the gateway's relay, which checks the reply subjects that NATS does not. */
+export const subscriberUserEntry = (subscriber: string, password: string): string =>
+  `{ user: "subscriber.${subscriber}", password: "${password}", permissions: { ` +
+  `publish: "torpor.subscriber.${subscriber}.out.>", subscribe: "torpor.subscriber.${subscriber}.in.>" } }`;
+
+/** The one subscriber of a private NATS. */
+export const localSubscriber = 'local';
+
+/** The URLs of the same servers, with other credentials in the place of those that they hold. */
+export const asUser = (urls: string, username: string, password: string): string =>
   urls
     .split(',')
-    .map((url) => Object.assign(new URL(url), { username: workerUser(worker), password }).href)
+    .map((url) => Object.assign(new URL(url), { username, password }).href)
     .join(',');
+
+export const asWorker = (urls: string, worker: string, password: string): string =>
+  asUser(urls, workerUser(worker), password);

@@ -1,19 +1,17 @@
 import { join } from 'node:path';
 import { natsTls } from '#tls';
-import { workerUserEntry } from './nats-users.js';
+import { localSubscriber, subscriberUserEntry, workerUserEntry } from './nats-users.js';
 import { keptSecret, writeCertificate, writePrivateFile } from './private-files.js';
 import { connectTimeoutMs, dyingWithParent, type ServerKind, serverEnvironment } from './server-kind.js';
 
-const configuration = (port: number, password: string, workers: Record<string, string>): string => `
+const configuration = (port: number, password: string, others: string[]): string => `
 listen: "127.0.0.1:${port}"
 max_payload: 8MB
 authorization {
   timeout: 10
   users: [
     { user: "torpor", password: "${password}" }
-    ${Object.entries(workers)
-      .map((entry) => workerUserEntry(...entry))
-      .join('\n    ')}
+    ${others.join('\n    ')}
   ]
 }
 jetstream { sync_interval: always }
@@ -29,7 +27,9 @@ function credentialsOf({ username, password }: URL): { user?: string; pass?: str
 export const nats: ServerKind = {
   schemes: ['nats:', 'tls:'],
 
-  create({ program, directory, port, tls, workerPasswords = {} }) {
+  create({ program, directory, port, tls, workerPasswords = {}, subscriberPassword }) {
+    const others = Object.entries(workerPasswords).map((entry) => workerUserEntry(...entry));
+    if (subscriberPassword) others.push(subscriberUserEntry(localSubscriber, subscriberPassword));
     const password = keptSecret(join(directory, 'password'));
     return {
       name: 'nats',
@@ -37,10 +37,7 @@ export const nats: ServerKind = {
       async prepare() {
         const file = join(directory, 'nats.conf');
         if (tls) writeCertificate(directory, tls);
-        writePrivateFile(
-          file,
-          configuration(port, password, workerPasswords) + (tls ? tlsConfiguration : ''),
-        );
+        writePrivateFile(file, configuration(port, password, others) + (tls ? tlsConfiguration : ''));
         return {
           argv: [...dyingWithParent('TERM'), program.path, '--config', file, '--store_dir', directory],
           cwd: directory,

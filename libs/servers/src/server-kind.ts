@@ -11,6 +11,8 @@ export type ServerPlace = {
   tls?: ServerTls;
   /** For NATS: the workers that may join, with their passwords. */
   workerPasswords?: Record<string, string>;
+  /** For NATS: that of the local subscriber. */
+  subscriberPassword?: string;
 };
 
 /** A server on loopback with a password. Its URL holds the credentials and stays the same across restarts. */

@@ -6,6 +6,7 @@ export * from './labs.js';
 export * from './logs.js';
 export * from './object-store-contract.js';
 export * from './outside.js';
+export * from './receiver.js';
 export * from './registries.js';
 export * from './s3-servers.js';
 export * from './sample-trees.js';

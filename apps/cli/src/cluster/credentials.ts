@@ -1,20 +1,22 @@
 import { chownSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { isSystemError, messageOf } from '#errors';
-import { newSecret, workerUserEntry } from '#servers';
+import { newSecret, subscriberUserEntry, workerUserEntry } from '#servers';
 import { variables } from '#service-host';
 import { badInput } from '../bad-input.js';
 import { decodeText } from '../manifest/decode-text.js';
 import { remark } from '../output/terminal.js';
 
-type Flags = { file: string; replace?: boolean };
+type Flags = { file: string; replace?: boolean; subscriber?: boolean };
 
 const nextStep =
   'Copy the file to every NATS server, and send each SIGHUP; one that was started with --store_dir needs a restart.';
 
 const opensList = (line: string): boolean => /^\s*users\s*[:=]?\s*\[\s*(#.*)?$/.test(line);
 
-const workerOn = (line: string): string | undefined =>
-  /^\s*\{ user: "worker\.([^"]+)".*\},?\s*$/.exec(line)?.[1];
+const roleOf = ({ subscriber }: Flags): string => (subscriber ? 'subscriber' : 'worker');
+
+const nameOn = (line: string, role: string): string | undefined =>
+  new RegExp(`^\\s*\\{ user: "${role}\\.([^"]+)".*\\},?\\s*$`).exec(line)?.[1];
 
 function readLines(file: string): string[] {
   let bytes: Buffer;
@@ -51,30 +53,39 @@ function edit(file: string, change: (lines: string[]) => string[]): void {
   }
 }
 
-export function addCredentials(worker: string, { file, replace }: Flags): void {
-  const [fault] = variables.TORPOR_WORKER_NAME.form.safeParse(worker).error?.issues ?? [];
-  if (fault) throw badInput(`That is no name of a worker: ${fault.message}.`);
+export function addCredentials(name: string, flags: Flags): void {
+  const role = roleOf(flags);
+  const [fault] = variables.TORPOR_WORKER_NAME.form.safeParse(name).error?.issues ?? [];
+  if (fault) throw badInput(`That is no name of a ${role}: ${fault.message}.`);
   const password = newSecret();
-  edit(file, (lines) => {
-    const others = lines.filter((line) => workerOn(line) !== worker);
-    if (others.length < lines.length && !replace)
-      throw badInput(`The worker "${worker}" has credentials already. --replace gives it a new password.`);
-    return others.toSpliced(others.findIndex(opensList) + 1, 0, `  ${workerUserEntry(worker, password)}`);
+  const entry = (flags.subscriber ? subscriberUserEntry : workerUserEntry)(name, password);
+  edit(flags.file, (lines) => {
+    const others = lines.filter((line) => nameOn(line, role) !== name);
+    if (others.length < lines.length && !flags.replace)
+      throw badInput(`The ${role} "${name}" has credentials already. --replace gives it a new password.`);
+    return others.toSpliced(others.findIndex(opensList) + 1, 0, `  ${entry}`);
   });
   process.stdout.write(`${password}\n`);
-  remark(`That is the TORPOR_NATS_PASSWORD of the worker "${worker}". ${nextStep}`);
+  const what = flags.subscriber
+    ? `password of the NATS user "subscriber.${name}"`
+    : `TORPOR_NATS_PASSWORD of the worker "${name}"`;
+  remark(`That is the ${what}. ${nextStep}`);
 }
 
-export function removeCredentials(worker: string, { file }: Flags): void {
-  edit(file, (lines) => {
-    const others = lines.filter((line) => workerOn(line) !== worker);
+export function removeCredentials(name: string, flags: Flags): void {
+  const role = roleOf(flags);
+  edit(flags.file, (lines) => {
+    const others = lines.filter((line) => nameOn(line, role) !== name);
     if (others.length < lines.length) return others;
-    throw badInput(`${file} has no worker "${worker}". "torpor credentials list" names those that it has.`);
+    throw badInput(
+      `${flags.file} has no ${role} "${name}". "torpor credentials list" names those that it has.`,
+    );
   });
-  remark(`Removed the worker "${worker}". ${nextStep}`);
+  remark(`Removed the ${role} "${name}". ${nextStep}`);
+  if (flags.subscriber) remark(`Delete its consumer, subscriber-${name}, too: that holds history back.`);
 }
 
-export function listCredentials({ file }: Flags): void {
-  const workers = readLines(file).flatMap((line) => workerOn(line) ?? []);
-  for (const worker of workers.sort()) process.stdout.write(`${worker}\n`);
+export function listCredentials(flags: Flags): void {
+  const names = readLines(flags.file).flatMap((line) => nameOn(line, roleOf(flags)) ?? []);
+  for (const name of names.sort()) process.stdout.write(`${name}\n`);
 }

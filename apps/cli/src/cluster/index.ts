@@ -59,12 +59,15 @@ export function registerClusterCommands(program: Command): void {
 function registerCredentialCommands(program: Command): void {
   const credentials = program
     .command('credentials')
-    .description("make and withdraw workers' credentials in the configuration of a cluster's NATS");
+    .description(
+      "make and withdraw workers' and subscribers' credentials in the configuration of a cluster's NATS",
+    );
   const command = (usage: string, description: string): Command =>
     credentials
       .command(usage)
       .description(description)
-      .requiredOption('--file <path>', 'the list of users that NATS includes, as infra/nats-users.conf');
+      .requiredOption('--file <path>', 'the list of users that NATS includes, as infra/nats-users.conf')
+      .option('--subscriber', 'for a program that only reads events, in place of a worker');
   const load = () => import('./credentials.js');
   command('add <worker>', 'let a worker in, and print its password')
     .option('--replace', 'give a worker that has credentials a new password')

@@ -23,6 +23,8 @@ export type Installation = {
   urls: Record<ServerName, string>;
   /** Each worker's way into NATS, by its name. */
   workerNatsUrls: Record<string, string>;
+  /** Only a private NATS has that user. */
+  subscriberNatsUrl: string | undefined;
   tls: LocalTls | undefined;
   token: string;
   runsc: string;

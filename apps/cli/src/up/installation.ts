@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import {
+  asUser,
   checkExistingServer,
   keptSecret,
+  localSubscriber,
   privateServer,
   reserveFreePort,
   serverNames,
@@ -43,6 +45,7 @@ export async function planInstallation(
     onProgress: remark,
   });
   const workerPasswords = workerPasswordsOf(directory, workerNames(options));
+  const subscriberPassword = keptSecret(join(directory, 'subscriber-password'));
   const servers: Child[] = [];
   for (const name of needed) {
     const { port } = await reserveFreePort();
@@ -53,6 +56,7 @@ export async function planInstallation(
       directory: join(directory, name),
       tls: tls?.servers,
       workerPasswords,
+      subscriberPassword,
     });
     urls[name] = server.url;
     servers.push({ ...server, roles: [name] });
@@ -73,6 +77,9 @@ export async function planInstallation(
       stores,
       urls,
       workerNatsUrls,
+      subscriberNatsUrl: options.natsUrl
+        ? undefined
+        : asUser(urls.nats, `subscriber.${localSubscriber}`, subscriberPassword),
       tls,
       token,
       runsc,

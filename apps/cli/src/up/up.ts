@@ -23,7 +23,7 @@ import { summary } from './summary.js';
 const graceMs = 20_000;
 
 const connectionOf = (
-  { ports, operationsPorts, token, urls, runsc, tls }: Installation,
+  { ports, operationsPorts, token, urls, subscriberNatsUrl, runsc, tls }: Installation,
   pids: Pids,
 ): Connection => ({
   grpc: `127.0.0.1:${ports.grpc}`,
@@ -32,6 +32,7 @@ const connectionOf = (
   caFile: tls?.caFile,
   token,
   ...urls,
+  natsSubscriber: subscriberNatsUrl,
   runsc,
   operations: Object.fromEntries(
     Object.entries(operationsPorts).map(([name, port]) => [name, localUrl(tls, port)]),
