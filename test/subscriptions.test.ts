@@ -8,7 +8,7 @@ import { connect as connectNats } from 'nats';
 import { Webhook as Verifier } from 'standardwebhooks';
 import { EventLog } from '#event-store';
 import { Nats } from '#messaging';
-import { ActorSchema, ActorState, connect, type ResourceChange, type TorporClient } from '#sdk';
+import { ActorSchema, ActorState, connect, type ResourceChange } from '#sdk';
 import {
   atespace,
   eventually,
@@ -36,17 +36,17 @@ function untilTheEnd() {
 }
 
 /** Gathers what a watch gives, once it has its first cursor. */
-async function watch(request: object, client: TorporClient = site.api) {
+function watch(request: object) {
   const seen = { changes: [] as ResourceChange[], cursor: '' };
-  const ending = (async () => {
-    for await (const { changes, cursor } of client.watch.watch(request, { signal: untilTheEnd() })) {
-      seen.changes.push(...changes);
-      seen.cursor = cursor;
-    }
-  })().catch((error) => error);
-  const failure = await Promise.race([ending, eventually(() => expect(seen.cursor).not.toBe(''))]);
-  if (failure) throw failure;
-  return Object.assign(seen, { ending });
+  return new Promise<typeof seen>((resolve, reject) => {
+    (async () => {
+      for await (const { changes, cursor } of site.api.watch.watch(request, { signal: untilTheEnd() })) {
+        seen.changes.push(...changes);
+        seen.cursor = cursor;
+        if (cursor) resolve(seen);
+      }
+    })().catch(reject);
+  });
 }
 
 /** Reads server-sent events as a browser would. */
@@ -218,7 +218,7 @@ test('a webhook is sent no kind that its owner may not watch, and only to an add
   const receiver = await Receiver.start();
   closers.push(() => receiver.stop());
   const rules = [
-    { resource: 'webhook', verbs: ['*'] },
+    { resource: 'webhook', verbs: ['create', 'list', 'delete'] },
     { resource: 'actor', verbs: ['watch'] },
   ];
   await site.api.access.createPolicy({ policy: { metadata: { name: 'hooks' }, rules } });

@@ -18,8 +18,9 @@ const view = <State extends domain.ResourceRecord, Schema extends DescMessage>(
 export const views: ReadonlyMap<string, View> = new Map([
   view(domain.atespaceKind, pb.AtespaceSchema, domain.atespaceView),
   view(domain.templateKind, pb.ActorTemplateSchema, domain.templateView),
-  view(domain.actorKind, pb.ActorSchema, domain.actorView),
+  view(domain.actorKind, pb.LabeledActorSchema, domain.labeledView),
   view(domain.tagKind, pb.TagSchema, domain.tagView),
+  view(domain.timerKind, pb.TimerSchema, domain.timerView),
   view(domain.secretKind, pb.SecretSchema, domain.valueSetView),
   view(domain.configMapKind, pb.ConfigMapSchema, domain.valueSetView),
   view(domain.registryKind, pb.RegistrySchema, domain.registryView),

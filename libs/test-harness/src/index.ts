@@ -1,4 +1,5 @@
 export * from './certificates.js';
+export * from './event-contract.js';
 export { eventually } from './eventually.js';
 export * from './histories.js';
 export * from './installation.js';

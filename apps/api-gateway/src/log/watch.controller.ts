@@ -1,7 +1,7 @@
 import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
 import { Ctx, Payload } from '@nestjs/microservices';
-import { EventLog, type LogEntry, LogState, parseSubject } from '#event-store';
+import { commitJsonOf, EventLog, type LogEntry, LogState, parseSubject } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { type ResourceChange, ResourceChangeSchema, type WatchRequest, WatchService } from '#protocol';
 import { resourceAfter, Selection } from '#public-events';
@@ -76,6 +76,6 @@ function stateIn(entry: LogEntry): ResourceChange[] {
   const resource = resourceAfter(entry);
   if (!resource) return [];
   const { kind, ref } = parseSubject(entry.subject);
-  const { uid } = resource.metadata as { uid: string };
+  const { uid } = commitJsonOf(entry);
   return [create(ResourceChangeSchema, { kind, ...ref, uid, resource })];
 }
