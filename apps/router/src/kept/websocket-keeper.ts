@@ -6,6 +6,7 @@ import { hasCode, hasReason, TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { FairQueue } from '#fairness';
 import type { Placement } from '#protocol';
+import { meter } from '#telemetry';
 import type { TunnelStream } from '#tunnel';
 import { Tunnels, Wakes } from '#waking';
 import { RouterConfig } from '../router-config.js';
@@ -40,6 +41,10 @@ const mayPass = (error: unknown): boolean =>
 export class WebSocketKeeper {
   private readonly places: FairQueue;
   private readonly sockets = new Set<KeptSocket>();
+  private readonly keptNow = meter.createUpDownCounter('torpor.kept.websockets', {
+    description: 'The WebSockets that are kept for sleeping actors now.',
+    unit: '{connection}',
+  });
 
   constructor(
     private readonly changes: ActorChanges,
@@ -86,11 +91,13 @@ export class WebSocketKeeper {
     const leave = this.places.enter(stay.route.actor, () => socket.close(tooManyKept));
     if (!leave) return socket.close(tooManyKept);
     const stopListening = this.changes.listen(stay.route.actor, () => stay.look());
+    this.keptNow.add(1);
     try {
       socket.attach(await this.untilBack(stay));
     } catch (error) {
       socket.close(error);
     } finally {
+      this.keptNow.add(-1);
       stopListening();
       leave();
     }

@@ -69,7 +69,8 @@ describe('a request', () => {
     fallQuiet();
     expect([isIdle(), instance.activity.canYield]).toEqual([true, true]);
     instance.activity.touch();
-    expect(instance.activity.canYield).toBe(false);
+    expect([instance.activity.canYield, await instance.activity.drain(0)]).toEqual([false, false]);
+    expect(await instance.activity.drain(0, { runsOn: true })).toBe(true);
     fallQuiet();
     outbound.flows--;
     expect(isIdle()).toBe(false);

@@ -4,7 +4,7 @@ import { formatRef, present } from '#domain';
 import { hasCode, hasReason, messageOf } from '#errors';
 import { Background, Bus } from '#messaging';
 import { KeptConnectionService } from '#protocol';
-import { loggerFor } from '#telemetry';
+import { loggerFor, meter } from '#telemetry';
 import type { Instance } from '../instances/instance.js';
 import { WorkerConfig } from '../worker-config.js';
 import type { OpenConnections } from './open-connections.js';
@@ -23,7 +23,14 @@ export class Sleepers {
     private readonly bus: Bus,
     private readonly background: Background,
     private readonly config: WorkerConfig,
-  ) {}
+  ) {
+    meter
+      .createObservableUpDownCounter('torpor.kept.waiting_actors', {
+        description: 'The sleeping actors whose outbound connections this worker holds now.',
+        unit: '{actor}',
+      })
+      .addCallback((result) => result.observe(this.byCapture.size));
+  }
 
   /** For an actor that has been captured with the connections that were set aside. */
   hold(instance: Instance, captureId: string): void {

@@ -1,4 +1,5 @@
-import { endsWithin } from '#concurrency';
+import { endsWithin, pause } from '#concurrency';
+import { present } from '#domain';
 
 /** Up to this share of one core, an actor counts as idle. It lets a timer tick now and then. */
 const idleCpuShare = 0.03;
@@ -24,6 +25,8 @@ type Excuse = () => boolean;
 
 const drainCheckMs = 50;
 
+const isRecent = (time: number): boolean => performance.now() - time < shortRequestMs;
+
 /** What a running actor is doing: its requests in flight, both ways, and its use of the CPU. */
 export class Activity {
   private readonly requests = new Map<Request, number>();
@@ -37,17 +40,20 @@ export class Activity {
     return this.pressing.length > 0 || this.awaitsFirstRequest ? 0 : performance.now() - this.lastActiveAt;
   }
 
+  /** Without those that can stay open while it sleeps. */
   get requestCount(): number {
-    return this.requests.size;
+    return this.pressing.length;
   }
 
   /** Whether a suspend now would neither waste its wake nor wait for a long request. */
   get canYield(): boolean {
-    const { pressing } = this;
-    const isRecent = (time: number | undefined): boolean => performance.now() - (time ?? 0) < shortRequestMs;
-    // Work for a connection that stays open would stand still, and nothing might come to wake the actor.
-    if (pressing.length < this.requests.size && isRecent(this.lastActiveAt)) return false;
-    return !this.awaitsFirstRequest && pressing.every((request) => isRecent(this.requests.get(request)));
+    const areShort = this.pressing.every((request) => isRecent(present(this.requests.get(request))));
+    return areShort && !this.awaitsFirstRequest && !this.worksForKept;
+  }
+
+  /** Work for a connection that stays open would stand still in a sleep, and nothing might come to end that. */
+  private get worksForKept(): boolean {
+    return isRecent(this.lastActiveAt) && this.pressing.length < this.requests.size;
   }
 
   /** The requests that keep it awake. */
@@ -108,15 +114,16 @@ export class Activity {
   }
 
   /** Whether the requests in flight end within the time, or come to where they can stay open. */
-  async drain(limitMs: number): Promise<boolean> {
+  async drain(limitMs: number, { runsOn } = { runsOn: false }): Promise<boolean> {
     for (const request of this.requests.keys()) request.windUp?.();
     const giveUpAt = performance.now() + limitMs;
-    for (let { pressing } = this; pressing.length > 0; { pressing } = this) {
-      const leftMs = giveUpAt - performance.now();
-      if (leftMs <= 0) return false;
-      await endsWithin(Promise.all(pressing.map(({ ended }) => ended)), Math.min(leftMs, drainCheckMs));
+    for (;;) {
+      const ends = this.pressing.map(({ ended }) => ended);
+      if (ends.length === 0 && (runsOn || !this.worksForKept)) return true;
+      const waitMs = Math.min(giveUpAt - performance.now(), drainCheckMs);
+      if (waitMs <= 0) return false;
+      await (ends.length > 0 ? endsWithin(Promise.all(ends), waitMs) : pause(waitMs));
     }
-    return true;
   }
 
   cutAll(): void {

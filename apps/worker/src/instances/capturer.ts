@@ -144,7 +144,9 @@ export class Capturer {
     // One that has been stopped will answer nothing more.
     const waitMs = instance.diskStop ? 0 : drainLimitMs;
     try {
-      const drained = await activity.drain(spareRequests ? shortRequestMs : waitMs);
+      const drained = await activity.drain(spareRequests ? shortRequestMs : waitMs, {
+        runsOn: request.keepRunning,
+      });
       if (instance.signal.aborted || (!drained && spareRequests)) return busy;
       await activity.dismissAll();
       await connections.setAside(request.captureId);

@@ -28,7 +28,9 @@ export class IdleWatch implements OnApplicationBootstrap {
   onApplicationBootstrap(): void {
     this.background.every('The idle watch', checkIntervalMs, async () => {
       for (const instance of this.instances.all()) {
-        if (instance.phase !== 'running' || this.beingChecked.has(instance)) continue;
+        // A save waits for the CPU to rest, if connections are to stay open.
+        const isWatched = instance.phase === 'running' || instance.phase === 'capturing';
+        if (!isWatched || this.beingChecked.has(instance)) continue;
         this.beingChecked.add(instance);
         void this.check(instance)
           .catch((err: unknown) => {

@@ -2,6 +2,7 @@ import type * as pb from '#protocol';
 import { type ActorRecord, ActorState, SleepCause } from '#protocol';
 import { formatRef, identityOf, present } from '../kind.js';
 import { holdStory } from './hold.js';
+import { keptConnectionsOf } from './kept-connections.js';
 import { diskLimitReason } from './max-disk.js';
 import { holderOf } from './placement.js';
 import { recoveryLimit } from './recovery.js';
@@ -88,7 +89,7 @@ function whyAsleep(actor: ActorRecord, { atespace, obstacle }: Circumstances): E
   if (held) return because('HELD', `It cannot wake: ${held}`);
   if (obstacle?.waiting) return because('WAITING', obstacle.text);
   if (obstacle) return because('WAKE_REFUSED', `Its last wake was refused. ${obstacle.text}`);
-  const next = actor.bootsAfresh ? 'The next request boots it afresh.' : 'The next request wakes it.';
+  const next = actor.bootsAfresh ? 'The next request boots it afresh.' : whatWakes(actor);
   if (actor.epoch === 0) return because('NEVER_WOKEN', `It has not run yet. ${next}`);
   if (actor.state === ActorState.PAUSED)
     return because('ASLEEP', `It is paused on the disk of the worker "${holderOf(actor)}". ${next}`);
@@ -97,6 +98,14 @@ function whyAsleep(actor: ActorRecord, { atespace, obstacle }: Circumstances): E
     cause === SleepCause.MAX_AWAKE ? 'MAX_AWAKE' : 'ASLEEP',
     `It is suspended${sleepStories[cause]}. ${next}`,
   );
+}
+
+function whatWakes(actor: ActorRecord): string {
+  const kept = keptConnectionsOf(actor);
+  if (!kept) return 'The next request wakes it.';
+  return kept.outbound
+    ? `It waits for an answer, on the worker "${kept.worker}". That or the next request wakes it.`
+    : 'It fell asleep with WebSockets open. The next message or request wakes it.';
 }
 
 function wayOutOfCrash(actor: ActorRecord, { template, atespace }: Circumstances): string {
