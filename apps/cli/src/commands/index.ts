@@ -3,6 +3,7 @@ import { registerActorLogCommands } from '../actor-logs/index.js';
 import { registerAuditCommands } from '../audit/index.js';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
+import { registerInsideCommands } from '../inside/index.js';
 import { registerLogCommands } from '../log/index.js';
 import { registerTimelineCommands } from '../timeline/index.js';
 import { registerAccessCommands } from './access-commands.js';
@@ -48,6 +49,7 @@ export async function registerClientCommands(program: Command, words: string[]):
   );
   registerTimelineCommands(program, verbCommands.get('history') as Command);
   registerActorLogCommands(program);
+  registerInsideCommands(program);
   registerImageCommands(program);
   registerRegistryCommands(program);
   registerAccessCommands(program);

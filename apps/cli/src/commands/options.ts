@@ -28,16 +28,17 @@ export function addGlobalOptions(program: Command): void {
     .option('--trace', 'have the server trace this command, and print the trace id');
 }
 
+const callTimeout = (): Option =>
+  new Option('--timeout <time>', 'how long a call or a wait may take')
+    .argParser(parseTime)
+    .default(600_000, '10m');
+
 /** For a command that calls a server. */
-export const withClientOptions = (command: Command): Command =>
+export const withClientOptions = (command: Command, timeout = callTimeout()): Command =>
   command
     .configureHelp({ showGlobalOptions: true })
     .option('--data <directory>', 'the data directory of a local Torpor (default: TORPOR_DATA)')
-    .addOption(
-      new Option('--timeout <time>', 'how long a call or a wait may take')
-        .argParser(parseTime)
-        .default(600_000, '10m'),
-    );
+    .addOption(timeout);
 
 export const fileOption = (): Option =>
   new Option('-f, --file <file>', 'a YAML or JSON manifest, or "-" for standard input')
