@@ -125,6 +125,7 @@ function returnedTo(actor: ActorRecord, content: pb.PointContent): ActorRecord {
     capture: undefined,
     crash: undefined,
     crashReason: '',
+    keptConnections: undefined,
     recoveries: 0,
     unfitCpus: [],
   };
