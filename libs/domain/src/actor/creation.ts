@@ -4,6 +4,8 @@ import * as pb from '#protocol';
 import { checkNameIsFree, isVisible, preconditionFailed, recordFailure } from '../failures.js';
 import { formatRef, present, refOf } from '../kind.js';
 import { goldenAtespace, isGoldenActor } from '../template/golden.js';
+import { checkCanBeCreated } from '../volume/bindings.js';
+import { type Offer } from '../volume/definition.js';
 import { type ActorEvent, actorKind } from './actor-kind.js';
 import { pin, templateMissing } from './definition.js';
 import { isPinned } from './settings.js';
@@ -15,12 +17,14 @@ export type CreateCommand = {
   /** The record under the name of `actor.sourceTag`, if that is set. */
   sourceTag?: pb.TagRecord;
   goldenTag?: pb.TagRecord;
+  /** Needed if the template has external volumes. */
+  offer?: Offer;
 };
 
 export function reserve(current: pb.ActorRecord | undefined, command: CreateCommand): ActorEvent[] {
   const { actor, uid, template, goldenTag } = command;
   if (!isVisible(template)) throw templateMissing(refOf(actor.actorTemplate));
-  checkVolumes(present(template.spec));
+  checkCanBeCreated(actor, present(template.spec), command.offer);
   const snapshot = actor.sourceTag && borrow(actor, template, command.sourceTag);
   checkNameIsFree(actorKind, current);
 
@@ -82,13 +86,4 @@ function borrow(
     );
   }
   return present(tag.snapshot);
-}
-
-function checkVolumes({ volumes }: pb.ActorTemplate): void {
-  const external = volumes.find((volume) => volume.externalVolumeTemplate)?.externalVolumeTemplate;
-  if (!external) return;
-  throw preconditionFailed(
-    'STORAGE_CLASS_MISSING',
-    `actor_template: there is no storage class "${external.storageClassName}". Use a durable_dir volume instead.`,
-  );
 }
