@@ -13,6 +13,8 @@ import { remark, say } from '../output/terminal.js';
 const labelOf = (point: pb.Point | undefined): string =>
   `point ${point?.id}${point?.name ? ` (${point.name})` : ''}`;
 
+const hasVolumes = (actor: pb.Actor | undefined): boolean => Boolean(actor?.status?.actorVolumes.length);
+
 async function print<Schema extends DescMessage>(
   { format }: Session,
   schema: Schema,
@@ -40,6 +42,7 @@ export const rewind = run<Flags & { to: string; note?: string }>(async (session,
     `actor ${nameOf(actor)} rewound to ${labelOf(response.point)}`,
   ]);
   if (!session.format) remark(`To undo this: torpor rewind ${nameOf(actor)} --to ${response.undoPoint}`);
+  if (hasVolumes(response.actor)) remark('Its external volumes are not rewound, and stay as they are.');
   if (response.wakeFailure) remark(`warning: It is not running again. ${response.wakeFailure.message}`);
 });
 
@@ -64,6 +67,8 @@ export const fork = run<Flags & { at?: string; count?: number }>(
     const source = `${labelOf(response.point)} of ${nameOf(actor)}`;
     const lines = response.actors.map(({ metadata }) => `actor ${nameOf(metadata)} forked from ${source}`);
     await print(session, pb.ForkActorResponseSchema, response, lines);
+    if (hasVolumes(response.actors[0]))
+      remark('External volumes are not copied: a fork gets new, empty ones.');
     if (response.point?.scope !== pb.SnapshotContentScope.FULL) return;
     remark(
       "warning: A fork has its source's memory, and so shares its random state: both will make the same " +
