@@ -300,6 +300,10 @@ describe('a purge', () => {
     await control.suspendActor({ actor: own('asleep') });
     await site.api.timeline.checkpointActor({ actor: own('asleep'), note: marker });
     await control.pauseActor({ actor: own('paused') });
+    await site.api.operations.startOperation({
+      atespace,
+      spec: { all: true, action: { case: 'release', value: {} } },
+    });
     await control.createTag({
       tag: { metadata: own('saved'), sourceActor: own('asleep'), scope: TagScope.ATESPACE },
     });

@@ -10,7 +10,7 @@ import { ActorsController } from './actors.controller.js';
 import { AtespaceDeletion } from './atespace-deletion.js';
 import { AtespacesController } from './atespaces.controller.js';
 import { EgressController } from './egress.controller.js';
-import { LabelsController } from './fleets/labels.controller.js';
+import { fleetControllers, fleetProviders } from './fleets/index.js';
 import { GoldenBuilder } from './golden/golden-builder.js';
 import { GoldenBuilds } from './golden/golden-builds.js';
 import { GoldenCleanup } from './golden/golden-cleanup.js';
@@ -52,6 +52,8 @@ import { TimelineController } from './timeline/timeline.controller.js';
 import { TimerDefinitions } from './timers/timer-definitions.js';
 import { TimerFirings } from './timers/timer-firings.js';
 import { TimersController } from './timers/timers.controller.js';
+import { MeteringController } from './usage/metering.controller.js';
+import { StorageLevels } from './usage/storage-levels.js';
 import { volumeControllers, volumeProviders } from './volumes/index.js';
 
 @Module({
@@ -60,9 +62,10 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     ActorsController,
     AtespacesController,
     EgressController,
-    LabelsController,
     KeptConnectionsController,
+    ...fleetControllers,
     LifecycleController,
+    MeteringController,
     OperatorController,
     OutputController,
     PurgeController,
@@ -83,6 +86,7 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     Descriptions,
     Evictions,
     Forks,
+    ...fleetProviders,
     GoldenBuilder,
     GoldenBuilds,
     GoldenCleanup,
@@ -100,6 +104,7 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     Resumes,
     Rewinds,
     Steps,
+    StorageLevels,
     StorageMeter,
     TimerDefinitions,
     TimerFirings,

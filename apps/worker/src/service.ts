@@ -38,13 +38,14 @@ import { Runtimes } from './storage/runtimes.js';
 import { SnapshotCache } from './storage/snapshot-cache.js';
 import { SnapshotKeys } from './storage/snapshot-keys.js';
 import { Uploader } from './storage/uploader.js';
+import { MeteringController } from './usage/metering.controller.js';
 import { VolumesController, volumeProviders } from './volumes/index.js';
 import { workerCertificate } from './worker-certificate.js';
 import { WorkerConfig } from './worker-config.js';
 
 @Module({
   imports: [MessagingModule.register(() => workerAddress(new WorkerConfig().name))],
-  controllers: [AgentController, LeaseController, VolumesController],
+  controllers: [AgentController, LeaseController, MeteringController, VolumesController],
   providers: [
     Adoption,
     Agent,
@@ -98,5 +99,9 @@ export const service: ServiceDefinition = {
   module: WorkerModule,
   transport: NatsTransport,
   afterStart: (app) => app.get(Agent).join(),
-  beforeStop: (app) => app.get(Agent).leave(),
+  beforeStop: (app) =>
+    app
+      .get(Agent)
+      .leave()
+      .finally(() => app.get(MeteringController).close()),
 };

@@ -17,7 +17,16 @@ import { readVariables } from '#service-host';
 import { prepareDirectory } from './storage/directory-format.js';
 
 type Folder =
-  'sandboxes' | 'images' | 'runtimes' | 'actors' | 'volumes' | 'captures' | 'cache' | 'handover' | 'trust';
+  | 'sandboxes'
+  | 'images'
+  | 'runtimes'
+  | 'actors'
+  | 'volumes'
+  | 'captures'
+  | 'cache'
+  | 'handover'
+  | 'trust'
+  | 'usage';
 
 const mebibyte = 1024 * 1024;
 

@@ -23,6 +23,7 @@ export const builtInPolicies: ReadonlyMap<string, { description: string; grants:
         reading,
         everywhere('actor', [...writing, 'invoke', 'exec', 'download', 'upload']),
         everywhere('egress-policy', writing),
+        everywhere('operation', writing),
         everywhere('timer', writing),
         ...(['actor', 'template'] as const).map((resource) => everywhere(resource, ['logs'])),
         everywhere('volume', [...writing, 'use']),

@@ -5,6 +5,8 @@ import { erasureKind } from './atespace/erasure-kind.js';
 import { backupKind } from './backup/backup-kind.js';
 import { imageKind, registryKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
+import { meterKind } from './meter/meter-kind.js';
+import { operationKind } from './operation/operation-kind.js';
 import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
 import { pointKind } from './timeline/point-kind.js';
@@ -24,6 +26,7 @@ export const allKinds: readonly Kind[] = [
   storageClassKind,
   volumeKind,
   volumeSnapshotKind,
+  operationKind,
   secretKind,
   configMapKind,
   registryKind,
@@ -37,6 +40,7 @@ export const allKinds: readonly Kind[] = [
   imageKind,
   uploadKind,
   sweepKind,
+  meterKind,
   backupKind,
   erasureKind,
 ];

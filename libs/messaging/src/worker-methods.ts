@@ -19,6 +19,7 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.OutputService.method.appendOutput,
   pb.KeptConnectionService.method.wakeForConnection,
   pb.KeptConnectionService.method.reportConnectionsLost,
+  pb.MeteringService.method.reportMeter,
   pb.ImageSupplyService.method.supplyImage,
   pb.MountService.method.getMountedFiles,
   pb.SnapshotKeyService.method.getStartKeys,

@@ -1,12 +1,35 @@
+import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
-import { type ActorEvent, actorKind, formatRef, withLabels } from '#domain';
-import { EventLog, LogReader, Resources } from '#event-store';
+import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import {
+  type ActorEvent,
+  actorKind,
+  atespaceKind,
+  atespaces,
+  expireMeter,
+  formatRef,
+  globalRef,
+  hourMs,
+  meterKind,
+  readMeter,
+  withLabels,
+} from '#domain';
+import { Bookmark, EventLog, LogReader, Resources, Retention } from '#event-store';
 import { Background, Nats } from '#messaging';
 import * as pb from '#protocol';
 import { collect, never, startServers, type TestServers } from '#test-harness';
 import { catalogProjection } from './catalog/catalog-projection.js';
 import { Database } from './database.js';
-import { actorListing, Catalog, ProjectedRows, Replays, Usage, wrongColumns } from './index.js';
+import {
+  Accounts,
+  actorListing,
+  Catalog,
+  Meters,
+  ProjectedRows,
+  Replays,
+  Usage,
+  wrongColumns,
+} from './index.js';
 import { ProjectionAccess } from './projection-access.js';
 
 let servers: TestServers<'nats' | 'postgres'>;
@@ -16,13 +39,15 @@ let resources: Resources;
 let access: ProjectionAccess;
 let catalog: Catalog;
 let replays: Replays;
+let log: EventLog;
+let retention: Retention;
 const background = new Background();
 
 beforeAll(async () => {
   servers = await startServers(['nats', 'postgres']);
   nats = await Nats.connect(servers.nats);
   database = new Database(servers.postgres);
-  const log = await EventLog.open(nats);
+  log = await EventLog.open(nats);
   const reader = new LogReader(log, nats);
   access = new ProjectionAccess(database, log, reader, background);
   [resources, catalog, replays] = [
@@ -30,6 +55,7 @@ beforeAll(async () => {
     new Catalog(access),
     new Replays(database, log, reader),
   ];
+  retention = new Retention(log, reader);
   catalog.onApplicationBootstrap();
 });
 afterAll(async () => {
@@ -130,4 +156,113 @@ it('counts what each atespace stores, and a snapshot that two actors share once'
   }
   const stored = await new Usage(access).storedBytesOfEach(['one', 'two', 'none']);
   expect(Object.fromEntries(stored)).toEqual({ one: 105n, two: 100n });
+});
+
+describe('usage', () => {
+  const at = (hours: number) => Date.UTC(2030, 0, 1) + hours * hourMs;
+  const uidOf = (digit: number) => `${digit}0000000-0000-4000-8000-000000000000`;
+  const [gone, shop, zoo] = [
+    ['shop', 1],
+    ['shop', 2],
+    ['zoo', 3],
+  ].map(([atespace, digit]) => ({ atespace, atespaceUid: uidOf(digit) }));
+
+  async function read(hours: number, worker: string, lines: object[], id: string = randomUUID()) {
+    const reading = {
+      id,
+      worker,
+      time: timestampFromMs(at(hours)),
+      lines: lines.map((line) => create(pb.MeterLineSchema, line)),
+    };
+    await resources.execute(meterKind, globalRef(id), (meter) => readMeter(meter, reading));
+    return id;
+  }
+
+  const page = (since: number, until: number, query = {}) =>
+    new Accounts(catalog, new Meters(access)).page(
+      { since: at(since), until: at(until) },
+      { within: '*', limit: 10, ...query },
+    );
+  const ofShop = async (since: number, until: number) =>
+    (await page(since, until)).records.find(({ uid }) => uid === shop.atespaceUid);
+
+  beforeAll(async () => {
+    for (const { atespace, atespaceUid: uid } of [shop, zoo]) {
+      await resources.execute(atespaceKind, globalRef(atespace), (state) =>
+        atespaces.createAtespace(state, { ...globalRef(atespace), uid }),
+      );
+    }
+    const id = await read(0, 'w1', [{ ...shop, awakeMs: 1000, cpuMs: 10 }]);
+    for (const awakeMs of [3000, 3000, 2000])
+      await read(
+        0,
+        'w1',
+        [
+          { ...shop, awakeMs, cpuMs: 30 },
+          { ...gone, awakeMs: 7 },
+        ],
+        id,
+      );
+    await read(0, 'w2', [{ ...shop, awakeMs: 500, cpuMs: 5 }]);
+    await read(1, 'w1', [{ ...shop, awakeMs: 100, cpuMs: 1 }]);
+    for (const [hours, storedBytes] of [
+      [-100, 10n],
+      [0.5, 100n],
+      [0.5, 100n],
+      [0.75, 100n],
+      [3, 0n],
+    ])
+      await read(hours, '', [{ ...shop, storedBytes }]);
+  });
+
+  it('counts a reading once, however often or late it comes, and each hour in one period', async () => {
+    expect(await ofShop(0, 1)).toMatchObject({
+      awakeMs: 3500,
+      cpuMs: 35,
+      storedByteHours: 55,
+      storedBytes: 100,
+    });
+    expect(await ofShop(1, 2)).toMatchObject({
+      awakeMs: 100,
+      cpuMs: 1,
+      storedByteHours: 100,
+      storedBytes: 100,
+    });
+    expect(await ofShop(0, 9)).toMatchObject({
+      awakeMs: 3600,
+      cpuMs: 36,
+      storedByteHours: 255,
+      storedBytes: 0,
+    });
+    expect(await ofShop(-2, 0)).toMatchObject({ awakeMs: 0, storedByteHours: 20, storedBytes: 10 });
+  });
+
+  it('keeps a deleted atespace apart from the next of its name, on any page', async () => {
+    const seen = [];
+    for (let next = { more: true, records: [] }; next.more; seen.push(...next.records))
+      next = await page(0, 1, { limit: 1, after: seen.at(-1) });
+    expect(seen.map(({ name, deleted, awakeMs }) => [name, deleted, awakeMs])).toEqual([
+      ['shop', true, 7],
+      ['shop', false, 3500],
+      ['zoo', false, 0],
+    ]);
+    expect((await page(0, 1, { within: ['zoo'] })).records).toMatchObject([{ name: 'zoo' }]);
+  });
+
+  it('forgets a meter that has expired', async () => {
+    const id = await read(20, 'w1', [{ ...shop, awakeMs: 5 }]);
+    expect(await ofShop(20, 21)).toMatchObject({ awakeMs: 5 });
+    await resources.change(meterKind, globalRef(id), expireMeter);
+    expect(await ofShop(20, 21)).toMatchObject({ awakeMs: 0 });
+  });
+
+  it('is rebuilt the same from a log whose history is gone', async () => {
+    const before = await page(0, 9);
+    // As its writer does within a few seconds.
+    await Bookmark.lasting(log.notes, 'catalog').set(await log.lastSequence());
+    expect((await retention.trim(new Date(), never)).removed).toBeGreaterThan(0);
+    await database.orm.em.fork().execute('delete from meter_line');
+    expect(await correctedByReplay()).toBe(9);
+    expect(await page(0, 9)).toEqual(before);
+  });
 });

@@ -1,9 +1,13 @@
 export * from './audit/audit-index.js';
 export type { AuditPlace, Tenure } from './audit/audit-queries.js';
+export * from './catalog/accounts.js';
 export * from './catalog/belongings.js';
 export * from './catalog/catalog.js';
 export * from './catalog/kept-points.js';
 export * from './catalog/listings.js';
+export * from './catalog/meter-listing.js';
+export * from './catalog/meters.js';
+export * from './catalog/operation-listing.js';
 export { pointListing } from './catalog/point-listing.js';
 export * from './catalog/usage.js';
 export * from './holds/holds.js';

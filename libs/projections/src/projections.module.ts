@@ -1,9 +1,11 @@
 import { Module } from '@nestjs/common';
 import { readVariable } from '#service-host';
 import { AuditIndex } from './audit/audit-index.js';
+import { Accounts } from './catalog/accounts.js';
 import { Belongings } from './catalog/belongings.js';
 import { Catalog } from './catalog/catalog.js';
 import { KeptPoints } from './catalog/kept-points.js';
+import { Meters } from './catalog/meters.js';
 import { Usage } from './catalog/usage.js';
 import { Database } from './database.js';
 import { Holds } from './holds/holds.js';
@@ -26,8 +28,8 @@ class DatabaseModule {}
 
 @Module({
   imports: [DatabaseModule],
-  providers: [Belongings, Catalog, KeptPoints, TimerIndex, Usage],
-  exports: [Belongings, Catalog, KeptPoints, TimerIndex, Usage],
+  providers: [Accounts, Belongings, Catalog, KeptPoints, Meters, TimerIndex, Usage],
+  exports: [Accounts, Belongings, Catalog, KeptPoints, Meters, TimerIndex, Usage],
 })
 export class CatalogModule {}
 

@@ -11,6 +11,7 @@ import {
   FleetService,
   ImageService,
   LogService,
+  OperationService,
   OperatorService,
   PurgeService,
   QuotaService,
@@ -23,6 +24,7 @@ import {
   StorageService,
   TimelineService,
   TimerService,
+  UsageService,
   VolumeService,
   WatchService,
   WebhookService,
@@ -38,6 +40,8 @@ export type TorporClient = {
   exec: Client<typeof ExecService>;
   files: Client<typeof FileService>;
   access: Client<typeof AccessService>;
+  usage: Client<typeof UsageService>;
+  operations: Client<typeof OperationService>;
   fleets: Client<typeof FleetService>;
   settings: Client<typeof SettingsService>;
   timers: Client<typeof TimerService>;
@@ -72,6 +76,8 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     exec: createClient(ExecService, transport),
     files: createClient(FileService, transport),
     access: createClient(AccessService, transport),
+    usage: createClient(UsageService, transport),
+    operations: createClient(OperationService, transport),
     fleets: createClient(FleetService, transport),
     settings: createClient(SettingsService, transport),
     timers: createClient(TimerService, transport),

@@ -87,6 +87,7 @@ export class Steps {
       leaseId: actor.placement?.lease?.id,
       template: actor.template,
       idle: idlePolicyOf(actor, template, this.quotas.ceilingOf(payer)),
+      payer: payer && identityOf(payer),
       beyondQuota: await this.quotas.isBeyondQuota(actor, payer),
       hasMounts: mountingsOf(actor, template).length > 0,
       keptConnections: keptConnectionsOf(actor)?.captureId,

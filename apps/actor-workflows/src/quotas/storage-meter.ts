@@ -19,6 +19,7 @@ import { Reactions, Resources } from '#event-store';
 import { Background, systemPrincipal, withCallContext } from '#messaging';
 import { Usage } from '#projections';
 import { Quotas } from '#quotas';
+import { StorageLevels } from '../usage/storage-levels.js';
 
 /** The events after which an atespace may store more or less than before. */
 const changes: [Kind, string[]][] = [
@@ -51,6 +52,7 @@ export class StorageMeter implements OnApplicationBootstrap {
     private readonly reactions: Reactions,
     private readonly quotas: Quotas,
     private readonly usage: Usage,
+    private readonly levels: StorageLevels,
     private readonly background: Background,
   ) {}
 
@@ -69,6 +71,7 @@ export class StorageMeter implements OnApplicationBootstrap {
 
   /** Resolves when a measurement that began after this call has been recorded. Many calls share one. */
   measureSoon(name: string): Promise<void> {
+    this.levels.noteChange(name);
     const coming = this.coming.get(name) ?? this.schedule(name);
     this.coming.set(name, coming);
     return coming;

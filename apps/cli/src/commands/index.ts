@@ -4,6 +4,7 @@ import { registerAuditCommands } from '../audit/index.js';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
 import { registerInsideCommands } from '../inside/index.js';
+import { registerFleetCommands } from '../fleets/index.js';
 import { registerLogCommands } from '../log/index.js';
 import { registerTimelineCommands } from '../timeline/index.js';
 import { registerAccessCommands } from './access-commands.js';
@@ -54,6 +55,7 @@ export async function registerClientCommands(program: Command, words: string[]):
   registerRegistryCommands(program);
   registerAccessCommands(program);
   registerAuditCommands(program);
+  registerFleetCommands(program);
   registerGc(program);
   registerStatusCommands(program);
   registerKeysCommands(program);

@@ -10,13 +10,13 @@ export function parseRef(text: string, defaultAtespace = ''): Ref {
 
 /** The resource that an argument names, given the value of -a. */
 export function targetOf(
-  { noun, scoped }: Pick<Kind, 'noun' | 'scoped'>,
+  { noun, scoped, mayBeGlobal }: Pick<Kind, 'noun' | 'scoped' | 'mayBeGlobal'>,
   text: string,
   atespace?: string,
 ): Ref {
   if (!scoped) return { atespace: '', name: text };
   const ref = parseRef(text, atespace);
-  if (!ref.atespace) {
+  if (!ref.atespace && !mayBeGlobal) {
     throw badInput(`Say which atespace ${noun} "${text}" is in: write ATESPACE/${text}, or add -a ATESPACE.`);
   }
   if (atespace && ref.atespace !== atespace) {

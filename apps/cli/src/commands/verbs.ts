@@ -25,6 +25,12 @@ export const verbs = {
     example: 'hold actor shop/alice --reason "runs amok"',
   },
   release: { summary: 'lift a hold', example: 'release actor shop/alice' },
+  halt: { summary: 'stop a bulk verb or an upgrade', example: 'halt operation shop/upgrade-3f9c0d1e' },
+  continue: { summary: 'go on with a halted operation', example: 'continue operation shop/upgrade-3f9c0d1e' },
+  undo: {
+    summary: 'rewind the actors that an upgrade moved',
+    example: 'undo operation shop/upgrade-3f9c0d1e',
+  },
   attach: { summary: 'give a user a policy', example: 'attach policy readwrite --user alice -a shop' },
   detach: { summary: 'take a policy from a user', example: 'detach policy readwrite --user alice -a shop' },
   revoke: { summary: 'end a token at once', example: 'revoke token 3f9c0d1e2a4b5c6d' },

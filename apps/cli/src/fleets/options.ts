@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 
 export const filterOptions = {
   selector: [
@@ -17,3 +17,21 @@ export function withFilterOptions(command: Command, except?: keyof typeof filter
     if (name !== except) command.option(flags, `only the actors ${which}`);
   return command;
 }
+
+export function parseCount(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number.');
+}
+
+export const detachOption = (): Option =>
+  new Option('--detach', 'return at once, and let it run on the server');
+
+export const yesOption = (): Option => new Option('-y, --yes', 'do not ask first, even on a terminal');
+
+export const withOperationOptions = (command: Command): Command =>
+  command
+    .addOption(new Option('-A, --all-atespaces', 'select in every atespace').conflicts('atespace'))
+    .option('--dry-run', 'only say what would happen to the selected actors')
+    .option('--concurrency <count>', 'how many of them to work on at once, up to 64 (default: 8)', parseCount)
+    .option('--max-failures <count>', 'halt once more of them than this have failed', parseCount)
+    .addOption(detachOption());

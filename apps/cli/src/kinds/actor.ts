@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { create, type JsonObject, toJson } from '@bufbuild/protobuf';
 import { labeled, present, unlabeled } from '#domain';
 import {
-  type Actor,
   ActorState,
   CreateLabeledActorRequestSchema,
   DescribeActorResponseSchema,
@@ -15,7 +14,7 @@ import {
 import type { TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
-import { formatLabels, parseLabelChanges, parseLabels } from '../commands/labels.js';
+import { formatLabels, parseLabels } from '../commands/labels.js';
 import { parseRef, refOf, targetOf } from '../commands/names.js';
 import { repeatedOption } from '../commands/options.js';
 import { retryingConflicts } from '../commands/retry.js';
@@ -24,7 +23,7 @@ import type { Flags, Session } from '../commands/session.js';
 import { addSearch, searchActors } from '../fleets/search.js';
 import { formatDescription } from '../output/description.js';
 import { printDocument } from '../output/resources.js';
-import { addHoldCommands } from './hold-commands.js';
+import { addActorVerbs } from './actor-verbs.js';
 import { nameOf, type Ref, type Writable } from './kind.js';
 
 type ActorFlags = Flags & {
@@ -70,25 +69,6 @@ async function converge(client: TorporClient, wanted: LabeledActor): Promise<Lab
     .actor;
 }
 
-/** For the answers of methods that know no labels. */
-const shown = (answer: Actor | undefined): LabeledActor | undefined => answer && labeled(answer);
-
-const isLabelChange = (word: string): boolean => /=|-$/.test(word);
-
-const labelActors = run(async (session, words) => {
-  const refs = words
-    .filter((word) => !isLabelChange(word))
-    .map((name) => targetOf(actor, name, session.flags.atespace));
-  const change = parseLabelChanges(words.filter(isLabelChange));
-  if (refs.length === words.length)
-    throw badInput('Say what to change: key=value sets a label, and key- removes one.');
-  if (refs.length === 0) throw badInput('Name an actor.');
-  for (const ref of refs) {
-    const answer = await session.client.fleets.labelActor({ actor: ref, change });
-    await session.report(actor, ref, answer.changed ? 'labeled' : 'unchanged', answer.actor);
-  }
-});
-
 function updateActor(
   { client, flags: { template, selector } }: Session<ActorFlags>,
   ref: Ref,
@@ -110,13 +90,6 @@ async function describe({ client, flags, format }: Session, [name = '']: string[
   else process.stdout.write(formatDescription(description));
 }
 
-const lifecycle = [
-  ['resume', 'resumeActor', 'is running'],
-  ['suspend', 'suspendActor', 'is suspended'],
-  ['pause', 'pauseActor', 'is paused'],
-  ['revert', 'revertActor', 'reverted, and is suspended'],
-] as const;
-
 export const actor: Writable<LabeledActor> = {
   schema: LabeledActorSchema,
   documentKind: 'Actor',
@@ -132,7 +105,7 @@ export const actor: Writable<LabeledActor> = {
   trouble: ({ status }) => status?.crash?.message,
   get: async ({ fleets }, actor) => (await fleets.getLabeledActor({ actor })).actor,
   delete: async ({ control }, actor, { anyState }: ActorFlags) =>
-    shown(await control.deleteActor({ actor, anyState })),
+    labeled(await control.deleteActor({ actor, anyState })),
   list: { key: 'actors', items: searchActors },
   manifest: {
     request: CreateLabeledActorRequestSchema,
@@ -143,10 +116,6 @@ export const actor: Writable<LabeledActor> = {
   },
   commands(on) {
     addSearch(on('get'), actor);
-    on('label')
-      .argument('<word...>', 'names, then key=value to set a label, or key- to remove one')
-      .addHelpText('after', examples('label actor shop/alice tier=gold trial-'))
-      .action(labelActors);
     on('create')
       .argument('<name...>')
       .requiredOption('--template <[atespace/]name>', 'what it runs')
@@ -167,34 +136,10 @@ export const actor: Writable<LabeledActor> = {
       .option('--selector <key=value,...>', 'replaces its worker selector; "" removes it')
       .addHelpText('after', examples('update actor shop/alice --template basket-v2'))
       .action(eachNamed(actor, 'updated', updateActor));
-    on('delete').option('--any-state', 'delete it even if it is not suspended or crashed');
-    on('restart')
-      .argument('<name...>')
-      .addHelpText('after', examples('restart actor shop/alice'))
-      .action(
-        eachNamed(actor, 'restarted', async ({ client }, ref) =>
-          shown((await client.operator.restartActor({ actor: ref })).actor),
-        ),
-      );
     on('describe')
       .argument('<name>')
       .addHelpText('after', examples('describe actor shop/alice'))
       .action(run(describe));
-    addHoldCommands(on, actor, {
-      example: 'shop/alice',
-      hold: async ({ operator }, ref, reason) =>
-        shown((await operator.holdActor({ actor: ref, reason })).actor),
-      release: async ({ operator }, ref) => shown((await operator.releaseActor({ actor: ref })).actor),
-    });
-    for (const [verb, method, outcome] of lifecycle) {
-      on(verb)
-        .argument('<name...>')
-        .addHelpText('after', examples(`${verb} actor shop/alice`, `${verb} actors alice bob -a shop`))
-        .action(
-          eachNamed(actor, outcome, async ({ client }, ref) =>
-            shown((await client.control[method]({ actor: ref })).actor),
-          ),
-        );
-    }
+    addActorVerbs(on, actor);
   },
 };

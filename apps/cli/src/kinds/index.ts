@@ -4,6 +4,7 @@ import { atespace } from './atespace.js';
 import { configMap } from './config-map.js';
 import { egressPolicy } from './egress-policy.js';
 import type { Kind, Writable } from './kind.js';
+import { operation } from './operation.js';
 import { policy } from './policy.js';
 import { quota } from './quota.js';
 import { secret } from './secret.js';
@@ -35,6 +36,7 @@ export const kinds: Kind[] = [
   tag,
   timer,
   egressPolicy,
+  operation,
   worker,
   policy,
   user,

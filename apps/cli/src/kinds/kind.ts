@@ -12,7 +12,8 @@ export type Ref = { atespace: string; name: string };
 
 export const nameOf = (ref?: Ref): string => [ref?.atespace, ref?.name].filter(Boolean).join('/');
 
-export const documentKindOf = ({ documentKind, schema }: Kind): string => documentKind ?? schema.name;
+export const documentKindOf = ({ documentKind, schema }: Pick<Kind, 'documentKind' | 'schema'>): string =>
+  documentKind ?? schema.name;
 
 /** How a kind is made from a manifest, and kept equal to it. */
 export interface ManifestSupport<R extends Resource> {
@@ -39,6 +40,8 @@ export interface Kind<R extends Resource = Resource> {
   summary: string;
   /** Whether it lives in an atespace. */
   scoped: boolean;
+  /** Though scoped, one may have no atespace. */
+  mayBeGlobal?: true;
   /** Besides those that every table has. Declared as methods are, so that any kind is a Kind<Resource>. */
   columns: Record<string, { cell(resource: R): string | number | undefined }['cell']>;
   /** What went wrong with it, which is printed below its table. */

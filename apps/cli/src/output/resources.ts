@@ -5,7 +5,7 @@ import { escapeControls, remark } from './terminal.js';
 import { formatAge } from './units.js';
 
 /** The resource as `apply -f` and `create -f` read it. */
-export const documentOf = (kind: Kind, resource: Resource): JsonObject => ({
+export const documentOf = (kind: Pick<Kind, 'documentKind' | 'schema'>, resource: Resource): JsonObject => ({
   kind: documentKindOf(kind),
   ...(toJson(kind.schema, resource) as JsonObject),
 });

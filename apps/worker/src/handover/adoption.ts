@@ -109,6 +109,7 @@ export class Adoption implements OnApplicationBootstrap {
     holdsPipes = true;
     const instance = new Instance(actor, epoch, directory, booking, policy);
     Object.assign(instance, { sandbox, frozen, provenance: record.provenance, phase: 'running' });
+    instance.payer = record.payer;
     instance.wokeAt = record.wokeAt ?? instance.wokeAt;
     instance.volumes = record.volumes;
     for (const [name, verdict] of record.verdicts) instance.settled.set(name, verdict);

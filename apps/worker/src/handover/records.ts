@@ -27,6 +27,7 @@ export const instanceRecord = placement.extend({
   provenance: anObject<Provenance>(),
   wokeAt: z.number().optional(),
   volumes: z.array(mountedVolume).default([]),
+  payer: z.object({ name: z.string(), uid: z.string() }).optional(),
   verdicts: z.array(z.tuple([z.string(), anObject<Verdict>()])),
 });
 
@@ -57,6 +58,7 @@ export function recordOf(instance: Instance): z.input<typeof instanceRecord> {
     provenance: present(provenance),
     wokeAt,
     volumes: instance.volumes,
+    payer: instance.payer,
     verdicts: [...settled].map(([name, verdict]) => [name, plain(verdict)]),
   };
 }

@@ -8,6 +8,7 @@ import type { Sandbox } from '#sandbox';
 import { OpenConnections } from '../connections/open-connections.js';
 import { noFiles } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
+import type { Payer } from '../usage/tally.js';
 import { type MountedVolume } from '../volumes/mounted-volume.js';
 import type { WorkerConfig } from '../worker-config.js';
 import { Activity } from './activity.js';
@@ -34,6 +35,7 @@ export class Instance {
   phase: 'starting' | 'running' | 'capturing' | 'ending' = 'starting';
   sandbox: Sandbox | undefined;
   provenance: Provenance | undefined;
+  payer: Payer | undefined;
   frozen = false;
   runningSince = 0;
   /** The durable directories that it started with. */

@@ -26,6 +26,8 @@ export class Instances {
     max: rememberedEndings,
   });
   private readonly disposals = new SingleFlight<void>();
+  /** The last look at an instance. It is not waited for, so it must take what it needs at once. */
+  beforeDisposal = (_instance: Instance): unknown => undefined;
 
   constructor(
     private readonly handover: Handover,
@@ -132,6 +134,7 @@ export class Instances {
 
   private dispose(instance: Instance): Promise<void> {
     return this.disposals.run(instance.directory, async () => {
+      if (instance.phase !== 'ending') this.beforeDisposal(instance);
       await instance.dispose();
       await this.outputs.flush(instance);
       this.handover.forgetInstance(instance);

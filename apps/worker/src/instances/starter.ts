@@ -33,6 +33,7 @@ export class Starter {
       const directory = instanceDirectory(this.config, actor, epoch);
       const booking = bookingOf(request.template?.resources);
       instance = new Instance(actor, epoch, directory, booking, present(request.idle));
+      instance.payer = request.payer && { name: request.payer.name, uid: request.payer.uid };
       const objection = this.objectionTo(instance, request);
       if (objection) {
         const message = `The worker "${this.config.name}" cannot take the actor: ${objection}.`;

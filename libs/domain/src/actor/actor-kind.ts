@@ -15,6 +15,7 @@ const eventSchemas = [
   pb.ActorCreatedSchema,
   pb.ActorCreationUndoneSchema,
   pb.ActorLabelsChangedSchema,
+  pb.ActorUpgradedSchema,
   pb.ActorSelectorChangedSchema,
   pb.ActorTemplateChangedSchema,
   pb.ActorSettingsAppliedSchema,
@@ -29,6 +30,8 @@ const eventSchemas = [
   ...timelineEventSchemas,
   pb.ActorDeletedSchema,
 ] as const;
+
+const undoableUpgrades = 3;
 
 export type ActorEvent = MessageShape<(typeof eventSchemas)[number]>;
 
@@ -63,6 +66,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
         throw unexpectedEvent(event);
       case 'torpor.v1.ActorCreated':
         return { ...actor, pending: false, stateTime: time };
+      case 'torpor.v1.ActorUpgraded':
+        return { ...actor, upgrades: [...actor.upgrades, event].slice(-undoableUpgrades) };
       case 'torpor.v1.ActorLabelsChanged':
         return { ...actor, labels: event.labels };
       case 'torpor.v1.ActorSelectorChanged':

@@ -31,23 +31,43 @@ export function update(actor: ActorRecord, { given, template, former }: UpdateCo
   const asksForRemake = wasMadeAgain && selectorStays && actor.state === ActorState.SUSPENDED;
   if (!namesAnother && !asksForRemake) return [selectorChanged];
 
-  if (actor.state !== ActorState.SUSPENDED) {
-    throw preconditionFailed(
-      `ACTOR_${ActorState[actor.state]}`,
-      `${cannot('update', actor)}: its template can change only while it is SUSPENDED. Suspend it first.`,
-    );
-  }
+  checkSuspended(actor);
   if (!isVisible(template)) throw templateMissing(wanted);
+  return [changeTemplate(actor, template, former), ...(selectorStays ? [] : [selectorChanged])];
+}
+
+export function changeTemplate(
+  actor: ActorRecord,
+  template: pb.TemplateRecord,
+  former: pb.TemplateRecord | undefined,
+): ActorEvent {
+  checkSuspended(actor);
+  checkCompatible(actor, template, former);
+  return create(pb.ActorTemplateChangedSchema, pin(template));
+}
+
+function checkSuspended(actor: ActorRecord): void {
+  if (actor.state === ActorState.SUSPENDED) return;
+  throw preconditionFailed(
+    `ACTOR_${ActorState[actor.state]}`,
+    `${cannot('update', actor)}: its template can change only while it is SUSPENDED. Suspend it first.`,
+  );
+}
+
+export function checkCompatible(
+  actor: ActorRecord,
+  template: pb.TemplateRecord,
+  former: pb.TemplateRecord | undefined,
+): void {
+  const wanted = formatRef(identityOf(template));
   // Only naming another template, once the present one is deleted, may leave durable directories behind.
-  const isFree = namesAnother && !isPinned(actor, former);
+  const isFree = wanted !== formatRef(refOf(actor.template?.metadata)) && !isPinned(actor, former);
   const difference = isFree ? undefined : incompatibility(present(actor.template), present(template.spec));
-  if (difference) {
-    throw preconditionFailed(
-      'TEMPLATE_INCOMPATIBLE',
-      `${cannot('update', actor)}: the template "${formatRef(wanted)}" differs from its present one in ${difference}.`,
-    );
-  }
-  return [create(pb.ActorTemplateChangedSchema, pin(template)), ...(selectorStays ? [] : [selectorChanged])];
+  if (!difference) return;
+  throw preconditionFailed(
+    'TEMPLATE_INCOMPATIBLE',
+    `${cannot('update', actor)}: the template "${wanted}" differs from its present one in ${difference}.`,
+  );
 }
 
 export function applySettings(actor: ActorRecord, given: pb.ActorSettings): ActorEvent[] {

@@ -8,7 +8,7 @@ import { allListings, type Listing } from './listings.js';
 /** A row for each resource that exists, for lists and for rules that span resources. */
 export const catalogProjection: Projection = {
   name: 'catalog',
-  entities: allListings.map(({ entity }) => entity),
+  entities: allListings.flatMap(({ entity, details }) => (details ? [entity, details.entity] : [entity])),
   kinds: allListings.map(({ kind }) => kind),
 
   async apply(em, kind, commits) {
@@ -22,6 +22,11 @@ export const catalogProjection: Projection = {
     });
     if (gone.length > 0) await em.nativeDelete(listing.entity, { $or: gone });
     if (rows.length > 0) await upsert(em, listing, rows);
+    await listing.details?.replace(
+      em,
+      latest.map(({ ref }) => ref.name),
+      latest.flatMap(({ state }) => state ?? []),
+    );
   },
 };
 

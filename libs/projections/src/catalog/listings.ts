@@ -1,5 +1,6 @@
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import type { EntityClass } from '@mikro-orm/core';
+import type { EntityManager } from '@mikro-orm/postgresql';
 import {
   actorKind,
   answersComeTo,
@@ -48,6 +49,8 @@ import type {
   WorkerRecord,
 } from '#protocol';
 import { timerListing } from '../timers/timer-listing.js';
+import { meterListing } from './meter-listing.js';
+import { operationListing } from './operation-listing.js';
 import { pointListing } from './point-listing.js';
 import {
   ActorRow,
@@ -76,6 +79,11 @@ export interface Listing<State extends ResourceRecord = ResourceRecord> {
   entity: EntityClass<ResourceRow>;
   /** Columns to search by, beyond those of every resource. */
   columns?(state: State): object;
+  /** A second table, with any number of rows for each of a global kind. It gets the names that have changed, and those that still exist. */
+  details?: {
+    entity: EntityClass<object>;
+    replace(em: EntityManager, names: string[], states: State[]): Promise<void>;
+  };
 }
 
 export const atespaceListing: Listing<AtespaceRecord> = {
@@ -165,9 +173,11 @@ export const allListings: Listing[] = [
   configMapListing,
   webhookListing,
   workerListing,
+  operationListing,
   userListing,
   policyListing,
   tokenListing,
+  meterListing,
   imageListing,
   uploadListing,
 ];

@@ -10,6 +10,8 @@ import { Timers } from './0008-timers.js';
 import { SearchActors } from './0009-search-actors.js';
 import { Volumes } from './0010-volumes.js';
 import { Webhooks } from './0011-webhooks.js';
+import { Meters } from './0012-meters.js';
+import { Operations } from './0013-operations.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -24,4 +26,6 @@ export const migrations: MigrationObject[] = [
   { name: '0009-search-actors', class: SearchActors },
   { name: '0010-volumes', class: Volumes },
   { name: '0011-webhooks', class: Webhooks },
+  { name: '0012-meters', class: Meters },
+  { name: '0013-operations', class: Operations },
 ];

@@ -8,6 +8,7 @@ import { fleetRules } from './fleets.js';
 import { imageRules } from './images.js';
 import { insideRules } from './inside.js';
 import { logRules } from './log.js';
+import { operationRules } from './operations.js';
 import { operatorRules } from './operator.js';
 import { quotaRules } from './quotas.js';
 import { secretRules } from './secrets.js';
@@ -18,6 +19,7 @@ import { storageRules } from './storage.js';
 import { subscriptionRules } from './subscriptions.js';
 import { timelineRules } from './timeline.js';
 import { timerRules } from './timers.js';
+import { usageRules } from './usage.js';
 import { volumeRules } from './volumes.js';
 import { workerRules } from './worker.js';
 
@@ -29,9 +31,11 @@ export const rules: ServiceRules = new Map([
   ...checkRules,
   ...controlRules,
   ...fleetRules,
+  ...usageRules,
   ...imageRules,
   ...insideRules,
   ...logRules,
+  ...operationRules,
   ...operatorRules,
   ...purgeRules,
   ...quotaRules,

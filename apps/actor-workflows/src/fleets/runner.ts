@@ -1,0 +1,156 @@
+import { timestampMs } from '@bufbuild/protobuf/wkt';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import pLimit from 'p-limit';
+import { endsWithin, SingleFlight } from '#concurrency';
+import {
+  checkTarget,
+  identityOf,
+  isAtWork,
+  type OperationEvent,
+  operationKind,
+  operations,
+  present,
+  type Result,
+  type Templates,
+} from '#domain';
+import { hasCode, hasReason } from '#errors';
+import { Reactions, Reservations, Resources } from '#event-store';
+import { Background, withCallContext } from '#messaging';
+import { Catalog, operationListing } from '#projections';
+import { type OperationRecord, OperationState } from '#protocol';
+import { Actions } from './actions.js';
+import { Mandates } from './mandates.js';
+import { Selections } from './selections.js';
+
+const stepBeginnings = ['Started', 'BatchTaken', 'Continued', 'UndoStarted'].map(
+  (name) => `torpor.v1.Operation${name}`,
+);
+/** How often progress is recorded at most, and so how soon a halt is noticed. */
+const progressIntervalMs = 500;
+/** Of all the operations in this process. */
+const actorsAtOnce = 128;
+const stalledAfterMs = 30 * 60_000;
+
+const isRunning = (operation: OperationRecord | undefined, step: number): operation is OperationRecord =>
+  operation?.step === step && operation.status?.state === OperationState.RUNNING;
+
+/**
+ * Runs operations a step at a time. A step works through one batch and takes the next, whose event sets the
+ * next step going on any replica. That event stays unacknowledged until then.
+ */
+@Injectable()
+export class Runner implements OnApplicationBootstrap {
+  private readonly flights = new SingleFlight<void>();
+  private readonly limit = pLimit(actorsAtOnce);
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly reactions: Reactions,
+    private readonly reservations: Reservations,
+    private readonly catalog: Catalog,
+    private readonly selections: Selections,
+    private readonly mandates: Mandates,
+    private readonly actions: Actions,
+    private readonly background: Background,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.reactions.add({
+      name: 'run-operations',
+      kind: operationKind,
+      when: ({ events }) => events.some(({ $typeName }) => stepBeginnings.includes($typeName)),
+      run: ({ state }) => this.run(present(state)),
+    });
+    this.background.every('The look for stalled operations', stalledAfterMs / 6, () => this.runStalled());
+  }
+
+  /** Those whose message was given up, or is not in the backup that the log came from. */
+  private async runStalled(): Promise<void> {
+    const { records } = await this.catalog.page(operationListing, { matching: { atWork: true }, limit: 100 });
+    for (const operation of records)
+      if (Date.now() - timestampMs(present(operation.metadata?.updateTime)) > stalledAfterMs)
+        await this.run(operation);
+  }
+
+  private run(seen: OperationRecord): Promise<void> {
+    const { principal } = present(seen.mandate);
+    return this.flights.run(`${identityOf(seen).uid}/${seen.step}`, () =>
+      withCallContext({ principal }, () => this.step(seen)),
+    );
+  }
+
+  private async step(seen: OperationRecord): Promise<void> {
+    const { step } = seen;
+    let operation = await this.resources.find(operationKind, identityOf(seen));
+    if (operation?.step !== step || !isAtWork(operation)) return;
+    const { atespace } = identityOf(operation);
+    // Its half of the race with its atespace's deletion.
+    if (step === 1 && atespace && (await this.reservations.refusalOfChildIn(atespace))) {
+      await this.change(seen, operations.discard);
+      return;
+    }
+    const templates = await this.selections.templatesOf(operation);
+    operation = await this.haltIfRefused(operation, templates);
+    if (isRunning(operation, step)) operation = await this.workThroughBatch(operation, templates);
+    const following = isRunning(operation, step)
+      ? await this.selections.following(operation, operation.cursor)
+      : [];
+    await this.change(seen, (current) => operations.advance(current, { step, following, templates }));
+  }
+
+  private async haltIfRefused(
+    operation: OperationRecord,
+    templates: Templates,
+  ): Promise<OperationRecord | undefined> {
+    try {
+      checkTarget(operation, templates);
+      await this.mandates.check(present(operation.mandate));
+      return operation;
+    } catch (error) {
+      if (!hasCode(error, 'PERMISSION_DENIED') && !hasReason(error, 'TEMPLATE_MISSING')) throw error;
+      return this.change(operation, (current) => operations.requestHalt(current, error));
+    }
+  }
+
+  private async workThroughBatch(
+    first: OperationRecord,
+    templates: Templates,
+  ): Promise<OperationRecord | undefined> {
+    const { step } = first;
+    const waiting = [...first.batch];
+    const results = new Map<string, Result>();
+    let failed = 0;
+    let latest: OperationRecord | undefined = first;
+    const mayGoOn = (): boolean => isRunning(latest, step) && !operations.isHaltedBy(first, failed);
+    const work = async (): Promise<void> => {
+      for (let next = waiting.shift(); next; next = waiting.shift()) {
+        const member = next;
+        await this.limit(async () => {
+          if (!mayGoOn()) return;
+          const result = await this.actions.perform(first, member, templates);
+          results.set(member.uid, result);
+          if (result.is === 'failed') failed++;
+        });
+      }
+    };
+    const all = Promise.all(Array.from({ length: present(first.spec).concurrency }, work));
+    try {
+      for (let isOver = false; !isOver; ) {
+        isOver = await endsWithin(all, progressIntervalMs);
+        latest = await this.change(first, (current) => operations.record(current, step, results));
+      }
+      return latest;
+    } finally {
+      // The next try of this step must not run beside what is left of this one.
+      waiting.length = 0;
+      await all.catch(() => {});
+    }
+  }
+
+  private change(
+    operation: OperationRecord,
+    decide: (current: OperationRecord) => OperationEvent[],
+  ): Promise<OperationRecord | undefined> {
+    return this.resources.changeIfPresent(operationKind, identityOf(operation), decide);
+  }
+}

@@ -1,0 +1,2 @@
+export * from './meter-kind.js';
+export * from './period.js';

@@ -1,0 +1,6 @@
+export * as operations from './deciders.js';
+export * from './operation-kind.js';
+export * from './plan.js';
+export * from './progress.js';
+export * from './upgrade.js';
+export * from './verdicts.js';
