@@ -31,8 +31,14 @@ export const verbs = {
     summary: 'rewind the actors that an upgrade moved',
     example: 'undo operation shop/upgrade-3f9c0d1e',
   },
-  attach: { summary: 'give a user a policy', example: 'attach policy readwrite --user alice -a shop' },
-  detach: { summary: 'take a policy from a user', example: 'detach policy readwrite --user alice -a shop' },
+  attach: {
+    summary: 'give a user a policy, or an actor a volume',
+    example: 'attach policy readwrite --user alice -a shop',
+  },
+  detach: {
+    summary: 'take a policy from a user, or a volume from its actor',
+    example: 'detach policy readwrite --user alice -a shop',
+  },
   revoke: { summary: 'end a token at once', example: 'revoke token 3f9c0d1e2a4b5c6d' },
   reveal: {
     summary: "print a secret's values, which is audited",
@@ -46,6 +52,7 @@ export const verbs = {
     summary: 'return to the values of an earlier version',
     example: 'rollback secret shop/db --to 1',
   },
+  retry: { summary: 'try again to make a volume that failed', example: 'retry volume shop/scratch' },
   drain: { summary: 'give a worker no new actors', example: 'drain worker w1 --evict' },
   top: { summary: 'show how much of each worker is booked', example: 'top workers' },
 };

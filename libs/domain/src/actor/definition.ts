@@ -4,6 +4,7 @@ import * as pb from '#protocol';
 import { type ActorRecord, ActorState } from '#protocol';
 import { checkGuards, immutable, isVisible, preconditionFailed } from '../failures.js';
 import { formatRef, identityOf, present, type Ref, refOf } from '../kind.js';
+import { checkChoices } from '../volume/bindings.js';
 import { type ActorEvent, actorKind } from './actor-kind.js';
 import { cannot } from './refusals.js';
 import { changedSettings, isPinned } from './settings.js';
@@ -72,10 +73,12 @@ export function checkCompatible(
 
 export function applySettings(actor: ActorRecord, given: pb.ActorSettings): ActorEvent[] {
   const settings = changedSettings(actorKind, pb.ActorSettingsSchema, actor, given);
+  checkChoices(actor, given.volumes);
   return settings ? [create(pb.ActorSettingsAppliedSchema, { settings })] : [];
 }
 
 export function removeSettings(actor: ActorRecord): ActorEvent[] {
+  checkChoices(actor, []);
   return actor.settings ? [create(pb.ActorSettingsRemovedSchema)] : [];
 }
 
