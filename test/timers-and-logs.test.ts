@@ -84,7 +84,7 @@ describe('a timer', () => {
       const ids = (await fired()).map((request) => request['torpor-timer-id']);
       expect(new Set(ids).size).toBeGreaterThan(2);
     });
-    const listed = await site.torpor.cli('get', 'timers', '-a', 'test', '--actor', 'sleeper');
+    const listed = await site.torpor.cli('get', 'timers', '--actor', 'test/sleeper');
     expect(listed.stdout).toMatch(/nudge +sleeper +\* \* \* \* \* \* .* 200 /);
 
     await site.deleteActors();
@@ -162,6 +162,7 @@ describe('the local endpoint', () => {
       sub: 'atespaces:test:actors:agent',
       aud: ['shop'],
     });
+    expect(await site.auditEntries({ action: 'mint' })).toMatchObject([{ principal: 'actor:test/agent' }]);
   });
 
   it('explains what it refuses, and bounds its callers', async () => {
@@ -218,7 +219,11 @@ describe("an actor's log", () => {
     expect(textsOf(await logsOf('talker', { tail: 1 }))).toEqual(['giving up on purpose']);
 
     await site.deleteActors();
-    expect(await follower.ended).toEqual({ code: 0, stdout: 'one\ntwo\ngiving up on purpose\n', stderr: '' });
+    expect(await follower.ended).toEqual({
+      code: 0,
+      stdout: 'one\ntwo\ngiving up on purpose\n',
+      stderr: 'The actor test/talker was deleted.\n',
+    });
     const nats = await Nats.connect(site.torpor.connection().nats);
     const store = new OutputStore(nats);
     await eventually(async () => expect(await store.last(`${metadata?.uid}`)).toBeUndefined()).finally(() =>

@@ -7,10 +7,15 @@ import { callingWorker, Handles } from '#messaging';
 import { type ActorRecord, type AppendOutputRequest, OutputService } from '#protocol';
 import { RateLimiter } from '#rate-limit';
 import { readVariables } from '#service-host';
-import { loggerFor } from '#telemetry';
+import { loggerFor, meter } from '#telemetry';
 import { Departures } from './lifecycle/departures.js';
 
 const log = loggerFor('actor-workflows');
+
+const dropped = meter.createCounter('torpor.actor.output.dropped', {
+  unit: 'By',
+  description: "Actors' output that their workers could not send in time",
+});
 
 const mebibyte = 1024 * 1024;
 const dayMs = 86_400_000;
@@ -60,6 +65,7 @@ export class OutputController implements OnApplicationBootstrap {
     this.batches.take(identity.uid);
     await this.bound();
     await this.store.append(identity.uid, request, this.limits.TORPOR_LOGS_ACTOR_MIB * mebibyte);
+    for (const { droppedBytes } of request.pieces) if (droppedBytes > 0n) dropped.add(Number(droppedBytes));
     // Its deletion may have looked for output just before this was stored.
     if (!(await this.resources.find(kind, identity))) await this.store.remove(identity.uid);
   }

@@ -2,6 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { admit, InvalidRequest } from '#admission';
+import { Audit } from '#audit';
 import {
   formatRef,
   goldenBuildRefusal,
@@ -53,6 +54,7 @@ export class SelfController {
     private readonly definitions: TimerDefinitions,
     private readonly index: TimerIndex,
     private readonly bus: Bus,
+    private readonly audit: Audit,
   ) {}
 
   @Handles(self.setOwnTimer)
@@ -96,7 +98,15 @@ export class SelfController {
       const method = pb.Control.method.mintActorJWT;
       const { audience, expirationSeconds } = request.claims ?? {};
       const claims = { audience, expirationSeconds, actor: refOf(actor), actorUid: actor.uid };
-      return { minted: await this.bus.call(method, admit(method.input, create(method.input, claims))) };
+      const minted = await this.bus.call(method, admit(method.input, create(method.input, claims)));
+      await this.audit.record({
+        action: 'mint',
+        resource: 'actor-identity',
+        resourceRef: actor.name,
+        atespace: actor.atespace,
+        outcome: 'success',
+      });
+      return { minted };
     });
   }
 

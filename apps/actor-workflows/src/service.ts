@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { OutputStore } from '#actor-logs';
+import { AuditModule } from '#audit';
 import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
@@ -57,7 +58,7 @@ import { StorageLevels } from './usage/storage-levels.js';
 import { volumeControllers, volumeProviders } from './volumes/index.js';
 
 @Module({
-  imports: [MessagingModule.register(), EventStoreModule, CatalogModule, QuotasModule],
+  imports: [MessagingModule.register(), EventStoreModule, AuditModule, CatalogModule, QuotasModule],
   controllers: [
     ActorsController,
     AtespacesController,

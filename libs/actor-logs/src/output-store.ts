@@ -12,6 +12,7 @@ export type StoredBatch = StoredOutput & { sequence: number };
 const streamName = 'TORPOR_OUTPUT';
 const insufficientStorage = 10047;
 const conflictAttempts = 8;
+const leastTotalBytes = 1024 * 1024;
 
 /** These bound the work of reading a log, where bytes alone would allow millions of lines or messages. */
 const lineWeight = 32;
@@ -88,21 +89,27 @@ export class OutputStore {
     if (await this.last(uid)) await this.purge(uid);
   }
 
-  /** Bounds all logs together. Gives the bytes that are in force, which are fewer if NATS cannot promise as many. */
+  /**
+   * Bounds all logs together. Gives the bytes that are in force, which are fewer unless NATS can promise twice
+   * as many: the events need the same disk.
+   */
   async bound(bytes: number, ageMs: number): Promise<number> {
     const stream = await this.stream();
     const { config } = await stream.info();
     if (config.max_bytes === bytes && config.max_age === nanos(ageMs)) return bytes;
-    const update = async (): Promise<boolean> => {
-      try {
-        await stream.manager.streams.update(streamName, { max_bytes: bytes, max_age: nanos(ageMs) });
-        return true;
-      } catch (error) {
-        if (isApiError(error, insufficientStorage) && bytes > 1024 * 1024) return false;
-        throw error;
-      }
-    };
-    return (await patiently(update)) ? bytes : this.bound(Math.floor(bytes / 4), ageMs);
+    const isGranted = (limit: number): Promise<boolean> =>
+      patiently(async () => {
+        try {
+          await stream.manager.streams.update(streamName, { max_bytes: limit, max_age: nanos(ageMs) });
+          return true;
+        } catch (error) {
+          if (isApiError(error, insufficientStorage) && limit > leastTotalBytes) return false;
+          throw error;
+        }
+      });
+    return (await isGranted(2 * bytes)) && (await isGranted(bytes))
+      ? bytes
+      : this.bound(Math.floor(bytes / 2), ageMs);
   }
 
   /** All of it, or what lies before a sequence. */

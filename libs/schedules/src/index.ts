@@ -18,7 +18,11 @@ export const namesSeconds = (cron: string): boolean => fieldsOf(cron).length ===
 /** The first occurrence after a time. Both are in milliseconds since 1970. */
 export function nextOccurrence({ cron, timeZone, seed }: Schedule, afterMs: number): number {
   const options = { tz: timeZone || 'UTC', hashSeed: seed, currentDate: new Date(afterMs) };
-  const line = CronExpressionParser.parse(fieldsOf(cron).join(' '), options);
+  // To the parser Sunday's name is 0, at which no range can end.
+  const text = fieldsOf(cron)
+    .join(' ')
+    .replace(/(?<!sun|0)-sun\b/gi, '-7');
+  const line = CronExpressionParser.parse(text, options);
   const next = line.next().getTime();
   // The parser passes over such a time only if it is asked before the clocks have gone back.
   const repeatEnd = line.fields.hour.values.length < 24 && endOfRepeatAt(next, options.tz);
@@ -60,6 +64,8 @@ export function cronFault(schedule: Omit<Schedule, 'timeZone'>): string | undefi
   // The parser would fill a short line in from the left.
   if (fields.length < 5 || fields.length > 6)
     return `has ${first ? fields.length : 0} fields, not five. Write a line ${example}`;
+  // A fifth Monday of February is decades away, and the search for it would stall the service.
+  if (/#0*5/.test(schedule.cron)) return 'cannot name a fifth weekday. For the last Monday, write 1L';
   try {
     nextOccurrence({ ...schedule, timeZone: '' }, Date.now());
     return undefined;

@@ -44,6 +44,14 @@ describe('nextOccurrence', () => {
       expect(occurrences(cron, '', '2030-01-04T10:00Z', 1)).toEqual(['2030-01-07T09:00']);
   });
 
+  it('lets a range of days end on Sunday', () => {
+    expect(occurrences('0 9 * * Sat-Sun', '', '2030-01-04T10:00Z', 3)).toEqual([
+      '2030-01-05T09:00',
+      '2030-01-06T09:00',
+      '2030-01-12T09:00',
+    ]);
+  });
+
   it('finds a leap day', () => {
     expect(occurrences('0 0 29 2 *', '', '2096-03-01T00:00Z', 1)).toEqual(['2104-02-29T00:00']);
   });
@@ -65,6 +73,7 @@ it.each([
   ['0 9 * * someday', 'is not a cron line'],
   ['0 0 30 2 *', 'never comes'],
   ['0 0 31 2,4 *', 'never comes'],
+  ['0 0 * 2 1#5', 'fifth weekday'],
   ['@reboot', 'is none of @yearly'],
   ['TZ=UTC 0 9 * * *', 'time zone'],
 ])('says what is wrong with %j', (cron, fault) => {

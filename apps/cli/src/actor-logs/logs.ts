@@ -80,4 +80,5 @@ export const logsOf = (source: 'actor' | 'actorTemplate', noun: string): Action 
       if (!isRead) return;
     }
     if (forTerminal && printer) await write(printer.endLine());
+    if (follow && !request.untilTime) remark(`The ${noun} ${name} was deleted.`);
   });

@@ -1,6 +1,6 @@
 import { create } from '@bufbuild/protobuf';
 import { type Timestamp, timestampDate, timestampFromMs } from '@bufbuild/protobuf/wkt';
-import { InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '#domain';
 import { CreateTimerRequestSchema, type Timer, TimerSchema, TimerState } from '#protocol';
 import { paged } from '#sdk';
@@ -58,6 +58,12 @@ function actorIn(atespace: string | undefined, text: string): Ref {
   const actor = parseRef(text, atespace);
   if (!atespace || actor.atespace === atespace) return actor;
   throw badInput(`The actor "${text}" is not in the atespace "${atespace}", and a timer is in its actor's.`);
+}
+
+/** `--actor shop/alice` makes `-a shop` needless. */
+function takeAtespaceOfActor(command: Command): void {
+  const { actor, atespace } = command.opts<Partial<TimerFlags>>();
+  if (actor?.includes('/') && !atespace) command.setOptionValue('atespace', parseRef(actor).atespace);
 }
 
 async function createTimer(
@@ -123,6 +129,7 @@ export const timer: Writable<Timer> = {
   },
   commands(on) {
     on('get').option('--actor <name>', 'list only those of this actor');
+    for (const verb of ['get', 'create'] as const) on(verb).hook('preAction', takeAtespaceOfActor);
     on('create')
       .argument('<name...>')
       .requiredOption('--actor <name>', 'the actor that it calls')

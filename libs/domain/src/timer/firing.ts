@@ -52,7 +52,7 @@ export function endAttempt(
 ): TimerEvent[] {
   if (!isUnderWay(timer, attempt)) return [];
   const { reachedActor, httpStatus = 0 } = outcome;
-  const failure = outcome.failure ?? failureOfStatus(httpStatus);
+  const failure = failureOf(outcome);
   const result = {
     firingId: attempt.id,
     scheduledTime: attempt.scheduledTime,
@@ -77,10 +77,14 @@ const brief = ({ code, reason, message }: Failure): Failure => ({
   message: [...message].slice(0, longestMessage).join(''),
 });
 
-const failureOfStatus = (status: number): Failure | undefined =>
-  status >= 200 && status < 300
-    ? undefined
-    : { code: 'UNKNOWN', reason: 'HTTP_STATUS', message: `The actor answered with the status ${status}.` };
+export function failureOf({ failure, httpStatus = 0 }: AttemptOutcome): Failure | undefined {
+  if (failure || (httpStatus >= 200 && httpStatus < 300)) return failure;
+  return {
+    code: 'UNKNOWN',
+    reason: 'HTTP_STATUS',
+    message: `The actor answered with the status ${httpStatus}.`,
+  };
+}
 
 /** What the attempt under way sends, and how long it waits for the answer. */
 export function deliveryOf(timer: pb.TimerRecord): { request: pb.TimerRequest; limitMs: number } {
