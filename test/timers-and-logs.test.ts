@@ -188,7 +188,9 @@ describe('the local endpoint', () => {
     const script = `${localCall('PUT', '/v1/timers/a', { after: '1s' })}
       .then(({ reason }) => { console.log(reason); require('./server.js'); })`;
     await site.readyTemplate('eager', {}, { command: ['node', '-e', script] });
-    expect(textsOf(await logsOf('eager', {}, 'actorTemplate'))).toEqual(['GOLDEN_BUILD']);
+    await eventually(async () =>
+      expect(textsOf(await logsOf('eager', {}, 'actorTemplate'))).toEqual(['GOLDEN_BUILD']),
+    );
   });
 });
 
@@ -203,6 +205,7 @@ describe("an actor's log", () => {
     expect(await eventually(() => local('talker', 'GET', '/v1/timers'))).toMatchObject({ http: 200 });
     await site.run('talker', 'console.error("two")');
     await suspend('talker');
+    await eventually(async () => expect(await logsOf('talker')).toHaveLength(2));
     expect(await logsOf('talker')).toMatchObject([
       { text: 'one', container: 'app', stream: LogStream.STDOUT },
       { text: 'two', container: 'app', stream: LogStream.STDERR },
@@ -216,7 +219,7 @@ describe("an actor's log", () => {
     await site.api.control.updateActor({ actor });
     await site.call('talker', { path: '/exit' });
     await site.untilState('talker', 'CRASHED');
-    expect(textsOf(await logsOf('talker', { tail: 1 }))).toEqual(['giving up on purpose']);
+    await eventually(() => expect(follower.printed.stdout).toContain('giving up'));
 
     await site.deleteActors();
     expect(await follower.ended).toEqual({

@@ -22,7 +22,7 @@ export function registerActorLogCommands(program: Command): void {
   const logs = program
     .command('logs')
     .description("show what an actor's programs have printed")
-    .addHelpText('after', logExamples);
+    .addHelpText('after', `\n"torpor logs actor --help" lists the options.\n${logExamples}`);
   for (const { noun, source, summary } of nouns) {
     withClientOptions(logs.command(noun, { isDefault: noun === 'actor' }))
       .description(`show output: ${summary}`)

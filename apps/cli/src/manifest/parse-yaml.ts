@@ -25,6 +25,7 @@ const commonMistakes: [RegExp, string][] = [
   [/^\s*```/, 'Remove the Markdown fence'],
   [/^\s*\/[/*]/, 'A comment starts with "#"'],
   [/\u00a0/, 'This line has a no-break space: type an ordinary one'],
+  [/^\s*cron:\s+[*@]/, 'Put the cron line in quotes'],
   [/[:,[-]\s*\*\s*(?:[,\]}#]|$)/, 'Put the wildcard in quotes: "*"'],
 ];
 

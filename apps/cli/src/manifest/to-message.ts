@@ -47,7 +47,8 @@ function singleJson(field: DescField, tree: Tree, path: string, places: Places):
   try {
     fromJson(field.parent, { [field.jsonName]: alone });
   } catch {
-    throw problemAt(tree.place, `${what} is out of range or malformed.`);
+    const hint = field.message ? ' Write a time with its seconds and offset: 2030-01-31T09:00:00Z.' : '';
+    throw problemAt(tree.place, `${what} is out of range or malformed.${hint}`);
   }
   return json;
 }

@@ -1,4 +1,5 @@
 import { Backlog, backlogBytes, batchBytes } from './backlog.js';
+import { Shipper } from './shipper.js';
 
 const output = (bytes: string | Buffer, stream: 'stdout' | 'stderr' = 'stdout') => ({
   container: 'app',
@@ -55,4 +56,23 @@ it('marks a batch that could not be sent', () => {
   backlog.add(output('lost\n'), 0);
   backlog.lose(backlog.take(0), 1);
   expect(backlog.take(2)).toMatchObject([{ droppedBytes: 5n }]);
+});
+
+it('gives times that never go back', () => {
+  const backlog = new Backlog();
+  backlog.add(output('begun'), 1000);
+  backlog.add(output('whole\n', 'stderr'), 2000);
+  expect(backlog.take(3000).map(({ text, time }) => [text, time?.seconds])).toEqual([
+    ['whole\n', 2n],
+    ['begun', 2n],
+  ]);
+});
+
+it('is sent to its last byte by the time that its shipper has ended', async () => {
+  const sent: string[] = [];
+  const shipper = new Shipper(async ({ pieces }) => sent.push(...textsOf(pieces)) > 0);
+  const line = '\n'.padStart(batchBytes, 'x');
+  for (const text of [line, line, 'no newline']) shipper.add(output(text));
+  await shipper.end();
+  expect(sent).toEqual([line, line, 'no newline']);
 });

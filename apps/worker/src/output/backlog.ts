@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { create } from '@bufbuild/protobuf';
-import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { LogStream, type OutputPiece, OutputPieceSchema } from '#protocol';
 import type { Output } from '#sandbox';
 
@@ -33,6 +33,7 @@ export class Backlog {
   private readonly chunks: Chunk[] = [];
   private readonly sources = new Map<string, Source>();
   private cost = 0;
+  private lastStampMs = 0;
   private loss: { bytes: number; atMs: number } | undefined;
 
   get isEmpty(): boolean {
@@ -60,8 +61,8 @@ export class Backlog {
     const pieces: OutputPiece[] = [];
     if (this.loss) {
       const { bytes, atMs } = this.loss;
-      for (const source of this.sources.values()) pieces.push(...cut(source, source.begun.length));
-      pieces.push(create(OutputPieceSchema, { time: timestampFromMs(atMs), droppedBytes: BigInt(bytes) }));
+      for (const source of this.sources.values()) pieces.push(...this.cut(source, source.begun.length));
+      pieces.push(create(OutputPieceSchema, { time: this.stamp(atMs), droppedBytes: BigInt(bytes) }));
       this.sources.clear();
       this.loss = undefined;
     }
@@ -73,7 +74,8 @@ export class Backlog {
     if (this.chunks.length > 0) return pieces;
     for (const source of this.sources.values()) {
       if (isLast) source.begun += source.decoder.end();
-      if (isLast || nowMs - source.sinceMs >= begunLineMs) pieces.push(...cut(source, source.begun.length));
+      if (isLast || nowMs - source.sinceMs >= begunLineMs)
+        pieces.push(...this.cut(source, source.begun.length));
     }
     return pieces;
   }
@@ -93,7 +95,7 @@ export class Backlog {
     const wholeLines = newline < 0 ? 0 : source.begun.length + newline + 1;
     if (wholeLines > 0 || !source.begun) source.sinceMs = atMs;
     source.begun += text;
-    return cut(
+    return this.cut(
       source,
       source.begun.length - wholeLines >= longestBegunLine ? source.begun.length : wholeLines,
     );
@@ -108,14 +110,20 @@ export class Backlog {
   private noteLoss(bytes: number, atMs: number): void {
     this.loss = { bytes: (this.loss?.bytes ?? 0) + bytes, atMs };
   }
-}
 
-function cut(source: Source, length: number): OutputPiece[] {
-  if (length === 0) return [];
-  const { container, stream, begun, sinceMs } = source;
-  source.begun = begun.slice(length);
-  const time = timestampFromMs(sinceMs);
-  return [
-    create(OutputPieceSchema, { time, container, stream: streams[stream], text: begun.slice(0, length) }),
-  ];
+  private cut(source: Source, length: number): OutputPiece[] {
+    if (length === 0) return [];
+    const { container, stream, begun, sinceMs } = source;
+    source.begun = begun.slice(length);
+    const time = this.stamp(sinceMs);
+    return [
+      create(OutputPieceSchema, { time, container, stream: streams[stream], text: begun.slice(0, length) }),
+    ];
+  }
+
+  /** Never earlier than the last, since a reader that looks for a time stops at the first line before it. */
+  private stamp(atMs: number): Timestamp {
+    this.lastStampMs = Math.max(this.lastStampMs, atMs);
+    return timestampFromMs(this.lastStampMs);
+  }
 }
