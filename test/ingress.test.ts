@@ -107,6 +107,54 @@ it('follows a name to its next owner, whose settings alone count', async () => {
   expect(await site.count('a')).toEqual({ memory: 1, file: 1 });
 });
 
+describe('a busy actor', () => {
+  /** Counts from four callers until it is stopped, and gives every count. */
+  function crowd() {
+    const counts: number[] = [];
+    let goesOn = true;
+    const callers = Promise.all(
+      Array.from({ length: 4 }, async () => {
+        while (goesOn) counts.push((await site.count('a')).memory);
+      }),
+    );
+    callers.catch(() => {});
+    return async () => {
+      goesOn = false;
+      await callers;
+      return counts.sort((one, other) => one - other);
+    };
+  }
+  const mostOnOneConnection =
+    'Math.max(...process._getActiveHandles().map((handle) => handle.bytesRead ?? 0))';
+  const untilReused = () =>
+    eventually(async () => expect(await site.run('a', mostOnOneConnection)).toBeGreaterThan(1000));
+
+  it('has its connections reused, and loses no request to a suspend or to its neighbour', async () => {
+    await site.createActor('b');
+    const stop = crowd();
+    await untilReused();
+    for (const memory of [1, 2, 3]) expect(await site.count('b')).toMatchObject({ memory });
+    await site.api.control.suspendActor({ actor: ref('a') });
+    await untilReused();
+    const counts = await stop();
+    expect(counts).toEqual(counts.map((_, index) => index + 1));
+
+    await applySettings({ idle: { suspendAfter: '300ms' } });
+    await site.untilState('a', 'SUSPENDED');
+  });
+
+  it('is not sent a request again that it drops on a reused connection', async () => {
+    const stop = crowd();
+    await untilReused();
+    await eventually(async () => {
+      const { status } = await site.call('a', { path: '/drop-if-reused' });
+      expect(status).toBe(502);
+    });
+    await stop();
+    expect(await site.run('a', 'globalThis.dropped')).toBe(1);
+  });
+});
+
 describe('an idle actor', () => {
   it('is frozen, and thawed by the next request', async () => {
     await applySettings({ idle: { freezeAfter: '300ms' } });

@@ -123,7 +123,7 @@ export const variables = {
   TORPOR_INGRESS_AUTH: variable([router], z.enum(['token', 'none'], 'use token or none').default('token')),
   TORPOR_INGRESS_RATE_LIMIT: variable([router], form.wholeNumber(0, many).default(2000)),
   TORPOR_INGRESS_DOMAIN: variable([router], z.string().toLowerCase().default('localhost')),
-  TORPOR_INGRESS_REUSE: variable([router], z.enum(['busy', 'never'], 'use busy or never').default('never')),
+  TORPOR_INGRESS_REUSE: variable([router], z.enum(['busy', 'never'], 'use busy or never').default('busy')),
   TORPOR_INGRESS_SILENCE_SECONDS: variable([router], form.seconds(0.001, 86_400).default(300)),
   TORPOR_KEPT_WEBSOCKETS: variable([router], form.wholeNumber(1, many).default(20_000)),
   TORPOR_KEPT_SILENCE_SECONDS: variable([router], form.seconds(0.001, 7 * 86_400).default(86_400)),

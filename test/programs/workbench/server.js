@@ -25,6 +25,11 @@ const routes = {
     globalThis.woken = [...(globalThis.woken ?? []), { method: request.method, ...(await json(request)) }];
     response.end();
   },
+  '/drop-if-reused': ({ socket }, response) => {
+    if (socket.bytesWritten === 0) return response.end();
+    globalThis.dropped = (globalThis.dropped ?? 0) + 1;
+    socket.resetAndDestroy();
+  },
   '/refuse': (_request, response) => response.writeHead(500).end(),
   '/exit': () => {
     console.error('giving up on purpose');

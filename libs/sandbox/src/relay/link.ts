@@ -195,10 +195,10 @@ export class RelayLink {
   }
 
   private write(frame: Buffer, written?: () => void): void {
-    // The frames of one tick go out in one write.
+    // The frames of one turn of the event loop go out in one write, since each wakes the sandbox.
     if (!this.toRelay.writableCorked) {
       this.toRelay.cork();
-      process.nextTick(() => this.toRelay.uncork());
+      setImmediate(() => this.toRelay.uncork());
     }
     this.toRelay.write(frame, () => {
       this.queuedFrames--;
