@@ -133,9 +133,9 @@ describe('every method', () => {
 
   // These go by a method's name alone, and know nothing of the gateway's rules.
   const onlyReads = /^(Get|List|Search|Describe|Read|Resolve|Verify|Watch|Check$|WhoAmI)/;
-  const showsOnlyOwn = /^(WhoAmI|ListAtespaces)$/;
+  const showsOnlyOwn = /^(WhoAmI|ListAtespaces|GetStorageClass|ListStorageClasses)$/;
   const aboutTenantsThings =
-    /Actor|History|Point|Template|Tag|Timer|Operation|Usage|Image|Upload|Secret|ConfigMap|Registr|Webhook|^Watch$|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
+    /Actor|History|Point|Template|Tag|Timer|Operation|Usage|Volume|Image|Upload|Secret|ConfigMap|Registr|Webhook|^Watch$|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
   const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
   function expectedOf({ name, parent }: DescMethod) {

@@ -126,6 +126,17 @@ export const volume: Writable<PersistentVolume> = {
       .addOption(reclaimOption())
       .addHelpText('after', examples('update volume shop/work --capacity 12Gi'))
       .action(eachNamed(volume, 'updated', updateVolume));
+    on('retry')
+      .argument('<name...>')
+      .addOption(waitOption('it has been made'))
+      .addHelpText('after', examples('retry volume shop/scratch --wait'))
+      .action(
+        eachNamed(
+          volume,
+          'is tried again',
+          async ({ client }, ref) => (await client.volumes.retryVolume({ volume: ref })).volume,
+        ),
+      );
     addAttachCommand(volume, on('attach'));
     on('detach')
       .argument('<name...>')

@@ -25,12 +25,12 @@ const snapshotIds: string[] = [];
 
 beforeAll(() => store.put(claimKey, Buffer.from('log')));
 
-/** A worker's process, on a new disk unless it is given one. Only identity and the runtimes are stood in for. */
+/** A worker's process, on a new disk unless it is given one. Only other services and the runtimes are stood in for. */
 async function startWorker(directory = temporaryDirectory()) {
   const config = { name: 'w', directory, cacheBytes: 2 ** 30, path: (...names) => join(directory, ...names) };
   const bus = { call: async () => ({ keys: snapshotIds.map((id) => deriveKey(atespaceKey, id)) }) };
   const runtimes = { of: () => ({ runsc: { digest, version: '1' }, relay: { digest } }) };
-  const [stores, disk, shelf] = [new SnapshotStores(store), new DiskSpace(config), new Shelf(config)];
+  const [stores, disk, shelf] = [new SnapshotStores(store), new DiskSpace(config), new Shelf(config, bus)];
   const cache = new SnapshotCache(stores, new SnapshotKeys(bus), disk, config);
   await Promise.all([cache.onModuleInit(), shelf.onModuleInit()]);
   const archive = new Archive(stores, cache, runtimes, disk, bus);

@@ -4,9 +4,10 @@ import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { z } from 'zod';
-import { identityOf } from '#domain';
+import { identityOf, isPortable } from '#domain';
 import { removeTree, syncDirectory, syncTree } from '#file-trees';
-import type { PlacedVolume } from '#protocol';
+import { Bus } from '#messaging';
+import { MembershipService, type PlacedVolume } from '#protocol';
 import { volumeTree } from '../storage/saved-state.js';
 import { WorkerConfig } from '../worker-config.js';
 
@@ -18,6 +19,8 @@ const label = z.object({
   version: z.literal(1),
   volume: z.object({ atespace: z.string(), name: z.string(), uid: z.string() }),
   driver: z.string(),
+  /** The event log that it was made under, if there is no other copy of it. */
+  logId: z.string().optional(),
 });
 
 export type Label = z.infer<typeof label>;
@@ -25,7 +28,10 @@ export type Label = z.infer<typeof label>;
 /** The directories of the volumes on this disk, one for each stay. Each is there whole, or not at all. */
 @Injectable()
 export class Shelf implements OnModuleInit {
-  constructor(private readonly config: WorkerConfig) {}
+  constructor(
+    private readonly config: WorkerConfig,
+    private readonly bus: Bus,
+  ) {}
 
   async onModuleInit(): Promise<void> {
     await mkdir(this.config.path('volumes'), { recursive: true });
@@ -51,14 +57,20 @@ export class Shelf implements OnModuleInit {
     return label.parse(JSON.parse(await readFile(join(this.directoryOf(stayId), labelFile), 'utf8')));
   }
 
+  /** As after a restore from a backup, whose log knows nothing of the volumes that were made since. */
+  async isOfAnotherLog({ logId }: Label): Promise<boolean> {
+    return logId !== undefined && logId !== (await this.logId());
+  }
+
   /** Does nothing if it is there. `fill` makes the directory that it is given. */
   async add({ stayId, volume, driver }: PlacedVolume, fill: (data: string) => Promise<void>): Promise<void> {
     if (this.has(stayId)) return;
+    const logId = isPortable({ driver }) ? undefined : await this.logId();
     const draft = this.scratch();
     try {
       const data = join(draft, dataTree);
       await mkdir(dirname(data), { recursive: true });
-      const written: Label = { version: 1, volume: identityOf({ metadata: volume }), driver };
+      const written: Label = { version: 1, volume: identityOf({ metadata: volume }), driver, logId };
       await writeFile(join(draft, labelFile), JSON.stringify(written));
       await fill(data);
       await syncTree(draft);
@@ -78,6 +90,10 @@ export class Shelf implements OnModuleInit {
     const place = this.scratch();
     renameSync(this.directoryOf(stayId), place);
     return place;
+  }
+
+  private async logId(): Promise<string> {
+    return (await this.bus.call(MembershipService.method.getLogId, {}, { repeatable: true })).logId;
   }
 
   /** In the cache's directory, which is emptied at each start. */

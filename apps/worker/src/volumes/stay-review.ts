@@ -1,6 +1,6 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { backoff } from '#concurrency';
-import { isDriverName, isPortable } from '#domain';
+import { formatRef, isDriverName, isPortable } from '#domain';
 import { messageOf } from '#errors';
 import { Background, Bus, Nats } from '#messaging';
 import { VolumeStayService } from '#protocol';
@@ -20,7 +20,7 @@ const staysInACall = 200;
  */
 @Injectable()
 export class StayReview implements OnApplicationBootstrap {
-  private readonly open = new Map<string, { reviews: number; reviewAt: number }>();
+  private readonly open = new Map<string, { reviews: number; reviewAt: number; isDeleted: boolean }>();
   private listedAt: number | undefined;
 
   constructor(
@@ -46,8 +46,8 @@ export class StayReview implements OnApplicationBootstrap {
     });
   }
 
-  async reviewNow(stayId: string): Promise<void> {
-    this.soon(stayId);
+  async reviewDeleted(stayId: string): Promise<void> {
+    this.soon(stayId, true);
     if (this.lease.isTrusted) await this.review([stayId]);
   }
 
@@ -57,8 +57,8 @@ export class StayReview implements OnApplicationBootstrap {
     if (this.lease.isTrusted) await this.review([...this.open.keys()]);
   }
 
-  private soon(stayId: string): void {
-    this.open.set(stayId, { reviews: 0, reviewAt: performance.now() + tickMs });
+  private soon(stayId: string, isDeleted = this.open.get(stayId)?.isDeleted ?? false): void {
+    this.open.set(stayId, { reviews: 0, reviewAt: performance.now() + tickMs, isDeleted });
   }
 
   private async openAll(): Promise<void> {
@@ -82,7 +82,12 @@ export class StayReview implements OnApplicationBootstrap {
       const entry = asked.get(stayId);
       if (this.volumes.userOf(stayId)) continue;
       if (ended.includes(stayId)) {
-        await this.volumes.release(stayId, label);
+        if (entry?.isDeleted || !(await this.shelf.isOfAnotherLog(label)))
+          await this.volumes.release(stayId, label);
+        else
+          log.warn(
+            `${this.shelf.directoryOf(stayId)} has the volume "${formatRef(label.volume)}" of another event log, and is left alone.`,
+          );
         this.open.delete(stayId);
       } else if (isPortable(label)) {
         if (entry) entry.reviewAt = performance.now() + backoff(++entry.reviews, tickMs, 60_000);

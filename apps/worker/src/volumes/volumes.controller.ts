@@ -26,6 +26,6 @@ export class VolumesController {
 
   @Handles(reviewStay)
   reviewStay({ stayId }: pb.ReviewStayRequest): Promise<void> {
-    return this.review.reviewNow(stayId);
+    return this.review.reviewDeleted(stayId);
   }
 }

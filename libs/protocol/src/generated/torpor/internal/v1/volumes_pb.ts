@@ -514,7 +514,7 @@ export const VolumeAgentService: GenService<{
     output: typeof SaveVolumeResponseSchema;
   },
   /**
-   * Has the worker ask now whether it must keep that directory.
+   * The volume has been deleted: the worker is to ask now whether it must keep that directory.
    *
    * @generated from rpc torpor.internal.v1.VolumeAgentService.ReviewStay
    */
