@@ -40,10 +40,10 @@ export class LogReader {
   /** The last message of each subject, and all that follow. No other consumer could take up after a lost one. */
   async *latest(subjects: string, signal: AbortSignal): AsyncGenerator<LogEntry[]> {
     try {
-      yield* this.throughOneConsumer(
-        { deliver_policy: DeliverPolicy.LastPerSubject, filter_subject: subjects },
-        signal,
-      );
+      // NATS finds all of those messages before it answers, which in a large log takes seconds.
+      const manager = await this.nats.connection.jetstreamManager({ timeout: patienceMs, checkAPI: false });
+      const start = { deliver_policy: DeliverPolicy.LastPerSubject, filter_subject: subjects };
+      yield* this.throughOneConsumer(start, signal, manager);
     } catch (error) {
       throw signal.aborted ? signal.reason : logUnavailable(error);
     }
@@ -124,8 +124,9 @@ export class LogReader {
   private async *throughOneConsumer(
     start: Partial<ConsumerConfig>,
     signal: AbortSignal,
+    manager = this.log.manager,
   ): AsyncGenerator<LogEntry[]> {
-    const { manager, client } = this.log;
+    const { client } = this.log;
     const name = readerPrefix + randomUUID();
     let delivered = 0;
     try {

@@ -11,6 +11,7 @@ const typesOf = ({ eventSchemas }: Kind): string[] => eventSchemas.map(({ name }
 
 /** The events that a subscriber wants. */
 export class Selection {
+  /** Those that were named, or else those of the types. */
   readonly kinds: string[];
   /** They match every message with such an event, and maybe others. */
   readonly subjects: string;
@@ -26,8 +27,13 @@ export class Selection {
     const named = choices.filter((kind) => kinds.length === 0 || kinds.includes(kind.name));
     checkAmong(`type of ${kinds.length === 1 ? `${kinds[0]} ` : ''}event`, types, named.flatMap(typesOf));
     this.types = types;
-    this.kinds = named.map((kind) => kind.name);
-    this.subjects = subjectsMatching({ kind: named.length === 1 ? this.kinds.join() : '', atespace, name });
+    const byTypes = kinds.length === 0 && types.length > 0;
+    this.kinds = byTypes ? kindsNamedBy({ kinds, types }) : named.map((kind) => kind.name);
+    this.subjects = subjectsMatching({
+      kind: this.kinds.length === 1 ? this.kinds.join() : '',
+      atespace,
+      name,
+    });
   }
 
   hasKindOf({ subject }: LogEntry): boolean {

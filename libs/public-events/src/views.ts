@@ -21,6 +21,8 @@ export const views: ReadonlyMap<string, View> = new Map([
   view(domain.actorKind, pb.LabeledActorSchema, domain.labeledView),
   view(domain.tagKind, pb.TagSchema, domain.tagView),
   view(domain.timerKind, pb.TimerSchema, domain.timerView),
+  view(domain.volumeKind, pb.PersistentVolumeSchema, domain.volumeView),
+  view(domain.volumeSnapshotKind, pb.VolumeSnapshotSchema, domain.volumeSnapshotView),
   view(domain.secretKind, pb.SecretSchema, domain.valueSetView),
   view(domain.configMapKind, pb.ConfigMapSchema, domain.valueSetView),
   view(domain.registryKind, pb.RegistrySchema, domain.registryView),
