@@ -1,5 +1,5 @@
 import { type CustomTransportStrategy, Server } from '@nestjs/microservices';
-import { AckPolicy, type ConsumerMessages, connect, type JsMsg, type NatsConnection } from 'nats';
+import { AckPolicy, type ConsumerMessages, connect, type JsMsg, type NatsConnection, nanos } from 'nats';
 import { lastValueFrom } from 'rxjs';
 
 export type TorporEvent<Data = unknown> = {
@@ -73,6 +73,7 @@ export class TorporEvents extends Server implements CustomTransportStrategy {
       durable_name: `subscriber-${this.subscriber}`,
       filter_subject: this.subjects,
       ack_policy: AckPolicy.Explicit,
+      ack_wait: nanos(10_000),
       max_ack_pending: 1,
     });
     const consumer = await connection.jetstream(options).consumers.get(stream, name);
