@@ -149,10 +149,12 @@ describe('a command', () => {
     agent.close();
   });
 
-  it("goes on through its worker's restart, and sleeps with its actor until that wakes on another", async () => {
+  it("goes on through a checkpoint and its worker's restart, and sleeps with its actor until that wakes on another", async () => {
     const command = ['sh', '-c', 'echo waiting; sleep 1000'];
     expect((await torpor('exec test/box -d --id daemon --', { command })).stdout).toBe('daemon\n');
     const echo = exec({ command: sh('while read word; do echo got $word; done', { id: 'echo' }) });
+    await eventually(() => expect(echo.seen.started).toBeDefined());
+    await site.api.timeline.checkpointActor({ actor });
     echo.type('one\n');
     await echo.until('got one');
     const first = await workerOf('box');

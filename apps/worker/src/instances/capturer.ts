@@ -140,6 +140,7 @@ export class Capturer {
     const { spareRequests } = request;
     const { activity, connections } = instance;
     instance.phase = 'capturing';
+    instance.isBeingCheckpointed = request.keepRunning;
     connections.prepareFor(request);
     // One that has been stopped will answer nothing more.
     const waitMs = instance.diskStop ? 0 : drainLimitMs;
@@ -160,6 +161,7 @@ export class Capturer {
       if (!instance.signal.aborted) log.warn({ err, actor: instance.actor }, message);
       return { code: 'FAILED_PRECONDITION', reason: 'CAPTURE_FAILED', message };
     } finally {
+      instance.isBeingCheckpointed = false;
       connections.goOn();
     }
   }

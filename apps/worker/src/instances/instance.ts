@@ -37,6 +37,8 @@ export class Instance {
   provenance: Provenance | undefined;
   payer: Payer | undefined;
   frozen = false;
+  /** Whether the save under way is one after which it runs on. */
+  isBeingCheckpointed = false;
   runningSince = 0;
   /** The durable directories that it started with. */
   initialFiles: TreeSize = noFiles;

@@ -6,10 +6,17 @@ import { backoff, pause } from '#concurrency';
 import { formatRef, present } from '#domain';
 import { hasReason, messageOf, TorporError } from '#errors';
 import { Background } from '#messaging';
-import { createTunnelServer, type Tunnel, TunnelCertificate, type TunnelTarget } from '#tunnel';
+import {
+  createTunnelServer,
+  type Tunnel,
+  TunnelCertificate,
+  type TunnelService,
+  type TunnelTarget,
+} from '#tunnel';
 import { Handover } from '../handover/handover.js';
 import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
+import { shortRequestMs } from './activity.js';
 import type { Instance } from './instance.js';
 import { Instances } from './instances.js';
 
@@ -73,11 +80,19 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     tunnel.onAnotherRequest(() => instance.activity.renew(tunnel));
     try {
       await instance.rouse();
-      if (service) return await present(instance.sandbox).openService(service.container, service.name);
+      if (service) return await this.serve(instance, service, tunnel);
       return instance.connections.addInbound(await this.dial(instance, port, tunnel), tunnel);
     } catch (error) {
       throw instance.phase === 'running' ? error : notHere();
     }
+  }
+
+  private serve(instance: Instance, { name, container }: TunnelService, tunnel: Tunnel): Promise<Duplex> {
+    const isLongFrom = performance.now() + shortRequestMs;
+    // The gateway takes a command up again after a checkpoint, which thus need not wait for an open shell.
+    if (name === 'commands')
+      instance.activity.excuse(tunnel, () => instance.isBeingCheckpointed && performance.now() > isLongFrom);
+    return present(instance.sandbox).openService(container, name);
   }
 
   private async dial(instance: Instance, port: number, tunnel: Tunnel): Promise<Duplex> {
