@@ -1,4 +1,4 @@
-import { X509Certificate } from 'node:crypto';
+import { randomUUID, X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { copyFileSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import http from 'node:http';
@@ -154,6 +154,7 @@ describe("with a worker's credentials", () => {
       sleep,
       checkpoint,
       reportCrash,
+      pb.MeteringService.method.reportMeter,
       pb.LifecycleService.method.checkCapture,
       pb.TrustService.method.getTrustBundle,
       pb.TunnelCertificateService.method.certifyWorker,
@@ -176,6 +177,19 @@ describe("with a worker's credentials", () => {
       'ANOTHER_WORKER',
     );
     expect(await site.eventsOf('placed')).toEqual(before);
+
+    const atespaceUid = randomUUID();
+    const report = async (calls: typeof own) => {
+      const [id, lines] = [randomUUID(), [{ atespace: about.actor.atespace, atespaceUid, awakeMs: 1 }]];
+      await calls(pb.MeteringService.method.reportMeter, {
+        id,
+        time: {},
+        lines,
+        hosted: { [atespaceUid]: about.actor },
+      });
+      return (await site.commitsOf('meter', { atespace: '', name: id })).length;
+    };
+    expect([await report(other), await report(own)]).toEqual([0, 1]);
 
     await own(getStartKeys, about);
     await own(heartbeat, { worker: holder, leaseId: lease?.id });

@@ -53,8 +53,7 @@ import { TimelineController } from './timeline/timeline.controller.js';
 import { TimerDefinitions } from './timers/timer-definitions.js';
 import { TimerFirings } from './timers/timer-firings.js';
 import { TimersController } from './timers/timers.controller.js';
-import { MeteringController } from './usage/metering.controller.js';
-import { StorageLevels } from './usage/storage-levels.js';
+import { MeteringController, usageProviders } from './usage/index.js';
 import { volumeControllers, volumeProviders } from './volumes/index.js';
 
 @Module({
@@ -105,7 +104,7 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     Resumes,
     Rewinds,
     Steps,
-    StorageLevels,
+    ...usageProviders,
     StorageMeter,
     TimerDefinitions,
     TimerFirings,

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import pLimit from 'p-limit';
 import {
   filterOf,
   goldenAtespace,
@@ -10,12 +11,14 @@ import {
   templateKind,
   upgradeOf,
 } from '#domain';
+import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Catalog, type Selection } from '#projections';
 import type { ActorRecord, OperationPlan, OperationRecord } from '#protocol';
 
 const pageSize = 250;
 const dryRunLimit = 100_000;
+const waitingDryRunLimit = 32;
 
 const selectionOf = (operation: OperationRecord): Selection => ({
   atespace: identityOf(operation).atespace,
@@ -25,6 +28,8 @@ const selectionOf = (operation: OperationRecord): Selection => ({
 /** Finds what an operation works on. */
 @Injectable()
 export class Selections {
+  private readonly dryRuns = pLimit(2);
+
   constructor(
     private readonly catalog: Catalog,
     private readonly resources: Resources,
@@ -49,7 +54,14 @@ export class Selections {
     return { from, to };
   }
 
-  async plan(operation: OperationRecord): Promise<OperationPlan> {
+  /** It decodes every record that matches, which must not crowd out this process's wakes. */
+  plan(operation: OperationRecord): Promise<OperationPlan> {
+    if (this.dryRuns.pendingCount < waitingDryRunLimit) return this.dryRuns(() => this.workOut(operation));
+    const message = 'Too many dry runs are under way. Try again.';
+    throw new TorporError({ code: 'RESOURCE_EXHAUSTED', reason: 'TOO_MANY_DRY_RUNS', message });
+  }
+
+  private async workOut(operation: OperationRecord): Promise<OperationPlan> {
     const planner = new Planner(operation, await this.templatesOf(operation));
     for (let seen = 0, after: Ref | undefined; seen < dryRunLimit; ) {
       const actors = await this.following(operation, after);

@@ -15,6 +15,7 @@ import { Bus, Handles, type Reply } from '#messaging';
 import { Belongings } from '#projections';
 import * as pb from '#protocol';
 import { Verbs } from '../lifecycle/verbs.js';
+import { WorkerMeters } from '../usage/worker-meters.js';
 import { Contents } from './contents.js';
 import { Grants } from './grants.js';
 
@@ -34,6 +35,7 @@ export class PurgeController implements OnApplicationBootstrap {
     private readonly contents: Contents,
     private readonly grants: Grants,
     private readonly belongings: Belongings,
+    private readonly meters: WorkerMeters,
     private readonly bus: Bus,
     purges: Purges,
     verbs: Verbs,
@@ -91,6 +93,8 @@ export class PurgeController implements OnApplicationBootstrap {
       if (!(await this.resources.find(atespaceKind, atespace))) return [];
       await this.grants.remove(atespace.uid);
       await this.contents.remove(atespaceOwnedKinds, atespace);
+      // While the log can still bear out what the workers report.
+      await this.meters.collect(atespace.name);
       const { delays } = await this.bus.call(removeTraces, { atespace });
       await this.resources.changeIfPresent(atespaceKind, atespace, atespaces.finishPurge);
       return delays;

@@ -1,24 +1,20 @@
 import { timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { wildcard } from '#access';
-import { hourOf, identityOf, periodOf } from '#domain';
-import { Bus, Handles, type Reply, workerAddress } from '#messaging';
-import { Accounts, Catalog, Usage, workerListing } from '#projections';
-import { type ListUsageRequest, MeterHolderService, UsageService } from '#protocol';
+import { hourOf, periodOf } from '#domain';
+import { Bus, Handles, type Reply } from '#messaging';
+import { Accounts, Usage } from '#projections';
+import { type ListUsageRequest, MeteringService, UsageService } from '#protocol';
 import { currentAccess } from '../access/current-call.js';
 import { paged } from '../paging.js';
 
 const { listUsage } = UsageService.method;
-
-const flushLimitMs = 4000;
-const workerLimit = 10_000;
 
 @Controller()
 export class UsageController {
   constructor(
     private readonly accounts: Accounts,
     private readonly usage: Usage,
-    private readonly catalog: Catalog,
     private readonly bus: Bus,
   ) {}
 
@@ -28,7 +24,10 @@ export class UsageController {
     const [since, until] = [request.since, request.until].map((time) => time && timestampMs(time));
     const now = Date.now();
     const period = periodOf({ since, until }, now);
-    const silentWorkers = !pageToken && period.until >= hourOf(now) ? await this.flushWorkers(atespace) : 0;
+    const mayGrow = !pageToken && period.until >= hourOf(now);
+    const collected = mayGrow
+      ? await this.bus.call(MeteringService.method.collectMeters, { atespace })
+      : undefined;
     const { items, nextPageToken } = await paged(
       request,
       ({ within = wildcard, after, limit }) =>
@@ -59,27 +58,9 @@ export class UsageController {
     return {
       usage,
       nextPageToken,
-      silentWorkers,
+      silentWorkers: collected?.silentWorkers,
       since: timestampFromMs(period.since),
       until: timestampFromMs(period.until),
     };
-  }
-
-  /** Has the workers report up to now, and gives the number of those that did not. */
-  private async flushWorkers(atespace: string): Promise<number> {
-    const { records } = await this.catalog.page(workerListing, { limit: workerLimit });
-    const options = { patienceMs: 0, signal: AbortSignal.timeout(flushLimitMs) };
-    const outcomes = await Promise.allSettled(
-      records
-        .filter(({ lease }) => lease)
-        .map((worker) =>
-          this.bus.call(
-            MeterHolderService.method.flushMeters,
-            { atespace },
-            { ...options, to: workerAddress(identityOf(worker).name) },
-          ),
-        ),
-    );
-    return outcomes.filter(({ status }) => status === 'rejected').length;
   }
 }

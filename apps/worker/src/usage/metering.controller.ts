@@ -15,6 +15,7 @@ import {
 import { loggerFor } from '#telemetry';
 import { type Instance, machineMs } from '../instances/instance.js';
 import { Instances } from '../instances/instances.js';
+import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
 import { Tally } from './tally.js';
 
@@ -39,6 +40,7 @@ export class MeteringController implements OnApplicationBootstrap {
 
   constructor(
     private readonly instances: Instances,
+    private readonly lease: Lease,
     private readonly background: Background,
     private readonly bus: Bus,
     config: WorkerConfig,
@@ -80,7 +82,7 @@ export class MeteringController implements OnApplicationBootstrap {
   }
 
   private async sample(instance: Instance): Promise<void> {
-    const { payer, sandbox, wokeAt } = instance;
+    const { payer, actor, sandbox, wokeAt } = instance;
     if (!payer) return;
     const measured = Math.round((await sandbox?.cpuMillis().catch(() => 0)) ?? 0);
     const at = machineMs();
@@ -90,7 +92,9 @@ export class MeteringController implements OnApplicationBootstrap {
     const before = this.counted.get(instance) ?? start;
     const cpuMs = Math.max(measured, before.cpuMs);
     this.counted.set(instance, { at, cpuMs });
-    this.tally.add(payer, Date.now(), { awakeMs: at - before.at, cpuMs: cpuMs - before.cpuMs });
+    // Without a lease it is frozen, and may be awake elsewhere by now.
+    if (!this.lease.isTrusted) return;
+    this.tally.add({ payer, actor }, Date.now(), { awakeMs: at - before.at, cpuMs: cpuMs - before.cpuMs });
   }
 
   private async report(): Promise<void> {

@@ -1,7 +1,11 @@
 import { hourMs } from '#domain';
 import { Tally } from './tally.js';
 
-const shop = { name: 'shop', uid: 'u' };
+const userOf = (uid: string) => ({
+  payer: { name: 'shop', uid },
+  actor: { atespace: 'shop', name: 'a', uid: 'a' },
+});
+const shop = userOf('u');
 const readingsOf = (tally: Tally) => tally.unreported().map(({ reading }) => reading);
 
 it('splits a stretch where an hour ends', () => {
@@ -29,7 +33,6 @@ it('opens another meter when one is full, and adds nothing to an inherited one',
   const earlier = new Tally();
   earlier.add(shop, 1000, { awakeMs: 10, cpuMs: 0 });
   const tally = new Tally(readingsOf(earlier));
-  for (let index = 0; index <= 100; index++)
-    tally.add({ ...shop, uid: `${index}` }, 1000, { awakeMs: 1, cpuMs: 0 });
+  for (let index = 0; index <= 100; index++) tally.add(userOf(`${index}`), 1000, { awakeMs: 1, cpuMs: 0 });
   expect(readingsOf(tally).map(({ lines }) => lines.length)).toEqual([1, 100, 1]);
 });

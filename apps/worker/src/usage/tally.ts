@@ -1,13 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { clone, create } from '@bufbuild/protobuf';
 import { timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
-import { hourMs, hourOf, linesPerMeter, present } from '#domain';
-import { MeterLineSchema, type ReportMeterRequest, ReportMeterRequestSchema } from '#protocol';
+import { hourMs, hourOf, type Identity, linesPerMeter, present } from '#domain';
+import {
+  ActorIdentitySchema,
+  MeterLineSchema,
+  type ReportMeterRequest,
+  ReportMeterRequestSchema,
+} from '#protocol';
 
 export type Payer = { name: string; uid: string };
 
-/** A week of them, on a worker that cannot reach the control plane. Older ones are dropped. */
-const meterLimit = 7 * 24;
+/** Of those that are unreported. The oldest is dropped. */
+const meterLimit = 1000;
 
 const timeOf = ({ time }: ReportMeterRequest): number => timestampMs(present(time));
 
@@ -23,14 +28,20 @@ export class Tally {
   }
 
   /** For a stretch of whole milliseconds that ends at this time. It is split where an hour ends. */
-  add(payer: Payer, endMs: number, used: { awakeMs: number; cpuMs: number }): void {
+  add(
+    user: { payer: Payer; actor: Identity },
+    endMs: number,
+    used: { awakeMs: number; cpuMs: number },
+  ): void {
+    const { payer, actor } = user;
     const hour = hourOf(endMs - 1);
     const awakeMs = Math.min(used.awakeMs, endMs - hour);
     const cpuMs = awakeMs === used.awakeMs ? used.cpuMs : Math.round((used.cpuMs * awakeMs) / used.awakeMs);
     if (awakeMs < used.awakeMs)
-      this.add(payer, hour, { awakeMs: used.awakeMs - awakeMs, cpuMs: used.cpuMs - cpuMs });
+      this.add(user, hour, { awakeMs: used.awakeMs - awakeMs, cpuMs: used.cpuMs - cpuMs });
     const meter = this.meterFor(payer, hour);
     const line = present(meter.lines.find(({ atespaceUid }) => atespaceUid === payer.uid));
+    meter.hosted[payer.uid] = create(ActorIdentitySchema, actor);
     line.awakeMs += awakeMs;
     line.cpuMs += cpuMs;
     this.changes.set(meter, (this.changes.get(meter) ?? 0) + 1);

@@ -9,6 +9,11 @@ const comparison = /^([\w./-]+)\s*(!=|==?)\s*([\w.-]*)$/;
 const membership = /^([\w./-]+)\s+(in|notin)\s*\(([^()]*)\)$/;
 const commaOutsideParentheses = /,(?![^()]*\))/;
 
+const termLimit = 32;
+
+const invalid = (message: string): TorporError =>
+  new TorporError({ code: 'INVALID_ARGUMENT', reason: 'INVALID_SELECTOR', message });
+
 function requirementOf(term: string): Requirement {
   const [, absent, bareKey] = presence.exec(term) ?? [];
   if (bareKey) return { key: bareKey, negated: absent === '!' };
@@ -18,18 +23,19 @@ function requirementOf(term: string): Requirement {
   const values = list.split(',').map((each) => each.trim());
   if (listKey && values.every((each) => /^[\w.-]+$/.test(each)))
     return { key: listKey, values, negated: word === 'notin' };
-  throw new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'INVALID_SELECTOR',
-    message:
-      `${JSON.stringify(term.slice(0, 100))} is not a selector. ` +
+  throw invalid(
+    `${JSON.stringify(term.slice(0, 100))} is not a selector. ` +
       'Write key=value, key!=value, key in (a,b), key notin (a,b), key or !key, and join them with commas.',
-  });
+  );
 }
 
 /** Only the empty text has no requirement. A blank term is a mistake, and must not widen the selection. */
-export const parseSelector = (selector: string): Requirement[] =>
-  selector === '' ? [] : selector.split(commaOutsideParentheses).map((term) => requirementOf(term.trim()));
+export function parseSelector(selector: string): Requirement[] {
+  const terms = selector === '' ? [] : selector.split(commaOutsideParentheses);
+  if (terms.length > termLimit)
+    throw invalid(`The selector has ${terms.length} terms, and may have ${termLimit}.`);
+  return terms.map((term) => requirementOf(term.trim()));
+}
 
 export function labelFilter(selector: string): (labels: Labels) => boolean {
   const requirements = parseSelector(selector);

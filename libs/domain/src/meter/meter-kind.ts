@@ -63,7 +63,12 @@ export function readMeter(
     (meter?.worker ?? worker) === worker &&
     uids.size === lines.length &&
     new Set([...known.keys(), ...uids]).size <= linesPerMeter &&
-    lines.every((line) => isSound(line) && !(worker && line.storedBytes !== undefined));
+    lines.every(
+      (line) =>
+        isSound(line) &&
+        (known.get(line.atespaceUid) ?? line).atespace === line.atespace &&
+        !(worker && line.storedBytes !== undefined),
+    );
   if (!isValid) {
     const message = "The reading is malformed, or is of another worker's meter.";
     throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'INVALID_READING', message });

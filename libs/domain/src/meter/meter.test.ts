@@ -23,6 +23,7 @@ it.each([
   ['stored bytes', { lines: [line({ storedBytes: 1n })] }],
   ['a time that is no number', { lines: [line({ cpuMs: Number.NaN })] }],
   ['an atespace twice', { lines: [line(), line()] }],
+  ['another name for an atespace', { lines: [line({ atespace: 'zoo' })] }],
   ['no hour', { time: undefined }],
 ])("refuses a worker's reading with %s", (_, changes) => {
   expect(() => readMeter(meter, { ...reading, ...changes })).toThrow('malformed');

@@ -76,7 +76,7 @@ export type OperationSpec = Message<"torpor.v1.OperationSpec"> & {
 
   /**
    * It halts once more actors than this have failed since it was started or continued. Unset, an upgrade halts at
-   * its first failure, and any other operation never.
+   * its first failure, and any other operation never. An undo never does.
    *
    * @generated from field: optional int32 max_failures = 4;
    */

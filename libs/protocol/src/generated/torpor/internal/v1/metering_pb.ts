@@ -8,6 +8,8 @@ import type { ResourceMetadata } from "../../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../../ateapi/resource_pb.js";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { ActorIdentity } from "./records_pb.js";
+import { file_torpor_internal_v1_records } from "./records_pb.js";
 import type { MeterLine } from "../../v1/usage_pb.js";
 import { file_torpor_v1_usage } from "../../v1/usage_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/metering.proto.
  */
 export const file_torpor_internal_v1_metering: GenFile = /*@__PURE__*/
-  fileDesc("CiF0b3Jwb3IvaW50ZXJuYWwvdjEvbWV0ZXJpbmcucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSJvChJSZXBvcnRNZXRlclJlcXVlc3QSCgoCaWQYASABKAkSKAoEdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASIwoFbGluZXMYAyADKAsyFC50b3Jwb3IudjEuTWV0ZXJMaW5lIhUKE1JlcG9ydE1ldGVyUmVzcG9uc2UiJgoSRmx1c2hNZXRlcnNSZXF1ZXN0EhAKCGF0ZXNwYWNlGAEgASgJIhUKE0ZsdXNoTWV0ZXJzUmVzcG9uc2UimAEKC01ldGVyUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESKAoEdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGd29ya2VyGAMgASgJEiMKBWxpbmVzGAQgAygLMhQudG9ycG9yLnYxLk1ldGVyTGluZTJxCg9NZXRlcmluZ1NlcnZpY2USXgoLUmVwb3J0TWV0ZXISJi50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0TWV0ZXJSZXF1ZXN0GicudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydE1ldGVyUmVzcG9uc2UydAoSTWV0ZXJIb2xkZXJTZXJ2aWNlEl4KC0ZsdXNoTWV0ZXJzEiYudG9ycG9yLmludGVybmFsLnYxLkZsdXNoTWV0ZXJzUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5GbHVzaE1ldGVyc1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_google_protobuf_timestamp, file_torpor_v1_usage]);
+  fileDesc("CiF0b3Jwb3IvaW50ZXJuYWwvdjEvbWV0ZXJpbmcucHJvdG8SEnRvcnBvci5pbnRlcm5hbC52MSKFAgoSUmVwb3J0TWV0ZXJSZXF1ZXN0EgoKAmlkGAEgASgJEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiMKBWxpbmVzGAMgAygLMhQudG9ycG9yLnYxLk1ldGVyTGluZRJCCgZob3N0ZWQYBCADKAsyMi50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0TWV0ZXJSZXF1ZXN0Lkhvc3RlZEVudHJ5GlAKC0hvc3RlZEVudHJ5EgsKA2tleRgBIAEoCRIwCgV2YWx1ZRgCIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5OgI4ASIVChNSZXBvcnRNZXRlclJlc3BvbnNlIigKFENvbGxlY3RNZXRlcnNSZXF1ZXN0EhAKCGF0ZXNwYWNlGAEgASgJIi8KFUNvbGxlY3RNZXRlcnNSZXNwb25zZRIWCg5zaWxlbnRfd29ya2VycxgBIAEoBSImChJGbHVzaE1ldGVyc1JlcXVlc3QSEAoIYXRlc3BhY2UYASABKAkiFQoTRmx1c2hNZXRlcnNSZXNwb25zZSKYAQoLTWV0ZXJSZWNvcmQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZ3b3JrZXIYAyABKAkSIwoFbGluZXMYBCADKAsyFC50b3Jwb3IudjEuTWV0ZXJMaW5lMtcBCg9NZXRlcmluZ1NlcnZpY2USXgoLUmVwb3J0TWV0ZXISJi50b3Jwb3IuaW50ZXJuYWwudjEuUmVwb3J0TWV0ZXJSZXF1ZXN0GicudG9ycG9yLmludGVybmFsLnYxLlJlcG9ydE1ldGVyUmVzcG9uc2USZAoNQ29sbGVjdE1ldGVycxIoLnRvcnBvci5pbnRlcm5hbC52MS5Db2xsZWN0TWV0ZXJzUmVxdWVzdBopLnRvcnBvci5pbnRlcm5hbC52MS5Db2xsZWN0TWV0ZXJzUmVzcG9uc2UydAoSTWV0ZXJIb2xkZXJTZXJ2aWNlEl4KC0ZsdXNoTWV0ZXJzEiYudG9ycG9yLmludGVybmFsLnYxLkZsdXNoTWV0ZXJzUmVxdWVzdBonLnRvcnBvci5pbnRlcm5hbC52MS5GbHVzaE1ldGVyc1Jlc3BvbnNlYgZwcm90bzM", [file_ateapi_resource, file_google_protobuf_timestamp, file_torpor_internal_v1_records, file_torpor_v1_usage]);
 
 /**
  * A worker also keeps these on its disk as JSON, until they are reported: never rename a field.
@@ -44,6 +46,13 @@ export type ReportMeterRequest = Message<"torpor.internal.v1.ReportMeterRequest"
    * @generated from field: repeated torpor.v1.MeterLine lines = 3;
    */
   lines: MeterLine[];
+
+  /**
+   * By the uid of each line's atespace: the last of its actors that the worker ran.
+   *
+   * @generated from field: map<string, torpor.internal.v1.ActorIdentity> hosted = 4;
+   */
+  hosted: { [key: string]: ActorIdentity };
 };
 
 /**
@@ -67,6 +76,42 @@ export const ReportMeterResponseSchema: GenMessage<ReportMeterResponse> = /*@__P
   messageDesc(file_torpor_internal_v1_metering, 1);
 
 /**
+ * @generated from message torpor.internal.v1.CollectMetersRequest
+ */
+export type CollectMetersRequest = Message<"torpor.internal.v1.CollectMetersRequest"> & {
+  /**
+   * The only one that the caller cares about, if it is set.
+   *
+   * @generated from field: string atespace = 1;
+   */
+  atespace: string;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CollectMetersRequest.
+ * Use `create(CollectMetersRequestSchema)` to create a new message.
+ */
+export const CollectMetersRequestSchema: GenMessage<CollectMetersRequest> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_metering, 2);
+
+/**
+ * @generated from message torpor.internal.v1.CollectMetersResponse
+ */
+export type CollectMetersResponse = Message<"torpor.internal.v1.CollectMetersResponse"> & {
+  /**
+   * @generated from field: int32 silent_workers = 1;
+   */
+  silentWorkers: number;
+};
+
+/**
+ * Describes the message torpor.internal.v1.CollectMetersResponse.
+ * Use `create(CollectMetersResponseSchema)` to create a new message.
+ */
+export const CollectMetersResponseSchema: GenMessage<CollectMetersResponse> = /*@__PURE__*/
+  messageDesc(file_torpor_internal_v1_metering, 3);
+
+/**
  * @generated from message torpor.internal.v1.FlushMetersRequest
  */
 export type FlushMetersRequest = Message<"torpor.internal.v1.FlushMetersRequest"> & {
@@ -83,7 +128,7 @@ export type FlushMetersRequest = Message<"torpor.internal.v1.FlushMetersRequest"
  * Use `create(FlushMetersRequestSchema)` to create a new message.
  */
 export const FlushMetersRequestSchema: GenMessage<FlushMetersRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_metering, 2);
+  messageDesc(file_torpor_internal_v1_metering, 4);
 
 /**
  * @generated from message torpor.internal.v1.FlushMetersResponse
@@ -96,7 +141,7 @@ export type FlushMetersResponse = Message<"torpor.internal.v1.FlushMetersRespons
  * Use `create(FlushMetersResponseSchema)` to create a new message.
  */
 export const FlushMetersResponseSchema: GenMessage<FlushMetersResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_metering, 3);
+  messageDesc(file_torpor_internal_v1_metering, 5);
 
 /**
  * The state that the log carries. It is stored as JSON: never rename a field.
@@ -130,7 +175,7 @@ export type MeterRecord = Message<"torpor.internal.v1.MeterRecord"> & {
  * Use `create(MeterRecordSchema)` to create a new message.
  */
 export const MeterRecordSchema: GenMessage<MeterRecord> = /*@__PURE__*/
-  messageDesc(file_torpor_internal_v1_metering, 4);
+  messageDesc(file_torpor_internal_v1_metering, 6);
 
 /**
  * Served by actor-workflows.
@@ -147,6 +192,16 @@ export const MeteringService: GenService<{
     methodKind: "unary";
     input: typeof ReportMeterRequestSchema;
     output: typeof ReportMeterResponseSchema;
+  },
+  /**
+   * Has every worker flush its meters.
+   *
+   * @generated from rpc torpor.internal.v1.MeteringService.CollectMeters
+   */
+  collectMeters: {
+    methodKind: "unary";
+    input: typeof CollectMetersRequestSchema;
+    output: typeof CollectMetersResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_torpor_internal_v1_metering, 0);
