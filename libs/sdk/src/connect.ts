@@ -28,7 +28,7 @@ import {
   VolumeService,
   WatchService,
   WebhookService,
-} from '#protocol';
+} from '#protocol/public';
 import { resolveTarget, type TargetOptions } from './target.js';
 import { type CallDefaults, openTransport } from './transport.js';
 

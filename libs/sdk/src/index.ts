@@ -1,7 +1,15 @@
 export { hasCode, hasReason, type StatusCode, TorporError } from '#errors';
 export * from '#protocol/public';
+export * from './actors/index.js';
 export * from './connect.js';
 export * from './connection.js';
+export type { Cancellable, Name, Ref } from './context.js';
 export * from './copy/index.js';
+export { retryAfterMs } from './failures.js';
+export type { FetchOptions } from './ingress.js';
 export * from './paging.js';
+export type { RetryOptions } from './retries.js';
+export { type ResumeOptions, resuming } from './streams.js';
+export * from './torpor.js';
 export * from './upload-image.js';
+export type { WatchEvent, WatchOptions } from './watch.js';

@@ -1,3 +1,4 @@
+import type { CallOptions } from '@connectrpc/connect';
 import type {
   Actor,
   ActorAssignment,
@@ -8,7 +9,7 @@ import type {
   Secret,
   Tag,
   Worker,
-} from '#protocol';
+} from '#protocol/public';
 import type { TorporClient } from './connect.js';
 
 type Page = { pageToken: string };
@@ -28,6 +29,25 @@ export async function* paged<Response extends { nextPageToken: string }, Item>(
     pageToken = response.nextPageToken;
   } while (pageToken !== '');
 }
+
+type ItemOf<Response> = {
+  [Field in keyof Response]-?: Field extends `$${string}`
+    ? never
+    : Response[Field] extends (infer Item)[]
+      ? Item
+      : never;
+}[keyof Response];
+
+/** The items of any method that gives pages, such as `listAll(client.timers.listTimers, { atespace })`. */
+export const listAll = <Request extends Partial<Page>, Response extends { nextPageToken: string }>(
+  method: (request: Request, options?: CallOptions) => Promise<Response>,
+  request: NoInfer<Request>,
+  options?: CallOptions,
+): AsyncGenerator<ItemOf<Response>> =>
+  paged(
+    (page) => method({ ...request, ...page }, options),
+    (response) => Object.values<unknown>(response).find(Array.isArray) ?? [],
+  );
 
 export const listAtespaces = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Atespace> =>
   paged(

@@ -26,6 +26,8 @@ export type Target = {
   baseUrl: string;
   token?: string;
   tls?: Tls;
+  /** Present if the server is the local `torpor up`. */
+  local?: Connection;
 };
 
 export const howToStart = 'Start one with "torpor up", or name another with TORPOR_DATA or TORPOR_ENDPOINT.';
@@ -89,6 +91,7 @@ export function resolveTarget(options: TargetOptions): Target {
   return {
     ...target,
     token,
+    local: own,
     tls: readTls(target.baseUrl, { ...options, caFile: options.caFile || own?.caFile }),
   };
 }

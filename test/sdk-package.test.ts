@@ -1,0 +1,74 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { temporaryDirectory } from '#test-harness';
+import { packageRoot } from '#toolchain';
+
+/** A user's project that depends on the built package. */
+function project(files: Record<string, string>) {
+  const directory = temporaryDirectory();
+  mkdirSync(join(directory, 'node_modules'));
+  symlinkSync(packageRoot(), join(directory, 'node_modules/torpor'));
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(directory, name), content);
+  return directory;
+}
+
+it('gives ESM every name that it gives CommonJS, and loads no server code', () => {
+  const cwd = project({
+    'main.mjs': `
+      import { createRequire } from 'node:module';
+      import * as imported from 'torpor/sdk';
+      import { ActorState, Torpor, TorporError } from 'torpor/sdk';
+      const require = createRequire(import.meta.url);
+      const required = require('torpor/sdk');
+      console.log(JSON.stringify({
+        types: [typeof ActorState, typeof Torpor, typeof TorporError],
+        differing: Object.keys(required).filter((name) => imported[name] !== required[name]),
+        loaded: Object.keys(require.cache),
+      }));`,
+  });
+  const { types, differing, loaded } = JSON.parse(
+    execFileSync(process.execPath, ['main.mjs'], { cwd, encoding: 'utf8' }),
+  );
+  expect([types, differing]).toEqual([['object', 'function', 'function'], []]);
+  const parts = loaded.map((path) =>
+    /.*node_modules\/((?:@[^/]+\/)?[^/]+)|dist\/(\w+\/[^/]+)/.exec(path).slice(1).join(''),
+  );
+  expect([...new Set(parts)].sort()).toEqual([
+    '@bufbuild/protobuf',
+    '@bufbuild/protovalidate',
+    '@connectrpc/connect',
+    '@connectrpc/connect-node',
+    'libs/concurrency',
+    'libs/errors',
+    'libs/protocol',
+    'libs/sdk',
+    'libs/tls',
+  ]);
+});
+
+const manual = () => readFileSync(join(packageRoot(), 'docs/sdk.md'), 'utf8');
+
+it.each([
+  ['node16', 'node16'],
+  ['bundler', 'preserve'],
+])('has types under %s, which the examples of its manual meet', (moduleResolution, module) => {
+  const [start, ...others] = Array.from(manual().matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
+  const imports = others.join('').match(/^import .*\n/gm) ?? [];
+  const blocks = others.map((code) => `{\n${code.replace(/^import .*\n/gm, '')}}\n`);
+  const mistake = "// @ts-expect-error\nnew Torpor().actor('a/b').exec(1);\n";
+  const typeRoots = [join(packageRoot(), 'node_modules/@types')];
+  const compilerOptions = { module, moduleResolution, target: 'es2022', lib: ['es2022'], strict: true };
+  const cwd = project({
+    'esm.mts': [...imports, start, ...blocks, mistake].join(''),
+    'commonjs.cts': `import { Torpor } from 'torpor/sdk';\n${mistake}`,
+    'tsconfig.json': JSON.stringify({
+      compilerOptions: { ...compilerOptions, noEmit: true, skipLibCheck: true, types: ['node'], typeRoots },
+    }),
+  });
+  const tsc = join(packageRoot(), 'node_modules/typescript/bin/tsc');
+  expect(spawnSync(process.execPath, [tsc], { cwd, encoding: 'utf8' })).toMatchObject({
+    stdout: '',
+    status: 0,
+  });
+});
