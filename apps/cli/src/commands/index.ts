@@ -3,9 +3,10 @@ import { registerActorLogCommands } from '../actor-logs/index.js';
 import { registerAuditCommands } from '../audit/index.js';
 import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
-import { registerInsideCommands } from '../inside/index.js';
 import { registerFleetCommands } from '../fleets/index.js';
+import { registerInsideCommands } from '../inside/index.js';
 import { registerLogCommands } from '../log/index.js';
+import { registerMcp } from '../mcp/index.js';
 import { registerTimelineCommands } from '../timeline/index.js';
 import { registerAccessCommands } from './access-commands.js';
 import { examples } from './examples.js';
@@ -62,6 +63,7 @@ export async function registerClientCommands(program: Command, words: string[]):
   registerBackupCommands(program);
   registerCheckCommands(program);
   registerLogCommands(program);
+  registerMcp(program);
 
   // The nouns bring in the whole protocol, which takes several times longer to load than all the rest.
   if (words.some((word) => verbCommands.has(word))) (await import('./nouns.js')).registerNouns(verbCommands);

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { JsonObject } from '@bufbuild/protobuf';
-import { connect, type TorporClient } from '#sdk';
+import { type ConnectOptions, connect, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { type Kind, nameOf, type Ref, type Resource } from '../kinds/kind.js';
 import { decodeText } from '../manifest/decode-text.js';
@@ -60,15 +60,13 @@ export class Session<Of extends Flags = Flags> {
 
   /** Connects at first use, so that a mistake in a manifest is found even when no server runs. */
   get client(): TorporClient {
-    const { endpoint, data, timeout, trace } = this.flags;
-    this.connection ??= connect({
-      endpoint,
-      data,
-      token: this.token,
-      timeoutMs: timeout,
-      headers: trace ? startTrace() : {},
-    });
+    this.connection ??= connect(this.connectOptions());
     return this.connection;
+  }
+
+  connectOptions(): ConnectOptions {
+    const { endpoint, data, timeout, trace } = this.flags;
+    return { endpoint, data, token: this.token, timeoutMs: timeout, headers: trace ? startTrace() : {} };
   }
 
   /** Undefined when the output is for people. */
