@@ -48,9 +48,11 @@ export function onRenewal(follower: (pems: ServerPems) => void): () => void {
 
 /** An HTTP/1 server, with TLS if the operator has asked for that. */
 export function createWebServer(
-  { identifiesClients, ...options }: ServerOptions & { identifiesClients?: boolean },
+  { identifiesClients, ...given }: ServerOptions & { identifiesClients?: boolean },
   serve: RequestListener,
 ): Server {
+  // So that a quiet stream ends when its caller's machine is gone.
+  const options = { keepAlive: true, keepAliveInitialDelay: 60_000, ...given };
   if (!allListenersUseTls()) return createServer(options, serve);
   const pems = serverPems();
   const server = createSecureServer(

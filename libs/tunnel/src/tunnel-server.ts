@@ -14,6 +14,7 @@ import {
   pingIntervalMs,
   protocolName,
   routerUri,
+  socketOptions,
   type TunnelTarget,
 } from './wire.js';
 
@@ -29,7 +30,7 @@ export function createTunnelServer(certificate: TunnelCertificate, dial: TunnelD
     rejectUnauthorized: true,
     ALPNProtocols: [protocolName],
     handshakeTimeout: handshakeLimitMs,
-    noDelay: true,
+    ...socketOptions,
   });
   certificate.follow((options) => server.setSecureContext(options));
 

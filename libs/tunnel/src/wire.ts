@@ -68,6 +68,9 @@ export const pingIntervalMs = 1000;
 export const idleLimitMs = 60_000;
 export const handshakeLimitMs = 10_000;
 
+/** A quiet shell would otherwise never learn that the other machine is gone, and would keep its actor awake. */
+export const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+
 const headBytes = 5;
 const largestControlBytes = 16 * 1024;
 

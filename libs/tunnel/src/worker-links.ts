@@ -1,7 +1,7 @@
 import { connect as connectTcp } from 'node:net';
 import { connect, type SecureContext } from 'node:tls';
 import { Link } from './link.js';
-import { handshakeLimitMs, idleLimitMs, names, protocolName, workerUri } from './wire.js';
+import { handshakeLimitMs, idleLimitMs, names, protocolName, socketOptions, workerUri } from './wire.js';
 
 /** A crowd of requests mostly takes turns on the links that there are, which is cheaper than a handshake each. */
 const handshakesAtOnce = 16;
@@ -63,7 +63,7 @@ export class WorkerLinks {
   private connect(): void {
     const { hostname, port } = new URL(`tcp://${this.address}`);
     const secureContext = this.context();
-    const tcp = connectTcp({ host: hostname.replace(/^\[|\]$/g, ''), port: Number(port), noDelay: true });
+    const tcp = connectTcp({ host: hostname.replace(/^\[|\]$/g, ''), port: Number(port), ...socketOptions });
     const socket = connect({
       socket: tcp,
       secureContext,

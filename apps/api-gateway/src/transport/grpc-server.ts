@@ -64,7 +64,12 @@ export async function serveGrpc(
   const credentials = secure ?? grpc.ServerCredentials.createInsecure();
   // Its own report of a port in use would be a second line, and not JSON.
   grpc.setLogVerbosity(grpc.logVerbosity.NONE);
-  const server = new grpc.Server({ 'grpc.max_receive_message_length': largestRequestBytes });
+  const server = new grpc.Server({
+    'grpc.max_receive_message_length': largestRequestBytes,
+    // So that a quiet stream ends when its caller's machine is gone.
+    'grpc.keepalive_time_ms': 120_000,
+    'grpc.keepalive_timeout_ms': 120_000,
+  });
   for (const service of publicServices) {
     const handlers = service.methods.map((method) => [method.name, handlerOf(method, dispatch)]);
     server.addService(definitionOf(service), Object.fromEntries(handlers));
