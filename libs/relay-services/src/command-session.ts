@@ -246,7 +246,7 @@ export class CommandSession {
 
   private detached(cause: unknown): never {
     if (!hasReason(cause, 'ACTOR_ASLEEP') || !this.info) throw cause;
-    const message = `${cause.message} If its memory is saved, the command "${this.info.id}" goes on when it wakes: attach to it then.`;
+    const message = `${cause.message} If its memory is saved, the command "${this.info.id}" goes on in the background.`;
     throw new TorporError({ ...cause, message, cause });
   }
 }

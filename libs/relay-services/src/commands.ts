@@ -3,7 +3,7 @@ import { create } from '@bufbuild/protobuf';
 import { type Failure, TorporError } from '#errors';
 import { type CommandInfo, CommandInfoSchema, type CommandSpec, type TerminalSize } from '#protocol';
 import type { Refusal } from './channel.js';
-import { type Answer, maxRequestBytes, number, string, strings } from './messages.js';
+import { type Answer, garbled, maxRequestBytes, number, string, strings } from './messages.js';
 
 enum JobFlag {
   terminal = 1,
@@ -13,6 +13,7 @@ enum JobFlag {
   timedOut = 16,
 }
 
+const maxDescriptionBytes = 2048;
 const signals = Object.entries(constants.signals);
 
 /** Takes a name, with or without SIG and in any case, or a number. */
@@ -45,6 +46,7 @@ export function encodeCommand({ id, args, env, cwd, terminal, timeoutSeconds }: 
 }
 
 export function decodeCommand(answer: Answer, container: string): CommandInfo {
+  if (answer.unread > maxDescriptionBytes) throw garbled("a command's description is too long");
   const flags = answer.number(1);
   const has = (flag: JobFlag): boolean => (flags & flag) !== 0;
   const [pid, startTime, endTime, outputBytes] = [
@@ -55,7 +57,7 @@ export function decodeCommand(answer: Answer, container: string): CommandInfo {
   ];
   const [code, signal, id] = [answer.number(1), answer.number(1), `${answer.string()}`];
   const args: string[] = [];
-  while (answer.hasMore) args.push(`${answer.string()}`);
+  while (answer.unread > 0) args.push(`${answer.string()}`);
   const exit = {
     code,
     signal: signals.find(([, value]) => value === signal)?.[0] ?? (signal ? String(signal) : ''),

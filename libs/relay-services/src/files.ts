@@ -64,11 +64,16 @@ export class Files {
   }
 
   async *download(path: string): AsyncGenerator<{ totalBytes?: bigint; entry?: CopyEntry; data?: Buffer }> {
+    // A file's entry waits for its first data, so that a small file is one message.
+    let entry: CopyEntry | undefined;
     for await (const answer of this.ask(Type.download, string(path))) {
-      if (answer.type === Type.total) yield { totalBytes: answer.bigint() };
-      else if (answer.type === Type.content) yield { data: answer.rest() };
-      else yield { entry: create(CopyEntrySchema, entryIn(answer)) };
+      const { type } = answer.expect(Type.total, Type.entry, Type.content);
+      if (type === Type.total) yield { totalBytes: answer.bigint() };
+      else if (type === Type.content) yield { entry, data: answer.rest() };
+      else if (entry) yield { entry };
+      entry = type === Type.entry ? create(CopyEntrySchema, entryIn(answer)) : undefined;
     }
+    if (entry) yield { entry };
   }
 
   /** Describes what then lies at the path. */

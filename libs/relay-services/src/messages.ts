@@ -71,8 +71,8 @@ export class Answer {
     private payload: Buffer,
   ) {}
 
-  get hasMore(): boolean {
-    return this.payload.length > 0;
+  get unread(): number {
+    return this.payload.length;
   }
 
   number(width: number): number {

@@ -38,7 +38,11 @@ async function isRemoteDirectory(
     );
   } catch (error) {
     // The upload itself says what is wrong, and its caller may have no right to look.
-    if (hasReason(error, 'FILE_NOT_FOUND') || hasCode(error, 'PERMISSION_DENIED')) return false;
+    if (
+      hasReason(error, 'FILE_NOT_FOUND', 'NOT_A_DIRECTORY', 'FILE_NOT_PERMITTED') ||
+      hasCode(error, 'PERMISSION_DENIED')
+    )
+      return false;
     throw error;
   }
 }
