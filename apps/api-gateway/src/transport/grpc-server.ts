@@ -16,6 +16,7 @@ import { HealthImplementation } from 'grpc-health-check';
 import { messageOf, statusNumber, TorporError } from '#errors';
 import { explained } from '#messaging';
 import { Health } from '#protocol';
+import { RateLimited } from '#rate-limit';
 import { cannotListen, listenTarget, onRenewal, serverPems } from '#service-host';
 import { optionalClientCertificates, type ServerPems } from '#tls';
 import { publicServices } from '../public-api.js';
@@ -144,6 +145,7 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
       const { code, reason, message } = explained(error);
       trailers.set(elapsedTrailer, end(code));
       trailers.set(reasonTrailer, reason);
+      if (error instanceof RateLimited) trailers.set('retry-after', String(error.retryAfterSeconds));
       const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
       const status = { code: statusNumber(code), details, metadata: trailers };
       if (isWritable(method, call)) call.emit('error', status);
