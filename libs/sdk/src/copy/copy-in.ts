@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { lstat, open, readdir, readlink, stat } from 'node:fs/promises';
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
-import { FileType, type UploadFilesRequestSchema } from '#protocol';
+import { FileType, type UploadFilesRequestSchema } from '#protocol/public';
 import type { TorporClient } from '../connect.js';
 import {
   below,

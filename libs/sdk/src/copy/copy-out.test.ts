@@ -9,7 +9,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { create } from '@bufbuild/protobuf';
-import { DownloadFilesResponseSchema, FileType } from '#protocol';
+import { DownloadFilesResponseSchema, FileType } from '#protocol/public';
 import { refusalOf, temporaryDirectory } from '#test-harness';
 import { copyOut } from './index.js';
 

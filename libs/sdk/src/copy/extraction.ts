@@ -4,7 +4,7 @@ import { chmod, type FileHandle, lstat, mkdir, open, rename, rm, symlink } from 
 import { dirname } from 'node:path';
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { isSystemError, TorporError } from '#errors';
-import { type CopyEntry, FileType } from '#protocol';
+import { type CopyEntry, FileType } from '#protocol/public';
 import { below, type CopyOptions, localFailure, notCopyable } from './copying.js';
 
 /** One that is known to be a real directory. `mode` is for one that was made here, once it is complete. */
