@@ -19,7 +19,7 @@ import { packageRoot } from '#toolchain';
 
 const outside = new Outside();
 const site = new Installation();
-const { createActorOn, whileDown, workerOf } = processesOf(site);
+const { createActorOn, leaseOf, whileDown, workerOf } = processesOf(site);
 
 const example = join(packageRoot(), 'examples/chat-agent');
 /** The calls that the model is thinking about. Calling one has it answered. */
@@ -32,6 +32,8 @@ const actor = (name: string) => ({ actor: ref(name) });
 const suspend = (name: string) => site.api.control.suspendActor(actor(name));
 const applySettings = (name: string, settings: object) =>
   site.api.settings.applyActorSettings({ settings: { metadata: ref(name), ...settings } });
+const lastWorkerOf = async (name: string) =>
+  (await site.commitsOf('actor', ref(name))).at(-1).state.lastWorker;
 const wakesOf = async (name: string) =>
   (await site.eventsOf(name)).filter((type) => type === 'ActorResumeStarted').length;
 
@@ -65,13 +67,15 @@ beforeAll(async () => {
   await once(model.listen(8088, outside.address), 'listening');
   await site.start({
     args: ['--workers', '2', '--slots', '1'],
-    env: { ...outside.environment, TORPOR_LEASE_SECONDS: '60' },
+    env: { ...outside.environment, TORPOR_LEASE_SECONDS: '60', TORPOR_WAKE_TIMEOUT_SECONDS: '60' },
   });
   const folder = join(temporaryDirectory(), 'chat-agent');
   cpSync(example, folder, { recursive: true });
   cpSync(join(packageRoot(), 'node_modules/ws'), join(folder, 'node_modules/ws'), { recursive: true });
   const manifest = readFileSync(join(example, 'template.yaml'), 'utf8')
     .replace('IMAGE', await site.pack(folder, ['node']))
+    // Optimizing the parser behind `fetch` would cost each actor seconds of CPU.
+    .replace('[node,', '[node, --liftoff-only,')
     .replaceAll('atespace: demo', 'atespace: test');
   writeFileSync(join(folder, 'template.yaml'), manifest);
   expect(await site.torpor.cli('apply', '-f', join(folder, 'template.yaml'))).toMatchObject({ code: 0 });
@@ -109,14 +113,21 @@ describe('the chat agent', () => {
     await site.api.control.updateActor({ actor: { metadata, actorTemplate, workerSelector } });
     window.stdin.write('again\n');
     await untilThinking();
-    expect((await site.commitsOf('actor', ref('a'))).at(-1).state.lastWorker).toBe('worker-1');
+    expect(await lastWorkerOf('a')).toBe('worker-1');
     await answer();
     expect(await nextLine()).toBe('So far you have said: hello, again\n');
     window.stdin.end();
     expect(await exited).toEqual([0, null]);
+
+    // A socket that was restored and then closed must leave nothing behind in the next snapshot.
+    await untilNoSandbox('a');
+    const next = await chatWith('a');
+    next.socket.send('later');
+    await answer();
+    expect(await next.nextReply()).toBe('So far you have said: hello, again, later');
   });
 
-  it('sleeps through pings, and is joined to its windows again whatever wakes it', async () => {
+  it('sleeps through pings, and is joined to its window again when a request or the loss of its call wakes it', async () => {
     await site.createActor('a', 'chat-agent');
     const { socket, nextReply } = await chatWith('a');
     const pings = setInterval(() => socket.ping(), 100);
@@ -131,6 +142,14 @@ describe('the chat agent', () => {
     await answer();
     expect(await nextReply()).toBe('So far you have said: by HTTP');
     expect((await request).body).toBe('So far you have said: by HTTP\n');
+
+    socket.send('in vain');
+    await untilThinking();
+    await untilNoSandbox('a');
+    const holder = await lastWorkerOf('a');
+    const failure = await whileDown(holder, 'SIGTERM', nextReply);
+    expect(failure).toMatch(/^The model did not answer/);
+    await eventually(async () => expect(await leaseOf(holder)).toBeDefined());
   });
 
   it('keeps its window and its call through a checkpoint, and loses both to a revert', async () => {

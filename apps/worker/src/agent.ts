@@ -33,7 +33,6 @@ export class Agent {
 
   async join(): Promise<void> {
     const hasActors = this.instances.all().length > 0;
-    const inheritsLease = this.lease.id !== '';
     // No router could reach an actor that was placed here now. Adopted ones must not lose their lease over it.
     if (!hasActors)
       await this.certificate.arrivesWithin(certificateWaitMs).then(() => this.certificate.checkHealth());
@@ -43,7 +42,7 @@ export class Agent {
       log.warn({ err }, `The adopted actors stay fenced until the registry answers: ${messageOf(err)}`);
     });
     this.background.keep('The heartbeat', (signal) => this.beat(signal));
-    if (inheritsLease) void this.sleepers.reportLoss();
+    void this.sleepers.reportLoss();
     // After joining, so that the record holds them. Each upload makes sure of them again.
     await this.runtimes
       .publish(this.runtimes.digests)

@@ -62,7 +62,7 @@ export class Sleepers {
     instance.connections.takeUp(instance, captureId, present(instance.sandbox).takeSavedConnections());
   }
 
-  /** Has those of the last process woken, to see their calls fail. The end of a lease does so by itself. */
+  /** Has those of the last process woken to see their calls fail, unless the end of its lease has done that. */
   async reportLoss(): Promise<void> {
     const options = { signal: this.background.signal, patienceMs: wakePatienceMs };
     await this.bus

@@ -94,7 +94,7 @@ export const KeptConnectionService: GenService<{
     output: typeof WakeForConnectionResponseSchema;
   },
   /**
-   * The worker's last process has died with all that it held, and the lease goes on.
+   * The worker has started, and so holds nothing that its last process did.
    *
    * @generated from rpc torpor.internal.v1.KeptConnectionService.ReportConnectionsLost
    */
