@@ -67,7 +67,12 @@ beforeAll(async () => {
   await once(model.listen(8088, outside.address), 'listening');
   await site.start({
     args: ['--workers', '2', '--slots', '1'],
-    env: { ...outside.environment, TORPOR_LEASE_SECONDS: '60', TORPOR_WAKE_TIMEOUT_SECONDS: '60' },
+    env: {
+      ...outside.environment,
+      TORPOR_KEPT_WEBSOCKETS: '2',
+      TORPOR_LEASE_SECONDS: '60',
+      TORPOR_WAKE_TIMEOUT_SECONDS: '60',
+    },
   });
   const folder = join(temporaryDirectory(), 'chat-agent');
   cpSync(example, folder, { recursive: true });
@@ -129,15 +134,19 @@ describe('the chat agent', () => {
 
   it('sleeps through pings, and is joined to its window again when a request or the loss of its call wakes it', async () => {
     await site.createActor('a', 'chat-agent');
-    const { socket, nextReply } = await chatWith('a');
-    const pings = setInterval(() => socket.ping(), 100);
+    const windows = [await chatWith('a'), await chatWith('a'), await chatWith('a')];
+    const openOnes = () => windows.filter(({ socket }) => socket.readyState === WebSocket.OPEN);
+    const pings = setInterval(() => openOnes().map(({ socket }) => socket.ping()), 100);
     try {
       await untilNoSandbox('a');
-      await once(socket, 'pong');
+      expect(await Promise.race(windows.map(({ closed }) => closed))).toBe('1013 TOO_MANY_KEPT');
+      expect(openOnes()).toHaveLength(2);
+      await once(openOnes()[0].socket, 'pong');
       expect([await site.stateOf('a'), await wakesOf('a')]).toEqual(['SUSPENDED', 1]);
     } finally {
       clearInterval(pings);
     }
+    const [{ socket, nextReply }] = openOnes();
     const request = site.call('a', { method: 'POST', body: 'by HTTP' });
     await answer();
     expect(await nextReply()).toBe('So far you have said: by HTTP');
