@@ -1,17 +1,23 @@
 import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
-import type { Destination, Policy, Protocol } from '#egress';
+import {
+  type Destination,
+  type Dialer,
+  type DialOptions,
+  explainedUpstream,
+  type Policy,
+  type Protocol,
+} from '#egress';
 import type { Fields } from '#http-fields';
 import type { GetEgressRulesResponse } from '#protocol';
 import type { Outbound } from '../connections/connection.js';
 import type { OpenConnections } from '../connections/open-connections.js';
 import type { Instance } from '../instances/instance.js';
 import { Clearance } from './clearance.js';
-import type { Dialer } from './dialer.js';
 import type { IdentityClient } from './identity-client.js';
-import type { DialOptions, Flow, Gate } from './proxy/gate.js';
-import { denied, explained, overLimit, unavailable } from './proxy/refusals.js';
+import type { Flow, Gate } from './proxy/gate.js';
+import { denied, overLimit, unavailable } from './proxy/refusals.js';
 import type { RefusalReports } from './refusal-reports.js';
 
 const mostFlows = 512;
@@ -154,7 +160,7 @@ export class ActorGate implements Gate {
   }
 
   refused(error: unknown, destination: Partial<Destination>): void {
-    this.parts.refusals.report(this.instance, explained(error, destination.hostname), destination);
+    this.parts.refusals.report(this.instance, explainedUpstream(error, destination.hostname), destination);
   }
 
   /** The latest, since the gate goes on with the connections that the actor sleeps with. */

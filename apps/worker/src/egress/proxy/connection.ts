@@ -1,11 +1,11 @@
 import type { Duplex } from 'node:stream';
 import { createServer, type SecureContext, type TLSSocket } from 'node:tls';
-import { type Destination, hostnameOf } from '#egress';
+import { type Destination, explainedUpstream, hostnameOf } from '#egress';
 import { hasCode, TorporError } from '#errors';
 import { handshakeRecord, serverNameIn } from './client-hello.js';
 import type { Gate } from './gate.js';
 import { splice } from './pipes.js';
-import { denied, explained } from './refusals.js';
+import { denied } from './refusals.js';
 import { Requests } from './requests.js';
 import { SandboxEnd } from './sandbox-end.js';
 
@@ -58,7 +58,7 @@ async function serveTls(
     terminate(inside, destination, await gate.certificateFor(destination), gate);
   } catch (error) {
     if (inside.destroyed && !(error instanceof TorporError)) return;
-    gate.refused(explained(error, hostname), { hostname, port });
+    gate.refused(explainedUpstream(error, hostname), { hostname, port });
     const alert = hasCode(error, 'PERMISSION_DENIED') ? alerts.accessDenied : alerts.internalError;
     inside.end(Buffer.from([21, 3, 3, 0, 2, 2, alert]), () => inside.destroy());
   }

@@ -2,11 +2,11 @@ import { ClientRequest, type IncomingMessage, ServerResponse } from 'node:http';
 import { constants, type Http2ServerResponse, type IncomingHttpHeaders } from 'node:http2';
 import type { Duplex, Writable } from 'node:stream';
 import { unlessAborted } from '#concurrency';
+import { upstreamFailed, upstreamSilent } from '#egress';
 import { isSystemError } from '#errors';
 import { endToEnd, type Fields, fieldsOfHeaders, fieldsOfRaw, has, headersOf, without } from '#http-fields';
 import type { Flow, Gate } from './gate.js';
 import { copy, splice } from './pipes.js';
-import { upstreamFailed, upstreamSilent } from './refusals.js';
 import type { Request, RequestHead } from './request-head.js';
 import type { Upstreams } from './upstreams.js';
 

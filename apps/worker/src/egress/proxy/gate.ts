@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
-import type { Destination, Protocol } from '#egress';
+import type { Destination, DialOptions, Protocol } from '#egress';
 import type { Fields } from '#http-fields';
 
 /** One request, or one connection that is not looked into, for as long as the rules allow it. */
@@ -11,9 +11,6 @@ export interface Flow {
   setWaiting(isWaiting: boolean): void;
   end(reason?: unknown): void;
 }
-
-/** With `alpn`, TLS is spoken and the server's certificate verified. */
-export type DialOptions = { signal: AbortSignal; alpn?: 'http/1.1' | 'h2' };
 
 /** All that the proxy knows of the actor that it serves, and its only way to the outside. */
 export interface Gate {

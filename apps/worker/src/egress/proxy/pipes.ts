@@ -1,8 +1,8 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { unlessAborted } from '#concurrency';
+import { upstreamSilent } from '#egress';
 import type { Flow, Gate } from './gate.js';
-import { upstreamSilent } from './refusals.js';
 
 /** How long after the program's last word an opaque connection is taken to await an answer. */
 const answerExpectedMs = 60_000;

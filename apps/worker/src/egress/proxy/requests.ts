@@ -4,10 +4,11 @@ import * as http2 from 'node:http2';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { unlessAborted } from '#concurrency';
+import { explainedUpstream } from '#egress';
 import { statusNumber, type TorporError } from '#errors';
 import { forwardGrpc, forwardHttp, type Response } from './forward.js';
 import type { Flow, Gate } from './gate.js';
-import { explained, httpStatusOf } from './refusals.js';
+import { httpStatusOf } from './refusals.js';
 import { headOf, type Request, withCredentials } from './request-head.js';
 import { Upstreams } from './upstreams.js';
 
@@ -158,7 +159,7 @@ export class Requests {
         : forwardHttp(exchange));
     } catch (error) {
       if (isWanted && !this.connection.destroyed)
-        this.fail(request, response, explained(error, hostname), hostname);
+        this.fail(request, response, explainedUpstream(error, hostname), hostname);
     } finally {
       flow?.end();
       if (flow) this.flows.delete(flow);

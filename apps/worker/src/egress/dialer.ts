@@ -1,1 +1,0 @@
-export { Dialer } from '#egress';
