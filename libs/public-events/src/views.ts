@@ -23,6 +23,7 @@ export const views: ReadonlyMap<string, View> = new Map([
   view(domain.timerKind, pb.TimerSchema, domain.timerView),
   view(domain.volumeKind, pb.PersistentVolumeSchema, domain.volumeView),
   view(domain.volumeSnapshotKind, pb.VolumeSnapshotSchema, domain.volumeSnapshotView),
+  view(domain.operationKind, pb.FleetOperationSchema, domain.operationView),
   view(domain.secretKind, pb.SecretSchema, domain.valueSetView),
   view(domain.configMapKind, pb.ConfigMapSchema, domain.valueSetView),
   view(domain.registryKind, pb.RegistrySchema, domain.registryView),

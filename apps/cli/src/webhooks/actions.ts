@@ -97,7 +97,7 @@ export const dismiss = settling('dismissed', ({ client }, webhook, id) =>
 
 export const replay = eachNamed<Flags & { since: string }>(
   kind,
-  'replays',
+  'replay started',
   async ({ client, flags }, webhook) => {
     const sinceTime = parseMoment(flags.since);
     if (sinceTime) return (await client.webhooks.replayWebhook({ webhook, sinceTime })).webhook;
