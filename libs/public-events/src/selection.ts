@@ -16,6 +16,8 @@ export class Selection {
   /** They match every message with such an event, and maybe others. */
   readonly subjects: string;
   private readonly types: string[];
+  /** Then it also takes the kinds of a newer Torpor. */
+  private readonly takesAnyKind: boolean;
 
   /** Refuses a kind or type that there is not, which would otherwise look like an empty history. */
   constructor({ kinds, types, atespace = '', name = '' }: Filter, choices: readonly Kind[] = allKinds) {
@@ -27,6 +29,7 @@ export class Selection {
     const named = choices.filter((kind) => kinds.length === 0 || kinds.includes(kind.name));
     checkAmong(`type of ${kinds.length === 1 ? `${kinds[0]} ` : ''}event`, types, named.flatMap(typesOf));
     this.types = types;
+    this.takesAnyKind = kinds.length === 0;
     const byTypes = kinds.length === 0 && types.length > 0;
     this.kinds = byTypes ? kindsNamedBy({ kinds, types }) : named.map((kind) => kind.name);
     this.subjects = subjectsMatching({
@@ -41,12 +44,16 @@ export class Selection {
   }
 
   has(kind: string, type: string): boolean {
-    return this.kinds.includes(kind) && (this.types.length === 0 || this.types.includes(type));
+    return (
+      (this.takesAnyKind || this.kinds.includes(kind)) &&
+      (this.types.length === 0 || this.types.includes(type))
+    );
   }
 
   /** For a message of its subjects. */
   eventsIn(entry: LogEntry): LoggedEvent[] {
-    return this.hasKindOf(entry) ? eventsIn(entry).filter(({ kind, type }) => this.has(kind, type)) : [];
+    if (!this.takesAnyKind && !this.hasKindOf(entry)) return [];
+    return eventsIn(entry).filter(({ kind, type }) => this.has(kind, type));
   }
 }
 

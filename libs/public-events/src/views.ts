@@ -1,6 +1,6 @@
 import { create, type DescMessage, type JsonObject, type MessageInitShape, toJson } from '@bufbuild/protobuf';
 import * as domain from '#domain';
-import { decodeCommit, type LogEntry, parseSubject } from '#event-store';
+import { decodeCommit, type LogEntry, parseSubject, unreadable } from '#event-store';
 import * as pb from '#protocol';
 
 type View = { schema: DescMessage; of(state: domain.ResourceRecord): JsonObject };
@@ -40,7 +40,9 @@ export const views: ReadonlyMap<string, View> = new Map([
 /** The resource after a message, if callers can see it. Of a kind without a view, they see the metadata. */
 export function resourceAfter(entry: LogEntry): JsonObject | undefined {
   const name = parseSubject(entry.subject).kind;
-  const { state } = decodeCommit(domain.present(domain.allKinds.find((kind) => kind.name === name)), entry);
+  const kind = domain.allKinds.find((known) => known.name === name);
+  if (!kind) throw unreadable(entry, `its kind ${name} is unknown`);
+  const { state } = decodeCommit(kind, entry);
   if (!domain.isVisible(state)) return undefined;
   return (
     views.get(name)?.of(state) ?? {
