@@ -81,6 +81,16 @@ export function checkChoices(actor: ActorRecord, choices: pb.VolumeChoice[]): vo
       `settings.volumes: the actor's template has no external volume "${stray.name}". It has: ${mounts.join(', ') || 'none'}.`,
     );
   }
+  const unchosen = mounts.filter((mount) => !choices.some(({ name }) => name === mount));
+  const taken = unchosen.find((mount) =>
+    choices.some(({ volume }) => volume === ownVolumeName(actor, mount)),
+  );
+  if (taken) {
+    throw preconditionFailed(
+      'VOLUME_IN_USE',
+      `settings.volumes: "${ownVolumeName(actor, taken)}" is the actor's own for "${taken}". Choose another volume for that too.`,
+    );
+  }
   if (mayRebind(actor)) return;
   const state = ActorState[actor.state];
   throw preconditionFailed(

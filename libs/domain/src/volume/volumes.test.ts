@@ -247,3 +247,18 @@ describe("the names of an actor's own volumes", () => {
     }
   });
 });
+
+describe("a choice of volumes in an actor's settings", () => {
+  const template = { volumes: ['work', 'logs'].map((name) => ({ name, externalVolumeTemplate: {} })) };
+
+  it.each([
+    [undefined, 'CRASHED', 'work', 'other'],
+    ['ACTOR_PAUSED', 'PAUSED', 'work', 'other'],
+    ['NO_SUCH_EXTERNAL_VOLUME', 'SUSPENDED', 'data', 'other'],
+    ['VOLUME_IN_USE', 'SUSPENDED', 'work', 'alice-logs-555555555555'],
+  ])('gets the refusal %s when it is %s, for %s as %s', (reason, state, name, volume) => {
+    const actor = create(pb.ActorRecordSchema, { metadata: alice, template, state: pb.ActorState[state] });
+    const choice = create(pb.VolumeChoiceSchema, { name, volume, volumeUid: 'v' });
+    expect(reasonOf(() => volumes.checkChoices(actor, [choice]))).toBe(reason);
+  });
+});
