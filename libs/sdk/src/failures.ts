@@ -48,6 +48,11 @@ export function toTorporError(thrown: unknown, { endpoint, protocol, token, tls 
 
   const code = statusName(cause.code);
   const reason = cause.metadata.get(reasonHeader);
+  if (!reason && cause.rawMessage.startsWith('serialize '))
+    return invalidArgument(
+      'INVALID_REQUEST',
+      `The request has a value of the wrong type: ${cause.rawMessage}.`,
+    );
   // Connect reports a connection that the server dropped as if the caller had cancelled.
   const isDropped = code === 'CANCELLED' && /http\/2 stream closed/.test(cause.rawMessage);
   const dropped = isDropped ? { code: 'ECONNRESET' } : undefined;

@@ -64,6 +64,22 @@ export function addSandboxTools(tools: Tools, sandboxes: Sandboxes): void {
     },
   });
 
+  tools.add('recover_sandbox', {
+    title: 'Recover a crashed sandbox',
+    description:
+      'Brings back a sandbox that has crashed, as by running out of memory. It returns to when it last slept or ' +
+      'had a checkpoint taken. It does nothing to one that has not crashed.',
+    annotations: { ...adds, idempotentHint: true },
+    input: { sandbox },
+    output: { recovered: z.boolean(), cause: z.string().optional().describe('Of the crash.') },
+    async run({ sandbox: name }, { signal }) {
+      const actor = await sandboxes.open(name, signal);
+      const { state, crash } = await actor.info({ signal });
+      if (state === 'CRASHED') await actor.revert({ signal });
+      return { recovered: state === 'CRASHED', cause: crash };
+    },
+  });
+
   tools.add('delete_sandbox', {
     title: 'Delete a sandbox',
     description: 'Deletes a sandbox with its files, processes and checkpoints, for good. Its forks stay.',

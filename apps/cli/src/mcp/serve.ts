@@ -23,7 +23,7 @@ const instructions =
 
 export const serve = run<McpFlags>(async (session) => {
   const { atespace, template } = session.flags;
-  const templates = template.map((name) => parseRef(name, atespace));
+  const templates = Array.from(new Set(template), (name) => parseRef(name, atespace));
   const sandboxes = new Sandboxes(session.connectOptions(), atespace, templates);
   const { version } = JSON.parse(readFileSync(require.resolve('torpor/package.json'), 'utf8'));
   const server = new McpServer({ name: 'torpor', version }, { instructions });

@@ -35,9 +35,8 @@ export const note = z.string().optional().describe('What is missing from this re
 
 /** The server's own messages name commands of the CLI, which a model does not have. */
 const waysOut: Record<string, string> = {
-  ACTOR_CRASHED:
-    'Use rewind to return it to a checkpoint (see history), or delete_sandbox and create_sandbox.',
-  ACTOR_STOPPED: 'If list_sandboxes shows it as crashed, use rewind, or delete_sandbox and create_sandbox.',
+  ACTOR_CRASHED: 'Use recover_sandbox, or rewind it to a checkpoint.',
+  ACTOR_STOPPED: 'If it has crashed, use recover_sandbox.',
   FILE_NOT_FOUND: 'Use list_files to see what is there.',
   IS_A_DIRECTORY: 'Use list_files for a directory.',
   COMMAND_NOT_FOUND: 'Use list_commands to see the background commands.',
