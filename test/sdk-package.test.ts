@@ -13,6 +13,14 @@ function project(files: Record<string, string>) {
   return directory;
 }
 
+/** The packages and libraries that these files belong to. */
+function partsOf(paths: string[]) {
+  const parts = paths.map((path) =>
+    /.*node_modules\/((?:@[^/]+\/)?[^/]+)|dist\/(\w+\/[^/]+)/.exec(path)?.slice(1).join(''),
+  );
+  return [...new Set(parts)].filter(Boolean).sort();
+}
+
 it('gives ESM every name that it gives CommonJS, and loads no server code', () => {
   const cwd = project({
     'main.mjs': `
@@ -31,10 +39,7 @@ it('gives ESM every name that it gives CommonJS, and loads no server code', () =
     execFileSync(process.execPath, ['main.mjs'], { cwd, encoding: 'utf8' }),
   );
   expect([types, differing]).toEqual([['object', 'function', 'function'], []]);
-  const parts = loaded.map((path) =>
-    /.*node_modules\/((?:@[^/]+\/)?[^/]+)|dist\/(\w+\/[^/]+)/.exec(path).slice(1).join(''),
-  );
-  expect([...new Set(parts)].sort()).toEqual([
+  expect(partsOf(loaded)).toEqual([
     '@bufbuild/protobuf',
     '@bufbuild/protovalidate',
     '@connectrpc/connect',
@@ -45,6 +50,7 @@ it('gives ESM every name that it gives CommonJS, and loads no server code', () =
     'libs/sdk',
     'libs/tls',
   ]);
+  expect(loaded.filter((path) => path.includes('torpor/internal'))).toEqual([]);
 });
 
 const manual = () => readFileSync(join(packageRoot(), 'docs/sdk.md'), 'utf8');
@@ -67,8 +73,12 @@ it.each([
     }),
   });
   const tsc = join(packageRoot(), 'node_modules/typescript/bin/tsc');
-  expect(spawnSync(process.execPath, [tsc], { cwd, encoding: 'utf8' })).toMatchObject({
-    stdout: '',
-    status: 0,
-  });
+  const { stdout, status } = spawnSync(process.execPath, [tsc, '--listFiles'], { cwd, encoding: 'utf8' });
+  const lines = stdout.trim().split('\n');
+  expect([lines.filter((line) => !line.startsWith('/')), status]).toEqual([[], 0]);
+  expect(partsOf(lines).filter((part) => part.startsWith('libs/'))).toEqual([
+    'libs/errors',
+    'libs/protocol',
+    'libs/sdk',
+  ]);
 });

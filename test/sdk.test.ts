@@ -156,13 +156,14 @@ describe('the SDK', () => {
     expect(await (await actor.fetch('/now?x=1', { method: 'PUT', body: 'hi' })).text()).toBe('hi');
     await actor.timers.set('soon', { afterMs: 0, request: { path: '/later' } });
     await actor.timers.set('daily', { cron: '@yearly', timeZone: 'Europe/Berlin', timeoutMs: 1500 });
+    const other = await torpor.actors.create('test/b', { template: 'echo' });
+    await expect(other.timers.set('daily', { cron: '@yearly' })).rejects.toMatchObject({
+      reason: 'TIMER_NAME_TAKEN',
+    });
     const lines = [];
     for await (const { text } of actor.logs({ follow: true })) if (lines.push(text) === 2) break;
     expect(lines).toEqual(['PUT /now?x=1', 'POST /later']);
-    expect([await torpor.actor('test/b').timers.delete('soon'), await actor.timers.delete('soon')]).toEqual([
-      false,
-      true,
-    ]);
+    expect([await other.timers.delete('soon'), await actor.timers.delete('soon')]).toEqual([false, true]);
     expect(await collect(actor.timers.list())).toMatchObject([{ metadata: { name: 'daily' } }]);
   });
 });
@@ -256,6 +257,14 @@ describe('torpor mcp', () => {
       { name: 'good', reason: 'it works' },
       { made_by: 'rewind' },
     ]);
+
+    expect(await inBox('recover_sandbox')).toEqual({ recovered: false });
+    const endItsProgram =
+      'for p in /proc/[0-9]*; do tail -c 7 $p/cmdline | grep -qa idle && kill -9 $(basename $p); done';
+    await raw('exec', { sandbox: 'box', command: endItsProgram });
+    await eventually(() => expect(inBox('list_files')).rejects.toThrow(/Use recover_sandbox.*ACTOR_CRASHED/));
+    expect(await inBox('recover_sandbox')).toMatchObject({ recovered: true });
+    expect(await inBox('exec', { command: 'bin/go' })).toMatchObject({ stdout: 'one\n' });
 
     await inBox('fork', { names: ['twin'], checkpoint: 'good' });
     await inBox('delete_sandbox');

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { inspect } from 'node:util';
 import { Code, ConnectError } from '@connectrpc/connect';
@@ -253,6 +254,19 @@ describe('streams', () => {
     );
     expect(ambiguous.map(({ name }) => name)).toEqual([]);
   });
+});
+
+it('names a request that cannot be sent, and a stream that fails before it is read', async () => {
+  async function writeFile(requests) {
+    await collect(requests);
+    return {};
+  }
+  const actor = clientOf((await serve([[pb.FileService.method.writeFile, writeFile]])).url).actor('x');
+  await expect(actor.commands.start('sh', { terminal: { rows: 'many' } })).rejects.toMatchObject({
+    code: 'INVALID_ARGUMENT',
+  });
+  const broken = new PassThrough().destroy(new Error('no such source'));
+  await expect(actor.files.write('copy', broken)).rejects.toThrow('no such source');
 });
 
 describe('fetch', () => {

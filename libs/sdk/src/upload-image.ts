@@ -1,7 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { messageOf, TorporError } from '#errors';
-import type { PackedBlob, PackedImage } from '#images';
 import type { TorporClient } from './connect.js';
+
+// Not the types of #images, which would bring the server's into every program that uses the SDK.
+type PackedBlob = { digest: string; size: number; path: string };
+type PackedImage = { reference: string; digest?: string; blobs: PackedBlob[] };
 
 const pieceBytes = 1024 * 1024;
 

@@ -33,10 +33,16 @@ export const sandbox = shortName.describe("The sandbox's name.");
 
 export const note = z.string().optional().describe('What is missing from this result, and how to get it.');
 
+const mayGoOn =
+  'A command may have begun, and go on in the background. See list_commands before you repeat one.';
+
 /** The server's own messages name commands of the CLI, which a model does not have. */
 const waysOut: Record<string, string> = {
   ACTOR_CRASHED: 'Use recover_sandbox, or rewind it to a checkpoint.',
   ACTOR_STOPPED: 'If it has crashed, use recover_sandbox.',
+  ACTOR_ASLEEP: mayGoOn,
+  CONNECTION_FAILED: mayGoOn,
+  SERVICE_STOPPING: mayGoOn,
   FILE_NOT_FOUND: 'Use list_files to see what is there.',
   IS_A_DIRECTORY: 'Use list_files for a directory.',
   COMMAND_NOT_FOUND: 'Use list_commands to see the background commands.',

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { ConnectError } from '@connectrpc/connect';
@@ -119,13 +120,15 @@ export class ActorFiles {
     const { api, attempts } = this.#context;
     const { mode, signal } = options;
     const isWhole = typeof content === 'string' || ArrayBuffer.isView(content);
+    // A stream can fail before the connection is there to read it, which would end the process.
+    const source = content instanceof Readable ? content.on('error', () => undefined) : undefined;
     const requests = (): ReturnType<typeof writeRequests> =>
       writeRequests({ ...this.place(path, options), mode }, isWhole ? [content] : content);
     const { file } = await retrying(() => api.files.writeFile(requests(), { signal }), {
       attempts: isWhole ? attempts : 1,
       isWorthRetrying: isPassing,
       signal,
-    });
+    }).finally(() => source?.destroy());
     return entryOf(answered(file));
   }
 

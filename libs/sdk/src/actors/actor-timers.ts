@@ -1,5 +1,5 @@
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
-import { hasCode } from '#errors';
+import { hasCode, hasReason, TorporError } from '#errors';
 import type { Timer } from '#protocol/public';
 import { answered, type Cancellable, type Context, type Ref } from '../context.js';
 import { invalidArgument } from '../failures.js';
@@ -52,7 +52,13 @@ export class ActorTimers {
       maxAttempts,
       timeout: timeoutMs === undefined ? undefined : `${Math.ceil(timeoutMs)}ms`,
     };
-    return answered((await this.#context.api.timers.applyTimer({ timer }, { signal })).timer);
+    try {
+      return answered((await this.#context.api.timers.applyTimer({ timer }, { signal })).timer);
+    } catch (cause) {
+      if (!hasReason(cause, 'IMMUTABLE_FIELD')) throw cause;
+      const message = `Another actor in the atespace has a timer "${name}". Put the actor's name in the timer's.`;
+      throw new TorporError({ code: 'ALREADY_EXISTS', reason: 'TIMER_NAME_TAKEN', message, cause });
+    }
   }
 
   list({ signal }: Cancellable = {}): AsyncGenerator<Timer> {

@@ -19,8 +19,9 @@ export type ExecResult = Exit & {
   truncated: boolean;
 };
 
-/** A call may take ten minutes, and has to wake the actor too. */
-const longestTimeoutMs = 540_000;
+/** The server gives the call an hour, in which it has to wake the actor too. */
+const longestTimeoutMs = 55 * 60_000;
+const wakingMs = 5 * 60_000;
 const maxInputBytes = 2 * 1024 * 1024;
 
 /** Its message has neither the command nor its output, which may hold secrets. */
@@ -54,11 +55,14 @@ export async function exec(
   if (timeoutMs > longestTimeoutMs || stdin.length > maxInputBytes) {
     throw invalidArgument(
       'COMMAND_TOO_LARGE',
-      'exec() takes a timeout of up to 9 minutes, and 2 MiB of input. Use commands.stream() or commands.start().',
+      'exec() takes a timeout of up to 55 minutes, and 2 MiB of input. Use commands.stream() or commands.start().',
     );
   }
   const request = { actor, container, command: specOf(command, options), stdin };
-  const response = await api.exec.runCommand(request, { signal });
+  const response = await api.exec.runCommand(request, {
+    signal,
+    timeoutMs: timeoutMs > 0 ? timeoutMs + wakingMs : undefined,
+  });
   const result = {
     ...exitOf(answered(response.exit)),
     stdout: bytesOf(response.stdout).toString(),
