@@ -423,7 +423,7 @@ it('records every method that does more than read', async () => {
   const [latest] = await entriesOf({});
   const methods = publicServices.flatMap(({ methods }) => methods);
   const changes = methods.filter(
-    ({ name }) => !/^(Get|List|Describe|Read(?!File)|Resolve|Verify|Watch|Check$|WhoAmI)/.test(name),
+    ({ name }) => !/^(Get|List|Search|Describe|Read(?!File)|Resolve|Verify|Watch|Check$|WhoAmI)/.test(name),
   );
   for (const method of changes) {
     const request = sampleRequest(method, site, { atespace: 'absent', name: method.name.toLowerCase() });

@@ -149,12 +149,15 @@ describe("with a worker's credentials", () => {
     const { sleep, checkpoint, reportCrash } = pb.LifecycleService.method;
     const { heartbeat, beginLeaving, leave, join } = pb.MembershipService.method;
     const { getStartKeys } = pb.SnapshotKeyService.method;
-    // A late report is passed over, and the last three give nothing that belongs to an actor.
+    const { wakeForConnection, reportConnectionsLost } = pb.KeptConnectionService.method;
+    // A late report is passed over, and the last five concern only the worker that calls.
     const unrefused: DescMethod[] = [
       sleep,
       checkpoint,
       reportCrash,
       pb.MeteringService.method.reportMeter,
+      reportConnectionsLost,
+      pb.VolumeStayService.method.checkStays,
       pb.LifecycleService.method.checkCapture,
       pb.TrustService.method.getTrustBundle,
       pb.TunnelCertificateService.method.certifyWorker,
@@ -167,7 +170,8 @@ describe("with a worker's credentials", () => {
     for (const method of workerMethods) {
       if (unrefused.includes(method) || method.parent === pb.MembershipService) continue;
       const { reason } = await refusalOf(other(method, about));
-      expect([method.name, reason]).toEqual([method.name, 'NOT_PLACED_ON_CALLER']);
+      const expected = method === wakeForConnection ? 'CONNECTION_GONE' : 'NOT_PLACED_ON_CALLER';
+      expect([method.name, reason]).toEqual([method.name, expected]);
     }
     for (const method of [heartbeat, beginLeaving, leave])
       expect((await refusalOf(other(method, { worker: holder, leaseId: lease?.id }))).reason).toBe(
