@@ -7,7 +7,7 @@ import {
   answerFreshMs,
   Denials,
   rootPrincipal,
-  watchAccess,
+  watchAccessAfterWait,
 } from '#authentication';
 import { TorporError } from '#errors';
 import type { View } from '#event-store';
@@ -75,10 +75,14 @@ export class Gate {
     return { token, authentication, atespaceUid: await access.uidOf(target.actor.atespace) };
   }
 
-  /** Stops the request when its caller loses the right. Gives the way to stop watching. */
-  watch(target: Target, { token, authentication, atespaceUid }: Pass, request: AbortController): () => void {
+  /** Stops the request if its caller has lost the right, or when it does. Gives the way to stop watching. */
+  watch(
+    target: Target,
+    { token, authentication, atespaceUid }: Pass,
+    request: AbortController,
+  ): Promise<() => void> {
     const permission = invoking(target);
-    return watchAccess(this.authenticator, {
+    return watchAccessAfterWait(this.authenticator, {
       credential: { token },
       source: target.source,
       authentication,

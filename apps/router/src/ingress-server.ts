@@ -16,7 +16,7 @@ import { RouterMetrics, type Routing } from './router-metrics.js';
 import { Routes } from './routes.js';
 import { badConnect, connectTargetOf, type Target, targetOf } from './target.js';
 
-type Progress = Routing & { target?: Target; stopWatching?: () => void };
+type Progress = Routing & { target?: Target };
 
 @Injectable()
 export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
@@ -52,16 +52,18 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async serve(caller: Caller, connect: Target | undefined): Promise<void> {
     const progress: Progress = { since: performance.now() };
+    const connection = await this.reachActor(caller, connect, progress);
+    const { route, target } = progress;
+    // Only from here: a burst of wakes, which slows identity too, must not cost the requests that wait for them.
+    const stopWatching = target && route?.pass && (await this.gate.watch(target, route.pass, caller.stop));
     try {
-      const connection = await this.reachActor(caller, connect, progress);
-      const { route, target } = progress;
       await forward(caller, connection, this.config.silenceLimitMs, (socket, actor, protocol) =>
         target && route?.keepsWebsockets && isWebSocket(protocol)
           ? this.keeper.serve(socket, actor, { target, route, signal: caller.stop.signal })
           : splice(socket, actor, protocol),
       );
     } finally {
-      progress.stopWatching?.();
+      stopWatching?.();
     }
   }
 
@@ -86,8 +88,6 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     const isSecondRoute = progress.route !== undefined;
     progress.route = route;
     progress.target = target;
-    progress.stopWatching?.();
-    progress.stopWatching = route.pass && this.gate.watch(target, route.pass, caller.stop);
     const lane = this.lanes.of(route, caller);
     const kept = lane?.take(route.placement?.epoch);
     if (kept) return kept;

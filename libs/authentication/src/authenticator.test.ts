@@ -1,7 +1,7 @@
 import 'reflect-metadata';
 import { TorporError } from '#errors';
 import { Authenticator } from './authenticator.js';
-import { watchAccess } from './watch.js';
+import { watchAccess, watchAccessAfterWait } from './watch.js';
 
 beforeEach(() => jest.useFakeTimers());
 afterEach(() => jest.useRealTimers());
@@ -49,6 +49,25 @@ describe.each([0, 400])('when identity takes %d ms to answer', (delayMs) => {
     }
   });
 });
+
+test.each([
+  ['nothing', []],
+  ['isRevoked', [[{ reason: 'TOKEN_INVALID' }]]],
+] as const)(
+  'after a long wait, and %s, a request is judged afresh before it passes',
+  async (change, endings) => {
+    const { authenticator, identity } = setUp(400);
+    const watch = { credential: { token: 'good' }, source: 'here', check() {}, end: jest.fn() };
+    const admitting = authenticator.authenticate(watch.credential, watch.source);
+    await jest.advanceTimersByTimeAsync(10_000);
+    identity.isRevoked = change === 'isRevoked';
+    const passed = jest.fn(() => [...watch.end.mock.calls]);
+    void watchAccessAfterWait(authenticator, { ...watch, authentication: await admitting }).then(passed);
+    await jest.advanceTimersByTimeAsync(5000);
+    expect(passed.mock.results).toMatchObject([{ value: endings }]);
+    expect(watch.end.mock.calls).toMatchObject(endings);
+  },
+);
 
 test('an answer serves the calls of one second, and no more', async () => {
   const { identity, outcomeOf, openStream } = setUp();

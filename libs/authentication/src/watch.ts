@@ -1,5 +1,11 @@
 import { hasCode, TorporError } from '#errors';
-import { type Authentication, type Authenticator, type Credential, rootPrincipal } from './authenticator.js';
+import {
+  type Authentication,
+  type Authenticator,
+  answerFreshMs,
+  type Credential,
+  rootPrincipal,
+} from './authenticator.js';
 
 export type Watch = {
   credential: Credential;
@@ -48,7 +54,7 @@ export function watchAccess(authenticator: Authenticator, watch: Watch): () => v
       watch.check(now);
       trustFor(now.askedAt + trustedMs - performance.now());
     } catch (error) {
-      if (!isOver && hasCode(error, 'UNAUTHENTICATED', 'PERMISSION_DENIED')) end(error);
+      if (!isOver && isRefusal(error)) end(error);
     }
     if (!isOver) next = setTimeout(look, intervalMs);
   }
@@ -59,6 +65,24 @@ export function watchAccess(authenticator: Authenticator, watch: Watch): () => v
   next = setTimeout(look, Math.max(0, intervalMs - ageMs));
   return stop;
 }
+
+/** For a stream that has waited since it was let in: nothing of it may pass until this resolves. */
+export async function watchAccessAfterWait(authenticator: Authenticator, watch: Watch): Promise<() => void> {
+  const { principal, askedAt } = watch.authentication;
+  if (principal === rootPrincipal || performance.now() - askedAt < answerFreshMs)
+    return watchAccess(authenticator, watch);
+  try {
+    const authentication = await authenticator.authenticate(watch.credential, watch.source);
+    watch.check(authentication);
+    return watchAccess(authenticator, { ...watch, authentication });
+  } catch (error) {
+    watch.end(isRefusal(error) ? error : unconfirmed());
+    return () => {};
+  }
+}
+
+const isRefusal = (error: unknown): error is TorporError =>
+  hasCode(error, 'UNAUTHENTICATED', 'PERMISSION_DENIED');
 
 const unconfirmed = (): TorporError =>
   new TorporError({
