@@ -1,4 +1,4 @@
-// The worker cache's two Lua scripts. Each runs atomically in Redis.
+// The Lua scripts that feed the worker cache and claim room in it. Each runs atomically in Redis.
 
 /**
  * - checkpoint: the last sequence of the log that was applied
@@ -10,6 +10,8 @@
  * - running: atespace to its number of claims
  * - begun: atespace to the number of those that an event has confirmed
  * - spread: ATESPACE/WORKER to its number of claims there
+ * - reserved: the uids of gangs' members, by deadline. Each that has no placement has a claim that is `held`:
+ *   'ready', or 'waiting' while the room is still that of actors which are being evicted
  */
 export const keyNames = [
   'checkpoint',
@@ -21,9 +23,10 @@ export const keyNames = [
   'running',
   'begun',
   'spread',
+  'reserved',
 ];
 
-const bookkeeping = `
+export const bookkeeping = `
 local ${keyNames.join(', ')} = unpack(KEYS)
 
 local function read(key, field)
@@ -74,6 +77,37 @@ local function book(uid, claim)
   count(claim, 1)
 end
 
+local function hold(uid, claim, deadline)
+  book(uid, claim)
+  redis.call('ZADD', expiries, deadline, uid)
+end
+
+local function clock()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+local function sweep(now)
+  for _, uid in ipairs(redis.call('ZRANGEBYSCORE', expiries, 0, now, 'LIMIT', 0, 1000)) do release(uid) end
+end
+
+local function suits(needs, name, offer)
+  if offer.class ~= needs.class or offer.cpu < needs.cpu or offer.memory < needs.memory then return false end
+  if needs.unfitCpus[offer.profile] or needs.unfitWorkers[name] then return false end
+  for _, pair in ipairs(needs.labels) do
+    if offer.labels[pair[1]] ~= pair[2] then return false end
+  end
+  return true
+end
+
+local function placesOf(payer)
+  local places = {}
+  for _, name in ipairs(redis.call('HKEYS', used)) do
+    places[name] = tonumber(redis.call('HGET', spread, payer .. '/' .. name) or '')
+  end
+  return places
+end
+
 local position = tonumber(redis.call('GET', checkpoint) or 0)
 `;
 
@@ -98,6 +132,13 @@ for _, update in ipairs(cjson.decode(ARGV[3])) do
         update.claim.rank = claim and claim.epoch == update.epoch and claim.rank
           or tonumber(redis.call('HGET', begun, update.claim.payer) or 0) + 1
         book(update.uid, update.claim)
+      elseif claim and update.epoch then
+        -- A gang's member keeps its room for its next epoch.
+        local deadline = redis.call('ZSCORE', reserved, update.uid)
+        if deadline then
+          claim.epoch, claim.rank, claim.held = update.epoch + 1, nil, claim.held or 'ready'
+          hold(update.uid, claim, deadline)
+        end
       end
     end
   end
@@ -112,44 +153,44 @@ export const claimScript = `${bookkeeping}
 if position < tonumber(ARGV[1]) then return { 'behind' } end
 
 local request = cjson.decode(ARGV[2])
-local clock = redis.call('TIME')
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-for _, uid in ipairs(redis.call('ZRANGEBYSCORE', expiries, 0, now, 'LIMIT', 0, 1000)) do release(uid) end
+local now = clock()
+sweep(now)
+
+local function grant(name, offer)
+  local claim = { worker = name, epoch = request.epoch, cpu = request.cpu, memory = request.memory, payer = request.payer }
+  release(request.uid)
+  hold(request.uid, claim, now + tonumber(ARGV[3]))
+  return { 'claimed', offer.placement }
+end
 
 local earlier = read(claims, request.uid)
 if earlier then
   local confirmed = not redis.call('ZSCORE', expiries, request.uid)
   if earlier.epoch > request.epoch or (earlier.epoch == request.epoch and confirmed) then return { 'begun' } end
-  -- Two callers that race for one epoch must get the same worker.
+  if earlier.held == 'waiting' then return { 'pending' } end
+  -- It has its room, however full a waiting gang makes the worker look, and two callers that race for one epoch
+  -- must get the same worker.
   if earlier.epoch == request.epoch then
-    request.preferred, request.profile, request.quotaOnly = earlier.worker, '', false
+    local offer = read(workers, earlier.worker)
+    if offer and suits(request, earlier.worker, offer) and (request.only == '' or request.only == earlier.worker)
+      and request.cpu <= earlier.cpu and request.memory <= earlier.memory then
+      return grant(earlier.worker, offer)
+    end
+    request.quotaOnly = false
   end
-  release(request.uid)
+  -- Reserved room is given up only for other room.
+  if not earlier.held then release(request.uid) end
 end
 
 local taken = request.limit and tonumber(redis.call('HGET', running, request.payer) or 0) or 0
-if request.limit and taken >= request.limit then
-  local places = {}
-  for _, name in ipairs(redis.call('HKEYS', used)) do
-    places[name] = tonumber(redis.call('HGET', spread, request.payer .. '/' .. name) or '')
-  end
-  return { 'quota', cjson.encode(places) }
-end
+if request.limit and earlier and earlier.held then taken = taken - 1 end
+if request.limit and taken >= request.limit then return { 'quota', cjson.encode(placesOf(request.payer)) } end
 if request.quotaOnly then return { 'full', '{}', taken } end
-
-local function suits(offer)
-  if offer.class ~= request.class or offer.cpu < request.cpu or offer.memory < request.memory then return false end
-  if request.unfitCpus[offer.profile] then return false end
-  for _, pair in ipairs(request.labels) do
-    if offer.labels[pair[1]] ~= pair[2] then return false end
-  end
-  return true
-end
 
 local full = {}
 local function try(name, profile)
   local offer = read(workers, name)
-  if not offer or not suits(offer) or request.unfitWorkers[name] then return nil end
+  if not offer or not suits(request, name, offer) then return nil end
   if profile ~= '' and offer.profile ~= profile then return nil end
   local total = usage(name)
   if total.slots >= offer.slots
@@ -158,11 +199,7 @@ local function try(name, profile)
     full[name] = total.slots
     return nil
   end
-  book(request.uid, {
-    worker = name, epoch = request.epoch, cpu = request.cpu, memory = request.memory, payer = request.payer,
-  })
-  redis.call('ZADD', expiries, now + tonumber(ARGV[3]), request.uid)
-  return { 'claimed', offer.placement }
+  return grant(name, offer)
 end
 
 local function search(profile)

@@ -18,13 +18,20 @@ export type Shortage = {
   within?: string;
 };
 
-type Report = { candidates: Candidate[]; tenancies: Tenancy[] };
+export type Report = { candidates: Candidate[]; tenancies: Tenancy[] };
 
 const log = loggerFor('scheduler');
 
 const answerLimitMs = 2000;
 /** How long a waiter at its quota hopes for a long request to end. Ingress is to hear of the quota, and not time out. */
 const quotaPatienceMs = 3000;
+
+export function slotsByAtespace(reports: Report[]): Map<string, number> {
+  const held = new Map<string, number>();
+  for (const { atespace, hosted } of reports.flatMap(({ tenancies }) => tenancies))
+    held.set(atespace, (held.get(atespace) ?? 0) + hosted);
+  return held;
+}
 
 /** Suspends actors early to make room for others. */
 @Injectable()
@@ -53,9 +60,7 @@ export class Evictor {
     const reports = await Promise.all(
       Object.entries(workers).map(async ([worker, used]) => ({ used, ...(await this.reportOf(worker)) })),
     );
-    const held = new Map<string, number>();
-    for (const { atespace, hosted } of reports.flatMap(({ tenancies }) => tenancies))
-      held.set(atespace, (held.get(atespace) ?? 0) + hosted);
+    const held = slotsByAtespace(reports);
     const candidates = reports
       .flatMap((report) => report.candidates)
       .filter(({ actor }) => counts(present(actor)) && !this.evictions.has(present(actor).uid));
@@ -76,7 +81,7 @@ export class Evictor {
     return report;
   }
 
-  private async ask(worker: string): Promise<Report> {
+  async ask(worker: string): Promise<Report> {
     try {
       const options = {
         to: workerAddress(worker),
@@ -91,13 +96,18 @@ export class Evictor {
     }
   }
 
-  private async evict({ actor, epoch, worker }: Candidate): Promise<void> {
-    const { uid, atespace } = present(actor);
-    const eviction = { worker, atespace, finished: false };
-    this.evictions.set(uid, eviction);
+  /** Ends when the actor sleeps, or has refused to. */
+  async sendToSleep({ actor, epoch }: Candidate): Promise<void> {
     await this.bus
       .call(LifecycleService.method.sleep, { actor, epoch, cause: SleepCause.EVICTION })
       .catch((err: unknown) => log.warn({ err, actor }, `An eviction failed: ${messageOf(err)}`));
+  }
+
+  private async evict(victim: Candidate): Promise<void> {
+    const { uid, atespace } = present(victim.actor);
+    const eviction = { worker: victim.worker, atespace, finished: false };
+    this.evictions.set(uid, eviction);
+    await this.sendToSleep(victim);
     eviction.finished = true;
   }
 }

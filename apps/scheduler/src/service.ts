@@ -6,14 +6,22 @@ import { CacheFeed } from './cache-feed.js';
 import { CacheInspectionController } from './cache-inspection.controller.js';
 import { CacheReplayController } from './cache-replay.controller.js';
 import { Evictor } from './evictor.js';
+import { Gangs } from './gangs/gangs.js';
+import { Holds } from './gangs/holds.js';
+import { ReservationsController } from './gangs/reservations.controller.js';
 import { SchedulerController } from './scheduler.controller.js';
 import { WaitingRoom } from './waiting-room.js';
 import { WorkerCache } from './worker-cache.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule],
-  controllers: [CacheInspectionController, CacheReplayController, SchedulerController],
-  providers: [CacheFeed, Evictor, WaitingRoom, WorkerCache],
+  controllers: [
+    CacheInspectionController,
+    CacheReplayController,
+    ReservationsController,
+    SchedulerController,
+  ],
+  providers: [CacheFeed, Evictor, Gangs, Holds, WaitingRoom, WorkerCache],
 })
 class SchedulerModule {}
 

@@ -81,6 +81,7 @@ export class WaitingRoom {
     this.evictor.beginRound();
     const waiters = this.lines.inTurn();
     await this.feed.catchUp();
+    await this.serveReserved(waiters);
     const groups = await this.claimInTurn(waiters);
     this.atQuota = new Set(groups.flatMap(({ within }) => within ?? []));
     for (const { waiters: blocked, workers, within } of groups) {
@@ -98,6 +99,18 @@ export class WaitingRoom {
     );
   }
 
+  /** Those with reserved room have no turn to wait for, and others may be waiting for that very room. */
+  private async serveReserved(waiters: Waiter[]): Promise<void> {
+    const members = waiters.filter(({ request }) => request.inStack);
+    const reserved = await this.cache.reservedAmong(members.map(({ uid }) => uid));
+    for (const waiter of members.filter(({ uid }) => reserved.has(uid))) {
+      const result = await this.cache.claim(waiter.request, this.feed.leastCheckpoint, true);
+      if (result.outcome !== 'claimed') continue;
+      this.lines.remove(waiter);
+      waiter.resolve(result.placement);
+    }
+  }
+
   /** Places whom it can. No more of an atespace's waiters count as lacking room than its quota would let run. */
   private async claimInTurn(waiters: Waiter[]): Promise<Blocked[]> {
     const lackingRoom = new Map<string, Blocked>();
@@ -113,6 +126,7 @@ export class WaitingRoom {
       if (!lackingRoom.has(needs) || (isLimited && !allowances.has(atespace))) {
         const result = await this.cache.claim(request, this.feed.leastCheckpoint, lackingRoom.has(needs));
         if (result.outcome === 'behind') return [];
+        if (result.outcome === 'pending') continue;
         if (result.outcome === 'quota') {
           lackingQuota.set(atespace, { waiters: [waiter], workers: result.workers, within: atespace });
           continue;

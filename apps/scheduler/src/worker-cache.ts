@@ -13,7 +13,13 @@ import {
 } from '#domain';
 import { messageOf, TorporError } from '#errors';
 import { EventLog, type LogEntry, parseSubject, sharedCommit } from '#event-store';
-import { type Placement, PlacementSchema, type PlaceRequest, type WorkerRecord } from '#protocol';
+import {
+  type Placement,
+  PlacementSchema,
+  type PlaceRequest,
+  type Requirements,
+  type WorkerRecord,
+} from '#protocol';
 import { type Dependency, readVariable } from '#service-host';
 import { redisTls } from '#tls';
 import { applyScript, claimScript, keyNames } from './cache-scripts.js';
@@ -29,6 +35,8 @@ export type ClaimResult =
   | { outcome: 'quota'; workers: FullWorkers }
   /** The epoch has a confirmed placement already. */
   | { outcome: 'begun' }
+  /** Its gang has reserved room that is still being cleared. */
+  | { outcome: 'pending' }
   /** The cache was emptied, and is not rebuilt yet. */
   | { outcome: 'behind' };
 
@@ -40,6 +48,20 @@ type Scripted = Redis & {
 const unconfirmedClaimMs = 5000;
 
 export const payerIn = ({ payer, actor }: PlaceRequest): string => payer || present(actor).atespace;
+
+const setOf = (names: string[]): object => Object.fromEntries(names.map((name) => [name, true]));
+
+/** As the scripts read them. */
+export const needsOf = (needs: Requirements): object => ({
+  class: needs.sandboxClass,
+  labels: needs.selectors.flatMap(({ matchLabels }) => Object.entries(matchLabels)),
+  cpu: needs.cpuMillis,
+  memory: needs.memoryBytes,
+  profile: needs.cpuProfile,
+  unfitCpus: setOf(needs.unfitCpus),
+  unfitWorkers: setOf(needs.unfitWorkers),
+  only: needs.worker,
+});
 
 /** Who has room, in Redis. It is derived from the log, and may be emptied at any time. */
 @Injectable()
@@ -82,6 +104,19 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
     return this.redis.eval(script, keys.length, ...keys, ...parameters).catch(unreachable);
   }
 
+  /** Runs a script that begins with the `bookkeeping`. */
+  run(script: string, ...parameters: (string | number)[]): Promise<unknown> {
+    return this.redis.eval(script, this.keys.length, ...this.keys, ...parameters).catch(unreachable);
+  }
+
+  /** Those of the actors that are members of a gang with a reservation. */
+  async reservedAmong(uids: string[]): Promise<Set<string>> {
+    if (uids.length === 0) return new Set();
+    const key = present(this.keys[keyNames.indexOf('reserved')]);
+    const reserved = new Set(await this.redis.zrange(key, 0, -1).catch(unreachable));
+    return new Set(uids.filter((uid) => reserved.has(uid)));
+  }
+
   async clear(): Promise<void> {
     await this.redis.del(this.keys).catch(unreachable);
   }
@@ -107,19 +142,10 @@ export class WorkerCache implements Dependency, OnApplicationShutdown {
 
   /** With `quotaOnly` it is not this request's turn, and it is told that all is full unless its quota is. */
   async claim(request: PlaceRequest, leastCheckpoint: number, quotaOnly = false): Promise<ClaimResult> {
-    const needs = present(request.requirements);
-    const setOf = (names: string[]): object => Object.fromEntries(names.map((name) => [name, true]));
     const wanted = JSON.stringify({
+      ...needsOf(present(request.requirements)),
       uid: present(request.actor).uid,
       epoch: request.epoch,
-      class: needs.sandboxClass,
-      labels: needs.selectors.flatMap(({ matchLabels }) => Object.entries(matchLabels)),
-      cpu: needs.cpuMillis,
-      memory: needs.memoryBytes,
-      profile: needs.cpuProfile,
-      unfitCpus: setOf(needs.unfitCpus),
-      unfitWorkers: setOf(needs.unfitWorkers),
-      only: needs.worker,
       preferred: request.preferredWorker,
       payer: payerIn(request),
       limit: request.runningLimit,

@@ -9,6 +9,7 @@ export * from './generated/torpor/internal/v1/connections_pb.js';
 export * from './generated/torpor/internal/v1/control_plane_pb.js';
 export * from './generated/torpor/internal/v1/egress_pb.js';
 export * from './generated/torpor/internal/v1/fleet_operations_pb.js';
+export * from './generated/torpor/internal/v1/gangs_pb.js';
 export * from './generated/torpor/internal/v1/identity_pb.js';
 export * from './generated/torpor/internal/v1/images_pb.js';
 export * from './generated/torpor/internal/v1/local_endpoint_pb.js';
