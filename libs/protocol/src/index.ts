@@ -21,6 +21,7 @@ export * from './generated/torpor/internal/v1/purge_pb.js';
 export * from './generated/torpor/internal/v1/records_pb.js';
 export * from './generated/torpor/internal/v1/secrets_pb.js';
 export * from './generated/torpor/internal/v1/snapshot_keys_pb.js';
+export * from './generated/torpor/internal/v1/stacks_pb.js';
 export * from './generated/torpor/internal/v1/timeline_pb.js';
 export * from './generated/torpor/internal/v1/timers_pb.js';
 export * from './generated/torpor/internal/v1/tunnel_pb.js';

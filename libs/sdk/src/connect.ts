@@ -19,6 +19,7 @@ import {
   SecretService,
   SettingsService,
   SigningKeyService,
+  StackService,
   StatusService,
   StorageClassService,
   StorageService,
@@ -52,6 +53,7 @@ export type TorporClient = {
   images: Client<typeof ImageService>;
   signingKeys: Client<typeof SigningKeyService>;
   status: Client<typeof StatusService>;
+  stacks: Client<typeof StackService>;
   storage: Client<typeof StorageService>;
   storageClasses: Client<typeof StorageClassService>;
   volumes: Client<typeof VolumeService>;
@@ -88,6 +90,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     images: createClient(ImageService, transport),
     signingKeys: createClient(SigningKeyService, transport),
     status: createClient(StatusService, transport),
+    stacks: createClient(StackService, transport),
     storage: createClient(StorageService, transport),
     storageClasses: createClient(StorageClassService, transport),
     volumes: createClient(VolumeService, transport),

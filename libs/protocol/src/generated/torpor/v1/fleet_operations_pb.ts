@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/fleet_operations.proto.
  */
 export const file_torpor_v1_fleet_operations: GenFile = /*@__PURE__*/
-  fileDesc("CiB0b3Jwb3IvdjEvZmxlZXRfb3BlcmF0aW9ucy5wcm90bxIJdG9ycG9yLnYxIpABCg5GbGVldE9wZXJhdGlvbhIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEiYKBHNwZWMYAiABKAsyGC50b3Jwb3IudjEuT3BlcmF0aW9uU3BlYxIqCgZzdGF0dXMYAyABKAsyGi50b3Jwb3IudjEuT3BlcmF0aW9uU3RhdHVzItAECg1PcGVyYXRpb25TcGVjEiYKBmZpbHRlchgBIAEoCzIWLnRvcnBvci52MS5BY3RvckZpbHRlchILCgNhbGwYAiABKAgSHgoLY29uY3VycmVuY3kYAyABKAVCCbpIBhoEGEAoABIiCgxtYXhfZmFpbHVyZXMYBCABKAVCB7pIBBoCKABIAYgBARIpCgdzdXNwZW5kGAogASgLMhYudG9ycG9yLnYxLlBsYWluQWN0aW9uSAASKAoGcmVzdW1lGAsgASgLMhYudG9ycG9yLnYxLlBsYWluQWN0aW9uSAASJwoFcGF1c2UYDCABKAsyFi50b3Jwb3IudjEuUGxhaW5BY3Rpb25IABIoCgZyZXZlcnQYDSABKAsyFi50b3Jwb3IudjEuUGxhaW5BY3Rpb25IABIpCgdyZXN0YXJ0GA4gASgLMhYudG9ycG9yLnYxLlBsYWluQWN0aW9uSAASKQoGZGVsZXRlGA8gASgLMhcudG9ycG9yLnYxLkRlbGV0ZUFjdGlvbkgAEiUKBGhvbGQYECABKAsyFS50b3Jwb3IudjEuSG9sZEFjdGlvbkgAEikKB3JlbGVhc2UYESABKAsyFi50b3Jwb3IudjEuUGxhaW5BY3Rpb25IABInCgVsYWJlbBgSIAEoCzIWLnRvcnBvci52MS5MYWJlbENoYW5nZUgAEisKB3VwZ3JhZGUYEyABKAsyGC50b3Jwb3IudjEuVXBncmFkZUFjdGlvbkgAQg8KBmFjdGlvbhIFukgCCAFCDwoNX21heF9mYWlsdXJlcyINCgtQbGFpbkFjdGlvbiIhCgxEZWxldGVBY3Rpb24SEQoJYW55X3N0YXRlGAEgASgIIiYKCkhvbGRBY3Rpb24SGAoGcmVhc29uGAEgASgJQgi6SAVyAxiAAiLIAgoNVXBncmFkZUFjdGlvbhJiCgRmcm9tGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkJBukg+yAEB6gE4dGhpcy5hdGVzcGFjZSA9PSAnJyA/ICdhdGVzcGFjZTogdmFsdWUgaXMgcmVxdWlyZWQnIDogJycSYAoCdG8YAiABKAsyES5hdGVhcGkuT2JqZWN0UmVmQkG6SD7IAQHqATh0aGlzLmF0ZXNwYWNlID09ICcnID8gJ2F0ZXNwYWNlOiB2YWx1ZSBpcyByZXF1aXJlZCcgOiAnJxIcCghjYW5hcmllcxgDIAEoBUIKukgHGgUY6AcoABIlCgxzb2FrX3NlY29uZHMYBCABKAVCCrpIBxoFGNgEKABIAIgBARIbChNoYWx0X2FmdGVyX2NhbmFyaWVzGAUgASgIQg8KDV9zb2FrX3NlY29uZHMirQIKD09wZXJhdGlvblN0YXR1cxIoCgVzdGF0ZRgBIAEoDjIZLnRvcnBvci52MS5PcGVyYXRpb25TdGF0ZRIRCglwcmluY2lwYWwYAiABKAkSDwoHbWF0Y2hlZBgDIAEoBRIuCghwcm9ncmVzcxgEIAEoCzIcLnRvcnBvci52MS5PcGVyYXRpb25Qcm9ncmVzcxIqCgR1bmRvGAUgASgLMhwudG9ycG9yLnYxLk9wZXJhdGlvblByb2dyZXNzEikKBGhhbHQYBiABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZRIXCg9jYW5hcmllc19wYXNzZWQYByABKAUSLAoIZW5kX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIqsBChFPcGVyYXRpb25Qcm9ncmVzcxIPCgdjaGFuZ2VkGAEgASgFEhEKCXVuY2hhbmdlZBgCIAEoBRIPCgdza2lwcGVkGAMgASgFEg4KBmZhaWxlZBgEIAEoBRImCgVza2lwcxgFIAMoCzIXLnRvcnBvci52MS5BY3RvclByb2JsZW0SKQoIZmFpbHVyZXMYBiADKAsyFy50b3Jwb3IudjEuQWN0b3JQcm9ibGVtIl4KDEFjdG9yUHJvYmxlbRIgCgVhY3RvchgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYSLAoHZmFpbHVyZRgCIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIoQBCg1PcGVyYXRpb25QbGFuEg8KB21hdGNoZWQYASABKAUSLgoIZXhwZWN0ZWQYAiABKAsyHC50b3Jwb3IudjEuT3BlcmF0aW9uUHJvZ3Jlc3MSIwoIZXhhbXBsZXMYAyADKAsyES5hdGVhcGkuT2JqZWN0UmVmEg0KBW5vdGVzGAQgAygJIpECChVTdGFydE9wZXJhdGlvblJlcXVlc3QSHgoIYXRlc3BhY2UYASABKAlCDLpICdgBAXIEiJEkARIVCg1hbGxfYXRlc3BhY2VzGAIgASgIEhoKBG5hbWUYAyABKAlCDLpICdgBAXIEiJEkARIuCgRzcGVjGAQgASgLMhgudG9ycG9yLnYxLk9wZXJhdGlvblNwZWNCBrpIA8gBARIPCgdkcnlfcnVuGAUgASgIOmS6SGEqXyh0aGlzLmF0ZXNwYWNlID09ICcnKSAhPSB0aGlzLmFsbF9hdGVzcGFjZXMgPyAnYXRlc3BhY2U6IHNldCBlaXRoZXIgdGhpcyBvciBhbGxfYXRlc3BhY2VzJyA6ICcnIm4KFlN0YXJ0T3BlcmF0aW9uUmVzcG9uc2USLAoJb3BlcmF0aW9uGAEgASgLMhkudG9ycG9yLnYxLkZsZWV0T3BlcmF0aW9uEiYKBHBsYW4YAiABKAsyGC50b3Jwb3IudjEuT3BlcmF0aW9uUGxhbiJDChNHZXRPcGVyYXRpb25SZXF1ZXN0EiwKCW9wZXJhdGlvbhgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCBrpIA8gBASJEChRHZXRPcGVyYXRpb25SZXNwb25zZRIsCglvcGVyYXRpb24YASABKAsyGS50b3Jwb3IudjEuRmxlZXRPcGVyYXRpb24icQoVTGlzdE9wZXJhdGlvbnNSZXF1ZXN0Eh4KCGF0ZXNwYWNlGAEgASgJQgy6SAnYAQFyBIiRJAESGgoJcGFnZV9zaXplGAIgASgFQge6SAQaAigAEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIACImAKFkxpc3RPcGVyYXRpb25zUmVzcG9uc2USLQoKb3BlcmF0aW9ucxgBIAMoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiRQoVV2F0Y2hPcGVyYXRpb25SZXF1ZXN0EiwKCW9wZXJhdGlvbhgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCBrpIA8gBASJGChZXYXRjaE9wZXJhdGlvblJlc3BvbnNlEiwKCW9wZXJhdGlvbhgBIAEoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbiJEChRIYWx0T3BlcmF0aW9uUmVxdWVzdBIsCglvcGVyYXRpb24YASABKAsyES5hdGVhcGkuT2JqZWN0UmVmQga6SAPIAQEiRQoVSGFsdE9wZXJhdGlvblJlc3BvbnNlEiwKCW9wZXJhdGlvbhgBIAEoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbiJIChhDb250aW51ZU9wZXJhdGlvblJlcXVlc3QSLAoJb3BlcmF0aW9uGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkIGukgDyAEBIkkKGUNvbnRpbnVlT3BlcmF0aW9uUmVzcG9uc2USLAoJb3BlcmF0aW9uGAEgASgLMhkudG9ycG9yLnYxLkZsZWV0T3BlcmF0aW9uIlUKFFVuZG9PcGVyYXRpb25SZXF1ZXN0EiwKCW9wZXJhdGlvbhgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCBrpIA8gBARIPCgdkcnlfcnVuGAIgASgIIm0KFVVuZG9PcGVyYXRpb25SZXNwb25zZRIsCglvcGVyYXRpb24YASABKAsyGS50b3Jwb3IudjEuRmxlZXRPcGVyYXRpb24SJgoEcGxhbhgCIAEoCzIYLnRvcnBvci52MS5PcGVyYXRpb25QbGFuIkYKFkRlbGV0ZU9wZXJhdGlvblJlcXVlc3QSLAoJb3BlcmF0aW9uGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkIGukgDyAEBIkcKF0RlbGV0ZU9wZXJhdGlvblJlc3BvbnNlEiwKCW9wZXJhdGlvbhgBIAEoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbiqhAQoOT3BlcmF0aW9uU3RhdGUSHwobT1BFUkFUSU9OX1NUQVRFX1VOU1BFQ0lGSUVEEAASGwoXT1BFUkFUSU9OX1NUQVRFX1JVTk5JTkcQARIbChdPUEVSQVRJT05fU1RBVEVfSEFMVElORxACEhoKFk9QRVJBVElPTl9TVEFURV9IQUxURUQQAxIYChRPUEVSQVRJT05fU1RBVEVfRE9ORRAEMswFChBPcGVyYXRpb25TZXJ2aWNlElUKDlN0YXJ0T3BlcmF0aW9uEiAudG9ycG9yLnYxLlN0YXJ0T3BlcmF0aW9uUmVxdWVzdBohLnRvcnBvci52MS5TdGFydE9wZXJhdGlvblJlc3BvbnNlEk8KDEdldE9wZXJhdGlvbhIeLnRvcnBvci52MS5HZXRPcGVyYXRpb25SZXF1ZXN0Gh8udG9ycG9yLnYxLkdldE9wZXJhdGlvblJlc3BvbnNlElUKDkxpc3RPcGVyYXRpb25zEiAudG9ycG9yLnYxLkxpc3RPcGVyYXRpb25zUmVxdWVzdBohLnRvcnBvci52MS5MaXN0T3BlcmF0aW9uc1Jlc3BvbnNlElcKDldhdGNoT3BlcmF0aW9uEiAudG9ycG9yLnYxLldhdGNoT3BlcmF0aW9uUmVxdWVzdBohLnRvcnBvci52MS5XYXRjaE9wZXJhdGlvblJlc3BvbnNlMAESUgoNSGFsdE9wZXJhdGlvbhIfLnRvcnBvci52MS5IYWx0T3BlcmF0aW9uUmVxdWVzdBogLnRvcnBvci52MS5IYWx0T3BlcmF0aW9uUmVzcG9uc2USXgoRQ29udGludWVPcGVyYXRpb24SIy50b3Jwb3IudjEuQ29udGludWVPcGVyYXRpb25SZXF1ZXN0GiQudG9ycG9yLnYxLkNvbnRpbnVlT3BlcmF0aW9uUmVzcG9uc2USUgoNVW5kb09wZXJhdGlvbhIfLnRvcnBvci52MS5VbmRvT3BlcmF0aW9uUmVxdWVzdBogLnRvcnBvci52MS5VbmRvT3BlcmF0aW9uUmVzcG9uc2USWAoPRGVsZXRlT3BlcmF0aW9uEiEudG9ycG9yLnYxLkRlbGV0ZU9wZXJhdGlvblJlcXVlc3QaIi50b3Jwb3IudjEuRGVsZXRlT3BlcmF0aW9uUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_formats, file_ateapi_resource, file_buf_validate_validate, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_fleets]);
+  fileDesc("CiB0b3Jwb3IvdjEvZmxlZXRfb3BlcmF0aW9ucy5wcm90bxIJdG9ycG9yLnYxIpABCg5GbGVldE9wZXJhdGlvbhIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEiYKBHNwZWMYAiABKAsyGC50b3Jwb3IudjEuT3BlcmF0aW9uU3BlYxIqCgZzdGF0dXMYAyABKAsyGi50b3Jwb3IudjEuT3BlcmF0aW9uU3RhdHVzIoYFCg1PcGVyYXRpb25TcGVjEiYKBmZpbHRlchgBIAEoCzIWLnRvcnBvci52MS5BY3RvckZpbHRlchILCgNhbGwYAiABKAgSHgoLY29uY3VycmVuY3kYAyABKAVCCbpIBhoEGEAoABIiCgxtYXhfZmFpbHVyZXMYBCABKAVCB7pIBBoCKABIAYgBARIpCgdzdXNwZW5kGAogASgLMhYudG9ycG9yLnYxLlBsYWluQWN0aW9uSAASKAoGcmVzdW1lGAsgASgLMhYudG9ycG9yLnYxLlBsYWluQWN0aW9uSAASJwoFcGF1c2UYDCABKAsyFi50b3Jwb3IudjEuUGxhaW5BY3Rpb25IABIoCgZyZXZlcnQYDSABKAsyFi50b3Jwb3IudjEuUGxhaW5BY3Rpb25IABIpCgdyZXN0YXJ0GA4gASgLMhYudG9ycG9yLnYxLlBsYWluQWN0aW9uSAASKQoGZGVsZXRlGA8gASgLMhcudG9ycG9yLnYxLkRlbGV0ZUFjdGlvbkgAEiUKBGhvbGQYECABKAsyFS50b3Jwb3IudjEuSG9sZEFjdGlvbkgAEikKB3JlbGVhc2UYESABKAsyFi50b3Jwb3IudjEuUGxhaW5BY3Rpb25IABInCgVsYWJlbBgSIAEoCzIWLnRvcnBvci52MS5MYWJlbENoYW5nZUgAEisKB3VwZ3JhZGUYEyABKAsyGC50b3Jwb3IudjEuVXBncmFkZUFjdGlvbkgAEjQKDGRlbGV0ZV9zdGFjaxgUIAEoCzIcLnRvcnBvci52MS5EZWxldGVTdGFja0FjdGlvbkgAQg8KBmFjdGlvbhIFukgCCAFCDwoNX21heF9mYWlsdXJlcyINCgtQbGFpbkFjdGlvbiIhCgxEZWxldGVBY3Rpb24SEQoJYW55X3N0YXRlGAEgASgIIi4KEURlbGV0ZVN0YWNrQWN0aW9uEgwKBG5hbWUYASABKAkSCwoDdWlkGAIgASgJIiYKCkhvbGRBY3Rpb24SGAoGcmVhc29uGAEgASgJQgi6SAVyAxiAAiLIAgoNVXBncmFkZUFjdGlvbhJiCgRmcm9tGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkJBukg+yAEB6gE4dGhpcy5hdGVzcGFjZSA9PSAnJyA/ICdhdGVzcGFjZTogdmFsdWUgaXMgcmVxdWlyZWQnIDogJycSYAoCdG8YAiABKAsyES5hdGVhcGkuT2JqZWN0UmVmQkG6SD7IAQHqATh0aGlzLmF0ZXNwYWNlID09ICcnID8gJ2F0ZXNwYWNlOiB2YWx1ZSBpcyByZXF1aXJlZCcgOiAnJxIcCghjYW5hcmllcxgDIAEoBUIKukgHGgUY6AcoABIlCgxzb2FrX3NlY29uZHMYBCABKAVCCrpIBxoFGNgEKABIAIgBARIbChNoYWx0X2FmdGVyX2NhbmFyaWVzGAUgASgIQg8KDV9zb2FrX3NlY29uZHMirQIKD09wZXJhdGlvblN0YXR1cxIoCgVzdGF0ZRgBIAEoDjIZLnRvcnBvci52MS5PcGVyYXRpb25TdGF0ZRIRCglwcmluY2lwYWwYAiABKAkSDwoHbWF0Y2hlZBgDIAEoBRIuCghwcm9ncmVzcxgEIAEoCzIcLnRvcnBvci52MS5PcGVyYXRpb25Qcm9ncmVzcxIqCgR1bmRvGAUgASgLMhwudG9ycG9yLnYxLk9wZXJhdGlvblByb2dyZXNzEikKBGhhbHQYBiABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZRIXCg9jYW5hcmllc19wYXNzZWQYByABKAUSLAoIZW5kX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIqsBChFPcGVyYXRpb25Qcm9ncmVzcxIPCgdjaGFuZ2VkGAEgASgFEhEKCXVuY2hhbmdlZBgCIAEoBRIPCgdza2lwcGVkGAMgASgFEg4KBmZhaWxlZBgEIAEoBRImCgVza2lwcxgFIAMoCzIXLnRvcnBvci52MS5BY3RvclByb2JsZW0SKQoIZmFpbHVyZXMYBiADKAsyFy50b3Jwb3IudjEuQWN0b3JQcm9ibGVtIl4KDEFjdG9yUHJvYmxlbRIgCgVhY3RvchgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYSLAoHZmFpbHVyZRgCIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIoQBCg1PcGVyYXRpb25QbGFuEg8KB21hdGNoZWQYASABKAUSLgoIZXhwZWN0ZWQYAiABKAsyHC50b3Jwb3IudjEuT3BlcmF0aW9uUHJvZ3Jlc3MSIwoIZXhhbXBsZXMYAyADKAsyES5hdGVhcGkuT2JqZWN0UmVmEg0KBW5vdGVzGAQgAygJIpECChVTdGFydE9wZXJhdGlvblJlcXVlc3QSHgoIYXRlc3BhY2UYASABKAlCDLpICdgBAXIEiJEkARIVCg1hbGxfYXRlc3BhY2VzGAIgASgIEhoKBG5hbWUYAyABKAlCDLpICdgBAXIEiJEkARIuCgRzcGVjGAQgASgLMhgudG9ycG9yLnYxLk9wZXJhdGlvblNwZWNCBrpIA8gBARIPCgdkcnlfcnVuGAUgASgIOmS6SGEqXyh0aGlzLmF0ZXNwYWNlID09ICcnKSAhPSB0aGlzLmFsbF9hdGVzcGFjZXMgPyAnYXRlc3BhY2U6IHNldCBlaXRoZXIgdGhpcyBvciBhbGxfYXRlc3BhY2VzJyA6ICcnIm4KFlN0YXJ0T3BlcmF0aW9uUmVzcG9uc2USLAoJb3BlcmF0aW9uGAEgASgLMhkudG9ycG9yLnYxLkZsZWV0T3BlcmF0aW9uEiYKBHBsYW4YAiABKAsyGC50b3Jwb3IudjEuT3BlcmF0aW9uUGxhbiJDChNHZXRPcGVyYXRpb25SZXF1ZXN0EiwKCW9wZXJhdGlvbhgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCBrpIA8gBASJEChRHZXRPcGVyYXRpb25SZXNwb25zZRIsCglvcGVyYXRpb24YASABKAsyGS50b3Jwb3IudjEuRmxlZXRPcGVyYXRpb24icQoVTGlzdE9wZXJhdGlvbnNSZXF1ZXN0Eh4KCGF0ZXNwYWNlGAEgASgJQgy6SAnYAQFyBIiRJAESGgoJcGFnZV9zaXplGAIgASgFQge6SAQaAigAEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIACImAKFkxpc3RPcGVyYXRpb25zUmVzcG9uc2USLQoKb3BlcmF0aW9ucxgBIAMoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiRQoVV2F0Y2hPcGVyYXRpb25SZXF1ZXN0EiwKCW9wZXJhdGlvbhgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCBrpIA8gBASJGChZXYXRjaE9wZXJhdGlvblJlc3BvbnNlEiwKCW9wZXJhdGlvbhgBIAEoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbiJEChRIYWx0T3BlcmF0aW9uUmVxdWVzdBIsCglvcGVyYXRpb24YASABKAsyES5hdGVhcGkuT2JqZWN0UmVmQga6SAPIAQEiRQoVSGFsdE9wZXJhdGlvblJlc3BvbnNlEiwKCW9wZXJhdGlvbhgBIAEoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbiJIChhDb250aW51ZU9wZXJhdGlvblJlcXVlc3QSLAoJb3BlcmF0aW9uGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkIGukgDyAEBIkkKGUNvbnRpbnVlT3BlcmF0aW9uUmVzcG9uc2USLAoJb3BlcmF0aW9uGAEgASgLMhkudG9ycG9yLnYxLkZsZWV0T3BlcmF0aW9uIlUKFFVuZG9PcGVyYXRpb25SZXF1ZXN0EiwKCW9wZXJhdGlvbhgBIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWZCBrpIA8gBARIPCgdkcnlfcnVuGAIgASgIIm0KFVVuZG9PcGVyYXRpb25SZXNwb25zZRIsCglvcGVyYXRpb24YASABKAsyGS50b3Jwb3IudjEuRmxlZXRPcGVyYXRpb24SJgoEcGxhbhgCIAEoCzIYLnRvcnBvci52MS5PcGVyYXRpb25QbGFuIkYKFkRlbGV0ZU9wZXJhdGlvblJlcXVlc3QSLAoJb3BlcmF0aW9uGAEgASgLMhEuYXRlYXBpLk9iamVjdFJlZkIGukgDyAEBIkcKF0RlbGV0ZU9wZXJhdGlvblJlc3BvbnNlEiwKCW9wZXJhdGlvbhgBIAEoCzIZLnRvcnBvci52MS5GbGVldE9wZXJhdGlvbiqhAQoOT3BlcmF0aW9uU3RhdGUSHwobT1BFUkFUSU9OX1NUQVRFX1VOU1BFQ0lGSUVEEAASGwoXT1BFUkFUSU9OX1NUQVRFX1JVTk5JTkcQARIbChdPUEVSQVRJT05fU1RBVEVfSEFMVElORxACEhoKFk9QRVJBVElPTl9TVEFURV9IQUxURUQQAxIYChRPUEVSQVRJT05fU1RBVEVfRE9ORRAEMswFChBPcGVyYXRpb25TZXJ2aWNlElUKDlN0YXJ0T3BlcmF0aW9uEiAudG9ycG9yLnYxLlN0YXJ0T3BlcmF0aW9uUmVxdWVzdBohLnRvcnBvci52MS5TdGFydE9wZXJhdGlvblJlc3BvbnNlEk8KDEdldE9wZXJhdGlvbhIeLnRvcnBvci52MS5HZXRPcGVyYXRpb25SZXF1ZXN0Gh8udG9ycG9yLnYxLkdldE9wZXJhdGlvblJlc3BvbnNlElUKDkxpc3RPcGVyYXRpb25zEiAudG9ycG9yLnYxLkxpc3RPcGVyYXRpb25zUmVxdWVzdBohLnRvcnBvci52MS5MaXN0T3BlcmF0aW9uc1Jlc3BvbnNlElcKDldhdGNoT3BlcmF0aW9uEiAudG9ycG9yLnYxLldhdGNoT3BlcmF0aW9uUmVxdWVzdBohLnRvcnBvci52MS5XYXRjaE9wZXJhdGlvblJlc3BvbnNlMAESUgoNSGFsdE9wZXJhdGlvbhIfLnRvcnBvci52MS5IYWx0T3BlcmF0aW9uUmVxdWVzdBogLnRvcnBvci52MS5IYWx0T3BlcmF0aW9uUmVzcG9uc2USXgoRQ29udGludWVPcGVyYXRpb24SIy50b3Jwb3IudjEuQ29udGludWVPcGVyYXRpb25SZXF1ZXN0GiQudG9ycG9yLnYxLkNvbnRpbnVlT3BlcmF0aW9uUmVzcG9uc2USUgoNVW5kb09wZXJhdGlvbhIfLnRvcnBvci52MS5VbmRvT3BlcmF0aW9uUmVxdWVzdBogLnRvcnBvci52MS5VbmRvT3BlcmF0aW9uUmVzcG9uc2USWAoPRGVsZXRlT3BlcmF0aW9uEiEudG9ycG9yLnYxLkRlbGV0ZU9wZXJhdGlvblJlcXVlc3QaIi50b3Jwb3IudjEuRGVsZXRlT3BlcmF0aW9uUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_formats, file_ateapi_resource, file_buf_validate_validate, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_fleets]);
 
 /**
  * @generated from message torpor.v1.FleetOperation
@@ -145,6 +145,14 @@ export type OperationSpec = Message<"torpor.v1.OperationSpec"> & {
      */
     value: UpgradeAction;
     case: "upgrade";
+  } | {
+    /**
+     * Started by DeleteStack alone. Its progress counts resources of every kind.
+     *
+     * @generated from field: torpor.v1.DeleteStackAction delete_stack = 20;
+     */
+    value: DeleteStackAction;
+    case: "deleteStack";
   } | { case: undefined; value?: undefined };
 };
 
@@ -186,6 +194,28 @@ export const DeleteActionSchema: GenMessage<DeleteAction> = /*@__PURE__*/
   messageDesc(file_torpor_v1_fleet_operations, 3);
 
 /**
+ * @generated from message torpor.v1.DeleteStackAction
+ */
+export type DeleteStackAction = Message<"torpor.v1.DeleteStackAction"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string uid = 2;
+   */
+  uid: string;
+};
+
+/**
+ * Describes the message torpor.v1.DeleteStackAction.
+ * Use `create(DeleteStackActionSchema)` to create a new message.
+ */
+export const DeleteStackActionSchema: GenMessage<DeleteStackAction> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_fleet_operations, 4);
+
+/**
  * @generated from message torpor.v1.HoldAction
  */
 export type HoldAction = Message<"torpor.v1.HoldAction"> & {
@@ -200,7 +230,7 @@ export type HoldAction = Message<"torpor.v1.HoldAction"> & {
  * Use `create(HoldActionSchema)` to create a new message.
  */
 export const HoldActionSchema: GenMessage<HoldAction> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 4);
+  messageDesc(file_torpor_v1_fleet_operations, 5);
 
 /**
  * @generated from message torpor.v1.UpgradeAction
@@ -243,7 +273,7 @@ export type UpgradeAction = Message<"torpor.v1.UpgradeAction"> & {
  * Use `create(UpgradeActionSchema)` to create a new message.
  */
 export const UpgradeActionSchema: GenMessage<UpgradeAction> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 5);
+  messageDesc(file_torpor_v1_fleet_operations, 6);
 
 /**
  * @generated from message torpor.v1.OperationStatus
@@ -305,7 +335,7 @@ export type OperationStatus = Message<"torpor.v1.OperationStatus"> & {
  * Use `create(OperationStatusSchema)` to create a new message.
  */
 export const OperationStatusSchema: GenMessage<OperationStatus> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 6);
+  messageDesc(file_torpor_v1_fleet_operations, 7);
 
 /**
  * Each actor counts once.
@@ -355,7 +385,7 @@ export type OperationProgress = Message<"torpor.v1.OperationProgress"> & {
  * Use `create(OperationProgressSchema)` to create a new message.
  */
 export const OperationProgressSchema: GenMessage<OperationProgress> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 7);
+  messageDesc(file_torpor_v1_fleet_operations, 8);
 
 /**
  * @generated from message torpor.v1.ActorProblem
@@ -377,7 +407,7 @@ export type ActorProblem = Message<"torpor.v1.ActorProblem"> & {
  * Use `create(ActorProblemSchema)` to create a new message.
  */
 export const ActorProblemSchema: GenMessage<ActorProblem> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 8);
+  messageDesc(file_torpor_v1_fleet_operations, 9);
 
 /**
  * What a dry run found. It looks at the first 100,000 actors that match.
@@ -417,7 +447,7 @@ export type OperationPlan = Message<"torpor.v1.OperationPlan"> & {
  * Use `create(OperationPlanSchema)` to create a new message.
  */
 export const OperationPlanSchema: GenMessage<OperationPlan> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 9);
+  messageDesc(file_torpor_v1_fleet_operations, 10);
 
 /**
  * @generated from message torpor.v1.StartOperationRequest
@@ -456,7 +486,7 @@ export type StartOperationRequest = Message<"torpor.v1.StartOperationRequest"> &
  * Use `create(StartOperationRequestSchema)` to create a new message.
  */
 export const StartOperationRequestSchema: GenMessage<StartOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 10);
+  messageDesc(file_torpor_v1_fleet_operations, 11);
 
 /**
  * @generated from message torpor.v1.StartOperationResponse
@@ -482,7 +512,7 @@ export type StartOperationResponse = Message<"torpor.v1.StartOperationResponse">
  * Use `create(StartOperationResponseSchema)` to create a new message.
  */
 export const StartOperationResponseSchema: GenMessage<StartOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 11);
+  messageDesc(file_torpor_v1_fleet_operations, 12);
 
 /**
  * @generated from message torpor.v1.GetOperationRequest
@@ -499,7 +529,7 @@ export type GetOperationRequest = Message<"torpor.v1.GetOperationRequest"> & {
  * Use `create(GetOperationRequestSchema)` to create a new message.
  */
 export const GetOperationRequestSchema: GenMessage<GetOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 12);
+  messageDesc(file_torpor_v1_fleet_operations, 13);
 
 /**
  * @generated from message torpor.v1.GetOperationResponse
@@ -516,7 +546,7 @@ export type GetOperationResponse = Message<"torpor.v1.GetOperationResponse"> & {
  * Use `create(GetOperationResponseSchema)` to create a new message.
  */
 export const GetOperationResponseSchema: GenMessage<GetOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 13);
+  messageDesc(file_torpor_v1_fleet_operations, 14);
 
 /**
  * @generated from message torpor.v1.ListOperationsRequest
@@ -547,7 +577,7 @@ export type ListOperationsRequest = Message<"torpor.v1.ListOperationsRequest"> &
  * Use `create(ListOperationsRequestSchema)` to create a new message.
  */
 export const ListOperationsRequestSchema: GenMessage<ListOperationsRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 14);
+  messageDesc(file_torpor_v1_fleet_operations, 15);
 
 /**
  * @generated from message torpor.v1.ListOperationsResponse
@@ -571,7 +601,7 @@ export type ListOperationsResponse = Message<"torpor.v1.ListOperationsResponse">
  * Use `create(ListOperationsResponseSchema)` to create a new message.
  */
 export const ListOperationsResponseSchema: GenMessage<ListOperationsResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 15);
+  messageDesc(file_torpor_v1_fleet_operations, 16);
 
 /**
  * @generated from message torpor.v1.WatchOperationRequest
@@ -588,7 +618,7 @@ export type WatchOperationRequest = Message<"torpor.v1.WatchOperationRequest"> &
  * Use `create(WatchOperationRequestSchema)` to create a new message.
  */
 export const WatchOperationRequestSchema: GenMessage<WatchOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 16);
+  messageDesc(file_torpor_v1_fleet_operations, 17);
 
 /**
  * @generated from message torpor.v1.WatchOperationResponse
@@ -605,7 +635,7 @@ export type WatchOperationResponse = Message<"torpor.v1.WatchOperationResponse">
  * Use `create(WatchOperationResponseSchema)` to create a new message.
  */
 export const WatchOperationResponseSchema: GenMessage<WatchOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 17);
+  messageDesc(file_torpor_v1_fleet_operations, 18);
 
 /**
  * @generated from message torpor.v1.HaltOperationRequest
@@ -622,7 +652,7 @@ export type HaltOperationRequest = Message<"torpor.v1.HaltOperationRequest"> & {
  * Use `create(HaltOperationRequestSchema)` to create a new message.
  */
 export const HaltOperationRequestSchema: GenMessage<HaltOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 18);
+  messageDesc(file_torpor_v1_fleet_operations, 19);
 
 /**
  * @generated from message torpor.v1.HaltOperationResponse
@@ -639,7 +669,7 @@ export type HaltOperationResponse = Message<"torpor.v1.HaltOperationResponse"> &
  * Use `create(HaltOperationResponseSchema)` to create a new message.
  */
 export const HaltOperationResponseSchema: GenMessage<HaltOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 19);
+  messageDesc(file_torpor_v1_fleet_operations, 20);
 
 /**
  * @generated from message torpor.v1.ContinueOperationRequest
@@ -656,7 +686,7 @@ export type ContinueOperationRequest = Message<"torpor.v1.ContinueOperationReque
  * Use `create(ContinueOperationRequestSchema)` to create a new message.
  */
 export const ContinueOperationRequestSchema: GenMessage<ContinueOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 20);
+  messageDesc(file_torpor_v1_fleet_operations, 21);
 
 /**
  * @generated from message torpor.v1.ContinueOperationResponse
@@ -673,7 +703,7 @@ export type ContinueOperationResponse = Message<"torpor.v1.ContinueOperationResp
  * Use `create(ContinueOperationResponseSchema)` to create a new message.
  */
 export const ContinueOperationResponseSchema: GenMessage<ContinueOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 21);
+  messageDesc(file_torpor_v1_fleet_operations, 22);
 
 /**
  * @generated from message torpor.v1.UndoOperationRequest
@@ -695,7 +725,7 @@ export type UndoOperationRequest = Message<"torpor.v1.UndoOperationRequest"> & {
  * Use `create(UndoOperationRequestSchema)` to create a new message.
  */
 export const UndoOperationRequestSchema: GenMessage<UndoOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 22);
+  messageDesc(file_torpor_v1_fleet_operations, 23);
 
 /**
  * @generated from message torpor.v1.UndoOperationResponse
@@ -719,7 +749,7 @@ export type UndoOperationResponse = Message<"torpor.v1.UndoOperationResponse"> &
  * Use `create(UndoOperationResponseSchema)` to create a new message.
  */
 export const UndoOperationResponseSchema: GenMessage<UndoOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 23);
+  messageDesc(file_torpor_v1_fleet_operations, 24);
 
 /**
  * @generated from message torpor.v1.DeleteOperationRequest
@@ -736,7 +766,7 @@ export type DeleteOperationRequest = Message<"torpor.v1.DeleteOperationRequest">
  * Use `create(DeleteOperationRequestSchema)` to create a new message.
  */
 export const DeleteOperationRequestSchema: GenMessage<DeleteOperationRequest> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 24);
+  messageDesc(file_torpor_v1_fleet_operations, 25);
 
 /**
  * @generated from message torpor.v1.DeleteOperationResponse
@@ -753,7 +783,7 @@ export type DeleteOperationResponse = Message<"torpor.v1.DeleteOperationResponse
  * Use `create(DeleteOperationResponseSchema)` to create a new message.
  */
 export const DeleteOperationResponseSchema: GenMessage<DeleteOperationResponse> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_fleet_operations, 25);
+  messageDesc(file_torpor_v1_fleet_operations, 26);
 
 /**
  * @generated from enum torpor.v1.OperationState

@@ -8,6 +8,8 @@ import type { ResourceMetadata } from "../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
 import type { OperationFailure } from "./commit_pb.js";
 import { file_torpor_v1_commit } from "./commit_pb.js";
+import type { StackLink } from "./stack_links_pb.js";
+import { file_torpor_v1_stack_links } from "./stack_links_pb.js";
 import type { ValueVersion } from "./value_versions_pb.js";
 import { file_torpor_v1_value_versions } from "./value_versions_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/secret_events.proto.
  */
 export const file_torpor_v1_secret_events: GenFile = /*@__PURE__*/
-  fileDesc("Ch10b3Jwb3IvdjEvc2VjcmV0X2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIksKDVN0b3JlZFZlcnNpb24SKAoHdmVyc2lvbhgBIAEoCzIXLnRvcnBvci52MS5WYWx1ZVZlcnNpb24SEAoIdmFsdWVfaWQYAiABKAkiZgoOU2VjcmV0UmVzZXJ2ZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIoCgZzdG9yZWQYAiABKAsyGC50b3Jwb3IudjEuU3RvcmVkVmVyc2lvbiIPCg1TZWNyZXRDcmVhdGVkIkQKFFNlY3JldENyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJtCg1TZWNyZXRVcGRhdGVkEigKBnN0b3JlZBgBIAEoCzIYLnRvcnBvci52MS5TdG9yZWRWZXJzaW9uEhYKDm9sZGVzdF92ZXJzaW9uGAIgASgDEhoKEnJlbGVhc2VkX3ZhbHVlX2lkcxgDIAMoCSIPCg1TZWNyZXREZWxldGVkImkKEUNvbmZpZ01hcFJlc2VydmVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESKAoGc3RvcmVkGAIgASgLMhgudG9ycG9yLnYxLlN0b3JlZFZlcnNpb24iEgoQQ29uZmlnTWFwQ3JlYXRlZCJHChdDb25maWdNYXBDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUicAoQQ29uZmlnTWFwVXBkYXRlZBIoCgZzdG9yZWQYASABKAsyGC50b3Jwb3IudjEuU3RvcmVkVmVyc2lvbhIWCg5vbGRlc3RfdmVyc2lvbhgCIAEoAxIaChJyZWxlYXNlZF92YWx1ZV9pZHMYAyADKAkiEgoQQ29uZmlnTWFwRGVsZXRlZGIGcHJvdG8z", [file_ateapi_resource, file_torpor_v1_commit, file_torpor_v1_value_versions]);
+  fileDesc("Ch10b3Jwb3IvdjEvc2VjcmV0X2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIksKDVN0b3JlZFZlcnNpb24SKAoHdmVyc2lvbhgBIAEoCzIXLnRvcnBvci52MS5WYWx1ZVZlcnNpb24SEAoIdmFsdWVfaWQYAiABKAkiiwEKDlNlY3JldFJlc2VydmVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESKAoGc3RvcmVkGAIgASgLMhgudG9ycG9yLnYxLlN0b3JlZFZlcnNpb24SIwoFc3RhY2sYXyABKAsyFC50b3Jwb3IudjEuU3RhY2tMaW5rIg8KDVNlY3JldENyZWF0ZWQiRAoUU2VjcmV0Q3JlYXRpb25VbmRvbmUSLAoHZmFpbHVyZRgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIm0KDVNlY3JldFVwZGF0ZWQSKAoGc3RvcmVkGAEgASgLMhgudG9ycG9yLnYxLlN0b3JlZFZlcnNpb24SFgoOb2xkZXN0X3ZlcnNpb24YAiABKAMSGgoScmVsZWFzZWRfdmFsdWVfaWRzGAMgAygJIjQKDVNlY3JldERlbGV0ZWQSIwoFc3RhY2sYXyABKAsyFC50b3Jwb3IudjEuU3RhY2tMaW5rIo4BChFDb25maWdNYXBSZXNlcnZlZBIqCghtZXRhZGF0YRgBIAEoCzIYLmF0ZWFwaS5SZXNvdXJjZU1ldGFkYXRhEigKBnN0b3JlZBgCIAEoCzIYLnRvcnBvci52MS5TdG9yZWRWZXJzaW9uEiMKBXN0YWNrGF8gASgLMhQudG9ycG9yLnYxLlN0YWNrTGluayISChBDb25maWdNYXBDcmVhdGVkIkcKF0NvbmZpZ01hcENyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSJwChBDb25maWdNYXBVcGRhdGVkEigKBnN0b3JlZBgBIAEoCzIYLnRvcnBvci52MS5TdG9yZWRWZXJzaW9uEhYKDm9sZGVzdF92ZXJzaW9uGAIgASgDEhoKEnJlbGVhc2VkX3ZhbHVlX2lkcxgDIAMoCSI3ChBDb25maWdNYXBEZWxldGVkEiMKBXN0YWNrGF8gASgLMhQudG9ycG9yLnYxLlN0YWNrTGlua2IGcHJvdG8z", [file_ateapi_resource, file_torpor_v1_commit, file_torpor_v1_stack_links, file_torpor_v1_value_versions]);
 
 /**
  * A version of a secret or config map, as the log knows it.
@@ -59,6 +61,13 @@ export type SecretReserved = Message<"torpor.v1.SecretReserved"> & {
    * @generated from field: torpor.v1.StoredVersion stored = 2;
    */
   stored?: StoredVersion | undefined;
+
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**
@@ -135,6 +144,12 @@ export const SecretUpdatedSchema: GenMessage<SecretUpdated> = /*@__PURE__*/
  * @generated from message torpor.v1.SecretDeleted
  */
 export type SecretDeleted = Message<"torpor.v1.SecretDeleted"> & {
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**
@@ -159,6 +174,13 @@ export type ConfigMapReserved = Message<"torpor.v1.ConfigMapReserved"> & {
    * @generated from field: torpor.v1.StoredVersion stored = 2;
    */
   stored?: StoredVersion | undefined;
+
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**
@@ -235,6 +257,12 @@ export const ConfigMapUpdatedSchema: GenMessage<ConfigMapUpdated> = /*@__PURE__*
  * @generated from message torpor.v1.ConfigMapDeleted
  */
 export type ConfigMapDeleted = Message<"torpor.v1.ConfigMapDeleted"> & {
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**

@@ -8,6 +8,8 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { OperationFailure } from "./commit_pb.js";
 import { file_torpor_v1_commit } from "./commit_pb.js";
+import type { StackLink } from "./stack_links_pb.js";
+import { file_torpor_v1_stack_links } from "./stack_links_pb.js";
 import type { Timer, TimerResult } from "./timers_pb.js";
 import { file_torpor_v1_timers } from "./timers_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/timer_events.proto.
  */
 export const file_torpor_v1_timer_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvdGltZXJfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEicgoNVGltZXJSZXNlcnZlZBIfCgV0aW1lchgBIAEoCzIQLnRvcnBvci52MS5UaW1lchIRCglhY3Rvcl91aWQYAiABKAkSLQoJbmV4dF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIOCgxUaW1lckNyZWF0ZWQiQwoTVGltZXJDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiLwoMVGltZXJDaGFuZ2VkEh8KBXRpbWVyGAEgASgLMhAudG9ycG9yLnYxLlRpbWVyIkEKEFRpbWVyUmVzY2hlZHVsZWQSLQoJbmV4dF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKKAQoSVGltZXJGaXJpbmdTdGFydGVkEhEKCWZpcmluZ19pZBgBIAEoCRIyCg5zY2hlZHVsZWRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJbmV4dF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCITChFUaW1lclJldHJ5U3RhcnRlZCKDAQoSVGltZXJBdHRlbXB0RmFpbGVkEiYKBnJlc3VsdBgBIAEoCzIWLnRvcnBvci52MS5UaW1lclJlc3VsdBIVCg1yZWFjaGVkX2FjdG9yGAIgASgIEi4KCnJldHJ5X3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjQKClRpbWVyRmlyZWQSJgoGcmVzdWx0GAEgASgLMhYudG9ycG9yLnYxLlRpbWVyUmVzdWx0Ij4KFFRpbWVyRmlyaW5nQWJhbmRvbmVkEiYKBnJlc3VsdBgBIAEoCzIWLnRvcnBvci52MS5UaW1lclJlc3VsdCIOCgxUaW1lckRlbGV0ZWRiBnByb3RvMw", [file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_timers]);
+  fileDesc("Chx0b3Jwb3IvdjEvdGltZXJfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEilwEKDVRpbWVyUmVzZXJ2ZWQSHwoFdGltZXIYASABKAsyEC50b3Jwb3IudjEuVGltZXISEQoJYWN0b3JfdWlkGAIgASgJEi0KCW5leHRfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASIwoFc3RhY2sYXyABKAsyFC50b3Jwb3IudjEuU3RhY2tMaW5rIg4KDFRpbWVyQ3JlYXRlZCJDChNUaW1lckNyZWF0aW9uVW5kb25lEiwKB2ZhaWx1cmUYASABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIvCgxUaW1lckNoYW5nZWQSHwoFdGltZXIYASABKAsyEC50b3Jwb3IudjEuVGltZXIiQQoQVGltZXJSZXNjaGVkdWxlZBItCgluZXh0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIooBChJUaW1lckZpcmluZ1N0YXJ0ZWQSEQoJZmlyaW5nX2lkGAEgASgJEjIKDnNjaGVkdWxlZF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCgluZXh0X3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhMKEVRpbWVyUmV0cnlTdGFydGVkIoMBChJUaW1lckF0dGVtcHRGYWlsZWQSJgoGcmVzdWx0GAEgASgLMhYudG9ycG9yLnYxLlRpbWVyUmVzdWx0EhUKDXJlYWNoZWRfYWN0b3IYAiABKAgSLgoKcmV0cnlfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiNAoKVGltZXJGaXJlZBImCgZyZXN1bHQYASABKAsyFi50b3Jwb3IudjEuVGltZXJSZXN1bHQiPgoUVGltZXJGaXJpbmdBYmFuZG9uZWQSJgoGcmVzdWx0GAEgASgLMhYudG9ycG9yLnYxLlRpbWVyUmVzdWx0IjMKDFRpbWVyRGVsZXRlZBIjCgVzdGFjaxhfIAEoCzIULnRvcnBvci52MS5TdGFja0xpbmtiBnByb3RvMw", [file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_stack_links, file_torpor_v1_timers]);
 
 /**
  * The name is taken, but the timer cannot be seen yet. TimerCreated or TimerCreationUndone follows.
@@ -38,6 +40,13 @@ export type TimerReserved = Message<"torpor.v1.TimerReserved"> & {
    * @generated from field: google.protobuf.Timestamp next_time = 3;
    */
   nextTime?: Timestamp | undefined;
+
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**
@@ -228,6 +237,12 @@ export const TimerFiringAbandonedSchema: GenMessage<TimerFiringAbandoned> = /*@_
  * @generated from message torpor.v1.TimerDeleted
  */
 export type TimerDeleted = Message<"torpor.v1.TimerDeleted"> & {
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**

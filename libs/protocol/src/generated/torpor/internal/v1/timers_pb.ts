@@ -12,6 +12,8 @@ import type { ActorIdentity } from "./records_pb.js";
 import { file_torpor_internal_v1_records } from "./records_pb.js";
 import type { OperationFailure } from "../../v1/commit_pb.js";
 import { file_torpor_v1_commit } from "../../v1/commit_pb.js";
+import type { StackLink } from "../../v1/stack_links_pb.js";
+import { file_torpor_v1_stack_links } from "../../v1/stack_links_pb.js";
 import type { Timer, TimerFiring, TimerRequest, TimerResult } from "../../v1/timers_pb.js";
 import { file_torpor_v1_timers } from "../../v1/timers_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -20,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/internal/v1/timers.proto.
  */
 export const file_torpor_internal_v1_timers: GenFile = /*@__PURE__*/
-  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvdGltZXJzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEigQIKC1RpbWVyUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBIeCgRzcGVjGAMgASgLMhAudG9ycG9yLnYxLlRpbWVyEhEKCWFjdG9yX3VpZBgEIAEoCRItCgluZXh0X3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBmZpcmluZxgGIAEoCzIWLnRvcnBvci52MS5UaW1lckZpcmluZxIrCgtsYXN0X3Jlc3VsdBgHIAEoCzIWLnRvcnBvci52MS5UaW1lclJlc3VsdCKDAQoTRGVsaXZlclRpbWVyUmVxdWVzdBIwCgVhY3RvchgBIAEoCzIhLnRvcnBvci5pbnRlcm5hbC52MS5BY3RvcklkZW50aXR5EigKB3JlcXVlc3QYAiABKAsyFy50b3Jwb3IudjEuVGltZXJSZXF1ZXN0EhAKCGxpbWl0X21zGAMgASgBIlkKFERlbGl2ZXJUaW1lclJlc3BvbnNlEhMKC2h0dHBfc3RhdHVzGAEgASgFEiwKB2ZhaWx1cmUYAiABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZTJ5ChRUaW1lckRlbGl2ZXJ5U2VydmljZRJhCgxEZWxpdmVyVGltZXISJy50b3Jwb3IuaW50ZXJuYWwudjEuRGVsaXZlclRpbWVyUmVxdWVzdBooLnRvcnBvci5pbnRlcm5hbC52MS5EZWxpdmVyVGltZXJSZXNwb25zZWIGcHJvdG8z", [file_ateapi_resource, file_google_protobuf_timestamp, file_torpor_internal_v1_records, file_torpor_v1_commit, file_torpor_v1_timers]);
+  fileDesc("Ch90b3Jwb3IvaW50ZXJuYWwvdjEvdGltZXJzLnByb3RvEhJ0b3Jwb3IuaW50ZXJuYWwudjEipgIKC1RpbWVyUmVjb3JkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESDwoHcGVuZGluZxgCIAEoCBIeCgRzcGVjGAMgASgLMhAudG9ycG9yLnYxLlRpbWVyEhEKCWFjdG9yX3VpZBgEIAEoCRItCgluZXh0X3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiYKBmZpcmluZxgGIAEoCzIWLnRvcnBvci52MS5UaW1lckZpcmluZxIrCgtsYXN0X3Jlc3VsdBgHIAEoCzIWLnRvcnBvci52MS5UaW1lclJlc3VsdBIjCgVzdGFjaxhfIAEoCzIULnRvcnBvci52MS5TdGFja0xpbmsigwEKE0RlbGl2ZXJUaW1lclJlcXVlc3QSMAoFYWN0b3IYASABKAsyIS50b3Jwb3IuaW50ZXJuYWwudjEuQWN0b3JJZGVudGl0eRIoCgdyZXF1ZXN0GAIgASgLMhcudG9ycG9yLnYxLlRpbWVyUmVxdWVzdBIQCghsaW1pdF9tcxgDIAEoASJZChREZWxpdmVyVGltZXJSZXNwb25zZRITCgtodHRwX3N0YXR1cxgBIAEoBRIsCgdmYWlsdXJlGAIgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUyeQoUVGltZXJEZWxpdmVyeVNlcnZpY2USYQoMRGVsaXZlclRpbWVyEicudG9ycG9yLmludGVybmFsLnYxLkRlbGl2ZXJUaW1lclJlcXVlc3QaKC50b3Jwb3IuaW50ZXJuYWwudjEuRGVsaXZlclRpbWVyUmVzcG9uc2ViBnByb3RvMw", [file_ateapi_resource, file_google_protobuf_timestamp, file_torpor_internal_v1_records, file_torpor_v1_commit, file_torpor_v1_stack_links, file_torpor_v1_timers]);
 
 /**
  * The state that messages of the log carry. It is stored as JSON: never rename a field.
@@ -66,6 +68,13 @@ export type TimerRecord = Message<"torpor.internal.v1.TimerRecord"> & {
    * @generated from field: torpor.v1.TimerResult last_result = 7;
    */
   lastResult?: TimerResult | undefined;
+
+  /**
+   * The stack that owns it, if one does.
+   *
+   * @generated from field: torpor.v1.StackLink stack = 95;
+   */
+  stack?: StackLink | undefined;
 };
 
 /**
