@@ -24,6 +24,7 @@ export const builtInPolicies: ReadonlyMap<string, { description: string; grants:
         everywhere('actor', [...writing, 'invoke', 'exec', 'download', 'upload']),
         everywhere('egress-policy', writing),
         everywhere('operation', writing),
+        everywhere('stack', writing),
         everywhere('timer', writing),
         ...(['actor', 'template'] as const).map((resource) => everywhere(resource, ['logs'])),
         everywhere('volume', [...writing, 'use']),

@@ -32,6 +32,7 @@ const tenantVerbs = {
   'actor-identity': owned,
   'egress-policy': owned,
   operation: owned,
+  stack: owned,
   template: owned,
   tag: owned,
   timer: owned,

@@ -8,12 +8,15 @@ import {
   EgressSettingsSchema,
   LimitsSchema,
   PolicyRuleSchema,
+  StackSchema,
+  StartOperationRequestSchema,
   SystemInfoVolumeSourceSchema,
   TemplateSettingsSchema,
   TimerSchema,
 } from '#protocol';
 import { conflictingRules } from './egress-rules.js';
 import { pointlessRule } from './policy-rules.js';
+import { badStack } from './stack-rules.js';
 import { clashingFiles, limitOutOfRange, nestedMounts, undeclaredVolumes } from './template-rules.js';
 import { badTimer } from './timer-rules.js';
 import { badMounts, badValues, isValueSet } from './value-rules.js';
@@ -26,6 +29,9 @@ function* check(message: Message): Generator<Violation> {
   if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
   if (isMessage(message, PolicyRuleSchema)) yield* pointlessRule(message);
   if (isMessage(message, TimerSchema)) yield* badTimer(message);
+  if (isMessage(message, StackSchema)) yield* badStack(message);
+  if (isMessage(message, StartOperationRequestSchema) && message.spec?.action.case === 'deleteStack')
+    yield { path: 'spec.delete_stack', cause: 'is started by DeleteStack. Call that' };
   if (isValueSet(message)) yield* badValues(message);
   if (isMessage(message, TemplateSettingsSchema) || isMessage(message, ActorSettingsSchema))
     yield* badMounts(message);

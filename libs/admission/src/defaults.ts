@@ -1,5 +1,6 @@
 import { create, isMessage, type Message } from '@bufbuild/protobuf';
 import type { ReflectMessage } from '@bufbuild/protobuf/reflect';
+import { fillStackDefaults } from '#domain';
 import {
   AttachmentSchema,
   ContainerWakeupProbeSchema,
@@ -12,6 +13,7 @@ import {
   ResumeSource,
   SnapshotConfigSchema,
   SnapshotContentScope,
+  StackSchema,
 } from '#protocol';
 import { messagesIn } from './walk.js';
 
@@ -28,6 +30,7 @@ function fill(message: Message): void {
     message.atespace === '*'
   )
     message.atespace = '';
+  if (isMessage(message, StackSchema)) fillStackDefaults(message);
   if (isMessage(message, HTTPGetActionSchema)) message.path ||= '/';
   if (isMessage(message, HTTPRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [80] });
   if (isMessage(message, HTTPSRuleSchema)) message.ports ??= create(PortsSchema, { numbers: [443] });

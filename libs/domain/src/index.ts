@@ -23,6 +23,7 @@ export * from './meter/index.js';
 export * from './metric-attributes.js';
 export * from './operation/index.js';
 export * from './quota/index.js';
+export * from './stack/index.js';
 export * as tags from './tag/deciders.js';
 export * from './tag/tag-kind.js';
 export * as templates from './template/deciders.js';

@@ -7,6 +7,7 @@ import { imageKind, registryKind, sweepKind, uploadKind } from './image/index.js
 import type { Kind } from './kind.js';
 import { meterKind } from './meter/meter-kind.js';
 import { operationKind } from './operation/operation-kind.js';
+import { stackKind } from './stack/stack-kind.js';
 import { tagKind } from './tag/tag-kind.js';
 import { templateKind } from './template/template-kind.js';
 import { pointKind } from './timeline/point-kind.js';
@@ -27,6 +28,7 @@ export const allKinds: readonly Kind[] = [
   volumeKind,
   volumeSnapshotKind,
   operationKind,
+  stackKind,
   secretKind,
   configMapKind,
   registryKind,

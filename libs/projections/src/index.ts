@@ -9,6 +9,7 @@ export * from './catalog/meter-listing.js';
 export * from './catalog/meters.js';
 export * from './catalog/operation-listing.js';
 export { pointListing } from './catalog/point-listing.js';
+export * from './catalog/stack-listing.js';
 export * from './catalog/usage.js';
 export * from './holds/holds.js';
 export * from './projected-rows.js';

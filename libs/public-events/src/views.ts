@@ -24,6 +24,7 @@ export const views: ReadonlyMap<string, View> = new Map([
   view(domain.volumeKind, pb.PersistentVolumeSchema, domain.volumeView),
   view(domain.volumeSnapshotKind, pb.VolumeSnapshotSchema, domain.volumeSnapshotView),
   view(domain.operationKind, pb.FleetOperationSchema, domain.operationView),
+  view(domain.stackKind, pb.StackSchema, domain.stackView),
   view(domain.secretKind, pb.SecretSchema, domain.valueSetView),
   view(domain.configMapKind, pb.ConfigMapSchema, domain.valueSetView),
   view(domain.registryKind, pb.RegistrySchema, domain.registryView),

@@ -13,6 +13,7 @@ export * from './s3-servers.js';
 export * from './sample-trees.js';
 export * from './sandboxes.js';
 export { startServers, type TestServers } from './servers.js';
+export * from './simulated-stack.js';
 export * from './site-processes.js';
 export * from './small-disks.js';
 export * from './spares.js';

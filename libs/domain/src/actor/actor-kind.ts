@@ -47,6 +47,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
     return create(pb.ActorRecordSchema, {
       metadata,
       labels: event.labels,
+      stack: event.stack,
       workerSelector,
       sourceTag,
       template: event.template,

@@ -101,7 +101,7 @@ export function pin(template: pb.TemplateRecord): {
   };
 }
 
-function incompatibility(old: pb.ActorTemplate, next: pb.ActorTemplate): string | undefined {
+export function incompatibility(old: pb.ActorTemplate, next: pb.ActorTemplate): string | undefined {
   if (!same(pb.SandboxConfigSchema, old.sandboxConfig, next.sandboxConfig)) return 'sandbox_config';
   if (!sameList(pb.VolumeSchema, old.volumes, next.volumes)) return 'volumes';
   const remounted = next.containers.find(({ name, volumeMounts }) => {

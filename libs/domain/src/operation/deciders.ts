@@ -35,6 +35,7 @@ const invalid = (reason: string, message: string): TorporError =>
 
 /** Gives the spec with its defaults. */
 export function checkedSpec(spec: pb.OperationSpec): pb.OperationSpec {
+  if (spec.action.case === 'deleteStack') return spec;
   const { labelSelector, namePrefix, nameContains, states, template, worker } =
     spec.filter ?? create(pb.ActorFilterSchema);
   const narrows =

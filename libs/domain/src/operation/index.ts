@@ -1,4 +1,5 @@
 export * as operations from './deciders.js';
+export * from './of-stacks.js';
 export * from './operation-kind.js';
 export * from './plan.js';
 export * from './progress.js';

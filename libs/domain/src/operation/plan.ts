@@ -48,9 +48,10 @@ type Consequence = string | false | undefined;
 const durableDirectoriesOf = (template: pb.ActorTemplate | undefined): string[] =>
   template?.volumes.filter(({ durableDir }) => durableDir).map(({ name }) => name) ?? [];
 
-const hasRun = ({ epoch, snapshot }: ActorRecord): boolean => epoch > 0 || snapshot !== undefined;
+export const hasRun = ({ epoch, snapshot }: ActorRecord): boolean => epoch > 0 || snapshot !== undefined;
 
-const memoryLost = 'Lost: memory, and all files outside durable directories';
+export const memoryLoss = 'memory, and all files outside durable directories';
+const memoryLost = `Lost: ${memoryLoss}`;
 
 function consequencesFor(operation: OperationRecord, actor: ActorRecord, { to }: Templates): Consequence[] {
   const volumesStay =

@@ -67,6 +67,7 @@ function isDue(operation: OperationRecord, actor: ActorRecord, templates: Templa
   if (action.case === 'hold') return actors.hold(actor, action.value.reason).length > 0;
   if (action.case === 'release') return actors.release(actor).length > 0;
   if (action.case === 'upgrade') return isDueForUpgrade(operation, actor, templates);
+  if (action.case === 'deleteStack') throw new Error("A stack's deletion goes through no filter.");
   if (actor.operation) return true;
   switch (action.case) {
     case 'resume':

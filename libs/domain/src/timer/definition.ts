@@ -95,7 +95,7 @@ export function change(timer: pb.TimerRecord, given: pb.Timer, clock: Clock): Ti
 
 export function deleteTimer(timer: pb.TimerRecord, guards?: Guards): TimerEvent[] {
   checkGuards(timerKind, timer, guards);
-  return [create(pb.TimerDeletedSchema)];
+  return [create(pb.TimerDeletedSchema, { stack: timer.stack })];
 }
 
 /** It may have been set again since it was chosen. */

@@ -35,13 +35,14 @@ export const timerKind: Kind<pb.TimerRecord, TimerEvent> = {
 
   begin(event) {
     if (event.$typeName !== 'torpor.v1.TimerReserved') throw unexpectedEvent(event);
-    const { actorUid, nextTime } = event;
+    const { actorUid, nextTime, stack } = event;
     const timer = present(event.timer);
     return create(pb.TimerRecordSchema, {
       metadata: timer.metadata,
       spec: specOfTimer(timer),
       actorUid,
       nextTime,
+      stack,
       pending: true,
     });
   },

@@ -74,7 +74,7 @@ export function rollBack(
 
 export function remove(kind: ValueSetKind, record: pb.ValueSetRecord, guards?: Guards): ValueSetEvent[] {
   checkGuards(kind, record, guards);
-  return [create(kind.events.deleted)];
+  return [create(kind.events.deleted, { stack: record.stack })];
 }
 
 /** 0 means the present one. */

@@ -36,7 +36,12 @@ const valueSetKind = (name: string, events: Events): ValueSetKind => ({
   begin(event) {
     if (!isMessage(event, events.reserved)) throw unexpectedEvent(event);
     const versions = [present(event.stored)];
-    return create(pb.ValueSetRecordSchema, { metadata: event.metadata, versions, pending: true });
+    return create(pb.ValueSetRecordSchema, {
+      metadata: event.metadata,
+      versions,
+      stack: event.stack,
+      pending: true,
+    });
   },
 
   evolve(record, event) {

@@ -103,8 +103,8 @@ export function deleteVolume(volume: pb.VolumeRecord, guards?: Guards): VolumeEv
   );
 }
 
-export const discard = ({ stay }: pb.VolumeRecord): VolumeEvent[] => [
-  create(pb.VolumeDeletedSchema, { stay }),
+export const discard = ({ stay, stack }: pb.VolumeRecord): VolumeEvent[] => [
+  create(pb.VolumeDeletedSchema, { stay, stack }),
 ];
 
 const snapshotMissing = (name: string): TorporError =>

@@ -36,10 +36,10 @@ export const volumeKind: Kind<pb.VolumeRecord, VolumeEvent> = {
 
   begin(event) {
     if (event.$typeName !== 'torpor.v1.VolumeReserved') throw unexpectedEvent(event);
-    const { driver, storageLocation, content, owner } = event;
+    const { driver, storageLocation, content, owner, stack } = event;
     const { metadata, ...spec } = present(event.volume);
     return create(pb.VolumeRecordSchema, {
-      ...{ metadata, spec, driver, storageLocation, content, owner },
+      ...{ metadata, spec, driver, storageLocation, content, owner, stack },
       // A portable one needs nothing but its record until it is mounted.
       provisioned: isPortable(event),
       pending: true,

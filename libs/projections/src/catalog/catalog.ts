@@ -75,6 +75,17 @@ export class Catalog implements OnApplicationBootstrap {
     return { records, more: rows.length > records.length };
   }
 
+  /** Every page, for a selection that has a bound. */
+  async all<State extends ResourceRecord>(listing: Listing<State>, selection: Selection): Promise<State[]> {
+    const all: State[] = [];
+    for (let more = true; more; ) {
+      const page = await this.page(listing, { ...selection, after: all.at(-1)?.metadata, limit: 1000 });
+      all.push(...page.records);
+      more = page.more;
+    }
+    return all;
+  }
+
   searchActors(filter: ActorFilter | undefined, query: PageQuery): Promise<Page<ActorRecord>> {
     return this.page(actorListing, { ...query, conditions: conditionsOf(filter) });
   }

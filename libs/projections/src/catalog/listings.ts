@@ -61,6 +61,7 @@ import {
   RegistryRow,
   type ResourceRow,
   SecretRow,
+  stackColumnOf,
   TagRow,
   TemplateRow,
   TokenRow,
@@ -72,6 +73,7 @@ import {
   WorkerRow,
 } from './rows.entity.js';
 import { searchColumnsOf } from './search.js';
+import { stackListing } from './stack-listing.js';
 
 /** How one kind appears in the catalog. */
 export interface Listing<State extends ResourceRecord = ResourceRecord> {
@@ -106,7 +108,11 @@ export const tagListing: Listing<TagRecord> = {
 export const volumeListing: Listing<VolumeRecord> = {
   kind: volumeKind,
   entity: VolumeRow,
-  columns: (volume) => ({ stored: storedByVolume(volume), storageClass: volume.spec?.storageClass }),
+  columns: (volume) => ({
+    stored: storedByVolume(volume),
+    storageClass: volume.spec?.storageClass,
+    ...stackColumnOf(volume),
+  }),
 };
 
 export const volumeSnapshotListing: Listing<VolumeSnapshotRecord> = {
@@ -127,9 +133,17 @@ export const tokenListing: Listing<TokenRecord> = {
 
 export const workerListing: Listing<WorkerRecord> = { kind: workerKind, entity: WorkerRow };
 
-export const secretListing: Listing<ValueSetRecord> = { kind: secretKind, entity: SecretRow };
+export const secretListing: Listing<ValueSetRecord> = {
+  kind: secretKind,
+  entity: SecretRow,
+  columns: stackColumnOf,
+};
 
-export const configMapListing: Listing<ValueSetRecord> = { kind: configMapKind, entity: ConfigMapRow };
+export const configMapListing: Listing<ValueSetRecord> = {
+  kind: configMapKind,
+  entity: ConfigMapRow,
+  columns: stackColumnOf,
+};
 
 export const registryListing: Listing<RegistryRecord> = { kind: registryKind, entity: RegistryRow };
 
@@ -152,6 +166,7 @@ export const actorListing: Listing<ActorRecord> = {
     stored: storedByActor(actor),
     templateUid: actor.template?.metadata?.uid,
     ...searchColumnsOf(actor),
+    ...stackColumnOf(actor),
     holder: holderOf(actor) ?? answersComeTo(actor) ?? null,
     placed: actor.placement !== undefined,
     busySince: actor.operation?.startTime ? timestampDate(actor.operation.startTime) : null,
@@ -161,6 +176,7 @@ export const actorListing: Listing<ActorRecord> = {
 
 export const allListings: Listing[] = [
   atespaceListing,
+  stackListing,
   actorListing,
   pointListing,
   tagListing,

@@ -1,5 +1,5 @@
 import { Entity, PrimaryKey, Property } from '@mikro-orm/core';
-import type { Stored } from '#domain';
+import { type Ownable, type Stored } from '#domain';
 
 @Entity({ abstract: true })
 export abstract class ResourceRow {
@@ -43,6 +43,9 @@ export class TagRow extends StoringRow {}
 
 @Entity({ tableName: 'volume' })
 export class VolumeRow extends StoringRow {
+  @Property({ type: 'text', nullable: true })
+  stackUid!: string | null;
+
   @Property({ type: 'text' })
   storageClass!: string;
 }
@@ -62,7 +65,10 @@ export class TokenRow extends ResourceRow {
   userUid!: string;
 }
 @Entity({ tableName: 'secret' })
-export class SecretRow extends ResourceRow {}
+export class SecretRow extends ResourceRow {
+  @Property({ type: 'text', nullable: true })
+  stackUid!: string | null;
+}
 
 @Entity({ tableName: 'registry' })
 export class RegistryRow extends ResourceRow {}
@@ -71,7 +77,10 @@ export class RegistryRow extends ResourceRow {}
 export class WebhookRow extends ResourceRow {}
 
 @Entity({ tableName: 'configmap' })
-export class ConfigMapRow extends ResourceRow {}
+export class ConfigMapRow extends ResourceRow {
+  @Property({ type: 'text', nullable: true })
+  stackUid!: string | null;
+}
 
 @Entity({ tableName: 'worker' })
 export class WorkerRow extends ResourceRow {}
@@ -87,6 +96,9 @@ export class UploadRow extends ResourceRow {}
 
 @Entity({ tableName: 'actor' })
 export class ActorRow extends StoringRow {
+  @Property({ type: 'text', nullable: true })
+  stackUid!: string | null;
+
   /** Of its last message in the log, which for a pending actor is its reservation. */
   @Property({ type: 'bigint' })
   sequence!: number;
@@ -130,3 +142,8 @@ export class ActorRow extends StoringRow {
   @Property({ type: 'double' })
   memoryBytes!: number;
 }
+
+/** For the listing of a kind that a stack can own. */
+export const stackColumnOf = ({ stack }: Ownable): { stackUid: string | null } => ({
+  stackUid: stack?.uid ?? null,
+});

@@ -12,6 +12,7 @@ import { Volumes } from './0010-volumes.js';
 import { Webhooks } from './0011-webhooks.js';
 import { Meters } from './0012-meters.js';
 import { Operations } from './0013-operations.js';
+import { Stacks } from './0014-stacks.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -28,4 +29,5 @@ export const migrations: MigrationObject[] = [
   { name: '0011-webhooks', class: Webhooks },
   { name: '0012-meters', class: Meters },
   { name: '0013-operations', class: Operations },
+  { name: '0014-stacks', class: Stacks },
 ];

@@ -2,7 +2,7 @@ import { Entity, Property } from '@mikro-orm/core';
 import { isAttempting, timerKind, timers } from '#domain';
 import type { TimerRecord } from '#protocol';
 import type { Listing } from '../catalog/listings.js';
-import { ResourceRow } from '../catalog/rows.entity.js';
+import { ResourceRow, stackColumnOf } from '../catalog/rows.entity.js';
 
 @Entity({ tableName: 'timer' })
 export class TimerRow extends ResourceRow {
@@ -15,6 +15,9 @@ export class TimerRow extends ResourceRow {
 
   @Property({ type: 'boolean' })
   attempting!: boolean;
+
+  @Property({ type: 'text', nullable: true })
+  stackUid!: string | null;
 }
 
 export const timerListing: Listing<TimerRecord> = {
@@ -26,6 +29,7 @@ export const timerListing: Listing<TimerRecord> = {
       actorUid: timer.actorUid,
       dueTime: dueMs === undefined ? null : new Date(dueMs),
       attempting: isAttempting(timer),
+      ...stackColumnOf(timer),
     };
   },
 };
