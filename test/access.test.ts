@@ -135,7 +135,7 @@ describe('every method', () => {
   const onlyReads = /^(Get|List|Search|Describe|Read|Resolve|Verify|Watch|Check$|WhoAmI)/;
   const showsOnlyOwn = /^(WhoAmI|ListAtespaces|GetStorageClass|ListStorageClasses)$/;
   const aboutTenantsThings =
-    /Actor|History|Point|Template|Tag|Timer|Operation|Usage|Volume|Image|Upload|Secret|ConfigMap|Registr|Webhook|^Watch$|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
+    /Actor|History|Point|Template|Tag|Timer|Operation|Stack|Usage|Volume|Image|Upload|Secret|ConfigMap|Registr|Webhook|^Watch$|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
   const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
   function expectedOf({ name, parent }: DescMethod) {

@@ -21,6 +21,9 @@ import { Quotas } from '#quotas';
 import { measured } from './lifecycle/metrics.js';
 import { Offers } from './volumes/offers.js';
 
+/** Adds to the events that reserve an actor. */
+type Completion = (reserving: ActorEvent[]) => ActorEvent[];
+
 @Injectable()
 export class ActorCreation {
   private readonly creator: Creator<ActorRecord, ActorEvent>;
@@ -39,9 +42,9 @@ export class ActorCreation {
     });
   }
 
-  create(actor: Actor, labels: Labels = {}): Promise<ActorRecord> {
+  create(actor: Actor, labels: Labels = {}, complete?: Completion): Promise<ActorRecord> {
     return measured('create', async (measurement) => {
-      measurement.actor = await this.reserveAndSettle(actor, labels);
+      measurement.actor = await this.reserveAndSettle(actor, labels, complete);
       return measurement.actor;
     });
   }
@@ -55,7 +58,11 @@ export class ActorCreation {
     });
   }
 
-  private async reserveAndSettle(actor: Actor, labels: Labels): Promise<ActorRecord> {
+  private async reserveAndSettle(
+    actor: Actor,
+    labels: Labels,
+    complete: Completion = (events) => events,
+  ): Promise<ActorRecord> {
     const [template, sourceTag] = await Promise.all([
       this.resources.find(templateKind, refOf(actor.actorTemplate)),
       actor.sourceTag && this.resources.find(tagKind, refOf(actor.sourceTag)),
@@ -65,7 +72,7 @@ export class ActorCreation {
     const offer = await this.offers.for(template);
     const command = { actor, template, sourceTag, goldenTag, offer, uid: randomUUID() };
     return this.creator(refOf(actor.metadata), (current) =>
-      withLabels(actors.reserve(current, command), labels),
+      complete(withLabels(actors.reserve(current, command), labels)),
     );
   }
 

@@ -43,6 +43,9 @@ import { QuotasController } from './quotas/quotas.controller.js';
 import { StorageMeter } from './quotas/storage-meter.js';
 import { WakeQuotas } from './quotas/wake-quotas.js';
 import { SelfController } from './self.controller.js';
+import { MemberConfigs } from './stacks/member-configs.js';
+import { StackPartsController } from './stacks/parts.controller.js';
+import { Replacements } from './stacks/replacements.js';
 import { TemplatesController } from './templates.controller.js';
 import { Forks } from './timeline/forks.js';
 import { History } from './timeline/history.js';
@@ -71,6 +74,7 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     PurgeController,
     QuotasController,
     SelfController,
+    StackPartsController,
     TemplatesController,
     TimelineController,
     TimersController,
@@ -95,12 +99,14 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     History,
     IdlePolicies,
     Limits,
+    MemberConfigs,
     Obstacles,
     Outcomes,
     Points,
     PresentStates,
     OutputStore,
     Reconciler,
+    Replacements,
     Resumes,
     Rewinds,
     Steps,

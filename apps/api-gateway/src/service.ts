@@ -17,6 +17,7 @@ import { OperatorController } from './controllers/operator.controller.js';
 import { QuotasController } from './controllers/quotas.controller.js';
 import { RegistriesController } from './controllers/registries.controller.js';
 import { SecretsController } from './controllers/secrets.controller.js';
+import { StacksController } from './controllers/stacks.controller.js';
 import { TagsController } from './controllers/tags.controller.js';
 import { TemplatesController } from './controllers/templates.controller.js';
 import { TimelineController } from './controllers/timeline.controller.js';
@@ -57,6 +58,7 @@ import { ApiTransport } from './transport/api-transport.js';
     QuotasController,
     RegistriesController,
     SecretsController,
+    StacksController,
     TagsController,
     TemplatesController,
     TimelineController,

@@ -6,6 +6,7 @@ export const serviceNames = [
   'worker-registry',
   'tag-gc',
   'identity',
+  'stacks',
   'router',
 ];
 

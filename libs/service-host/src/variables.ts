@@ -3,13 +3,14 @@ import { serviceNames, workerService } from '#health';
 import { isPrivateChannel } from './loopback-host.js';
 import * as form from './variable-forms.js';
 
-const [gateway, workflows, scheduler, registry, tagGc, identity, router, worker] = [
+const [gateway, workflows, scheduler, registry, tagGc, identity, stacks, router, worker] = [
   'api-gateway',
   'actor-workflows',
   'scheduler',
   'worker-registry',
   'tag-gc',
   'identity',
+  'stacks',
   'router',
   workerService,
 ];
@@ -40,7 +41,7 @@ export const variables = {
   ),
 
   TORPOR_POSTGRES_URL: variable(
-    [gateway, workflows, registry, tagGc],
+    [gateway, workflows, registry, tagGc, stacks],
     form.serverUrl('postgres://USER:PASSWORD@HOST:5432/torpor', 'postgres', 'postgresql'),
   ),
   TORPOR_REDIS_URL: variable([scheduler], form.serverUrl('redis://:PASSWORD@HOST:6379', 'redis', 'rediss')),

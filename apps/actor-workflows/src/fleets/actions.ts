@@ -104,6 +104,7 @@ export class Actions {
           ? change((current) => actors.restart(current, { operationId: randomUUID() }))
           : this.verbs.restart(identity);
       case 'upgrade':
+      case 'deleteStack':
       case undefined:
         throw new Error(`${action.case} is no verb of one actor.`);
       default:

@@ -1,6 +1,6 @@
+import { Mandates } from '#authentication';
 import { Actions } from './actions.js';
 import { LabelsController } from './labels.controller.js';
-import { Mandates } from './mandates.js';
 import { OperationsController } from './operations.controller.js';
 import { Runner } from './runner.js';
 import { Selections } from './selections.js';

@@ -40,7 +40,11 @@ export class OperationsController {
   }
 
   @Handles(startMandated)
-  async start({ request, mandate }: pb.StartMandatedRequest): Promise<Reply<typeof startMandated>> {
+  async start({
+    request,
+    mandate,
+    matched: owned,
+  }: pb.StartMandatedRequest): Promise<Reply<typeof startMandated>> {
     const { atespace, name, spec: given, dryRun } = present(request);
     const spec = operations.checkedSpec(present(given));
     const refusal = atespace && (await this.reservations.refusalOfChildIn(atespace));
@@ -61,7 +65,7 @@ export class OperationsController {
     );
     if (dryRun) return { plan: await this.selections.plan(draft) };
     await this.makeWay(atespace);
-    const matched = await this.selections.count(draft);
+    const matched = spec.action.case === 'deleteStack' ? owned : await this.selections.count(draft);
     const { after } = await this.resources.execute(operationKind, identity, (current) =>
       operations.start(current, { ...command, matched }),
     );

@@ -1,8 +1,10 @@
 import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import pLimit from 'p-limit';
+import { Mandates } from '#authentication';
 import { endsWithin, SingleFlight } from '#concurrency';
 import {
+  advanceTeardown,
   checkTarget,
   identityOf,
   isAtWork,
@@ -15,11 +17,10 @@ import {
 } from '#domain';
 import { hasCode, hasReason } from '#errors';
 import { Reactions, Reservations, Resources } from '#event-store';
-import { Background, withCallContext } from '#messaging';
+import { Background, Bus, withCallContext } from '#messaging';
 import { Catalog, operationListing } from '#projections';
-import { type OperationRecord, OperationState } from '#protocol';
+import { type DeleteStackAction, type OperationRecord, OperationState, StackWorkService } from '#protocol';
 import { Actions } from './actions.js';
-import { Mandates } from './mandates.js';
 import { Selections } from './selections.js';
 
 const stepBeginnings = ['Started', 'BatchTaken', 'Continued', 'UndoStarted'].map(
@@ -51,6 +52,7 @@ export class Runner implements OnApplicationBootstrap {
     private readonly selections: Selections,
     private readonly mandates: Mandates,
     private readonly actions: Actions,
+    private readonly bus: Bus,
     private readonly background: Background,
   ) {}
 
@@ -89,6 +91,8 @@ export class Runner implements OnApplicationBootstrap {
       await this.change(seen, operations.discard);
       return;
     }
+    const { action } = present(operation.spec);
+    if (action.case === 'deleteStack') return this.tearDown(operation, action.value);
     const templates = await this.selections.templatesOf(operation);
     operation = await this.haltIfRefused(operation, templates);
     if (isRunning(operation, step)) operation = await this.workThroughBatch(operation, templates);
@@ -96,6 +100,22 @@ export class Runner implements OnApplicationBootstrap {
       ? await this.selections.following(operation, operation.cursor)
       : [];
     await this.change(seen, (current) => operations.advance(current, { step, following, templates }));
+  }
+
+  /** The stack's service knows what it owns, and in which order that goes. */
+  private async tearDown(operation: OperationRecord, { name, uid }: DeleteStackAction): Promise<void> {
+    const { step, mandate } = operation;
+    const request = { stack: { atespace: identityOf(operation).atespace, name, uid }, mandate };
+    const report = isRunning(operation, step)
+      ? await this.bus
+          .call(StackWorkService.method.tearDownStack, request, { signal: this.background.signal })
+          .catch(async (error: unknown) => {
+            if (!hasCode(error, 'PERMISSION_DENIED')) throw error;
+            await this.change(operation, (current) => operations.requestHalt(current, error));
+            return undefined;
+          })
+      : undefined;
+    await this.change(operation, (current) => advanceTeardown(current, step, report));
   }
 
   private async haltIfRefused(

@@ -1,10 +1,10 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { backoff, pause, SingleFlight } from '#concurrency';
-import { actorKind, actors, describe, identityOf, present } from '#domain';
+import { actorKind, actors, concernsStack, describe, identityOf, present } from '#domain';
 import { messageOf, TorporError } from '#errors';
 import { Reactions, Resources } from '#event-store';
-import { Background } from '#messaging';
-import { type ActorRecord, ActorState } from '#protocol';
+import { Background, Bus } from '#messaging';
+import { type ActorRecord, ActorState, StackWorkService } from '#protocol';
 import { traced } from '#telemetry';
 import { Points } from '../timeline/points.js';
 import { Departures } from './departures.js';
@@ -33,6 +33,7 @@ export class Workflows implements OnApplicationBootstrap {
     private readonly obstacles: Obstacles,
     private readonly points: Points,
     private readonly departures: Departures,
+    private readonly bus: Bus,
   ) {}
 
   /** An intent stays unacknowledged until its work ends, so the work outlives its caller and this process. */
@@ -41,7 +42,10 @@ export class Workflows implements OnApplicationBootstrap {
       name: 'finish-actor-operations',
       kind: actorKind,
       when: (commit) =>
-        !commit.state || commit.events.some((event) => 'operationId' in event) || actors.leavesPoints(commit),
+        !commit.state ||
+        commit.events.some((event) => 'operationId' in event) ||
+        actors.leavesPoints(commit) ||
+        concernsStack(commit),
       run: async ({ ref, uid, state, events }) => {
         const current = await this.resources.find(actorKind, { ...ref, uid });
         const isUnderWay = current?.operation && current.operation.id === state?.operation?.id;
@@ -50,6 +54,12 @@ export class Workflows implements OnApplicationBootstrap {
           await this.followUp(after);
         if (actors.leavesPoints({ state, events })) await this.points.tidy({ ...ref, uid });
         if (!state) await this.departures.cleanUpAfter({ ...ref, uid });
+        if (concernsStack({ state, events }))
+          await this.bus.call(
+            StackWorkService.method.noteMemberChange,
+            { member: ref, stack: state?.stack },
+            { signal: this.background.signal },
+          );
       },
     });
   }

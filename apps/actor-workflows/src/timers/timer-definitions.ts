@@ -8,6 +8,7 @@ import {
   type Identity,
   identityOf,
   isVisible,
+  ownedBy,
   present,
   refOf,
   type TimerEvent,
@@ -17,7 +18,7 @@ import {
 import { hasReason, TorporError } from '#errors';
 import { type Creator, Purges, Reservations, Resources, type Target } from '#event-store';
 import { TimerIndex } from '#projections';
-import type { Timer, TimerRecord } from '#protocol';
+import { type StackLink, type Timer, type TimerRecord } from '#protocol';
 import { Departures } from '../lifecycle/departures.js';
 import { clockFor } from './clock.js';
 
@@ -51,7 +52,7 @@ export class TimerDefinitions {
   }
 
   /** With `actorUid`, it is for that incarnation of its actor alone. */
-  async create(timer: Timer, actorUid?: string): Promise<TimerRecord> {
+  async create(timer: Timer, actorUid?: string, stack?: StackLink): Promise<TimerRecord> {
     const ref = refOf(timer.metadata);
     const target = { atespace: ref.atespace, name: timer.actor, uid: actorUid };
     const actor = await this.resources.find(actorKind, target);
@@ -59,7 +60,9 @@ export class TimerDefinitions {
     if (refusal) throw refusal;
     await this.findLive(ref);
     const command = { timer, uid: randomUUID(), actorUid: identityOf(present(actor)).uid };
-    return this.creator(ref, (current) => timers.reserve(current, { ...command, clock: clockFor(ref) }));
+    return this.creator(ref, (current) =>
+      ownedBy(stack, timers.reserve(current, { ...command, clock: clockFor(ref) })),
+    );
   }
 
   async apply(timer: Timer, actorUid?: string): Promise<Applied> {

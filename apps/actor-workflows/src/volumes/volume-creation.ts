@@ -7,6 +7,7 @@ import {
   type Identity,
   identityOf,
   isPortable,
+  ownedBy,
   preconditionFailed,
   present,
   refOf,
@@ -43,7 +44,7 @@ export class VolumeCreation {
     });
   }
 
-  async create(volume: pb.PersistentVolume): Promise<pb.VolumeRecord> {
+  async create(volume: pb.PersistentVolume, stack?: pb.StackLink): Promise<pb.VolumeRecord> {
     const [offer, snapshot] = await Promise.all([this.offers.current(), this.sourceOf(volume)]);
     const command = { ...offer, volume, snapshot, uid: randomUUID() };
     const ref = refOf(volume.metadata);
@@ -51,7 +52,7 @@ export class VolumeCreation {
     volumes.reserve(await this.resources.find(volumeKind, ref), command);
     await this.checkWorker(volume);
     await this.checkRoom(command);
-    return this.creator(ref, (current) => volumes.reserve(current, command));
+    return this.creator(ref, (current) => ownedBy(stack, volumes.reserve(current, command)));
   }
 
   /** Makes an actor's own volume, unless another call has. The quotas of actors and of wakes bound these. */

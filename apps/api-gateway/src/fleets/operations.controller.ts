@@ -1,34 +1,19 @@
-import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
 import { Ctx, Payload } from '@nestjs/microservices';
-import { pause } from '#concurrency';
-import { identityOf, isAtWork, operationKind, operationView, present, refOf } from '#domain';
+import { isAtWork, operationKind, operationView, refOf } from '#domain';
 import { Resources } from '#event-store';
 import { Bus, Handles, type Reply } from '#messaging';
 import { Catalog, operationListing } from '#projections';
 import * as pb from '#protocol';
-import { currentAccess, currentCall } from '../access/current-call.js';
+import { currentAccess, currentMandate } from '../access/current-call.js';
 import { judged } from '../access/rules/operations.js';
 import { Forwards } from '../controllers/forwards.js';
 import { paged } from '../paging.js';
 import type { ApiCall } from '../transport/api-call.js';
+import { watching } from '../watching.js';
 
 const api = pb.OperationService.method;
 const mandated = pb.MandatedOperationService.method;
-
-const watchIntervalMs = 200;
-const signOfLifeMs = 4000;
-
-/** The caller, with the rights that this call was let in by. */
-function currentMandate(): pb.Mandate {
-  const { principal, user, userUid } = currentAccess().caller;
-  const rights = present(currentCall().needs).map(({ resource, verb, atespace }) => ({
-    resource,
-    verb,
-    atespace,
-  }));
-  return create(pb.MandateSchema, { principal, user, userUid, rights });
-}
 
 @Controller()
 @Forwards(api.haltOperation, api.deleteOperation)
@@ -76,22 +61,13 @@ export class FleetOperationsController {
     return { operations: items, nextPageToken };
   }
 
-  /** Only the latest state matters, so it reads that, and needs no consumer. */
   @Handles(api.watchOperation)
   async *watch(
     @Payload() request: pb.WatchOperationRequest,
     @Ctx() { signal }: ApiCall,
   ): AsyncGenerator<Reply<typeof api.watchOperation>> {
-    let operation = await this.resources.get(operationKind, refOf(request.operation));
-    for (let sent = { version: 0n, at: 0 }; ; ) {
-      const { version } = present(operation.metadata);
-      if (version !== sent.version || performance.now() - sent.at > signOfLifeMs) {
-        yield { operation: operationView(operation) };
-        sent = { version, at: performance.now() };
-      }
-      if (!isAtWork(operation)) return;
-      await pause(watchIntervalMs, signal);
-      operation = await this.resources.get(operationKind, identityOf(operation));
-    }
+    const ref = refOf(request.operation);
+    for await (const operation of watching(this.resources, operationKind, ref, { goesOn: isAtWork, signal }))
+      yield { operation: operationView(operation) };
   }
 }

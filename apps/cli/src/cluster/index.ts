@@ -17,7 +17,7 @@ export function registerClusterCommands(program: Command): void {
     .description('run services of a cluster, as the TORPOR_ variables configure them')
     .argument(
       '<service...>',
-      'api-gateway, actor-workflows, scheduler, worker-registry, tag-gc, identity, router, or all',
+      'api-gateway, actor-workflows, scheduler, worker-registry, tag-gc, identity, stacks, router, or all',
     )
     .option(...plaintextFlag)
     .addHelpText('after', examples('serve all', 'serve api-gateway router'))

@@ -8,6 +8,7 @@ export const serviceLoaders: Record<string, ServiceLoader> = {
   'worker-registry': () => import('../../../worker-registry/src/service.js'),
   'tag-gc': () => import('../../../tag-gc/src/service.js'),
   identity: () => import('../../../identity/src/service.js'),
+  stacks: () => import('../../../stacks/src/service.js'),
   router: () => import('../../../router/src/service.js'),
 };
 

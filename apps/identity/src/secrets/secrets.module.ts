@@ -7,13 +7,20 @@ import { Registries } from './registries.js';
 import { RegistrySeeder } from './registry-seeder.js';
 import { SecretValues } from './secret-values.js';
 import { SecretsController } from './secrets.controller.js';
+import { StackValuesController } from './stack-values.controller.js';
 import { ValueCollector } from './value-collector.js';
 import { ValueSets } from './value-sets.js';
 import { ValueStore } from './value-store.js';
 
 @Module({
   imports: [AuditModule],
-  controllers: [ConfigMapsController, MountsController, RegistriesController, SecretsController],
+  controllers: [
+    ConfigMapsController,
+    MountsController,
+    RegistriesController,
+    SecretsController,
+    StackValuesController,
+  ],
   providers: [Registries, RegistrySeeder, SecretValues, ValueCollector, ValueSets, ValueStore],
   exports: [SecretValues],
 })

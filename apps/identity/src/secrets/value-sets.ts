@@ -12,6 +12,7 @@ import {
   isVisible,
   notFound,
   numberOf,
+  ownedBy,
   present,
   type Ref,
   secretKind,
@@ -22,7 +23,7 @@ import {
 import { hasReason } from '#errors';
 import { type Creator, Purges, Reservations, Resources, type Target } from '#event-store';
 import { currentPrincipal } from '#messaging';
-import type { StoredVersion, ValueSetRecord } from '#protocol';
+import { type StackLink, type StoredVersion, type ValueSetRecord } from '#protocol';
 import { type Draft, ValueStore } from './value-store.js';
 import { areEqual, type Values } from './values.js';
 
@@ -119,11 +120,11 @@ export class ValueSets {
     throw notFound(kind, target);
   }
 
-  private async create(kind: ValueSetKind, ref: Ref, values: Values): Promise<Written> {
+  async create(kind: ValueSetKind, ref: Ref, values: Values, stack?: StackLink): Promise<Written> {
     const identity = { ...ref, uid: randomUUID() };
     const record = await this.store.deposit({ kind, identity }, values, (draft) =>
       present(this.creators.get(kind))(ref, (current) =>
-        valueSets.reserve(kind, current, { identity, values: newValues(draft, values) }),
+        ownedBy(stack, valueSets.reserve(kind, current, { identity, values: newValues(draft, values) })),
       ),
     );
     return { record, changed: true, created: true };

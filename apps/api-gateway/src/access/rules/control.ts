@@ -1,8 +1,8 @@
 import { equals } from '@bufbuild/protobuf';
+import { needsToInject } from '#authentication';
 import { actorKind, formatRef, present, refOf } from '#domain';
 import { type Actor, type ActorRecord, Control, SelectorSchema } from '#protocol';
 import { type Need, need, needToUse, needWhereVisible, rulesFor, type ServiceRules } from '../rule.js';
-import { needsToInject } from './injection.js';
 import { needsToOpen } from './opening.js';
 
 /** An update that keeps the template's name may still take up a new one of that name, unless it has another aim. */

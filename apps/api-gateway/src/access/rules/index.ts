@@ -14,6 +14,7 @@ import { quotaRules } from './quotas.js';
 import { secretRules } from './secrets.js';
 import { settingsRules } from './settings.js';
 import { signingKeyRules } from './signing-keys.js';
+import { stackRules } from './stacks.js';
 import { statusRules } from './status.js';
 import { storageRules } from './storage.js';
 import { subscriptionRules } from './subscriptions.js';
@@ -42,6 +43,7 @@ export const rules: ServiceRules = new Map([
   ...secretRules,
   ...settingsRules,
   ...signingKeyRules,
+  ...stackRules,
   ...statusRules,
   ...storageRules,
   ...timelineRules,

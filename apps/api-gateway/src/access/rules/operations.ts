@@ -34,6 +34,8 @@ async function needsToDo(
   switch (spec.action.case) {
     case 'delete':
       return [list, need('delete', 'actor', scope)];
+    case 'deleteStack':
+      return [need('delete', 'stack', scope)];
     case 'hold':
       return [list, need('create', 'hold', scope)];
     case 'release':

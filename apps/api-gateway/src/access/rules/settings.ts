@@ -1,17 +1,8 @@
-import { goldenAtespace, identityOf, mountingsIn, refOf, secretKind, templateKind } from '#domain';
-import { type ActorSettings, SettingsService, type TemplateSettings } from '#protocol';
-import { type Need, need, needToUse, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
-import { needsToInject } from './injection.js';
+import { needsOfContent, needsToInject } from '#authentication';
+import { goldenAtespace, identityOf, refOf, templateKind } from '#domain';
+import { SettingsService, type TemplateSettings } from '#protocol';
+import { type Need, need, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
 import { needsToOpen } from './opening.js';
-
-/** To make an actor public is to grant "invoke" to everyone. */
-export const needsOfContent = (settings: TemplateSettings | ActorSettings | undefined): Need[] => [
-  ...(settings?.public ? [need('invoke', 'actor', settings.metadata)] : []),
-  ...mountingsIn(settings).flatMap(({ kind, source }) =>
-    // Also within one atespace, since whoever mounts a secret can read it.
-    kind === secretKind ? need('use', 'secret', source) : needToUse('configmap', source, settings?.metadata),
-  ),
-];
 
 /** Borrowers' actors inherit `public` too. The denial asks for "invoke" everywhere, so as not to name a borrower. */
 async function needsToOpenBorrowers(

@@ -1,10 +1,9 @@
+import { needsOfContent, needsToInject } from '#authentication';
 import { actorKind, identityOf, pointKind, pointRef, points, present, type Ref, refOf } from '#domain';
 import { pointListing } from '#projections';
 import { type ActorRecord, type Point, type PointRecord, TimelineService } from '#protocol';
 import { type Need, need, needToUse, type RuleContext, rulesFor, type ServiceRules } from '../rule.js';
-import { needsToInject } from './injection.js';
 import { needsToOpen } from './opening.js';
-import { needsOfContent } from './settings.js';
 
 const pageSize = 500;
 

@@ -1,0 +1,3 @@
+import { runServices } from '#service-host';
+
+runServices([() => import('./service.js')], 'stacks');

@@ -1,0 +1,182 @@
+import { randomUUID } from 'node:crypto';
+import { create } from '@bufbuild/protobuf';
+import { timestampNow } from '@bufbuild/protobuf/wkt';
+import { Controller } from '@nestjs/common';
+import { admit } from '#admission';
+import { Mandates } from '#authentication';
+import { backoff, pause } from '#concurrency';
+import {
+  checkGuards,
+  describe,
+  describeFaults,
+  desiredOf,
+  existing,
+  fold,
+  identityOf,
+  isVisible,
+  type Plan,
+  type Proposal,
+  planStack,
+  planView,
+  preconditionFailed,
+  present,
+  presentRevision,
+  presentSpec,
+  type Ref,
+  refOf,
+  rolledBack,
+  type StackEvent,
+  scaled,
+  specOfStack,
+  stackKind,
+  stacks,
+  stackView,
+} from '#domain';
+import { hasReason, TorporError } from '#errors';
+import { type Creator, Reservations, Resources } from '#event-store';
+import { Handles, type Reply } from '#messaging';
+import { Belongings } from '#projections';
+import * as pb from '#protocol';
+import { Operators } from './operators/registry.js';
+import { isMissing, References } from './references.js';
+
+const { reviseStack, continueStackFor } = pb.MandatedStackService.method;
+
+type Request = pb.ReviseStackRequest['request'];
+
+const mostStacks = 1000;
+const raceAttempts = 8;
+
+/** Judges a revision whole, and records it. What follows is the evaluator's. */
+@Controller()
+export class RevisionsController {
+  private readonly creator: Creator<pb.StackRecord, StackEvent>;
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly references: References,
+    private readonly operators: Operators,
+    private readonly mandates: Mandates,
+    private readonly belongings: Belongings,
+    reservations: Reservations,
+  ) {
+    this.creator = reservations.creatorOf({
+      kind: stackKind,
+      settle: stacks.settle,
+      refusalOfOtherParents: (stack) => this.refusalOfRoom(identityOf(stack)),
+    });
+  }
+
+  @Handles(reviseStack)
+  async revise({ request, mandate }: pb.ReviseStackRequest): Promise<Reply<typeof reviseStack>> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.attempt(request, present(mandate));
+      } catch (error) {
+        if (!hasReason(error, 'ALREADY_EXISTS', 'TOO_MANY_WRITERS') || attempt === raceAttempts) throw error;
+        await pause(backoff(attempt, 20, 500));
+      }
+    }
+  }
+
+  @Handles(continueStackFor)
+  async goOn(request: pb.ContinueStackForRequest): Promise<Reply<typeof continueStackFor>> {
+    const mandate = present(request.mandate);
+    const stored = await this.resources.get(stackKind, refOf(request.stack));
+    await this.planFor(stored, mandate);
+    const { after } = await this.resources.change(stackKind, identityOf(stored), (stack) =>
+      stacks.goOn(stack, mandate),
+    );
+    return { stack: stackView(present(after)) };
+  }
+
+  private async attempt(request: Request, mandate: pb.Mandate): Promise<Reply<typeof reviseStack>> {
+    const ref = refOf(request.case === 'apply' ? request.value.stack?.metadata : request.value?.stack);
+    const found = await this.resources.find(stackKind, ref);
+    const stored = isVisible(found) ? found : undefined;
+    const command = { proposal: await this.proposalOf(request, ref, stored), mandate, time: timestampNow() };
+    const identity = stored ? identityOf(stored) : { ...ref, uid: randomUUID() };
+    const events = stored ? stacks.revise(stored, command) : stacks.reserve(found, identity, command);
+    const draft =
+      events.length > 0 ? present(fold(stackKind, stored, events, command.time)) : present(stored);
+
+    const plan = await this.planFor(draft, mandate);
+    const answer = { changed: events.length > 0, plan: planView(plan) };
+    const { dryRun } = present(request.value);
+    if (answer.changed)
+      await this.check(draft, plan, dryRun && request.case === 'apply' && request.value.assumeMissing);
+    if (dryRun || !answer.changed) return { ...answer, stack: stackView(draft) };
+    if (!stored)
+      return {
+        ...answer,
+        stack: stackView(await this.creator(ref, (now) => stacks.reserve(now, identity, command))),
+      };
+    const { after } = await this.resources.change(stackKind, identity, (now) => {
+      // All that was judged rests on the revision before.
+      if (now.status?.revision !== stored.status?.revision) throw overtaken(ref);
+      return stacks.revise(now, command);
+    });
+    return { ...answer, stack: stackView(present(after)) };
+  }
+
+  private async proposalOf(
+    request: Request,
+    ref: Ref,
+    stored: pb.StackRecord | undefined,
+  ): Promise<Proposal> {
+    if (request.case === 'apply') {
+      const given = present(request.value.stack);
+      const uid = given.metadata?.uid;
+      if (uid) checkGuards(stackKind, existing(stackKind, ref, stored), { uid });
+      const spec = specOfStack(given);
+      return { spec, templateUids: await this.references.templateUidsOf(spec, ref), cause: 'apply' };
+    }
+    const stack = existing(stackKind, ref, stored);
+    if (request.case === 'rollBack') return rolledBack(stack, request.value.revision);
+    const proposal = scaled(stack, present(request.value));
+    admit(
+      pb.ApplyStackRequestSchema,
+      create(pb.ApplyStackRequestSchema, { stack: { ...proposal.spec, metadata: stack.metadata } }),
+    );
+    return proposal;
+  }
+
+  /** Fails for a missing right before anything that was observed can be told. */
+  private async planFor(stack: pb.StackRecord, mandate: pb.Mandate): Promise<Plan> {
+    const desired = desiredOf(stack);
+    const observed = await this.operators.observe(desired);
+    const plan = planStack(desired, observed);
+    const borrowed = this.references.rightsToLookUp(presentSpec(stack), desired.stack);
+    await this.mandates.check(mandate, [
+      ...borrowed,
+      ...this.operators.rightsFor(desired, observed, plan.steps),
+    ]);
+    return plan;
+  }
+
+  private async check(draft: pb.StackRecord, plan: Plan, assumeMissing: boolean): Promise<void> {
+    const named = await this.references.faultsOf(
+      presentSpec(draft),
+      presentRevision(draft).templateUids,
+      identityOf(draft),
+    );
+    const faults = [
+      ...named,
+      ...plan.faults.filter(({ path }) => !named.some((fault) => fault.path === path)),
+    ].filter((fault) => !(assumeMissing && isMissing(fault)));
+    if (faults[0]) throw preconditionFailed(faults[0].reason, describeFaults(faults));
+  }
+
+  private async refusalOfRoom({ atespace }: Ref): Promise<TorporError | undefined> {
+    if ((await this.belongings.count(stackKind, atespace)) <= mostStacks) return undefined;
+    const message = `The atespace "${atespace}" has ${mostStacks} stacks, which is the limit. Delete one.`;
+    return new TorporError({ code: 'RESOURCE_EXHAUSTED', reason: 'TOO_MANY_STACKS', message });
+  }
+}
+
+const overtaken = (ref: Ref): TorporError =>
+  new TorporError({
+    code: 'ABORTED',
+    reason: 'TOO_MANY_WRITERS',
+    message: `Other callers are changing the ${describe(stackKind, ref)}. Try again.`,
+  });

@@ -1,0 +1,27 @@
+import { Module } from '@nestjs/common';
+import { Mandates } from '#authentication';
+import { EventStoreModule } from '#event-store';
+import { MessagingModule, NatsTransport } from '#messaging';
+import { CatalogModule } from '#projections';
+import type { ServiceDefinition } from '#service-host';
+import { Dependencies } from './dependencies.js';
+import { Evaluator } from './evaluator.js';
+import { LifecycleController } from './lifecycle.controller.js';
+import { operatorProviders } from './operators/index.js';
+import { References } from './references.js';
+import { RevisionsController } from './revisions.controller.js';
+import { TeardownController } from './teardown.controller.js';
+import { TriggersController } from './triggers.controller.js';
+
+@Module({
+  imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
+  controllers: [LifecycleController, RevisionsController, TeardownController, TriggersController],
+  providers: [Dependencies, Evaluator, Mandates, References, ...operatorProviders],
+})
+class StacksModule {}
+
+export const service: ServiceDefinition = {
+  name: 'stacks',
+  module: StacksModule,
+  transport: NatsTransport,
+};
