@@ -13,8 +13,8 @@ export function inDependencyOrder(documents: ValidDocument[]): ValidDocument[] {
     const document = waiting.get(label);
     if (!document) return [];
     waiting.delete(label);
-    const needed = document.kind.manifest.needs?.(document.resource);
-    return [...(needed ? take(`${needed.noun} ${nameOf(needed.ref)}`) : []), document];
+    const needed = [document.kind.manifest.needs?.(document.resource) ?? []].flat();
+    return [...needed.flatMap(({ noun, ref }) => take(`${noun} ${nameOf(ref)}`)), document];
   };
   return [...waiting.keys()].flatMap(take);
 }

@@ -4,11 +4,13 @@ import type { TorporClient } from '#sdk';
 import { writableKinds } from '../kinds/index.js';
 import { nameOf, type Resource } from '../kinds/kind.js';
 import { pinImages, readManifest, type ValidDocument, validate } from '../manifest/index.js';
-import { documentOf } from '../output/resources.js';
+import { documentOf, printDocument } from '../output/resources.js';
+import { say } from '../output/terminal.js';
 import { inDependencyOrder } from './apply-order.js';
 import { refOf } from './names.js';
 import { retryingConflicts } from './retry.js';
 import { run } from './run.js';
+import type { Flags, Session } from './session.js';
 
 type Comparison = { stored?: Resource; changed: string[] };
 
@@ -47,29 +49,67 @@ async function converge(
   const { kind, resource } = document;
   const { stored, changed } = await compare(client, document);
   if (!stored) return ['created', await kind.manifest.create(client, resource)];
-  if (changed.length === 0) return ['unchanged', stored];
+  if (changed.length === 0 && !kind.manifest.rehearse) return ['unchanged', stored];
   const updated = await kind.manifest.update?.(client, { ...resource, metadata: stored.metadata });
   return updated ? ['updated', updated] : ['unchanged', stored];
 }
 
-export const apply = run(async (session) => {
-  const { file = '', atespace } = session.flags;
+const failingFor =
+  (document: ValidDocument) =>
+  (cause: unknown): never => {
+    if (!(cause instanceof TorporError)) throw cause;
+    throw new TorporError({
+      ...cause,
+      message: `Cannot apply ${labelOf(document)}: ${cause.message}`,
+      cause,
+    });
+  };
+
+type Forecast = { kind: string; name: string; outcome: string; steps: string[] };
+
+/** Finds what each document would do, and so a change that is bound to be refused, before anything is written. */
+async function forecast(client: TorporClient, documents: ValidDocument[]): Promise<Forecast[]> {
+  const forecasts: Forecast[] = [];
+  for (const document of documents) {
+    const { kind, resource } = document;
+    const { stored, changed } = await compare(client, document);
+    const followsCreation = forecasts.some(({ outcome }) => outcome === 'created');
+    const rehearsal = await kind.manifest
+      .rehearse?.(client, resource, followsCreation)
+      .catch(failingFor(document));
+    const differs = rehearsal?.changed ?? changed.length > 0;
+    const outcome = stored ? (differs ? 'updated' : 'unchanged') : 'created';
+    forecasts.push({
+      kind: kind.noun,
+      name: nameOf(resource.metadata),
+      outcome,
+      steps: rehearsal?.steps ?? [],
+    });
+  }
+  return forecasts;
+}
+
+async function printForecasts({ format }: Session, items: Forecast[]): Promise<void> {
+  if (format) return printDocument({ items }, format);
+  for (const { kind, name, outcome, steps } of items) {
+    const isUnknown = kind === 'secret' && outcome === 'updated';
+    say(`${kind} ${name} would be ${outcome}${isUnknown ? ', if its values differ' : ''}`);
+    for (const step of steps) say(`  ${step}`);
+  }
+  say('This was a dry run, and nothing has changed.');
+}
+
+export const apply = run<Flags & { dryRun?: boolean }>(async (session) => {
+  const { file = '', atespace, dryRun } = session.flags;
   const written = await readManifest(file, writableKinds, atespace);
   await pinImages(session, written);
   const documents = inDependencyOrder(validate(written));
-  // A change that is bound to be refused is found before anything is written.
-  for (const document of documents) await compare(session.client, document);
+  const forecasts = await forecast(session.client, documents);
+  if (dryRun) return printForecasts(session, forecasts);
 
   for (const document of documents) {
     const [outcome, now] = await retryingConflicts(() => converge(session.client, document)).catch(
-      (cause: unknown) => {
-        if (!(cause instanceof TorporError)) throw cause;
-        throw new TorporError({
-          ...cause,
-          message: `Cannot apply ${labelOf(document)}: ${cause.message}`,
-          cause,
-        });
-      },
+      failingFor(document),
     );
     await session.report(document.kind, refOf(document.resource), outcome, now);
   }

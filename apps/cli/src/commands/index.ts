@@ -7,6 +7,7 @@ import { registerFleetCommands } from '../fleets/index.js';
 import { registerInsideCommands } from '../inside/index.js';
 import { registerLogCommands } from '../log/index.js';
 import { registerMcp } from '../mcp/index.js';
+import { registerStackCommands } from '../stacks/index.js';
 import { registerTimelineCommands } from '../timeline/index.js';
 import { registerAccessCommands } from './access-commands.js';
 import { examples } from './examples.js';
@@ -22,7 +23,8 @@ function registerApply(program: Command): void {
     .description('create or update the resources in a manifest')
     .addOption(fileOption())
     .option('-a, --atespace <atespace>', 'for the documents that name none')
-    .addOption(waitOption("each template's golden snapshot is built"))
+    .addOption(waitOption("each template's golden snapshot is built, and each stack rolled out"))
+    .option('--dry-run', "only say what would change, with each stack's steps")
     .addHelpText('after', examples('apply -f shop.yaml', 'get actors -a shop -o yaml | torpor apply -f -'))
     .action(async (...args) => (await import('./apply.js')).apply(...args));
 }
@@ -57,6 +59,7 @@ export async function registerClientCommands(program: Command, words: string[]):
   registerAccessCommands(program);
   registerAuditCommands(program);
   registerFleetCommands(program);
+  registerStackCommands(program);
   registerGc(program);
   registerStatusCommands(program);
   registerKeysCommands(program);

@@ -36,7 +36,7 @@ function registerKind(kind: Kind, on: (verb: Verb) => Command): void {
   on('delete')
     .argument('<name...>')
     .addHelpText('after', examples(`delete ${named}`))
-    .action(eachNamed(kind, 'deleted', ({ client, flags }, ref) => kind.delete(client, ref, flags)));
+    .action(eachNamed(kind, 'deleted', async ({ client, flags }, ref) => kind.delete?.(client, ref, flags)));
   kind.commands?.(on);
 }
 

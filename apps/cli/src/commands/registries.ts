@@ -49,8 +49,8 @@ export const update = eachNamed<LoginFlags>(registry, 'updated', async ({ client
   return (await client.registries.updateRegistry({ registry: ref, login: await loginOf(flags) })).registry;
 });
 
-export const remove = eachNamed(registry, 'removed', ({ client, flags }, ref) =>
-  registry.delete(client, ref, flags),
+export const remove = eachNamed(registry, 'removed', async ({ client, flags }, ref) =>
+  registry.delete?.(client, ref, flags),
 );
 
 // Below, a name without an atespace is one of the operator's.

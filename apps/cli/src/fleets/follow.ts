@@ -1,12 +1,12 @@
 import { create } from '@bufbuild/protobuf';
-import { backoff, pause } from '#concurrency';
 import { isAtWork, present } from '#domain';
-import { hasCode, messageOf, TorporError } from '#errors';
+import { TorporError } from '#errors';
 import { type FleetOperation, FleetOperationSchema, LogProgressSchema, OperationState } from '#protocol';
 import { refOf } from '../commands/names.js';
 import type { Session } from '../commands/session.js';
+import { watchToRest } from '../commands/watch-to-rest.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
-import { clearProgress, showProgress } from '../log/progress-bar.js';
+import { showProgress } from '../log/progress-bar.js';
 import { documentOf, printDocument } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 import { currentProgress, doneOf, problemsOf, summaryOf, totalOf } from './report.js';
@@ -28,41 +28,16 @@ function progressTeller(): (operation: FleetOperation) => void {
   };
 }
 
-/** Waits until it is halted or done, across outages. The time limit is on a wait without progress. */
-export async function awaitRest({ client, flags }: Session, ref: Ref): Promise<FleetOperation> {
-  const tell = progressTeller();
-  let latest: { version?: bigint; at: number } = { at: performance.now() };
-  const isOverdue = (): boolean => performance.now() - latest.at > flags.timeout;
-  for (let outages = 0; !isOverdue(); outages++) {
-    const call = new AbortController();
-    try {
-      for await (const update of client.operations.watchOperation(
-        { operation: ref },
-        { signal: call.signal },
-      )) {
-        const operation = present(update.operation);
-        if (!isAtWork(operation)) return operation;
-        const { version } = present(operation.metadata);
-        if (version !== latest.version) latest = { version, at: performance.now() };
-        if (isOverdue()) break;
-        tell(operation);
-      }
-    } catch (error) {
-      if (latest.version === undefined || hasCode(error, 'NOT_FOUND', 'PERMISSION_DENIED', 'UNAUTHENTICATED'))
-        throw error;
-      if (outages === 0) remark(`Lost the connection, and trying again: ${messageOf(error)}`);
-      await pause(backoff(outages, 100, 2000));
-    } finally {
-      call.abort();
-      clearProgress();
-    }
-  }
-  throw new TorporError({
-    code: 'DEADLINE_EXCEEDED',
-    reason: 'WAIT_TIMED_OUT',
-    message: `Stopped waiting for operation ${nameOf(ref)}, which shows no progress. It goes on; --timeout allows more time.`,
+/** Waits until it is halted or done. */
+export const awaitRest = (session: Session, ref: Ref): Promise<FleetOperation> =>
+  watchToRest<FleetOperation>(session, `operation ${nameOf(ref)}`, {
+    async *watch(signal) {
+      for await (const update of session.client.operations.watchOperation({ operation: ref }, { signal }))
+        yield present(update.operation);
+    },
+    goesOn: isAtWork,
+    tell: progressTeller(),
   });
-}
 
 /** Follows an operation that has been set going, and fails unless every actor is then as wanted. */
 export async function follow(

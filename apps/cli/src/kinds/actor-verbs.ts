@@ -58,7 +58,7 @@ export function addActorVerbs(on: (verb: Verb) => Command, kind: Kind): void {
   }
 
   addBulk<VerbFlags>(on('delete').option('--any-state', 'delete it even if it is not suspended or crashed'), {
-    named: eachNamed(kind, 'deleted', ({ client, flags }, ref) => kind.delete(client, ref, flags)),
+    named: eachNamed(kind, 'deleted', async ({ client, flags }, ref) => kind.delete?.(client, ref, flags)),
     actionOf: ({ anyState }) => ({ case: 'delete', value: { anyState } }),
   });
 

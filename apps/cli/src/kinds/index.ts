@@ -9,6 +9,7 @@ import { policy } from './policy.js';
 import { quota } from './quota.js';
 import { secret } from './secret.js';
 import { actorSettings, templateSettings } from './settings.js';
+import { stack } from './stack.js';
 import { storageClass } from './storage-class.js';
 import { tag } from './tag.js';
 import { timer } from './timer.js';
@@ -31,6 +32,7 @@ export const kinds: Kind[] = [
   webhook,
   actorTemplate,
   templateSettings,
+  stack,
   actor,
   actorSettings,
   tag,

@@ -15,6 +15,8 @@ export const nameOf = (ref?: Ref): string => [ref?.atespace, ref?.name].filter(B
 export const documentKindOf = ({ documentKind, schema }: Pick<Kind, 'documentKind' | 'schema'>): string =>
   documentKind ?? schema.name;
 
+type Needed = { noun: string; ref?: Ref };
+
 /** How a kind is made from a manifest, and kept equal to it. */
 export interface ManifestSupport<R extends Resource> {
   /** The request that `create` sends, whose rules are checked beforehand. */
@@ -24,8 +26,17 @@ export interface ManifestSupport<R extends Resource> {
   update?(client: TorporClient, resource: R): Promise<R | undefined>;
   /** The fields that `update` cannot change. Without `update`, none can change. */
   fixed?: string[];
+  /**
+   * Has the server say what an apply would do, for a kind that may change though its manifest has not.
+   * `assumeMissing`: what it names may be made by then.
+   */
+  rehearse?(
+    client: TorporClient,
+    resource: R,
+    assumeMissing: boolean,
+  ): Promise<{ changed: boolean; steps: string[] }>;
   /** What must be applied first, where the order of the kinds is not enough. */
-  needs?(resource: R): { noun: string; ref?: Ref };
+  needs?(resource: R): Needed | Needed[];
 }
 
 /** All that the CLI knows of one kind of resource. Its `get`, `delete` and `apply` follow from this. */
@@ -47,7 +58,8 @@ export interface Kind<R extends Resource = Resource> {
   /** What went wrong with it, which is printed below its table. */
   trouble?(resource: R): string | undefined;
   get(client: TorporClient, ref: Ref): Promise<R | undefined>;
-  delete(client: TorporClient, ref: Ref, flags: Flags): Promise<R | undefined>;
+  /** Absent if its `commands` give `delete` an action of their own. */
+  delete?(client: TorporClient, ref: Ref, flags: Flags): Promise<R | undefined>;
   list?: {
     /** The key of the items in the API's own list response. */
     key: string;

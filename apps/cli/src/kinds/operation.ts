@@ -18,6 +18,7 @@ type OperationFlags = Flags & { dryRun?: boolean; detach?: boolean; yes?: boolea
 
 function actionOf({ spec }: FleetOperation): string | undefined {
   const action = spec?.action;
+  if (action?.case === 'deleteStack') return `delete-stack:${action.value.name}`;
   return action?.case === 'upgrade'
     ? `upgrade:${action.value.from?.name}->${action.value.to?.name}`
     : action?.case;
@@ -36,7 +37,9 @@ const describe = run(async ({ client, flags, format }, [name = '']) => {
   say(
     `operation ${nameOf(found.metadata)} (${actionOf(found)}, for ${principal}) is ${stateOf(found)}. ${halt?.message ?? ''}`.trim(),
   );
-  say(`Actors: ${summaryOf(present(progress))}`);
+  say(
+    `${found.spec?.action.case === 'deleteStack' ? 'Resources' : 'Actors'}: ${summaryOf(present(progress))}`,
+  );
   if (undo) say(`Undoing: ${summaryOf(undo)}`);
   for (const line of problemsOf(currentProgress(found))) say(line);
 });
@@ -59,7 +62,7 @@ export const operation: Kind<FleetOperation> = {
   schema: FleetOperationSchema,
   noun: 'operation',
   aliases: ['operations'],
-  summary: 'a bulk verb or an upgrade, which runs on the server',
+  summary: "a bulk verb, an upgrade or a stack's deletion, which runs on the server",
   scoped: true,
   mayBeGlobal: true,
   columns: {

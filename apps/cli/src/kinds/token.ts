@@ -76,6 +76,8 @@ export const token: Kind<Token> = {
     on('revoke')
       .argument('<name...>')
       .addHelpText('after', examples('revoke token 3f9c0d1e2a4b5c6d'))
-      .action(eachNamed(token, 'revoked', ({ client, flags }, ref) => token.delete(client, ref, flags)));
+      .action(
+        eachNamed(token, 'revoked', async ({ client, flags }, ref) => token.delete?.(client, ref, flags)),
+      );
   },
 };
