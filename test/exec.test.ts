@@ -179,6 +179,22 @@ describe('a command', () => {
       stderr: '',
     });
   });
+
+  it('ends its call at a rewind, which brings back the commands of its point', async () => {
+    const echo = exec({ command: sh('while read word; do echo got $word; done', { id: 'echo' }) });
+    echo.type('one\n');
+    await echo.until('got one');
+    await site.api.timeline.checkpointActor({ actor, name: 'before' });
+    echo.type('two\n');
+    await echo.until('got two');
+    await site.api.exec.startCommand({ actor, command: sh('sleep 1000', { id: 'later' }) });
+
+    await site.api.timeline.rewindActor({ actor, point: 'before' });
+    expect(await refusalOf(echo.ended)).toMatchObject({ code: 'ABORTED', reason: 'ACTOR_REWOUND' });
+    expect(await listedIds()).not.toContain('later');
+    const again = exec({ id: 'echo', stdin: Buffer.from('three\n'), closeStdin: true });
+    expect((await again.ended).stdout).toBe('got one\ngot three\n');
+  });
 });
 
 describe('files', () => {

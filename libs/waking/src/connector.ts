@@ -64,7 +64,9 @@ export class Connector {
       wait.signal.throwIfAborted();
       try {
         const placement = (attempt === 0 && destination.placement) || (await this.wake(destination, wait));
-        if (placement) return await this.open(destination, placement, wait.signal);
+        if (!placement) continue;
+        wait.epoch = placement.epoch;
+        return await this.open(destination, placement, wait.signal);
       } catch (error) {
         wait.signal.throwIfAborted();
         if (hasReason(error, 'ACTOR_NOT_HERE')) {

@@ -13,6 +13,8 @@ const tooManyWaiting = new TorporError({
 export class Wait {
   resume: Resume = 'none';
   parkedSince: number | undefined;
+  /** Of the latest placement that was tried, and so of the one that answered. */
+  epoch = 0;
   private readonly places = new Map<FairQueue, () => void>();
 
   constructor(

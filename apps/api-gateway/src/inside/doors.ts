@@ -4,11 +4,12 @@ import { backoff, pause } from '#concurrency';
 import { actorKind, formatRef, identityOf, present, type Ref, refOf } from '#domain';
 import { hasCode, hasReason, TorporError } from '#errors';
 import { Resources } from '#event-store';
-import { type ActorRecord, ActorState } from '#protocol';
+import { ActorState } from '#protocol';
 import type { Door } from '#relay-services';
 import type { TunnelService } from '#tunnel';
 import { Connector, type Destination, Wait } from '#waking';
 import { currentCall } from '../access/current-call.js';
+import { interruptionOf, type Visit, visitTo } from './visits.js';
 
 export type Place = { actor?: Ref; container: string };
 
@@ -44,22 +45,26 @@ export class Doors {
         port: 0,
         service: { name, container },
       };
+      const visit = visitTo(actor);
       return {
         container,
         signal,
-        open: () => this.open(destination, signal),
-        reopen: () => this.reopen(destination),
+        open: () => this.open(destination, visit, signal),
+        reopen: () => this.reopen(destination, visit),
       };
     });
   }
 
-  private async open(destination: Destination, signal: AbortSignal): Promise<Duplex> {
+  private async open(destination: Destination, visit: Visit, signal: AbortSignal): Promise<Duplex> {
     const stop = new AbortController();
+    const wait = new Wait(destination.actor, stop);
     const abort = (): void => stop.abort(signal.reason);
     signal.throwIfAborted();
     signal.addEventListener('abort', abort);
     try {
-      return await this.connector.connect(destination, new Wait(destination.actor, stop));
+      const stream = await this.connector.connect(destination, wait);
+      visit.epoch = wait.epoch;
+      return stream;
     } catch (error) {
       if (hasReason(error, 'RELAY_UNSUPPORTED')) throw relayTooOld(destination.actor);
       // A worker from before there were services takes the tunnel for one to port 0.
@@ -70,13 +75,14 @@ export class Doors {
   }
 
   /** It wakes nothing, which would undo a suspend that somebody has asked for. */
-  private async reopen(destination: Destination): Promise<Duplex> {
+  private async reopen(destination: Destination, visit: Visit): Promise<Duplex> {
     const giveUpAt = performance.now() + reopenLimitMs;
     for (let attempt = 0; ; attempt++) {
       const limit = AbortSignal.timeout(attemptLimitMs);
       try {
         const actor = await this.resources.get(actorKind, destination.actor);
-        if (actor.state !== ActorState.RUNNING) throw stopped(actor);
+        const interruption = interruptionOf(visit, actor);
+        if (interruption) throw interruption;
         return await this.connector.open(destination, present(actor.placement), limit);
       } catch (error) {
         if (!limit.aborted && !hasCode(error, 'UNAVAILABLE', 'DEADLINE_EXCEEDED')) throw error;
@@ -116,21 +122,3 @@ const outOfReach = (actor: Ref): TorporError =>
     reason: 'WORKER_UNREACHABLE',
     message: `The worker of "${formatRef(actor)}" has been out of reach for ${reopenLimitMs / 1000} s. Attach to the command later.`,
   });
-
-const asleep = [ActorState.SUSPENDING, ActorState.SUSPENDED, ActorState.PAUSING, ActorState.PAUSED];
-
-function stopped(actor: ActorRecord): TorporError {
-  const name = formatRef(identityOf(actor));
-  const state = ActorState[actor.state].toLowerCase();
-  return asleep.includes(actor.state)
-    ? new TorporError({
-        code: 'ABORTED',
-        reason: 'ACTOR_ASLEEP',
-        message: `The actor "${name}" was put to sleep.`,
-      })
-    : new TorporError({
-        code: 'ABORTED',
-        reason: 'ACTOR_STOPPED',
-        message: `The actor "${name}" stopped during the call, and is now ${state}. "torpor describe actor" says why.`,
-      });
-}

@@ -102,8 +102,8 @@ export class Foreground {
   };
 
   private withWayBack(cause: unknown): unknown {
-    if (!this.command || !hasCode(cause, 'UNAVAILABLE', 'ABORTED') || cause.reason === 'ACTOR_STOPPED')
-      return cause;
+    if (!this.command || !hasCode(cause, 'UNAVAILABLE', 'ABORTED')) return cause;
+    if (['ACTOR_STOPPED', 'ACTOR_REWOUND'].includes(cause.reason)) return cause;
     const message = `${cause.message} Go on with: torpor command attach ${nameOf(this.opening.actor)} ${this.command.id}`;
     return new TorporError({ ...cause, message, cause });
   }
