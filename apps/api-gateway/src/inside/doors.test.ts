@@ -53,3 +53,15 @@ test.each([
   become(after);
   expect(await door.reopen().catch(({ reason }) => reason)).toBe(outcome);
 });
+
+test("one caller's lasting calls are bounded, and leave room for another's", async () => {
+  const { call } = site();
+  const greedy = Array.from({ length: 4096 }, () => new AbortController());
+  await Promise.all(greedy.map((stream) => call('user:greedy', stream)));
+  await expect(call('user:greedy')).rejects.toMatchObject({ reason: 'TOO_MANY_CALLS' });
+  const modest = new AbortController();
+  await call('user:modest', modest);
+  expect(greedy.flatMap(({ signal }) => signal.reason?.reason ?? [])).toEqual(['TOO_MANY_CALLS']);
+  modest.abort();
+  await expect(call('user:greedy')).resolves.toMatchObject({ container: 'app' });
+});

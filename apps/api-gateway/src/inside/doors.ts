@@ -4,11 +4,13 @@ import { backoff, pause } from '#concurrency';
 import { actorKind, formatRef, identityOf, present, type Ref, refOf } from '#domain';
 import { hasCode, hasReason, TorporError } from '#errors';
 import { Resources } from '#event-store';
+import { FairQueue } from '#fairness';
 import { ActorState } from '#protocol';
 import type { Door } from '#relay-services';
 import type { TunnelService } from '#tunnel';
 import { Connector, type Destination, Wait } from '#waking';
 import { currentCall } from '../access/current-call.js';
+import { type ApiCall, streamsResponses } from '../transport/api-call.js';
 import { interruptionOf, type Visit, visitTo } from './visits.js';
 
 export type Place = { actor?: Ref; container: string };
@@ -16,10 +18,14 @@ export type Place = { actor?: Ref; container: string };
 /** Long enough for a large checkpoint, or a worker's restart. */
 const reopenLimitMs = 120_000;
 const attemptLimitMs = 35_000;
+const callLimit = 4096;
 
 /** Leads the current call to the services of an actor's containers. */
 @Injectable()
 export class Doors {
+  /** For the calls with one response, which may last as long as a stream. Streams have their own. */
+  private readonly places = new FairQueue(callLimit);
+
   constructor(
     private readonly resources: Resources,
     private readonly connector: Connector,
@@ -32,7 +38,9 @@ export class Doors {
 
   /** To the container that the place names, or else all. The actor wakes when one is opened. */
   async each(name: TunnelService['name'], { actor: ref, container: wanted }: Place): Promise<Door[]> {
-    const { principal, signal } = currentCall();
+    const call = currentCall();
+    const { principal, signal } = call;
+    if (!streamsResponses(call.method)) this.takePlace(call);
     const actor = await this.resources.get(actorKind, refOf(ref));
     const containers = present(actor.template).containers.map((container) => container.name);
     if (wanted && !containers.includes(wanted)) throw noSuchContainer(refOf(ref), wanted, containers);
@@ -53,6 +61,13 @@ export class Doors {
         reopen: () => this.reopen(destination, visit),
       };
     });
+  }
+
+  private takePlace({ principal, signal, stream }: ApiCall): void {
+    signal.throwIfAborted();
+    const leave = this.places.enter({ atespace: principal, uid: '' }, () => stream?.abort(tooManyCalls()));
+    if (!leave) throw tooManyCalls();
+    signal.addEventListener('abort', leave, { once: true });
   }
 
   private async open(destination: Destination, visit: Visit, signal: AbortSignal): Promise<Duplex> {
@@ -92,6 +107,13 @@ export class Doors {
     }
   }
 }
+
+const tooManyCalls = (): TorporError =>
+  new TorporError({
+    code: 'RESOURCE_EXHAUSTED',
+    reason: 'TOO_MANY_CALLS',
+    message: `This gateway has ${callLimit} calls for commands and files under way, which is its limit, and you have your share. Wait for one, or use another gateway.`,
+  });
 
 const noSuchContainer = (actor: Ref, wanted: string, containers: string[]): TorporError =>
   new TorporError({
