@@ -1,0 +1,32 @@
+import { RateLimited } from '#rate-limit';
+import { connect, retryAfterMs } from '#sdk';
+import { reserveFreePort } from '#servers';
+import { collect } from '#test-harness';
+import { serveGrpc } from './grpc-server.js';
+import { serveHttp } from './http-server.js';
+
+function refuse(): never {
+  throw new RateLimited({ name: 'apiCalls', perSecond: 1, burst: 1 } as never, 7);
+}
+const dispatch = { single: async () => refuse(), stream: refuse };
+
+test.each([
+  ['gRPC', '', (port) => serveGrpc(port, dispatch, { tls: false })],
+  ['HTTP', 'http://', (port) => serveHttp(port, dispatch, new Map())],
+])(
+  'a caller over %s learns how long a rate limit lasts, from a call and from a stream',
+  async (_, scheme, serve) => {
+    const { port, release } = await reserveFreePort();
+    const listener = await serve(port);
+    const client = connect({ endpoint: `${scheme}127.0.0.1:${port}`, token: 'any' });
+    try {
+      expect(await client.exec.runCommand({}).catch(retryAfterMs)).toBe(7000);
+      expect(await collect(client.exec.streamCommand({})).catch(retryAfterMs)).toBe(7000);
+    } finally {
+      client.close();
+      await listener.drain();
+      listener.close();
+      release();
+    }
+  },
+);
