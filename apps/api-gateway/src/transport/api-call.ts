@@ -2,6 +2,7 @@ import type { PeerCertificate } from 'node:tls';
 import type { DescMethod, Message } from '@bufbuild/protobuf';
 import type { Permission, Scope } from '#access';
 import type { Access } from '#authentication';
+import { TorporError } from '#errors';
 import type { CallContext } from '#messaging';
 
 /** One call, whichever protocol brought it. The guard fills in its principal, access and scope. */
@@ -44,6 +45,13 @@ export const streamsRequests = ({ methodKind }: DescMethod): boolean =>
 
 export const streamsResponses = ({ methodKind }: DescMethod): boolean =>
   methodKind === 'server_streaming' || methodKind === 'bidi_streaming';
+
+export const gatewayStopping = (): TorporError =>
+  new TorporError({
+    code: 'UNAVAILABLE',
+    reason: 'SERVICE_STOPPING',
+    message: 'The gateway is stopping. Try again.',
+  });
 
 export const largestRequestBytes = 4 * 1024 * 1024;
 

@@ -14,10 +14,11 @@ import { publicServices } from '../public-api.js';
 import { type ApiCall, type Dispatch, type Listener, type Request } from './api-call.js';
 import { serveGrpc } from './grpc-server.js';
 import { serveHttp } from './http-server.js';
-import { handleUntil, lasting, reachesInside } from './request-streams.js';
+import { handleUntil, LastingCalls, reachesInside } from './request-streams.js';
 import { ResponseStreams } from './response-streams.js';
 
 const closingLimitMs = 4000;
+const lastAnswersMs = 500;
 const insideStreamLimit = 4096;
 
 /** Brings gRPC and HTTP/JSON calls to the same controllers. */
@@ -27,6 +28,7 @@ export class ApiTransport extends MethodTransport {
   private readonly streams = new ResponseStreams();
   /** Apart from the rest, since each is cheap and a terminal's lasts for hours. */
   private readonly insideStreams = new ResponseStreams(insideStreamLimit);
+  private readonly lasting = new LastingCalls();
 
   constructor(
     private readonly pages: HttpRoutes,
@@ -45,7 +47,10 @@ export class ApiTransport extends MethodTransport {
     const listeners = this.listeners.splice(0);
     this.streams.endAll();
     this.insideStreams.endAll();
-    await endsWithin(Promise.all(listeners.map(({ drain }) => drain())), closingLimitMs);
+    const drained = Promise.all(listeners.map(({ drain }) => drain()));
+    await endsWithin(drained, closingLimitMs - lastAnswersMs);
+    this.lasting.endAll();
+    await endsWithin(drained, lastAnswersMs);
     for (const { close } of listeners) close();
   }
 
@@ -70,7 +75,7 @@ export class ApiTransport extends MethodTransport {
         const response =
           isMessage(request) && !reachesInside(call.method)
             ? this.begin(call, request)
-            : lasting(call, request, (allowed) => this.begin(call, allowed));
+            : this.lasting.run(call, request, (allowed) => this.begin(call, allowed));
         return create(incoming.method.output, (await response) as Message);
       } catch (error) {
         throw explained(error);

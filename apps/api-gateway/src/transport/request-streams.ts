@@ -2,7 +2,7 @@ import { type DescMethod, isMessage, type Message } from '@bufbuild/protobuf';
 import { unlessAborted } from '#concurrency';
 import { TorporError } from '#errors';
 import { ExecService, FileService } from '#protocol';
-import type { ApiCall, Request } from './api-call.js';
+import { type ApiCall, gatewayStopping, type Request } from './api-call.js';
 
 /** Made once, since it ends every such call, and a stack trace is dear. */
 const callEnded = new TorporError({
@@ -39,25 +39,36 @@ export const handleUntil = (
 ): Promise<unknown> =>
   unlessAborted(handle(isMessage(request) ? request : whileAllowed(request, signal)), signal);
 
-/** Runs a call that has one response and may last long, so that aborting its `stream` answers the caller. */
-export async function lasting(
-  call: ApiCall,
-  request: Request,
-  handle: (request: Request) => Promise<unknown>,
-): Promise<unknown> {
-  const stream = new AbortController();
-  const end = (): void => stream.abort(callEnded);
-  const limit = isMessage(request)
-    ? setTimeout(() => stream.abort(tookTooLong()), longestUnaryMs)
-    : undefined;
-  if (call.signal.aborted) end();
-  call.signal.addEventListener('abort', end, { once: true });
-  call.stream = stream;
-  call.signal = stream.signal;
-  try {
-    return await handleUntil(stream.signal, request, handle);
-  } finally {
-    clearTimeout(limit);
-    end();
+/** The calls that have one response and may last long. Aborting the `stream` of one answers its caller. */
+export class LastingCalls {
+  private readonly open = new Set<AbortController>();
+
+  async run(
+    call: ApiCall,
+    request: Request,
+    handle: (request: Request) => Promise<unknown>,
+  ): Promise<unknown> {
+    const stream = new AbortController();
+    const end = (): void => stream.abort(callEnded);
+    const limit = isMessage(request)
+      ? setTimeout(() => stream.abort(tookTooLong()), longestUnaryMs)
+      : undefined;
+    if (call.signal.aborted) end();
+    call.signal.addEventListener('abort', end, { once: true });
+    call.stream = stream;
+    call.signal = stream.signal;
+    this.open.add(stream);
+    try {
+      return await handleUntil(stream.signal, request, handle);
+    } finally {
+      this.open.delete(stream);
+      clearTimeout(limit);
+      end();
+    }
+  }
+
+  /** Closing their connections would look as if their callers had left, which kills a command. */
+  endAll(): void {
+    for (const stream of this.open) stream.abort(gatewayStopping());
   }
 }

@@ -2,7 +2,7 @@ import { create, type Message } from '@bufbuild/protobuf';
 import { TorporError } from '#errors';
 import { FairQueue } from '#fairness';
 import { explained, withCallContext } from '#messaging';
-import type { ApiCall, IncomingCall } from './api-call.js';
+import { type ApiCall, gatewayStopping, type IncomingCall } from './api-call.js';
 
 type Replies = AsyncGenerator<Message>;
 
@@ -55,8 +55,7 @@ export class ResponseStreams {
 
   /** Tells each caller to go on elsewhere. */
   endAll(): void {
-    const message = 'The gateway is stopping. Try again.';
-    const stopping = new TorporError({ code: 'UNAVAILABLE', reason: 'SERVICE_STOPPING', message });
+    const stopping = gatewayStopping();
     for (const ending of this.open) ending.abort(stopping);
   }
 }
