@@ -11,6 +11,7 @@ import { CommandSession, copyParts, Files, listCommands, singleFileParts } from 
 const bench = useSandboxes();
 const mebibyte = 1024 * 1024;
 const user = { uid: 1000, gid: 1000 };
+const stopping = new TorporError({ code: 'UNAVAILABLE', reason: 'SERVICE_STOPPING', message: '' });
 let sandbox: Sandbox;
 let usable: Promise<unknown>;
 
@@ -89,7 +90,6 @@ describe('commands', () => {
       signal: 'SIGKILL',
       timedOut: true,
     });
-    const stopping = new TorporError({ code: 'UNAVAILABLE', reason: 'SERVICE_STOPPING', message: '' });
     const [cancelled, brokenOff] = [new AbortController(), new AbortController()];
     await start(script, { signal: cancelled.signal });
     await start(script, { signal: brokenOff.signal, id: 'spared' });
@@ -164,6 +164,13 @@ describe('commands', () => {
     await eventually(async () =>
       expect((await listed()).map(({ args }) => args[0])).toEqual(Array(32).fill('true')),
     );
+
+    // Those that have ended in the foreground count too, once a gateway's end has taken their callers.
+    const gateway = new AbortController();
+    for (let count = 0; count < 3; count++) await start(['false'], { signal: gateway.signal });
+    await eventually(async () => expect((await listed()).filter(({ exit }) => exit)).toHaveLength(35));
+    gateway.abort(stopping);
+    await eventually(async () => expect(await listed()).toHaveLength(32));
   });
 });
 

@@ -205,7 +205,8 @@ static bool read_output(struct job *job, int fd) {
 
 static bool has_outputs(const struct job *job) { return job->stdio[1] >= 0 || job->stdio[2] >= 0; }
 
-static void forget_oldest_ended(void) {
+/* Returns whether there was one too many. */
+static bool forget_oldest_ended(void) {
   struct job *oldest = NULL;
   size_t count = 0;
   for (size_t i = 0; i < job_count; i++) {
@@ -215,6 +216,7 @@ static void forget_oldest_ended(void) {
     count++;
   }
   if (count > MAX_ENDED) oldest->forgotten = true;
+  return count > MAX_ENDED;
 }
 
 static int wait_until(int64_t moment_ms) {
@@ -234,7 +236,6 @@ static int take_last_output(struct job *job) {
   job->ended = true;
   close_stdio(job, STDIN_FILENO);
   if (job->terminal) close_stdio(job, STDOUT_FILENO);
-  forget_oldest_ended();
   return 0;
 }
 
@@ -252,6 +253,8 @@ static int take_turn(struct job *job) {
 }
 
 int jobs_turn(void) {
+  /* In every turn, since any number that have ended can lose their owners at once. */
+  while (forget_oldest_ended()) continue;
   int wait_ms = -1;
   for (size_t i = job_count; i-- > 0;) {
     struct job *job = jobs[i];
