@@ -20,6 +20,9 @@ import { printBytes } from './print-bytes.js';
 
 const redrawMs = 100;
 const noDeadline = 0;
+const standardInput = ['-', '/dev/stdin'];
+/** /dev/stdout is a link, which a copied file would replace. */
+const standardOutput = ['-', '/dev/stdout'];
 
 /** What a source is called in a directory. Empty for one such as `dir/.`, which stands for what is in it. */
 const nameOf = (source: string): string => posix.basename(source).replace(/^\.\.?$/, '');
@@ -125,10 +128,10 @@ export const cp = run<PlaceFlags>(async (session, [source = '', target = '']) =>
   // So that no half of a file is left behind.
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interrupted.abort());
   try {
-    if (to && !from && source === '-') await uploadInput(session.client, to, signal);
+    if (to && !from && standardInput.includes(source)) await uploadInput(session.client, to, signal);
     else if (to && !from)
       await withProgress(signal, (options) => upload(session.client, source, to, options));
-    else if (from && !to && target === '-') await printFile(session.client, from, signal);
+    else if (from && !to && standardOutput.includes(target)) await printFile(session.client, from, signal);
     else if (from && !to)
       await withProgress(signal, (options) => download(session.client, from, target, options));
     else
