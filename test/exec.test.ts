@@ -68,7 +68,7 @@ const listedIds = async () => (await site.api.exec.listCommands({ actor })).comm
 describe('a command', () => {
   it('runs from the CLI in a sleeping actor that has no program of its own', async () => {
     expect(await site.stateOf('box')).toBe('SUSPENDED');
-    const command = ['sh', '-c', 'cat given -; echo $WORD >&2; exit 3'];
+    const command = ['sh', '-c', 'cat given -; timeout 60 echo $WORD >&2; exit 3'];
     expect(await torpor('exec test/box -e WORD=hushed --', { input: 'piped\n', command })).toEqual({
       code: 3,
       stdout: 'given\npiped\n',

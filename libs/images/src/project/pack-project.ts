@@ -25,6 +25,9 @@ const basicTools = (
   'mv pwd readlink rm rmdir sed sleep sort stat tail tar tee test touch tr uname uniq wc xargs'
 ).split(' ');
 
+/** For a folder without a command, in which people and models work by hand. */
+const sandboxTools = 'base64 diff false printf seq sha256sum stty timeout true whoami'.split(' ');
+
 const rootsInImage = '/etc/ssl/certs/ca-certificates.crt';
 const rootsOnHosts = [rootsInImage, '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
@@ -40,7 +43,8 @@ export async function packProject({
   scratch,
 }: ProjectRequest): Promise<PackedProject> {
   const project = new Project(directory, await checkedFolder(directory, scratch), command);
-  const wanted = [...(await project.hostPrograms()), ...programs, ...basicTools.filter(locateProgram)];
+  const tools = command.length > 0 ? basicTools : [...basicTools, ...sandboxTools];
+  const wanted = [...(await project.hostPrograms()), ...programs, ...tools.filter(locateProgram)];
   const programLayer = await ProgramLayer.of([...new Set(wanted)]);
   // A library that is missing here fails only when it is loaded, there as here.
   const native = await nativeFilesIn(project.folder);
