@@ -20,8 +20,7 @@ export type ConnectionEvents = {
 /** A connection of an actor that may sleep with it open. */
 export abstract class Connection {
   readonly tether: Tether;
-  readonly openedAt: number = performance.now();
-  usedAt: number = this.openedAt;
+  usedAt: number = performance.now();
 
   constructor(
     stream: Duplex,
@@ -64,6 +63,8 @@ export class Outbound extends Connection {
 export class Inbound extends Connection {
   /** Whether its router can keep it. That one then says when it is used, since pings are no use. */
   isWebSocket = false;
+  /** Of the latest, since a router may send one request after another. */
+  requestBeganAt: number = performance.now();
   private isKeptByRouter = false;
 
   constructor(

@@ -31,6 +31,7 @@ function request(instance: Instance) {
     ended: new Promise(() => {}),
     notices: [],
     onNotice: (hear) => Object.assign(tunnel, { hear }),
+    onAnotherRequest: (beginAnother) => Object.assign(tunnel, { beginAnother }),
     notify: (notice) => tunnel.notices.push(notice),
     cut: jest.fn(),
   };
@@ -74,6 +75,16 @@ describe('a request', () => {
     fallQuiet();
     outbound.flows--;
     expect(isIdle()).toBe(false);
+  });
+
+  it('does not wait for the call of an earlier request on its connection', async () => {
+    const instance = instanceWith();
+    const { tunnel } = request(instance);
+    await call(instance);
+    now++;
+    tunnel.beginAnother();
+    fallQuiet();
+    expect(instance.activity.requestCount).toBe(1);
   });
 
   it.each([

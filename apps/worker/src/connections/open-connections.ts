@@ -63,8 +63,13 @@ export class OpenConnections {
   /** Gives what the tunnel is to be joined to. */
   addInbound(stream: Duplex, tunnel: Tunnel): Duplex {
     const { policy, activity } = this.instance;
-    if (!policy.keepsWebsockets && !policy.keepsOutbound) return stream;
-    const connection = this.add(this.inbound, new Inbound(stream, this.events, tunnel));
+    const mayBeKept = policy.keepsWebsockets || policy.keepsOutbound;
+    const connection = mayBeKept && this.add(this.inbound, new Inbound(stream, this.events, tunnel));
+    tunnel.onAnotherRequest(() => {
+      this.instance.activity.renew(tunnel);
+      if (connection) connection.requestBeganAt = performance.now();
+    });
+    if (!connection) return stream;
     activity.excuse(tunnel, () => this.mayStayOpen(connection));
     return connection.tether;
   }
@@ -79,7 +84,7 @@ export class OpenConnections {
   }
 
   /** Whether the actor could be saved now without harm to it, so that it need not keep the actor awake. */
-  mayStayOpen(connection: Connection): boolean {
+  mayStayOpen(connection: Inbound | Outbound): boolean {
     if (this.spared) return this.spared.has(connection);
     const { prospect } = this;
     const runsOn = prospect === 'run-on';
@@ -88,7 +93,8 @@ export class OpenConnections {
     if (!this.instance.policy.keepsOutbound || prospect === 'leave') return false;
     if (connection instanceof Outbound) return connection.flows > 0 && (runsOn || this.hasRoom());
     // Only an answer from outside would wake the actor for it, so it must have asked for one since.
-    return [...this.outbound].some((call) => call.askedAt >= connection.openedAt && this.mayStayOpen(call));
+    const { requestBeganAt } = connection;
+    return [...this.outbound].some((call) => call.askedAt >= requestBeganAt && this.mayStayOpen(call));
   }
 
   /** `goOn` or `hold` must follow. */
@@ -166,7 +172,7 @@ export class OpenConnections {
     return aside;
   }
 
-  private routerKeeps(connection: Connection): connection is Inbound {
+  private routerKeeps(connection: Connection): connection is Inbound & { isWebSocket: true } {
     return connection instanceof Inbound && connection.isWebSocket && this.instance.policy.keepsWebsockets;
   }
 
