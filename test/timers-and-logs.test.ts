@@ -229,9 +229,9 @@ describe("an actor's log", () => {
     });
     const nats = await Nats.connect(site.torpor.connection().nats);
     const store = new OutputStore(nats);
-    await eventually(async () => expect(await store.last(`${metadata?.uid}`)).toBeUndefined()).finally(() =>
-      nats.connection.close(),
-    );
+    await eventually(async () =>
+      expect(await store.last({ atespace, uid: `${metadata?.uid}` })).toBeUndefined(),
+    ).finally(() => nats.connection.close());
   });
 
   it('does not hold up a flood, marks what it drops, and keeps the end', async () => {

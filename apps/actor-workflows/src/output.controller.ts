@@ -1,9 +1,9 @@
 import { Controller, type OnApplicationBootstrap } from '@nestjs/common';
-import { OutputStore } from '#actor-logs';
+import { OutputShares, OutputStore, weightOf } from '#actor-logs';
 import { actorKind, identityOf, isGoldenActor, type Kind, present, templateKind } from '#domain';
-import { TorporError } from '#errors';
+import { messageOf, TorporError } from '#errors';
 import { Reactions, Resources, type Target } from '#event-store';
-import { callingWorker, Handles } from '#messaging';
+import { Background, callingWorker, Handles } from '#messaging';
 import { type ActorRecord, type AppendOutputRequest, OutputService } from '#protocol';
 import { RateLimiter } from '#rate-limit';
 import { readVariables } from '#service-host';
@@ -38,15 +38,18 @@ export class OutputController implements OnApplicationBootstrap {
     'TORPOR_LOGS_DAYS',
   );
   private readonly batches = new RateLimiter({ name: 'logBatches', perSecond: 20, burst: 100 });
+  private readonly shares: OutputShares;
   private bounding: Promise<void> | undefined;
 
   constructor(
     private readonly resources: Resources,
     private readonly reactions: Reactions,
     private readonly store: OutputStore,
+    private readonly background: Background,
     departures: Departures,
   ) {
-    departures.add(({ uid }) => store.remove(uid));
+    this.shares = new OutputShares(store, background.signal);
+    departures.add((actor) => store.remove(actor));
   }
 
   onApplicationBootstrap(): void {
@@ -54,7 +57,7 @@ export class OutputController implements OnApplicationBootstrap {
       name: 'remove-golden-output',
       kind: templateKind,
       when: ({ state }) => !state,
-      run: ({ uid }) => this.store.remove(uid),
+      run: ({ ref, uid }) => this.store.remove({ ...ref, uid }),
     });
   }
 
@@ -64,10 +67,14 @@ export class OutputController implements OnApplicationBootstrap {
     const { kind, identity } = ownerOf(await this.actorOfCaller(request));
     this.batches.take(identity.uid);
     await this.bound();
-    await this.store.append(identity.uid, request, this.limits.TORPOR_LOGS_ACTOR_MIB * mebibyte);
+    await this.store.append(identity, request, this.limits.TORPOR_LOGS_ACTOR_MIB * mebibyte);
+    this.shares.noteAppend(weightOf(request.pieces)).catch((err: unknown) => {
+      if (!this.background.signal.aborted)
+        log.warn({ err }, `The logs of the atespaces that have most could not be trimmed: ${messageOf(err)}`);
+    });
     for (const { droppedBytes } of request.pieces) if (droppedBytes > 0n) dropped.add(Number(droppedBytes));
     // Its deletion may have looked for output just before this was stored.
-    if (!(await this.resources.find(kind, identity))) await this.store.remove(identity.uid);
+    if (!(await this.resources.find(kind, identity))) await this.store.remove(identity);
   }
 
   /** A worker may still send the last words of a sandbox that has ended, until the actor is placed again. */

@@ -4,7 +4,7 @@ import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { Nats } from '#messaging';
 import { LogStream, OutputPieceSchema, ReadActorLogsRequestSchema } from '#protocol';
 import { collect, never, refusalOf, startServers, type TestServers } from '#test-harness';
-import { LogReading, OutputStore } from './index.js';
+import { type LogOwner, LogReading, OutputShares, OutputStore, weightOf } from './index.js';
 
 type Query = MessageInitShape<typeof ReadActorLogsRequestSchema>;
 
@@ -12,7 +12,7 @@ const limitBytes = 16 * 1024;
 let servers: TestServers<'nats'>;
 let nats: Nats;
 let store: OutputStore;
-let uid: string;
+let owner: LogOwner;
 
 beforeAll(async () => {
   servers = await startServers(['nats']);
@@ -20,24 +20,25 @@ beforeAll(async () => {
   store = new OutputStore(nats);
 });
 beforeEach(() => {
-  uid = randomUUID();
+  owner = newOwner();
 });
 afterAll(async () => {
   await nats?.connection.close();
   await servers?.stop();
 });
 
+const newOwner = (atespace = 'shop') => ({ atespace, uid: randomUUID() });
 const piece = (text: string, atMs = 0, container = 'app', stream = LogStream.STDOUT) =>
   create(OutputPieceSchema, { text, container, stream, time: timestampFromMs(atMs) });
 const append = (...pieces: ReturnType<typeof piece>[]) =>
-  store.append(uid, { batchId: randomUUID(), pieces }, limitBytes);
+  store.append(owner, { batchId: randomUUID(), pieces }, limitBytes);
 
-async function pages(query: Query = {}, of = uid) {
+async function pages(query: Query = {}, of = owner) {
   const reading = new LogReading(store, of, create(ReadActorLogsRequestSchema, query), never);
   await reading.seek();
   return collect(reading.pages());
 }
-const read = async (query?: Query, of?: string) =>
+const read = async (query?: Query, of?: LogOwner) =>
   (await pages(query, of)).flatMap(({ lines }) => lines.map(({ text }) => text)).join(' ');
 
 it('chooses lines by count, time, container and stream', async () => {
@@ -66,20 +67,20 @@ it('goes on at a cursor, also inside a batch, and refuses that of another log', 
   await append(piece('more\n'));
   expect(await read({ cursor: first?.cursor, tail: 1 })).toBe(`${numbers.slice(1000).join(' ')} more`);
   expect(await read({ cursor: last?.cursor })).toBe('more');
-  expect(await refusalOf(pages({ cursor: last?.cursor }, randomUUID()))).toMatchObject({
+  expect(await refusalOf(pages({ cursor: last?.cursor }, newOwner()))).toMatchObject({
     reason: 'INVALID_CURSOR',
   });
 });
 
 it('stores a batch that is sent again once', async () => {
   const batch = { batchId: 'same', pieces: [piece('once\n')] };
-  await Promise.all([store.append(uid, batch, limitBytes), store.append(uid, batch, limitBytes)]);
-  await store.append(uid, batch, limitBytes);
+  await Promise.all([store.append(owner, batch, limitBytes), store.append(owner, batch, limitBytes)]);
+  await store.append(owner, batch, limitBytes);
   expect(await read()).toBe('once');
 });
 
 it("keeps the end of a log within its bound, says so, and leaves others' alone", async () => {
-  const quiet = randomUUID();
+  const quiet = newOwner();
   await store.append(quiet, { batchId: 'one', pieces: [piece('quiet\n')] }, limitBytes);
   await append(piece('0\n'));
   const [early] = await pages();
@@ -88,8 +89,31 @@ it("keeps the end of a log within its bound, says so, and leaves others' alone",
   const isTrimmed = async (query: Query) => (await pages(query)).some(({ trimmed }) => trimmed);
   const queries = [{}, { cursor: early?.cursor }, { tail: 11 }, { tail: 10 }];
   expect(await Promise.all(queries.map(isTrimmed))).toEqual([true, true, true, false]);
-  await store.remove(uid);
+  await store.remove(owner);
   expect([await read(), await read({}, quiet)]).toEqual(['', 'quiet']);
+});
+
+it('makes room for all at the cost of the atespace that has most', async () => {
+  const totalBytes = await store.bound(2 ** 20, 0);
+  const shares = new OutputShares(store, never);
+  async function print(atespace: string, text: string) {
+    const [printer, pieces] = [newOwner(atespace), [piece(text)]];
+    await store.append(printer, { batchId: 'one', pieces }, limitBytes);
+    await shares.noteAppend(weightOf(pieces));
+    return printer;
+  }
+  const text = 'x'.repeat(16_000);
+  const [modest, greedy]: LogOwner[][] = [[], []];
+  for (let count = 0; count < 16; count++) modest.push(await print('modest', text));
+  for (let count = 0; count < 128; count++) greedy.push(await print('greedy', text));
+
+  const areKept = (owners: LogOwner[]) =>
+    Promise.all(owners.map(async (each) => (await read({}, each)) === text));
+  expect(await areKept(modest)).not.toContain(false);
+  const kept = await areKept(greedy);
+  expect(kept).toEqual(kept.toSorted());
+  expect(kept.filter(Boolean).length).toBeGreaterThan(30);
+  expect((await store.usage()).bytes).toBeLessThan(0.9 * totalBytes);
 });
 
 it('takes less than it was told to, if NATS cannot promise so much', async () => {

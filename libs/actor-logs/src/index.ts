@@ -1,2 +1,3 @@
 export * from './log-reading.js';
+export * from './output-shares.js';
 export * from './output-store.js';

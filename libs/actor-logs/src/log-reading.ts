@@ -3,7 +3,7 @@ import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { present } from '#domain';
 import { TorporError } from '#errors';
 import { type LogLine, LogLineSchema, type OutputPiece, type ReadActorLogsRequest } from '#protocol';
-import type { OutputStore, StoredBatch } from './output-store.js';
+import type { LogOwner, OutputStore, StoredBatch } from './output-store.js';
 
 export type LogPage = { lines: LogLine[]; cursor: string; trimmed: boolean };
 
@@ -31,7 +31,7 @@ export class LogReading {
 
   constructor(
     private readonly store: OutputStore,
-    private readonly uid: string,
+    private readonly owner: LogOwner,
     private readonly request: ReadActorLogsRequest,
     private readonly signal: AbortSignal,
   ) {
@@ -40,7 +40,7 @@ export class LogReading {
   }
 
   get cursor(): string {
-    return [this.uid, this.position.sequence, this.position.lines ?? []].flat().join('.');
+    return [this.owner.uid, this.position.sequence, this.position.lines ?? []].flat().join('.');
   }
 
   /** Finds where to begin. */
@@ -52,10 +52,10 @@ export class LogReading {
 
   /** Goes on to where the log ended at the time of this call. */
   async *pages(): AsyncGenerator<LogPage> {
-    const end = (await this.store.last(this.uid))?.sequence ?? 0;
+    const end = (await this.store.last(this.owner))?.sequence ?? 0;
     while (this.after < end) {
       this.signal.throwIfAborted();
-      const batch = await this.store.next(this.uid, this.after);
+      const batch = await this.store.next(this.owner, this.after);
       if (!batch) return;
       yield* this.pagesOf(batch);
     }
@@ -85,7 +85,7 @@ export class LogReading {
   /** Stays at the start if the log has no more than is wanted. */
   private async seekBack(count: number): Promise<void> {
     let wanted = count;
-    for (let batch = await this.store.last(this.uid); batch; batch = await this.before(batch)) {
+    for (let batch = await this.store.last(this.owner); batch; batch = await this.before(batch)) {
       this.signal.throwIfAborted();
       const { sequence, pieces } = batch;
       if (wanted === 0 || pieces.every((piece) => timeOf(piece) < this.sinceMs)) {
@@ -102,7 +102,7 @@ export class LogReading {
   }
 
   private async before({ previous }: StoredBatch): Promise<StoredBatch | undefined> {
-    const batch = previous > 0n ? await this.store.next(this.uid, Number(previous) - 1) : undefined;
+    const batch = previous > 0n ? await this.store.next(this.owner, Number(previous) - 1) : undefined;
     return batch?.sequence === Number(previous) ? batch : undefined;
   }
 
@@ -117,7 +117,7 @@ export class LogReading {
 
   private parse(cursor: string): Position {
     const [, uid, sequence, lines] = /^([\w-]+)\.(\d{1,15})(?:\.(\d{1,9}))?$/.exec(cursor) ?? [];
-    if (uid === this.uid && !(lines && Number(sequence) === 0))
+    if (uid === this.owner.uid && !(lines && Number(sequence) === 0))
       return { sequence: Number(sequence), lines: lines === undefined ? undefined : Number(lines) };
     throw new TorporError({
       code: 'INVALID_ARGUMENT',

@@ -1,13 +1,16 @@
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { DiscardPolicy, nanos, StorageType } from 'nats';
+import { AckPolicy, DiscardPolicy, nanos, StorageType } from 'nats';
 import { TorporError } from '#errors';
 import { isApiError, patiently, ReplicatedStream, type StoredEntry } from '#event-store';
 import { Nats } from '#messaging';
 import { type OutputPiece, type StoredOutput, StoredOutputSchema } from '#protocol';
 
+/** An actor, or a template for its golden builds. */
+export type LogOwner = { atespace: string; uid: string };
 export type Batch = { batchId: string; pieces: OutputPiece[] };
 export type StoredBatch = StoredOutput & { sequence: number };
+export type BatchSize = { atespace: string; sequence: number; bytes: number };
 
 const streamName = 'TORPOR_OUTPUT';
 const insufficientStorage = 10047;
@@ -18,13 +21,17 @@ const leastTotalBytes = 1024 * 1024;
 const lineWeight = 32;
 const leastWeight = 1024;
 
-const subjectOf = (uid: string): string => `torpor.output.${uid}`;
-const noticeSubjectOf = (uid: string): string => `torpor.output-stored.${uid}`;
+/** What NATS stores with a message, beside its subject. */
+const envelopeBytes = 96;
+const sizesAtOnce = 1000;
+
+const subjectOf = ({ atespace, uid }: LogOwner): string => `torpor.output.${atespace}.${uid}`;
+const noticeSubjectOf = ({ uid }: LogOwner): string => `torpor.output-stored.${uid}`;
 
 const decode = (entry: StoredEntry | undefined): StoredBatch | undefined =>
   entry && { ...fromBinary(StoredOutputSchema, entry.data), sequence: entry.sequence };
 
-function weightOf(pieces: OutputPiece[]): number {
+export function weightOf(pieces: OutputPiece[]): number {
   let weight = 0;
   for (const { text } of pieces) {
     weight += Buffer.byteLength(text) + lineWeight;
@@ -42,17 +49,17 @@ export class OutputStore {
   constructor(private readonly nats: Nats) {}
 
   /** Keeps between half of `limitBytes` and all of it. The last batch is not stored again. */
-  async append(uid: string, { batchId, pieces }: Batch, limitBytes: number): Promise<void> {
+  async append(owner: LogOwner, { batchId, pieces }: Batch, limitBytes: number): Promise<void> {
     const stream = await this.stream();
     const weight = BigInt(weightOf(pieces));
     for (let attempt = 0; attempt < conflictAttempts; attempt++) {
-      const last = await this.last(uid);
+      const last = await this.last(owner);
       if (last?.batchId === batchId) return;
       const previous = BigInt(last?.sequence ?? 0);
       const { olderHalfEnd = 0n, newerHalfBytes = 0n } = last ?? {};
       const isHalfFull = Number(newerHalfBytes) >= limitBytes / 2;
       // First, so that no failure can skip it.
-      if (isHalfFull && olderHalfEnd > 0n) await this.purge(uid, Number(olderHalfEnd) + 1);
+      if (isHalfFull && olderHalfEnd > 0n) await this.purge(owner, Number(olderHalfEnd) + 1);
       const stored = create(StoredOutputSchema, {
         batchId,
         pieces,
@@ -60,8 +67,8 @@ export class OutputStore {
         olderHalfEnd: isHalfFull ? previous : olderHalfEnd,
         newerHalfBytes: isHalfFull ? weight : newerHalfBytes + weight,
       });
-      if (await stream.append(subjectOf(uid), toBinary(StoredOutputSchema, stored), Number(previous)))
-        return this.nats.connection.publish(noticeSubjectOf(uid));
+      if (await stream.append(subjectOf(owner), toBinary(StoredOutputSchema, stored), Number(previous)))
+        return this.nats.connection.publish(noticeSubjectOf(owner));
     }
     throw new TorporError({
       code: 'ABORTED',
@@ -70,23 +77,23 @@ export class OutputStore {
     });
   }
 
-  async last(uid: string): Promise<StoredBatch | undefined> {
-    return decode(await (await this.stream()).last(subjectOf(uid)));
+  async last(owner: LogOwner): Promise<StoredBatch | undefined> {
+    return decode(await (await this.stream()).last(subjectOf(owner)));
   }
 
   /** The first after a sequence. */
-  async next(uid: string, after: number): Promise<StoredBatch | undefined> {
-    return decode(await (await this.stream()).next(subjectOf(uid), after));
+  async next(owner: LogOwner, after: number): Promise<StoredBatch | undefined> {
+    return decode(await (await this.stream()).next(subjectOf(owner), after));
   }
 
   /** Calls back after each append, as a rule, until the function that this gives is called. */
-  watch(uid: string, callback: () => void): () => void {
-    const subscription = this.nats.connection.subscribe(noticeSubjectOf(uid), { callback });
+  watch(owner: LogOwner, callback: () => void): () => void {
+    const subscription = this.nats.connection.subscribe(noticeSubjectOf(owner), { callback });
     return () => subscription.unsubscribe();
   }
 
-  async remove(uid: string): Promise<void> {
-    if (await this.last(uid)) await this.purge(uid);
+  async remove(owner: LogOwner): Promise<void> {
+    if (await this.last(owner)) await this.purge(owner);
   }
 
   /**
@@ -112,17 +119,57 @@ export class OutputStore {
       : this.bound(Math.floor(bytes / 2), ageMs);
   }
 
+  /** How many bytes all logs take, and may take. */
+  async usage(): Promise<{ bytes: number; limitBytes: number }> {
+    const { state, config } = await (await this.stream()).info();
+    return { bytes: state.bytes, limitBytes: config.max_bytes };
+  }
+
+  /** Of all that was stored before this call, oldest first. NATS counts no bytes by subject. */
+  async *sizes(signal: AbortSignal): AsyncGenerator<BatchSize> {
+    const { client, manager } = await this.stream();
+    const info = await manager.consumers.add(streamName, {
+      headers_only: true,
+      ack_policy: AckPolicy.None,
+      inactive_threshold: nanos(60_000),
+      mem_storage: true,
+      num_replicas: 1,
+    });
+    const consumer = client.consumers.getPullConsumerFor(info);
+    try {
+      for (let left = info.num_pending; left > 0; ) {
+        signal.throwIfAborted();
+        const before = left;
+        const messages = await consumer.fetch({ max_messages: Math.min(left, sizesAtOnce), expires: 2000 });
+        for await (const { subject, seq: sequence, headers } of messages) {
+          const bytes = Number(headers?.get('Nats-Msg-Size')) + subject.length + envelopeBytes;
+          left--;
+          yield { atespace: subject.split('.')[2] ?? '', sequence, bytes };
+        }
+        // Some have been removed meanwhile.
+        if (left === before) left = Math.min(left, (await consumer.info()).num_pending);
+      }
+    } finally {
+      await consumer.delete().catch(() => {});
+    }
+  }
+
+  /** Removes the batches of all its logs, up to and with a sequence. */
+  trim(atespace: string, through: number): Promise<void> {
+    return this.purge({ atespace, uid: '*' }, through + 1);
+  }
+
   /** All of it, or what lies before a sequence. */
-  private async purge(uid: string, before?: number): Promise<void> {
+  private async purge(owner: LogOwner, before?: number): Promise<void> {
     const { manager } = await this.stream();
-    await patiently(() => manager.streams.purge(streamName, { filter: subjectOf(uid), seq: before }));
+    await patiently(() => manager.streams.purge(streamName, { filter: subjectOf(owner), seq: before }));
   }
 
   /** At first use, so that an installation in which nothing is printed pays nothing. */
   private stream(): Promise<ReplicatedStream> {
     this.opening ??= ReplicatedStream.open(this.nats, streamName, async () => ({
       name: streamName,
-      subjects: [subjectOf('*')],
+      subjects: [subjectOf({ atespace: '*', uid: '*' })],
       storage: StorageType.File,
       num_replicas: this.nats.replicas,
       discard: DiscardPolicy.Old,

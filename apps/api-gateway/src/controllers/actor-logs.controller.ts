@@ -34,7 +34,7 @@ export class ActorLogsController {
     const containers = present(source.spec).containers.map(({ name }) => name);
     if (request.container && !containers.includes(request.container))
       throw noSuchContainer(source, request.container, containers);
-    const reading = new LogReading(this.store, source.identity.uid, request, signal);
+    const reading = new LogReading(this.store, source.identity, request, signal);
     await reading.seek();
     yield { cursor: reading.cursor, containers };
     yield* request.follow ? this.follow(source, reading, signal) : reading.pages();
@@ -46,7 +46,7 @@ export class ActorLogsController {
     signal: AbortSignal,
   ): AsyncGenerator<Response> {
     let announce = (): void => {};
-    const stopWatching = this.store.watch(identity.uid, () => announce());
+    const stopWatching = this.store.watch(identity, () => announce());
     try {
       for (let signAt = Date.now() + signOfLifeMs; ; ) {
         const news = new Promise<void>((resolve) => {
