@@ -197,7 +197,13 @@ test('the example subscriber goes on where it stopped, as a NATS user that can d
     /test\/kept was created by root\n(.*\n)*test\/kept is awake\ntest\/kept sleeps in [1-9]/,
   );
   await site.createActor('missed');
+  // As a restore leaves it.
+  const own = await Nats.connect(site.torpor.connection().nats);
+  closers.push(() => own.connection.close());
+  const { consumers } = await own.connection.jetstreamManager();
+  await consumers.update('TORPOR_EVENTS', 'subscriber-local', { max_ack_pending: 1024 });
   expect(await runUntil(/missed/)).toBe('test/missed was created by root\n');
+  expect((await consumers.info('TORPOR_EVENTS', 'subscriber-local')).config.max_ack_pending).toBe(1);
 
   const inboxPrefix = 'torpor.subscriber.local.in';
   const nats = await connectNats({ servers: url.host, user: url.username, pass: url.password, inboxPrefix });

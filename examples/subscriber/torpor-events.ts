@@ -1,5 +1,13 @@
 import { type CustomTransportStrategy, Server } from '@nestjs/microservices';
-import { AckPolicy, type ConsumerMessages, connect, type JsMsg, type NatsConnection, nanos } from 'nats';
+import {
+  AckPolicy,
+  type ConsumerMessages,
+  connect,
+  type JsMsg,
+  type NatsConnection,
+  type NatsError,
+  nanos,
+} from 'nats';
 import { lastValueFrom } from 'rxjs';
 
 export type TorporEvent<Data = unknown> = {
@@ -68,13 +76,17 @@ export class TorporEvents extends Server implements CustomTransportStrategy {
     this.connection = connection;
     const options = { apiPrefix: `${this.out}.$JS.API`, checkAPI: false };
     const manager = await connection.jetstreamManager(options);
-    // If it exists, it goes on from its last acknowledgement. One message at a time keeps the order.
-    const { name } = await manager.consumers.add(stream, {
-      durable_name: `subscriber-${this.subscriber}`,
-      filter_subject: this.subjects,
-      ack_policy: AckPolicy.Explicit,
-      ack_wait: nanos(10_000),
-      max_ack_pending: 1,
+    const name = `subscriber-${this.subscriber}`;
+    // One message at a time keeps the order.
+    const settings = { filter_subject: this.subjects, ack_wait: nanos(10_000), max_ack_pending: 1 };
+    // One that exists goes on from its last acknowledgement. After a restore it has Torpor's settings.
+    await manager.consumers.update(stream, name, settings).catch((error: NatsError) => {
+      if (error.api_error?.code !== 404) throw error;
+      return manager.consumers.add(stream, {
+        ...settings,
+        durable_name: name,
+        ack_policy: AckPolicy.Explicit,
+      });
     });
     const consumer = await connection.jetstream(options).consumers.get(stream, name);
     this.messages = await consumer.consume();
@@ -85,7 +97,10 @@ export class TorporEvents extends Server implements CustomTransportStrategy {
     for await (const message of messages) {
       const answer = await this.handle(message).then(
         () => '+ACK',
-        () => '-NAK {"delay": 5000000000}',
+        (error: unknown) => {
+          this.logger.error(`Message ${message.seq} failed, and comes again in 5 s: ${error}`);
+          return '-NAK {"delay": 5000000000}';
+        },
       );
       // In place of message.ack(), which would publish to the reply subject itself.
       connection.publish(`${this.out}.${(message as JsMsg & { reply: string }).reply}`, answer);
@@ -95,12 +110,8 @@ export class TorporEvents extends Server implements CustomTransportStrategy {
   private async handle(message: JsMsg): Promise<void> {
     const [, , , atespace, name] = message.subject.split('.');
     const { schemaVersion, events, uid, principal, time } = message.json<Commit>();
-    if (schemaVersion !== 1) {
-      this.logger.error(
-        `Message ${message.seq} has the schema version ${schemaVersion}. Update this program.`,
-      );
-      throw new Error('unknown schema version');
-    }
+    if (schemaVersion !== 1)
+      throw new Error(`It has the schema version ${schemaVersion}. Update this program.`);
     for (const { type, data } of events) {
       const event = { sequence: message.seq, atespace, name, uid, principal, time, data };
       const result = await this.getHandlerByPattern(type)?.(event);
