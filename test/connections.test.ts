@@ -111,6 +111,7 @@ describe('the chat agent', () => {
     await untilNoSandbox('a');
     await answer();
     expect(await nextLine()).toBe('So far you have said: hello\n');
+    expect(JSON.stringify(await site.commitsOf('actor', ref('a')))).toContain('WAKE_CAUSE_CONNECTION');
 
     await untilNoSandbox('a');
     const workerSelector = { matchLabels: { 'torpor/worker': 'worker-1' } };

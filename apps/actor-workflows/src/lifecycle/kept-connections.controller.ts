@@ -14,7 +14,7 @@ import { messageOf } from '#errors';
 import { Reactions, Resources } from '#event-store';
 import { callingWorker, Handles } from '#messaging';
 import { Catalog } from '#projections';
-import { KeptConnectionService, type WakeForConnectionRequest } from '#protocol';
+import { KeptConnectionService, WakeCause, type WakeForConnectionRequest } from '#protocol';
 import { loggerFor } from '#telemetry';
 import { Verbs } from './verbs.js';
 
@@ -45,7 +45,7 @@ export class KeptConnectionsController implements OnApplicationBootstrap {
   async wake({ actor, epoch }: WakeForConnectionRequest): Promise<void> {
     const record = actor?.uid ? await this.resources.find(actorKind, actor) : undefined;
     if (!record || !hasConnectionsOn(record, callingWorker() ?? '', epoch)) throw connectionGone();
-    await this.verbs.wake(present(actor));
+    await this.verbs.awaken(present(actor), WakeCause.CONNECTION);
   }
 
   @Handles(method.reportConnectionsLost)
@@ -63,7 +63,7 @@ export class KeptConnectionsController implements OnApplicationBootstrap {
       waiters
         .map(identityOf)
         .map((actor) =>
-          limit(() => this.verbs.wake(actor)).catch((err: unknown) =>
+          limit(() => this.verbs.awaken(actor, WakeCause.CONNECTION)).catch((err: unknown) =>
             log.warn(
               { err, actor },
               `${formatRef(actor)} has lost its calls, and sleeps on: ${messageOf(err)}`,

@@ -47,6 +47,7 @@ describe('with a quota of 100 stored bytes', () => {
   it.each([
     ['a request below it', saved, WakeCause.REQUEST, 99n, 5],
     ['a request at it', saved, WakeCause.REQUEST, 100n, refused],
+    ['an answer at it', saved, WakeCause.CONNECTION, 100n, refused],
     ['a command, so that files can be deleted', saved, WakeCause.COMMAND, 199n, 1],
     ['a command at twice the quota', saved, WakeCause.COMMAND, 200n, refused],
     ['a command for an actor that has no files', actorWith({}), WakeCause.COMMAND, 100n, refused],

@@ -70,7 +70,8 @@ export function allowanceOfWake(
 ): WakeAllowance {
   if (!payer || fillOf(payer.storedBytes, limits) === 'within') return { running: limits.runningActors };
   const refusal = storageBarsWake(actor, payer, limits);
-  if (cause === WakeCause.REQUEST || !mayTidy(actor, payer, limits)) throw refusal;
+  const isByTraffic = cause === WakeCause.REQUEST || cause === WakeCause.CONNECTION;
+  if (isByTraffic || !mayTidy(actor, payer, limits)) throw refusal;
   return { running: Math.min(1, limits.runningActors ?? 1), whenFull: refusal };
 }
 
