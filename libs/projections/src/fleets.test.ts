@@ -130,6 +130,18 @@ describe('a search', () => {
     expect(await catalog.countActors(filter, { atespace: 'zoo' })).toMatchObject({ total: 1 });
   });
 
+  it('does not take a sleeper for running on the worker that holds its outbound calls', async () => {
+    const scope = pb.SnapshotContentScope.FULL;
+    await resources.execute(actorKind, { atespace: 'shop', name: 'bob' }, () => [
+      create(pb.ActorSuspendStartedSchema, { operationId: 's' }),
+      create(pb.ActorCapturedSchema, {
+        capture: { id: 's', scope, worker: 'w2', keepsConnections: true, keepsOutbound: true },
+      }),
+      create(pb.ActorSuspendedSchema, { snapshot: { id: 's', scope, templateUid: 'v2' } }),
+    ]);
+    expect([(await catalog.actorsHeldBy('w2')).length, await names({ worker: 'w2' })]).toEqual([1, '']);
+  });
+
   it('has rows that a check and a replay find right', async () => {
     for (const actor of await search({})) {
       const rows = await new ProjectedRows(access).catalogRows(actorListing, [actor.metadata]);

@@ -131,7 +131,7 @@ export class Catalog implements OnApplicationBootstrap {
     return rows.map(({ atespace }) => atespace);
   }
 
-  /** The actors that run on a worker or are paused there. */
+  /** The actors that run on a worker, are paused there, or sleep while it holds their outbound calls. */
   actorsHeldBy(worker: string): Promise<ActorRecord[]> {
     return this.actors({ holder: worker });
   }

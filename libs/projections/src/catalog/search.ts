@@ -1,5 +1,5 @@
 import { formatRef, parseSelector, type Requirement, refOf } from '#domain';
-import type { ActorFilter, ActorRecord } from '#protocol';
+import { type ActorFilter, type ActorRecord, ActorState } from '#protocol';
 
 /** A piece of SQL, and the values for its question marks. */
 export type Condition = [sql: string, ...values: (string | number)[]];
@@ -34,6 +34,7 @@ export function conditionsOf(filter: ActorFilter | undefined): Condition[] {
   if (nameContains) conditions.push(['strpos(name, ?) > 0', nameContains]);
   if (states.length > 0) conditions.push([`state in (${marksFor(states)})`, ...states]);
   if (template) conditions.push(['template_name = ?', formatRef(template)]);
-  if (worker) conditions.push(['holder = ?', worker]);
+  // The column also names the worker that holds a sleeper's outbound calls.
+  if (worker) conditions.push(['holder = ? and state <> ?', worker, ActorState.SUSPENDED]);
   return conditions;
 }
