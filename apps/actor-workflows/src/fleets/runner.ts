@@ -1,6 +1,5 @@
 import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import pLimit from 'p-limit';
 import { Mandates } from '#authentication';
 import { endsWithin, SingleFlight } from '#concurrency';
 import {
@@ -22,14 +21,15 @@ import { Catalog, operationListing } from '#projections';
 import { type DeleteStackAction, type OperationRecord, OperationState, StackWorkService } from '#protocol';
 import { Actions } from './actions.js';
 import { Selections } from './selections.js';
+import { Shares } from './shares.js';
 
 const stepBeginnings = ['Started', 'BatchTaken', 'Continued', 'UndoStarted'].map(
   (name) => `torpor.v1.Operation${name}`,
 );
 /** How often progress is recorded at most, and so how soon a halt is noticed. */
 const progressIntervalMs = 500;
-/** Of all the operations in this process. */
-const actorsAtOnce = 128;
+/** Of all the operations in this process, and of one atespace's, whose canaries may soak for minutes. */
+const actorsAtOnce = { all: 256, each: 64 };
 const stalledAfterMs = 30 * 60_000;
 
 const isRunning = (operation: OperationRecord | undefined, step: number): operation is OperationRecord =>
@@ -42,7 +42,7 @@ const isRunning = (operation: OperationRecord | undefined, step: number): operat
 @Injectable()
 export class Runner implements OnApplicationBootstrap {
   private readonly flights = new SingleFlight<void>();
-  private readonly limit = pLimit(actorsAtOnce);
+  private readonly shares = new Shares(actorsAtOnce);
 
   constructor(
     private readonly resources: Resources,
@@ -145,7 +145,7 @@ export class Runner implements OnApplicationBootstrap {
     const work = async (): Promise<void> => {
       for (let next = waiting.shift(); next; next = waiting.shift()) {
         const member = next;
-        await this.limit(async () => {
+        await this.shares.run(identityOf(first).atespace, async () => {
           if (!mayGoOn()) return;
           const result = await this.actions.perform(first, member, templates);
           results.set(member.uid, result);
