@@ -76,11 +76,11 @@ export class Stays {
       volumes.startSave(current, writer, { snapshotId: randomUUID(), checkpointId }),
     );
     if (volume?.save?.checkpointId !== checkpointId || !volumes.isUnsaved(volume, writer)) return;
-    const { snapshotId } = volume.save;
+    const { save } = volume;
     try {
-      const content = await this.upload(volume, volume.save);
+      const content = await this.upload(volume, save);
       await this.resources.changeIfPresent(volumeKind, identity, (current) =>
-        volumes.concludeSave(current, snapshotId, content),
+        volumes.concludeSave(current, save, content),
       );
     } catch (error) {
       // The worker also refuses a save that another replica has seen through.

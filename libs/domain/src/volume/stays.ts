@@ -47,11 +47,15 @@ export function startSave(
 
 /** Without content, the worker has no directory: the start that it was meant for got no further. */
 export function concludeSave(
-  { save }: pb.VolumeRecord,
-  snapshotId: string,
+  volume: pb.VolumeRecord,
+  save: { snapshotId: string; checkpointId: string },
   content: pb.VolumeContent | undefined,
 ): VolumeEvent[] {
-  if (save?.snapshotId !== snapshotId) return [];
+  if (volume.save?.snapshotId !== save.snapshotId) {
+    // A late save for an earlier checkpoint may have pushed it aside. Its own must then not count as stored.
+    if (save.checkpointId && volume.content?.snapshot?.id !== save.snapshotId) throw volumeChanged(volume);
+    return [];
+  }
   return [
     ...(content ? [create(pb.VolumeSavedSchema, { content })] : []),
     ...(save.checkpointId ? [] : [create(pb.VolumeStayEndedSchema)]),

@@ -61,7 +61,10 @@ const startSave =
   (epoch, snapshotId, checkpointId = '') =>
   (volume) =>
     volumes.startSave(volume, { ...alice, epoch }, { snapshotId, checkpointId });
-const saved = (id) => (volume) => volumes.concludeSave(volume, id, content(id));
+const saved =
+  (snapshotId, checkpointId = '') =>
+  (volume) =>
+    volumes.concludeSave(volume, { snapshotId, checkpointId }, content(snapshotId));
 const release = (epoch) => (volume) => volumes.release(volume, { ...alice, epoch });
 const force = (volume) => volumes.detach(volume, { force: true });
 const inUse = (fields = {}, more = {}) => volumeAfter(made(fields, more), claim(alice), attach(1));
@@ -151,11 +154,7 @@ describe('the one writer', () => {
     ['the end of a save that a wake overtook', [startSave(1, 's'), attach(2)], saved('s')],
     ['a second last save', [startSave(1, 's')], startSave(1, 't')],
     ['a checkpoint after the last save has begun', [startSave(1, 's')], startSave(1, 't', 'c')],
-    [
-      'the end of a checkpoint that the last save overtook',
-      [startSave(1, 's', 'c'), startSave(1, 't')],
-      saved('s'),
-    ],
+    ["the repeated end of a checkpoint's save", [startSave(1, 's', 'c'), saved('s', 'c')], saved('s', 'c')],
     [
       'giving up for an earlier epoch',
       [attach(2)],
@@ -165,8 +164,16 @@ describe('the one writer', () => {
     expect(command(volumeAfter(inUse(), ...history))).toEqual([]);
   });
 
+  it.each([
+    ['the last save', ''],
+    ['the late save of an earlier checkpoint', 'earlier'],
+  ])('fails a checkpoint whose save was overtaken by %s', (_story, checkpointId) => {
+    const overtaken = volumeAfter(inUse(), startSave(1, 's', 'c'), startSave(1, 't', checkpointId));
+    expect(reasonOf(() => saved('s', 'c')(overtaken))).toBe('VOLUME_BUSY');
+  });
+
   it('holds both the parent and the upload during a save, and moves only after the last', () => {
-    const checkpointed = volumeAfter(inUse(), startSave(1, 's', 'c'), saved('s'), startSave(1, 't'));
+    const checkpointed = volumeAfter(inUse(), startSave(1, 's', 'c'), saved('s', 'c'), startSave(1, 't'));
     expect([checkpointed.stay.worker, volumeKind.holds(checkpointed)]).toEqual([
       'w1',
       ['snapshots/s/manifest', 'snapshots/t/'],
