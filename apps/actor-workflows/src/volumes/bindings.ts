@@ -91,9 +91,8 @@ export class Bindings implements OnApplicationBootstrap {
 
   /** For an actor that is being deleted, and has no sandbox any more. */
   async reclaimAll(actor: ActorRecord): Promise<void> {
-    if (!volumes.usesVolumes(actor)) return;
-    const own = wishedBy({ ...actor, settings: undefined });
-    const names = new Set([...boundTo(actor), ...wishedBy(actor), ...own].map(({ name }) => name));
+    const named = [...boundTo(actor), ...wishedBy(actor), ...wishedBy({ ...actor, settings: undefined })];
+    const names = new Set([...named.map(({ name }) => name), ...actor.formerVolumes]);
     const { atespace, uid } = identityOf(actor);
     for (const volume of await this.findAll([...names].map((name) => ({ atespace, name }))))
       await this.reclaim(identityOf(volume), stopped(uid, actor));

@@ -4,6 +4,7 @@ import { type ActorRecord, ActorState } from '#protocol';
 import { ingressDiffers } from '../ingress-settings.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
 import { contentsCarriedBy, holdsOfContent } from '../timeline/content.js';
+import { formerVolumesAfter } from '../volume/own-volumes.js';
 import { egressPolicyAfter } from './egress.js';
 import { afterLifecycleEvent, lifecycleEventSchemas } from './lifecycle-events.js';
 import { uploadIdOf } from './snapshot-keys.js';
@@ -94,7 +95,7 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
       case 'torpor.v1.ActorGoldenPinned':
         return { ...actor, golden: event.golden };
       case 'torpor.v1.ActorVolumesBound':
-        return { ...actor, volumes: event.volumes };
+        return { ...actor, volumes: event.volumes, formerVolumes: formerVolumesAfter(actor, event) };
 
       case 'torpor.v1.ActorHeld':
         return { ...actor, hold: create(pb.HoldSchema, { reason: event.reason, since: time }) };

@@ -7,6 +7,7 @@ import { isGoldenActor } from '../template/golden.js';
 import { checkCapacity } from './capacity.js';
 import type { Offer } from './definition.js';
 import { isPortable } from './drivers.js';
+import { externalVolumesOf, ownVolumeName } from './own-volumes.js';
 import * as storageClasses from './storage-classes.js';
 
 // The actor's side: which volumes it is to have, and which it has.
@@ -14,24 +15,9 @@ import * as storageClasses from './storage-classes.js';
 /** The volume for one `external_volume_template`. `uid` is empty for the actor's own, which is made if need be. */
 export type Wish = { mount: string; name: string; uid: string; template: pb.ExternalVolumeTemplate };
 
-const longestName = 63;
-
-export const externalVolumesOf = ({ template }: ActorRecord): pb.Volume[] =>
-  template?.volumes.filter(({ externalVolumeTemplate }) => externalVolumeTemplate) ?? [];
-
 /** A golden build gets directories that go with it. */
 export const usesVolumes = (actor: ActorRecord): boolean =>
   actor.volumes.length > 0 || (externalVolumesOf(actor).length > 0 && !isGoldenActor(actor));
-
-/** It ends in a part of the actor's uid, so no later namesake of the actor is given a retained volume. */
-export function ownVolumeName(actor: ActorRecord, mount: string): string {
-  const { name, uid } = identityOf(actor);
-  const [whole, tail] = [`${name}-${mount}`, uid.slice(-12)];
-  if (whole.length + tail.length < longestName) return `${whole}-${tail}`;
-  const index = externalVolumesOf(actor).findIndex((volume) => volume.name === mount);
-  const unique = `-${index}-${tail}`;
-  return whole.slice(0, longestName - unique.length) + unique;
-}
 
 export function wishesOf(actor: ActorRecord): Wish[] {
   return externalVolumesOf(actor).map(({ name: mount, externalVolumeTemplate }) => {

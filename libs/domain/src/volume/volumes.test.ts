@@ -2,6 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { timestampNow } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { VolumePhase } from '#protocol';
+import { actorKind } from '../actor/actor-kind.js';
 import { fold } from '../kind.js';
 import { phaseOf, storageClasses, storageClassKind, storedByVolume, volumeKind, volumes } from './index.js';
 
@@ -252,6 +253,15 @@ describe("the names of an actor's own volumes", () => {
       expect(new Set(names).size).toBe(2);
       for (const name of names) expect(name).toMatch(/^[a-z0-9][-a-z0-9]{0,61}[a-z0-9]$/);
     }
+  });
+
+  it('are remembered for its deletion, also when its template no longer has their mounts', () => {
+    const [work, cache] = ['alice-work-555555555555', 'alice-cache-555555555555'];
+    const bound = (volume) => () => [create(pb.ActorVolumesBoundSchema, { volumes: [{ volume }] })];
+    const formerAfter = (...names) =>
+      after(actorKind)(create(pb.ActorRecordSchema, { metadata: alice }), ...names.map(bound)).formerVolumes;
+    expect(formerAfter(work, 'chosen', cache)).toEqual([work]);
+    expect(formerAfter(work, cache, work)).toEqual([cache]);
   });
 });
 
