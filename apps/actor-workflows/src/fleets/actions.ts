@@ -8,10 +8,12 @@ import {
   identityOf,
   isBeingUndone,
   matches,
+  mayHaveHadIt,
   pointBefore,
   present,
   type Result,
   relabel,
+  showsItDone,
   type Templates,
   verdictOn,
 } from '#domain';
@@ -21,10 +23,13 @@ import { Background, explained } from '#messaging';
 import { type ActorRecord, ActorState, type BatchMember, type OperationRecord } from '#protocol';
 import { Verbs } from '../lifecycle/verbs.js';
 import { Workflows } from '../lifecycle/workflows.js';
+import { History } from '../timeline/history.js';
 import { Upgrades } from './upgrades.js';
 
 /** For an actor that others keep waking or suspending. */
 const attemptLimit = 5;
+/** Far more than an actor has between the death of a process and the next one's try. */
+const commitsLookedAt = 200;
 const overtaken = ['ACTOR_RUNNING', 'ACTOR_PAUSED', 'ACTOR_SUSPENDED'];
 
 /** What an operation does to one actor. It is safe to repeat after a process has died, and then counts the same. */
@@ -35,6 +40,7 @@ export class Actions {
     private readonly verbs: Verbs,
     private readonly workflows: Workflows,
     private readonly upgrades: Upgrades,
+    private readonly history: History,
     private readonly background: Background,
   ) {}
 
@@ -64,6 +70,10 @@ export class Actions {
     const verdict = verdictOn(operation, actor, templates);
     // It was due when its batch was taken, so this is most likely the work of an earlier try.
     if (verdict !== 'due' && verdict.is === 'unchanged') return upgrades ? verdict : { is: 'changed' };
+    if (mayHaveHadIt(operation, member, actor)) {
+      const commits = await this.history.latestCommits(identityOf(actor), commitsLookedAt);
+      if (commits.some((commit) => showsItDone(operation, member, commit))) return { is: 'changed' };
+    }
     // A later attempt may find what an earlier one made of it.
     if (isFirst && !matches(filterOf(operation), actor)) return { is: 'unchanged' };
     if (verdict !== 'due') return verdict;

@@ -1,9 +1,17 @@
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
-import { actorKind, type Identity, present, storyOf } from '#domain';
-import { commitJsonOf, decodeCommit, EventLog, type LogEntry, LogReader, subjectOf } from '#event-store';
+import { type ActorEvent, actorKind, type Identity, present, storyOf } from '#domain';
+import {
+  type Commit,
+  commitJsonOf,
+  decodeCommit,
+  EventLog,
+  type LogEntry,
+  LogReader,
+  subjectOf,
+} from '#event-store';
 import { Background } from '#messaging';
-import { type HistoryEntry, HistoryEntrySchema } from '#protocol';
+import { type ActorRecord, type HistoryEntry, HistoryEntrySchema } from '#protocol';
 
 /** Bounds a page of an actor whose records are large. */
 const pageBytes = 16 * 1024 * 1024;
@@ -11,6 +19,8 @@ const firstStretch = 16;
 
 /** `preceding` is the last message that there was no room for. */
 type Page = { entries: LogEntry[]; bytes: number; preceding: LogEntry | undefined };
+
+type ActorCommit = Commit<ActorRecord, ActorEvent>;
 
 /** Tells an actor's latest events from the log, as far back as that is kept. */
 @Injectable()
@@ -21,11 +31,23 @@ export class History {
     private readonly background: Background,
   ) {}
 
-  /** The log is read only forwards, so this takes ever longer stretches of it, from the last one back. */
   async of(
     actor: Identity,
     { limit, before }: { limit: number; before: number },
   ): Promise<{ entries: HistoryEntry[]; more: boolean }> {
+    const { entries, preceding } = await this.pageOf(actor, limit, before);
+    return {
+      entries: commitsOf(actor, entries).flatMap(entriesOf),
+      more: preceding !== undefined && commitJsonOf(preceding).uid === actor.uid,
+    };
+  }
+
+  async latestCommits(actor: Identity, limit: number): Promise<ActorCommit[]> {
+    return commitsOf(actor, (await this.pageOf(actor, limit, 0)).entries);
+  }
+
+  /** The log is read only forwards, so this takes ever longer stretches of it, from the last one back. */
+  private async pageOf(actor: Identity, limit: number, before: number): Promise<Page> {
     const subject = subjectOf(actorKind, actor);
     const page: Page = { entries: [], bytes: 0, preceding: undefined };
     let end = Math.min((await this.log.last(subject))?.sequence ?? 0, (before || Infinity) - 1);
@@ -38,10 +60,7 @@ export class History {
       );
       end = after;
     }
-    return {
-      entries: page.entries.flatMap((entry) => entriesOf(actor, entry)),
-      more: page.preceding !== undefined && commitJsonOf(page.preceding).uid === actor.uid,
-    };
+    return page;
   }
 
   /** Adds as many of a stretch's last messages as the page has room for. */
@@ -62,9 +81,10 @@ export class History {
 }
 
 /** An earlier actor of its name is another's story. */
-function entriesOf(actor: Identity, entry: LogEntry): HistoryEntry[] {
-  const { uid, events, time, principal } = decodeCommit(actorKind, entry);
-  return (uid === actor.uid ? events : []).map((event) =>
-    create(HistoryEntrySchema, { sequence: BigInt(entry.sequence), time, principal, ...storyOf(event) }),
+const commitsOf = (actor: Identity, entries: LogEntry[]): ActorCommit[] =>
+  entries.map((entry) => decodeCommit(actorKind, entry)).filter(({ uid }) => uid === actor.uid);
+
+const entriesOf = ({ sequence, events, time, principal }: ActorCommit): HistoryEntry[] =>
+  events.map((event) =>
+    create(HistoryEntrySchema, { sequence: BigInt(sequence), time, principal, ...storyOf(event) }),
   );
-}

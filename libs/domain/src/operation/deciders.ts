@@ -97,6 +97,7 @@ export const memberOf = (actor: pb.ActorRecord): pb.BatchMember =>
     ...identityOf(actor),
     awake: actor.state === pb.ActorState.RUNNING || actor.state === pb.ActorState.RESUMING,
     keptAwake: actor.keptAwake,
+    epoch: actor.epoch,
   });
 
 /** By uid. One that has left the batch has been counted, so a step that runs twice counts once. */
