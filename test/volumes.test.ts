@@ -186,6 +186,50 @@ describe('a volume of the store driver', () => {
   });
 });
 
+describe('a volume on the timeline', () => {
+  const mark = (text: string) => site.run('t', `globalThis.mark = "${text}"`);
+  const stateOfT = async () => [await site.run('t', 'globalThis.mark ?? "fresh"'), await read('t', 'note')];
+
+  it('stays as it is through a rewind, and is not forked', async () => {
+    await site.createActor('t');
+    await Promise.all([mark('early'), write('t', 'note', 'early')]);
+    await site.api.timeline.checkpointActor({ actor: ref('t'), name: 'early' });
+    await Promise.all([mark('late'), write('t', 'note', 'late')]);
+    await site.api.timeline.rewindActor({ actor: ref('t'), point: 'early' });
+    expect(await stateOfT()).toEqual(['early', 'late']);
+
+    await site.api.timeline.forkActor({ actor: ref('t'), names: ['fork'] });
+    expect(await site.run('fork', '[mark, fs.readdirSync("/work")]')).toEqual(['early', []]);
+    await site.api.control.deleteActor({ actor: ref('fork'), anyState: true });
+  });
+
+  it('passes through an upgrade under traffic, and meets no old memory after the undo', async () => {
+    await site.readyTemplate('v2', { volumes }, { volumeMounts });
+    await site.api.settings.applyActorSettings({ settings: { metadata: ref('t'), keepSnapshots: 2 } });
+    const operation = { atespace, name: 'up' };
+    const rest = async () =>
+      (await collect(site.api.operations.watchOperation({ operation }))).at(-1).operation.status;
+    const action = { case: 'upgrade' as const, value: { from: ref('workbench'), to: ref('v2') } };
+    await site.api.operations.startOperation({ ...operation, spec: { action } });
+    let isOver = false;
+    const traffic = (async () => {
+      while (!isOver) await read('t', 'note');
+    })();
+    const [{ progress }] = await Promise.all([rest().finally(() => (isOver = true)), traffic]);
+    expect([progress.changed, progress.failures, await stateOfT()]).toEqual([1, [], ['fresh', 'late']]);
+
+    await write('t', 'note', 'by v2');
+    await site.api.operations.undoOperation({ operation });
+    expect((await rest()).undo).toMatchObject({ changed: 1 });
+    expect([(await site.getActor('t')).actorTemplate?.name, ...(await stateOfT())]).toEqual([
+      'workbench',
+      'fresh',
+      'by v2',
+    ]);
+    await site.deleteActors();
+  });
+});
+
 describe('a volume of the local driver', () => {
   beforeAll(() => cli('create storage-class scratch --driver local --reclaim retain --default'));
 

@@ -1,7 +1,10 @@
+import { randomUUID } from 'node:crypto';
+import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { pause } from '#concurrency';
 import {
   actorKind,
+  actors,
   canariesWanted,
   type Identity,
   identityOf,
@@ -10,16 +13,24 @@ import {
   operations,
   pointBefore,
   preconditionFailed,
-  present,
   type Result,
+  recordedError,
   type Templates,
   upgradeOf,
 } from '#domain';
-import { hasCode, messageOf } from '#errors';
+import { hasCode, messageOf, type TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Background, explained } from '#messaging';
-import { type ActorRecord, ActorState, type BatchMember, type OperationRecord } from '#protocol';
-import { Verbs } from '../lifecycle/verbs.js';
+import {
+  type ActorRecord,
+  ActorState,
+  type BatchMember,
+  type OperationFailure,
+  OperationFailureSchema,
+  type OperationRecord,
+} from '#protocol';
+import { interrupted, Verbs } from '../lifecycle/verbs.js';
+import { Workflows } from '../lifecycle/workflows.js';
 import { Rewinds } from '../timeline/rewinds.js';
 
 const soakPollMs = 250;
@@ -30,6 +41,7 @@ export class Upgrades {
   constructor(
     private readonly resources: Resources,
     private readonly verbs: Verbs,
+    private readonly workflows: Workflows,
     private readonly rewinds: Rewinds,
     private readonly background: Background,
   ) {}
@@ -40,18 +52,16 @@ export class Upgrades {
     member: BatchMember,
     templates: Templates,
   ): Promise<Result> {
-    if (isBeingUndone(operation)) {
-      await this.rewind(operation, actor);
-      return { is: 'changed' };
-    }
-    const identity = identityOf(actor);
-    const now = operations.memberOf(actor);
-    if (actor.state !== ActorState.SUSPENDED) await this.verbs.suspend(identity);
-    const { after } = await this.resources.change(actorKind, identity, (current) =>
-      move(operation, current, templates),
+    if (isBeingUndone(operation)) return this.undo(operation, actor);
+    const operationId = randomUUID();
+    const change = await this.resources.change(actorKind, identityOf(actor), (current) =>
+      move(operation, current, templates, { operationId }),
     );
-    // If it is asleep now, that may be the work of an earlier try.
-    return this.finish(operation, present(after), now.awake && !member.keptAwake ? now : member);
+    const after = change.after?.operation ? await this.workflows.finish(change.after) : change.after;
+    if (!after || !pointBefore(operation, after)) throw obstacleTo(operationId, after ?? actor);
+    const now = operations.memberOf(change.before);
+    // If it was asleep just now, that may be the work of an earlier try.
+    return this.finish(operation, after, now.awake && !member.keptAwake ? now : member);
   }
 
   /** For an actor that has been moved. If it does not run on the new template, it gets the old one back. */
@@ -97,14 +107,35 @@ export class Upgrades {
     if (found.awake) await this.wake(found);
   }
 
-  private async rewind(operation: OperationRecord, actor: ActorRecord): Promise<void> {
+  private async undo(operation: OperationRecord, actor: ActorRecord): Promise<Result> {
+    const wakeFailure = await this.rewind(operation, actor);
+    if (!wakeFailure) return { is: 'changed' };
+    const { code, reason, message } = recordedError(wakeFailure);
+    const why = { code, reason, message: `It is back on its old template, but not running. ${message}` };
+    return { is: 'failed', why };
+  }
+
+  /** Gives why an actor that was running is not running again. */
+  private async rewind(
+    operation: OperationRecord,
+    actor: ActorRecord,
+  ): Promise<OperationFailure | undefined> {
     const point = pointBefore(operation, actor);
-    if (!point) return;
+    if (!point) return undefined;
     const { name, uid } = identityOf(operation);
-    await this.rewinds.rewind(identityOf(actor), {
+    const { wakeFailure } = await this.rewinds.rewind(identityOf(actor), {
       point,
       note: `To undo the upgrade ${name}`,
       requestId: `${uid}-${operation.step}`,
+      undoesUpgrade: true,
     });
+    return wakeFailure && create(OperationFailureSchema, wakeFailure);
   }
+}
+
+/** Why a move has not come about. */
+function obstacleTo(operationId: string, actor: ActorRecord): TorporError {
+  if (actor.state === ActorState.CRASHED) return actors.wrongState('update', actor);
+  const failure = actor.outcome?.operationId === operationId && actor.outcome.failure;
+  return failure ? recordedError(failure) : interrupted('update', actor, 'another operation came first');
 }

@@ -20,7 +20,8 @@ import { interrupted, Verbs } from '../lifecycle/verbs.js';
 import { Workflows } from '../lifecycle/workflows.js';
 import { Points } from './points.js';
 
-type Request = Pick<pb.RewindActorRequest, 'point' | 'note' | 'requestId'>;
+type Request = Pick<pb.RewindActorRequest, 'point' | 'note' | 'requestId'> &
+  Pick<actors.RewindCommand, 'undoesUpgrade'>;
 type Response = Reply<typeof pb.TimelineService.method.rewindActor>;
 
 /** `before` is the actor as this call's own intent found it. */
@@ -61,11 +62,13 @@ export class Rewinds {
     }
   }
 
-  private async pursue(known: ActorRecord, { point, note, requestId }: Request): Promise<Rewound> {
+  private async pursue(known: ActorRecord, request: Request): Promise<Rewound> {
+    const { point, note, requestId, undoesUpgrade } = request;
     const target = await this.points.get(known, point);
+    const principal = currentPrincipal();
     let before: ActorRecord | undefined;
     for (let attempt = 0; attempt < attemptLimit; attempt++) {
-      const command = { operationId: randomUUID(), target, note, requestId, principal: currentPrincipal() };
+      const command = { operationId: randomUUID(), target, note, requestId, undoesUpgrade, principal };
       const change = await this.resources.change(actorKind, identityOf(known), (current) =>
         actors.rewind(current, command),
       );

@@ -16,6 +16,7 @@ const eventSchemas = [
   pb.ActorCreatedSchema,
   pb.ActorCreationUndoneSchema,
   pb.ActorLabelsChangedSchema,
+  pb.ActorUpgradeStartedSchema,
   pb.ActorUpgradedSchema,
   pb.ActorSelectorChangedSchema,
   pb.ActorTemplateChangedSchema,
@@ -68,6 +69,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
         throw unexpectedEvent(event);
       case 'torpor.v1.ActorCreated':
         return { ...actor, pending: false, stateTime: time };
+      case 'torpor.v1.ActorUpgradeStarted':
+        return { ...actor, operation: { ...present(actor.operation), upgrade: event } };
       case 'torpor.v1.ActorUpgraded':
         return { ...actor, upgrades: [...actor.upgrades, event].slice(-undoableUpgrades) };
       case 'torpor.v1.ActorLabelsChanged':

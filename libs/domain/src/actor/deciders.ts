@@ -9,4 +9,5 @@ export * from './points.js';
 export * from './recovery.js';
 export * from './refusals.js';
 export * from './rewind.js';
+export * from './upgrade.js';
 export * from './verbs.js';

@@ -34,17 +34,8 @@ export function update(actor: ActorRecord, { given, template, former }: UpdateCo
 
   checkSuspended(actor);
   if (!isVisible(template)) throw templateMissing(wanted);
-  return [changeTemplate(actor, template, former), ...(selectorStays ? [] : [selectorChanged])];
-}
-
-export function changeTemplate(
-  actor: ActorRecord,
-  template: pb.TemplateRecord,
-  former: pb.TemplateRecord | undefined,
-): ActorEvent {
-  checkSuspended(actor);
   checkCompatible(actor, template, former);
-  return create(pb.ActorTemplateChangedSchema, pin(template));
+  return [create(pb.ActorTemplateChangedSchema, pin(template)), ...(selectorStays ? [] : [selectorChanged])];
 }
 
 function checkSuspended(actor: ActorRecord): void {

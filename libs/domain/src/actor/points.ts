@@ -39,6 +39,9 @@ export function keepPoint(actor: ActorRecord, command: PointCommand): ActorEvent
   return [create(pb.ActorPointKeptSchema, { ...command, id: nextPointId(actor) })];
 }
 
+export const lastPointAmong = (events: ActorEvent[]): string | undefined =>
+  events.findLast((event) => event.$typeName === 'torpor.v1.ActorPointKept')?.id;
+
 export const filePoint = ({ timeline }: ActorRecord, id: string): ActorEvent[] =>
   timeline?.unfiled.some(({ point }) => point?.id === id) ? [create(pb.ActorPointFiledSchema, { id })] : [];
 

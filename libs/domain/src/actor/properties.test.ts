@@ -93,12 +93,11 @@ const moves = {
   keepSnapshots: (actor, { choice }) =>
     actors.applySettings(actor, create(pb.ActorSettingsSchema, { keepSnapshots: choice % 2 })),
   upgrade: (actor, { operationId }) =>
-    actor.state === SUSPENDED
-      ? [
-          ...actors.keepPoint(actor, { cause: pb.PointCause.UPGRADE, principal: 'ann' }),
-          create(pb.ActorTemplateChangedSchema, { template: templateOf(operationId) }),
-        ]
-      : [],
+    actors.upgrade(
+      actor,
+      create(pb.ActorUpgradeStartedSchema, { change: { template: templateOf(operationId) } }),
+      { operationId },
+    ),
   rewind: (actor, { operationId, choice, points }) => {
     if (points.length === 0) return [];
     const { point, content } = pick(points, choice);

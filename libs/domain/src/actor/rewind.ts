@@ -5,8 +5,9 @@ import { recordFailure } from '../failures.js';
 import { present } from '../kind.js';
 import { missing } from '../timeline/points.js';
 import type { ActorEvent } from './actor-kind.js';
-import { checkRoomForPoint, nextPointId, type PointCommand, storing } from './points.js';
+import { checkRoomForPoint, lastPointAmong, nextPointId, type PointCommand, storing } from './points.js';
 import { wrongState } from './refusals.js';
+import { bootsAfreshOnUndo, pointOfUpgrade, upgraded } from './upgrade.js';
 
 export type RewindCommand = {
   operationId: string;
@@ -14,6 +15,7 @@ export type RewindCommand = {
   principal: string;
   note: string;
   requestId: string;
+  undoesUpgrade?: boolean;
 };
 
 /** The name of each point that a rewind leaves behind. */
@@ -23,15 +25,19 @@ export const hasRewound = ({ timeline }: ActorRecord, requestId: string): boolea
   timeline?.lastRewind?.requestId === requestId;
 
 /** No events means that it has been done, or that the caller is to wait for the operation under way. */
-export function rewind(actor: ActorRecord, { target, ...command }: RewindCommand): ActorEvent[] {
+export function rewind(
+  actor: ActorRecord,
+  { target, undoesUpgrade, ...command }: RewindCommand,
+): ActorEvent[] {
   if (actor.state === ActorState.DELETING) throw wrongState('rewind', actor);
   if (actor.operation || hasRewound(actor, command.requestId)) return [];
   checkRoomForPoint('rewind', actor);
   const { operationId } = command;
+  const content = present(target.content);
   const started = create(pb.ActorRewindStartedSchema, {
     ...command,
     point: target.point,
-    content: target.content,
+    content: undoesUpgrade && bootsAfreshOnUndo(actor) ? { ...content, bootsAfresh: true } : content,
   });
   return actor.state === ActorState.RUNNING || actor.state === ActorState.PAUSED
     ? [create(pb.ActorSuspendStartedSchema, { operationId, cause: SleepCause.REWIND }), started]
@@ -45,12 +51,12 @@ export function rewind(actor: ActorRecord, { target, ...command }: RewindCommand
 export type StepContext = { principal: string; targetIsKept: boolean };
 
 /**
- * Adds to the outcome of a step what follows for the timeline. A rewind ends in the same commit as its suspend,
- * so no request can wake the actor between the two.
+ * Adds to the outcome of a step what follows for the timeline. A rewind or an upgrade ends in the same commit as
+ * its suspend, so no request can wake the actor between the two.
  */
 export function withTimeline(actor: ActorRecord, outcome: ActorEvent[], context: StepContext): ActorEvent[] {
   const crashes = outcome.some(({ $typeName }) => $typeName === 'torpor.v1.ActorCrashed');
-  const rewinding = crashes ? undefined : actor.operation?.rewind;
+  const { rewind: rewinding, upgrade } = (!crashes && actor.operation) || {};
   const undo: PointCommand | undefined =
     rewinding && context.targetIsKept
       ? { cause: PointCause.REWIND, name: undoName, note: rewinding.note, principal: rewinding.principal }
@@ -58,8 +64,11 @@ export function withTimeline(actor: ActorRecord, outcome: ActorEvent[], context:
   const thenRewind = (saving: ActorEvent[]): ActorEvent[] =>
     rewinding ? [...saving, undo ? rewound(rewinding, saving) : aborted(actor, rewinding)] : saving;
   return outcome.flatMap((event) => {
-    if (event.$typeName === 'torpor.v1.ActorSuspended')
-      return thenRewind(storing(actor, event, { principal: context.principal, wanted: undo }));
+    if (event.$typeName === 'torpor.v1.ActorSuspended') {
+      const wanted = upgrade ? pointOfUpgrade(upgrade) : undo;
+      const saving = storing(actor, event, { principal: context.principal, wanted });
+      return upgrade ? upgraded(actor, upgrade, saving) : thenRewind(saving);
+    }
     if (event.$typeName === 'torpor.v1.ActorReverted' && rewinding)
       return thenRewind(undo ? [create(pb.ActorPointKeptSchema, { ...undo, id: nextPointId(actor) })] : []);
     return [event];
@@ -67,8 +76,7 @@ export function withTimeline(actor: ActorRecord, outcome: ActorEvent[], context:
 }
 
 function rewound({ point, content, requestId }: pb.ActorRewindStarted, saving: ActorEvent[]): ActorEvent {
-  const undoPoint = saving.findLast((event) => event.$typeName === 'torpor.v1.ActorPointKept')?.id;
-  return create(pb.ActorRewoundSchema, { point, content, requestId, undoPoint });
+  return create(pb.ActorRewoundSchema, { point, content, requestId, undoPoint: lastPointAmong(saving) });
 }
 
 const aborted = (actor: ActorRecord, { point }: pb.ActorRewindStarted): ActorEvent =>

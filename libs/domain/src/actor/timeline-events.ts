@@ -110,7 +110,7 @@ function ended(actor: ActorRecord, stateTime: Timestamp, failure?: pb.OperationF
 }
 
 function returnedTo(actor: ActorRecord, content: pb.PointContent): ActorRecord {
-  const { snapshot, snapshotTime, golden, template, imagesToPull, bootsAfresh } = content;
+  const { snapshot, snapshotTime, golden, template, imagesToPull, bootsAfresh, upgrades } = content;
   const staysPinned = template?.metadata?.uid === actor.template?.metadata?.uid;
   return {
     ...actor,
@@ -120,6 +120,7 @@ function returnedTo(actor: ActorRecord, content: pb.PointContent): ActorRecord {
     template,
     imagesToPull,
     bootsAfresh,
+    upgrades,
     // Settings are not rewound.
     templateSettings: staysPinned ? actor.templateSettings : content.templateSettings,
     capture: undefined,

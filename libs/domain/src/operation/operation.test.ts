@@ -3,6 +3,8 @@ import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { ActorState, OperationState } from '#protocol';
 import { actorKind } from '../actor/actor-kind.js';
+import * as actors from '../actor/deciders.js';
+import { startPlanOf } from '../actor/start-plan.js';
 import { fold } from '../kind.js';
 import {
   checkTarget,
@@ -11,6 +13,7 @@ import {
   operationKind,
   operations,
   Planner,
+  pointBefore,
   type Result,
   verdictOn,
 } from './index.js';
@@ -61,6 +64,7 @@ const advanced = (operation, following) =>
 const recorded = (operation, results: Record<string, Result>) =>
   after(operation, operations.record(operation, operation.step, new Map(Object.entries(results))));
 
+const command = { operationId: 'step' };
 const changed: Result = { is: 'changed' };
 const failed: Result = { is: 'failed', why: { code: 'INTERNAL', reason: 'BOOM', message: 'x'.repeat(9000) } };
 
@@ -170,7 +174,8 @@ describe('an upgrade', () => {
 
   it('is undone for the actors that it moved, and for no other', () => {
     const done = advanced(upgrade(), []);
-    const moved = (by) => fold(actorKind, actor(by.metadata.uid), move(by, actor('a'), templates), now);
+    const moved = (by) =>
+      fold(actorKind, actor(by.metadata.uid), move(by, actor('a'), templates, command), now);
     const other = { ...done, metadata: { ...done.metadata, uid: 'other' } };
     const undoing = after(done, operations.undo(done, mandate));
     expect(advanced(undoing, [moved(other), moved(done)]).batch).toMatchObject([{ name: 'op' }]);
@@ -192,6 +197,101 @@ describe('an upgrade', () => {
       'Lost: the durable directories data (1 actor).',
     ]);
   });
+});
+
+describe('an actor that is upgraded', () => {
+  const context = { principal: 'ann', targetIsKept: true };
+  const evolved = (record, events) => fold(actorKind, record, events, now);
+  const ended = (record, ...outcome) => evolved(record, actors.withTimeline(record, outcome, context));
+  const snapshot = { id: 's', scope: pb.SnapshotContentScope.FULL, templateUid: 'v1' };
+  const suspended = create(pb.ActorSuspendedSchema, { snapshot });
+  const named = (uid: string, to = 'v2') => ({ ...upgrade(), metadata: { uid }, templateUid: to });
+  const moved = (record, by = upgrade()) =>
+    evolved(record, move(by, record, { to: templateOf(by.templateUid) }, command));
+
+  function undone(record, by = upgrade()) {
+    const { point, content } = record.timeline.unfiled.find(
+      (each) => each.point.id === pointBefore(by, record),
+    );
+    const target = create(pb.PointRecordSchema, { point, content });
+    const rewind = { ...command, ...context, target, note: '', requestId: point.id, undoesUpgrade: true };
+    return ended(evolved(record, actors.rewind(record, rewind)), create(pb.ActorRevertedSchema));
+  }
+
+  it.each([0, 3])('is moved by the commit that ends its suspend, with keepSnapshots %d', (keepSnapshots) => {
+    const suspending = moved(actor('a', RUNNING, { settings: { keepSnapshots } }));
+    expect([suspending.state, suspending.template.metadata.uid]).toEqual([ActorState.SUSPENDING, 'v1']);
+    expect(ended(suspending, suspended)).toMatchObject({
+      state: SUSPENDED,
+      template: { metadata: { uid: 'v2' } },
+      upgrades: [{ operationUid: 'op', point: '1' }],
+      timeline: {
+        unfiled: [
+          {
+            point: { id: '1', name: 'before-upgrade', principal: 'user:ann' },
+            content: { snapshot: { id: 's' }, template: { metadata: { uid: 'v1' } } },
+          },
+        ],
+      },
+    });
+  });
+
+  it.each([
+    ['is aborted', [create(pb.ActorSuspendAbortedSchema)]],
+    ['ends in a crash', [suspended, create(pb.ActorCrashedSchema, { crash: {} })]],
+  ])('keeps its template if that suspend %s', (_story, outcome) => {
+    expect(ended(moved(actor('a', RUNNING)), ...outcome)).toMatchObject({
+      template: { metadata: { uid: 'v1' } },
+      operation: undefined,
+      upgrades: [],
+    });
+  });
+
+  it('is to be tried again if a request has begun to wake it', () => {
+    expect(() => moved(actor('a', RESUMING, { operation: { id: 'wake' } }))).toThrow(
+      expect.objectContaining({ code: 'ABORTED' }),
+    );
+  });
+
+  it("is not taken back to an earlier try's point by the undo of that try", () => {
+    const [first, second] = [named('first'), named('second')];
+    const again = moved(undone(moved(actor('a'), first), first), second);
+    expect([pointBefore(first, again), pointBefore(second, again)]).toEqual([undefined, '3']);
+  });
+
+  it('is taken back through its upgrades, newest first', () => {
+    const [there, back, thereAgain] = [named('there'), named('back', 'v1'), named('again')];
+    const last = [there, back, thereAgain].reduce(moved, actor('a'));
+    expect(pointBefore(there, last)).toBeUndefined();
+    expect(pointBefore(there, [thereAgain, back].reduce(undone, last))).toBe('1');
+  });
+
+  it.each([
+    ['gets its memory back if it has no volume', [], 2, 's'],
+    ['gets its memory back if it has not woken over its volume', [{ volume: 'work' }], 1, 's'],
+    ['boots afresh if it has', [{ volume: 'work' }], 2, undefined],
+  ])('and undone %s', (_story, volumes, epoch, memory) => {
+    const upgraded = moved(actor('a', SUSPENDED, { snapshot, volumes, epoch: 1 }));
+    const plan = startPlanOf(undone({ ...upgraded, epoch }));
+    expect([plan.memory?.snapshotId, plan.volumes?.snapshotId]).toEqual([memory, 's']);
+  });
+});
+
+it('says which volumes a delete takes along, and which an upgrade no longer mounts', () => {
+  const template = {
+    metadata: templates.from.metadata,
+    volumes: [{ name: 'work', externalVolumeTemplate: {} }],
+  };
+  const notesOf = (operation, volume) => {
+    const planner = new Planner(operation, { to: templates.to });
+    planner.consider(actor('a', SUSPENDED, { template, volumes: [{ volume }] }));
+    return planner.plan(1).notes.filter((note) => note.includes('volumes'));
+  };
+  expect(notesOf(started('delete'), 'a-work-a')).toEqual([expect.stringMatching(/^Lost for good: its own/)]);
+  expect(notesOf(started('delete'), 'chosen')).toEqual([]);
+  expect(notesOf(upgrade(), 'chosen')).toEqual([
+    'Kept, but no longer mounted: the external volumes work (1 actor).',
+  ]);
 });
 
 it('makes way by the oldest that is done, spares upgrades, and refuses when too many are unfinished', () => {

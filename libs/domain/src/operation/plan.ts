@@ -1,7 +1,9 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, type OperationRecord } from '#protocol';
+import { bootsAfreshOnUndo, hasWokenSinceUpgrade } from '../actor/upgrade.js';
 import { formatRef, identityOf, present, refOf } from '../kind.js';
+import { externalVolumesOf, ownVolumesOf } from '../volume/own-volumes.js';
 import { isBeingUndone, upgradeOf } from './operation-kind.js';
 import { noProgress, withResult } from './progress.js';
 import { concerns, type Templates, verdictOn } from './verdicts.js';
@@ -54,26 +56,28 @@ export const memoryLoss = 'memory, and all files outside durable directories';
 const memoryLost = `Lost: ${memoryLoss}`;
 
 function consequencesFor(operation: OperationRecord, actor: ActorRecord, { to }: Templates): Consequence[] {
-  const volumesStay =
-    actor.template?.volumes.some(({ externalVolumeTemplate }) => externalVolumeTemplate) &&
-    'Untouched: external volumes, which an undo does not take back';
   if (isBeingUndone(operation)) {
     return [
-      actor.epoch > (actor.upgrades.at(-1)?.epoch ?? 0)
+      hasWokenSinceUpgrade(actor)
         ? 'Lost: all that was done since the upgrade, in durable directories too. A point named "undo" keeps it'
         : 'Nothing is lost: not woken since the upgrade',
-      volumesStay,
+      bootsAfreshOnUndo(actor) &&
+        'Not taken back: external volumes. The old memory would not fit them, so it boots afresh',
     ];
   }
   switch (operation.spec?.action.case) {
     case 'upgrade':
-      return [...consequencesOfUpgrade(actor, present(to)), volumesStay];
+      return [...consequencesOfUpgrade(actor, present(to)), ...consequencesForVolumes(actor, present(to))];
     case 'restart':
       return [hasRun(actor) && memoryLost];
     case 'revert':
       return ['Lost: all that was done since the last snapshot'];
     case 'delete':
-      return [hasRun(actor) && 'Lost for good: memory, files and points'];
+      return [
+        hasRun(actor) && 'Lost for good: memory, files and points',
+        ownVolumesOf(actor).length > 0 &&
+          'Lost for good: its own volumes, unless their reclaim rule is retain',
+      ];
     default:
       return [];
   }
@@ -93,6 +97,16 @@ function consequencesOfUpgrade(actor: ActorRecord, to: pb.TemplateRecord): Conse
     actor.state === ActorState.RUNNING || actor.state === ActorState.RESUMING
       ? 'Awake: suspended, moved and booted afresh, which ends open connections'
       : 'Asleep: left so, to boot afresh at the next wake',
+  ];
+}
+
+function consequencesForVolumes(actor: ActorRecord, to: pb.TemplateRecord): Consequence[] {
+  const future = externalVolumesOf({ template: to.spec }).map(({ name }) => name);
+  const mounts = externalVolumesOf(actor).map(({ name }) => name);
+  const dropped = mounts.filter((name) => !future.includes(name));
+  return [
+    dropped.length < mounts.length && 'Untouched: external volumes, which an undo does not take back',
+    dropped.length > 0 && `Kept, but no longer mounted: the external volumes ${dropped.join(', ')}`,
   ];
 }
 

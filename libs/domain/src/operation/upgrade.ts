@@ -8,10 +8,11 @@ import { formatRef, identityOf, present } from '../kind.js';
 import { canariesWanted, isBeingUndone, upgradeOf } from './operation-kind.js';
 import type { Templates } from './verdicts.js';
 
-/** The id of the point from before this upgrade, if it moved the actor and that is still where it moved it. */
+/** The id of the point from before this upgrade, if it was the last to move the actor and that is still there. */
 export function pointBefore(operation: OperationRecord, actor: ActorRecord): string | undefined {
   if (actor.template?.metadata?.uid !== operation.templateUid) return undefined;
-  return actor.upgrades.findLast(({ operationUid }) => operationUid === operation.metadata?.uid)?.point;
+  const last = actor.upgrades.at(-1);
+  return last?.operationUid === identityOf(operation).uid ? last.point : undefined;
 }
 
 /** An upgrade is to the template that had the name at its start. */
@@ -41,25 +42,21 @@ export function isDueForUpgrade(
   return true;
 }
 
-/** Keeps the point and changes the template in one commit, so that there is never one without the other. */
-export function move(operation: OperationRecord, actor: ActorRecord, { from, to }: Templates): ActorEvent[] {
+export function move(
+  operation: OperationRecord,
+  actor: ActorRecord,
+  { from, to }: Templates,
+  command: { operationId: string },
+): ActorEvent[] {
   if (actor.template?.metadata?.uid === operation.templateUid) return [];
-  const changed = actors.changeTemplate(actor, present(to), from);
+  const template = present(to);
+  actors.checkCompatible(actor, template, from);
   const { name, uid } = identityOf(operation);
-  const note = `Before the upgrade to ${formatRef(identityOf(present(to)))}`;
-  const { principal } = present(operation.mandate);
-  return [
-    ...actors.keepPoint(actor, {
-      cause: pb.PointCause.UPGRADE,
-      principal,
-      name: 'before-upgrade',
-      note: `${note} (${name})`,
-    }),
-    changed,
-    create(pb.ActorUpgradedSchema, {
-      operationUid: uid,
-      point: actors.nextPointId(actor),
-      epoch: actor.epoch,
-    }),
-  ];
+  const intent = create(pb.ActorUpgradeStartedSchema, {
+    operationUid: uid,
+    change: actors.pin(template),
+    note: `Before the upgrade to ${formatRef(identityOf(template))} (${name})`,
+    principal: present(operation.mandate).principal,
+  });
+  return actors.upgrade(actor, intent, command);
 }

@@ -7,7 +7,7 @@ import { imagesOf } from '../template/template-kind.js';
 
 /** What a point keeps of an actor. Whatever is on a worker is no part of it. */
 export function contentOf(actor: pb.ActorRecord): pb.PointContent {
-  const { snapshot, snapshotTime, golden, template, templateSettings, imagesToPull } = actor;
+  const { snapshot, snapshotTime, golden, template, templateSettings, imagesToPull, upgrades } = actor;
   // During a suspend, the request is about the snapshot that is still to come.
   const bootsAfresh = actor.bootsAfresh && actor.state !== pb.ActorState.SUSPENDING;
   return create(pb.PointContentSchema, {
@@ -18,6 +18,7 @@ export function contentOf(actor: pb.ActorRecord): pb.PointContent {
     templateSettings,
     imagesToPull,
     bootsAfresh,
+    upgrades,
   });
 }
 
@@ -29,6 +30,10 @@ export const holdsOfContent = ({ snapshot, golden, template }: Content): string[
   ...imagesOf(present(template)).map(blobHold),
 ];
 
-/** The points whose data an actor holds itself: those that are not filed yet, and the one that it is returning to. */
-export const contentsCarriedBy = ({ timeline, operation }: pb.ActorRecord): pb.PointContent[] =>
-  [...(timeline?.unfiled ?? []), operation?.rewind].flatMap((carried) => carried?.content ?? []);
+/** What an actor holds beside its own: the points that are not filed yet, and what it is being moved to. */
+export const contentsCarriedBy = ({ timeline, operation }: pb.ActorRecord): Content[] =>
+  [
+    ...(timeline?.unfiled ?? []).map(({ content }) => content),
+    operation?.rewind?.content,
+    operation?.upgrade?.change,
+  ].filter((content) => content !== undefined);

@@ -37,6 +37,8 @@ function detailOf(event: ActorEvent): string {
     case 'torpor.v1.ActorReserved':
     case 'torpor.v1.ActorTemplateChanged':
       return `template ${formatRef(refOf(event.template?.metadata))}`;
+    case 'torpor.v1.ActorUpgradeStarted':
+      return `to template ${formatRef(refOf(event.change?.template?.metadata))}`;
     case 'torpor.v1.ActorForked':
       return `from point ${event.point} of ${event.sourceName}`;
     case 'torpor.v1.ActorResumeStarted':

@@ -6,6 +6,8 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ObjectRef, ResourceMetadata } from "../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../ateapi/resource_pb.js";
+import type { ActorTemplateChanged } from "./actor_events_pb.js";
+import { file_torpor_v1_actor_events } from "./actor_events_pb.js";
 import type { OperationFailure } from "./commit_pb.js";
 import { file_torpor_v1_commit } from "./commit_pb.js";
 import type { OperationProgress, OperationSpec } from "./fleet_operations_pb.js";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/operation_events.proto.
  */
 export const file_torpor_v1_operation_events: GenFile = /*@__PURE__*/
-  fileDesc("CiB0b3Jwb3IvdjEvb3BlcmF0aW9uX2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIrIBChBPcGVyYXRpb25TdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESJgoEc3BlYxgCIAEoCzIYLnRvcnBvci52MS5PcGVyYXRpb25TcGVjEiMKB21hbmRhdGUYAyABKAsyEi50b3Jwb3IudjEuTWFuZGF0ZRIPCgdtYXRjaGVkGAQgASgFEhQKDHRlbXBsYXRlX3VpZBgFIAEoCSKRAQoTT3BlcmF0aW9uQmF0Y2hUYWtlbhImCgZhY3RvcnMYASADKAsyFi50b3Jwb3IudjEuQmF0Y2hNZW1iZXISHwoEbGFzdBgCIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYSMQoLcGFzc2VkX292ZXIYAyABKAsyHC50b3Jwb3IudjEuT3BlcmF0aW9uUHJvZ3Jlc3MiWQoTT3BlcmF0aW9uUHJvZ3Jlc3NlZBISCgphY3Rvcl91aWRzGAEgAygJEi4KCHByb2dyZXNzGAIgASgLMhwudG9ycG9yLnYxLk9wZXJhdGlvblByb2dyZXNzIkMKFk9wZXJhdGlvbkhhbHRSZXF1ZXN0ZWQSKQoEaGFsdBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIhEKD09wZXJhdGlvbkhhbHRlZCI5ChJPcGVyYXRpb25Db250aW51ZWQSIwoHbWFuZGF0ZRgBIAEoCzISLnRvcnBvci52MS5NYW5kYXRlIjsKFE9wZXJhdGlvblVuZG9TdGFydGVkEiMKB21hbmRhdGUYASABKAsyEi50b3Jwb3IudjEuTWFuZGF0ZSITChFPcGVyYXRpb25GaW5pc2hlZCISChBPcGVyYXRpb25EZWxldGVkIkQKDUFjdG9yVXBncmFkZWQSFQoNb3BlcmF0aW9uX3VpZBgBIAEoCRINCgVwb2ludBgCIAEoCRINCgVlcG9jaBgDIAEoDSJsCgtCYXRjaE1lbWJlchIQCghhdGVzcGFjZRgBIAEoCRIMCgRuYW1lGAIgASgJEgsKA3VpZBgDIAEoCRINCgVhd2FrZRgEIAEoCBISCgprZXB0X2F3YWtlGAUgASgIEg0KBWVwb2NoGAYgASgNImYKB01hbmRhdGUSEQoJcHJpbmNpcGFsGAEgASgJEgwKBHVzZXIYAiABKAkSEAoIdXNlcl91aWQYAyABKAkSKAoGcmlnaHRzGAQgAygLMhgudG9ycG9yLnYxLk1hbmRhdGVkUmlnaHQiQQoNTWFuZGF0ZWRSaWdodBIQCghyZXNvdXJjZRgBIAEoCRIMCgR2ZXJiGAIgASgJEhAKCGF0ZXNwYWNlGAMgASgJYgZwcm90bzM", [file_ateapi_resource, file_torpor_v1_commit, file_torpor_v1_fleet_operations]);
+  fileDesc("CiB0b3Jwb3IvdjEvb3BlcmF0aW9uX2V2ZW50cy5wcm90bxIJdG9ycG9yLnYxIrIBChBPcGVyYXRpb25TdGFydGVkEioKCG1ldGFkYXRhGAEgASgLMhguYXRlYXBpLlJlc291cmNlTWV0YWRhdGESJgoEc3BlYxgCIAEoCzIYLnRvcnBvci52MS5PcGVyYXRpb25TcGVjEiMKB21hbmRhdGUYAyABKAsyEi50b3Jwb3IudjEuTWFuZGF0ZRIPCgdtYXRjaGVkGAQgASgFEhQKDHRlbXBsYXRlX3VpZBgFIAEoCSKRAQoTT3BlcmF0aW9uQmF0Y2hUYWtlbhImCgZhY3RvcnMYASADKAsyFi50b3Jwb3IudjEuQmF0Y2hNZW1iZXISHwoEbGFzdBgCIAEoCzIRLmF0ZWFwaS5PYmplY3RSZWYSMQoLcGFzc2VkX292ZXIYAyABKAsyHC50b3Jwb3IudjEuT3BlcmF0aW9uUHJvZ3Jlc3MiWQoTT3BlcmF0aW9uUHJvZ3Jlc3NlZBISCgphY3Rvcl91aWRzGAEgAygJEi4KCHByb2dyZXNzGAIgASgLMhwudG9ycG9yLnYxLk9wZXJhdGlvblByb2dyZXNzIkMKFk9wZXJhdGlvbkhhbHRSZXF1ZXN0ZWQSKQoEaGFsdBgBIAEoCzIbLnRvcnBvci52MS5PcGVyYXRpb25GYWlsdXJlIhEKD09wZXJhdGlvbkhhbHRlZCI5ChJPcGVyYXRpb25Db250aW51ZWQSIwoHbWFuZGF0ZRgBIAEoCzISLnRvcnBvci52MS5NYW5kYXRlIjsKFE9wZXJhdGlvblVuZG9TdGFydGVkEiMKB21hbmRhdGUYASABKAsyEi50b3Jwb3IudjEuTWFuZGF0ZSITChFPcGVyYXRpb25GaW5pc2hlZCISChBPcGVyYXRpb25EZWxldGVkIn4KE0FjdG9yVXBncmFkZVN0YXJ0ZWQSFQoNb3BlcmF0aW9uX3VpZBgBIAEoCRIvCgZjaGFuZ2UYAiABKAsyHy50b3Jwb3IudjEuQWN0b3JUZW1wbGF0ZUNoYW5nZWQSDAoEbm90ZRgDIAEoCRIRCglwcmluY2lwYWwYBCABKAkiRAoNQWN0b3JVcGdyYWRlZBIVCg1vcGVyYXRpb25fdWlkGAEgASgJEg0KBXBvaW50GAIgASgJEg0KBWVwb2NoGAMgASgNImwKC0JhdGNoTWVtYmVyEhAKCGF0ZXNwYWNlGAEgASgJEgwKBG5hbWUYAiABKAkSCwoDdWlkGAMgASgJEg0KBWF3YWtlGAQgASgIEhIKCmtlcHRfYXdha2UYBSABKAgSDQoFZXBvY2gYBiABKA0iZgoHTWFuZGF0ZRIRCglwcmluY2lwYWwYASABKAkSDAoEdXNlchgCIAEoCRIQCgh1c2VyX3VpZBgDIAEoCRIoCgZyaWdodHMYBCADKAsyGC50b3Jwb3IudjEuTWFuZGF0ZWRSaWdodCJBCg1NYW5kYXRlZFJpZ2h0EhAKCHJlc291cmNlGAEgASgJEgwKBHZlcmIYAiABKAkSEAoIYXRlc3BhY2UYAyABKAliBnByb3RvMw", [file_ateapi_resource, file_torpor_v1_actor_events, file_torpor_v1_commit, file_torpor_v1_fleet_operations]);
 
 /**
  * @generated from message torpor.v1.OperationStarted
@@ -209,6 +211,43 @@ export const OperationDeletedSchema: GenMessage<OperationDeleted> = /*@__PURE__*
   messageDesc(file_torpor_v1_operation_events, 8);
 
 /**
+ * An event of a running or paused actor, after an ActorSuspendStarted. ActorUpgraded is in the commit that ends
+ * that suspend, unless the suspend is aborted, or the actor crashes or is deleted first.
+ *
+ * @generated from message torpor.v1.ActorUpgradeStarted
+ */
+export type ActorUpgradeStarted = Message<"torpor.v1.ActorUpgradeStarted"> & {
+  /**
+   * @generated from field: string operation_uid = 1;
+   */
+  operationUid: string;
+
+  /**
+   * @generated from field: torpor.v1.ActorTemplateChanged change = 2;
+   */
+  change?: ActorTemplateChanged | undefined;
+
+  /**
+   * For the point that is to keep its state from before.
+   *
+   * @generated from field: string note = 3;
+   */
+  note: string;
+
+  /**
+   * @generated from field: string principal = 4;
+   */
+  principal: string;
+};
+
+/**
+ * Describes the message torpor.v1.ActorUpgradeStarted.
+ * Use `create(ActorUpgradeStartedSchema)` to create a new message.
+ */
+export const ActorUpgradeStartedSchema: GenMessage<ActorUpgradeStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_operation_events, 9);
+
+/**
  * An event of the actor. It follows the ActorTemplateChanged that an upgrade made.
  *
  * @generated from message torpor.v1.ActorUpgraded
@@ -239,7 +278,7 @@ export type ActorUpgraded = Message<"torpor.v1.ActorUpgraded"> & {
  * Use `create(ActorUpgradedSchema)` to create a new message.
  */
 export const ActorUpgradedSchema: GenMessage<ActorUpgraded> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_operation_events, 9);
+  messageDesc(file_torpor_v1_operation_events, 10);
 
 /**
  * @generated from message torpor.v1.BatchMember
@@ -283,7 +322,7 @@ export type BatchMember = Message<"torpor.v1.BatchMember"> & {
  * Use `create(BatchMemberSchema)` to create a new message.
  */
 export const BatchMemberSchema: GenMessage<BatchMember> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_operation_events, 10);
+  messageDesc(file_torpor_v1_operation_events, 11);
 
 /**
  * Whom an operation acts for, and the rights that they must keep while it does.
@@ -319,7 +358,7 @@ export type Mandate = Message<"torpor.v1.Mandate"> & {
  * Use `create(MandateSchema)` to create a new message.
  */
 export const MandateSchema: GenMessage<Mandate> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_operation_events, 11);
+  messageDesc(file_torpor_v1_operation_events, 12);
 
 /**
  * @generated from message torpor.v1.MandatedRight
@@ -348,5 +387,5 @@ export type MandatedRight = Message<"torpor.v1.MandatedRight"> & {
  * Use `create(MandatedRightSchema)` to create a new message.
  */
 export const MandatedRightSchema: GenMessage<MandatedRight> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_operation_events, 12);
+  messageDesc(file_torpor_v1_operation_events, 13);
 
