@@ -136,7 +136,7 @@ describe('every method', () => {
   const showsOnlyOwn = /^(WhoAmI|ListAtespaces|GetStorageClass|ListStorageClasses)$/;
   const aboutTenantsThings =
     /Actor|History|Point|Template|Tag|Timer|Operation|Stack|Usage|Volume|Image|Upload|Secret|ConfigMap|Registr|Webhook|^Watch$|^ReadEvents$|^GetAtespace$|^GetQuota$|^ListAudit/;
-  const beyondReadwrite = /Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
+  const beyondReadwrite = /Blueprint|Worker|Mint|Hold|Release|Reveal|Purge|^RequestActorSuspend$/;
 
   function expectedOf({ name, parent }: DescMethod) {
     const isInside = /^(Exec|File)Service$/.test(parent.name);

@@ -13,6 +13,7 @@ import { CheckModule } from './check/check.module.js';
 import { ActorLogsController } from './controllers/actor-logs.controller.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
+import { BlueprintsController } from './controllers/blueprints.controller.js';
 import { OperatorController } from './controllers/operator.controller.js';
 import { QuotasController } from './controllers/quotas.controller.js';
 import { RegistriesController } from './controllers/registries.controller.js';
@@ -65,6 +66,7 @@ import { ApiTransport } from './transport/api-transport.js';
     TimersController,
     VolumesController,
     WebhooksController,
+    BlueprintsController,
     WorkersController,
   ],
   providers: [

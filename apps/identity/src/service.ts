@@ -5,6 +5,7 @@ import { MessagingModule, NatsTransport } from '#messaging';
 import type { ServiceDefinition } from '#service-host';
 import { Vault } from '#vault';
 import { AccessModule } from './access/access.module.js';
+import { BlueprintsModule } from './blueprints/blueprints.module.js';
 import { Authorities } from './certificates/authorities.js';
 import { CertificatesController } from './certificates/certificates.controller.js';
 import { TunnelCertificatesController } from './certificates/tunnel-certificates.controller.js';
@@ -34,6 +35,7 @@ import { WebhooksModule } from './webhooks/webhooks.module.js';
     VaultModule,
     AccessModule,
     AuditModule,
+    BlueprintsModule,
     SecretsModule,
     WebhooksModule,
   ],

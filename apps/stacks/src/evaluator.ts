@@ -20,6 +20,7 @@ import { Reactions, Resources } from '#event-store';
 import { Background, withCallContext } from '#messaging';
 import { Catalog, stackListing } from '#projections';
 import { StackPhase, type StackRecord, StackStatusSchema } from '#protocol';
+import { Composer } from './composition/index.js';
 import { Dependencies } from './dependencies.js';
 import { replacementFailed } from './operators/members.js';
 import { Operators } from './operators/registry.js';
@@ -41,6 +42,7 @@ export class Evaluator implements OnApplicationBootstrap {
     private readonly catalog: Catalog,
     private readonly operators: Operators,
     private readonly dependencies: Dependencies,
+    private readonly composer: Composer,
     private readonly mandates: Mandates,
     private readonly background: Background,
   ) {}
@@ -77,7 +79,10 @@ export class Evaluator implements OnApplicationBootstrap {
     const desired = desiredOf(stack);
     const observed = await this.operators.observe(desired);
     const unready = phase === StackPhase.WAITING ? await this.dependencies.unreadyFor(stack) : [];
-    const round = nextRound(stack, desired, observed, { nowMs: Date.now(), unready });
+    const circumstances = { nowMs: Date.now(), unready };
+    const round =
+      (await this.composer.roundOf(stack, desired, observed, circumstances)) ??
+      nextRound(stack, desired, observed, circumstances);
     if (round.steps.length > 0)
       return this.end(stack, round, await this.act(stack, round, desired, observed));
     if (round.waitUntilMs && isToldAlready(stack, round)) await this.wait(stack, round.waitUntilMs);

@@ -17,6 +17,7 @@ import {
   type Plan,
   type Proposal,
   planStack,
+  planToTell,
   planView,
   preconditionFailed,
   present,
@@ -37,6 +38,7 @@ import { type Creator, Reservations, Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { Belongings } from '#projections';
 import * as pb from '#protocol';
+import { Proposals } from './composition/index.js';
 import { Operators } from './operators/registry.js';
 import { isMissing, References } from './references.js';
 
@@ -56,6 +58,7 @@ export class RevisionsController {
     private readonly resources: Resources,
     private readonly references: References,
     private readonly operators: Operators,
+    private readonly rendered: Proposals,
     private readonly mandates: Mandates,
     private readonly belongings: Belongings,
     reservations: Reservations,
@@ -94,7 +97,10 @@ export class RevisionsController {
     const ref = refOf(request.case === 'apply' ? request.value.stack?.metadata : request.value?.stack);
     const found = await this.resources.find(stackKind, ref);
     const stored = isVisible(found) ? found : undefined;
-    const command = { proposal: await this.proposalOf(request, ref, stored), mandate, time: timestampNow() };
+    const proposal =
+      (await this.rendered.of(request, ref, stored, mandate)) ??
+      (await this.proposalOf(request, ref, stored));
+    const command = { proposal, mandate, time: timestampNow() };
     const identity = stored ? identityOf(stored) : { ...ref, uid: randomUUID() };
     const events = stored ? stacks.revise(stored, command) : stacks.reserve(found, identity, command);
     const draft =
@@ -102,7 +108,7 @@ export class RevisionsController {
 
     const plan = await this.planFor(draft, mandate);
     const answer = { changed: events.length > 0, plan: planView(plan) };
-    const { dryRun } = present(request.value);
+    const dryRun = request.case !== 'rendered' && present(request.value).dryRun;
     if (answer.changed)
       await this.check(draft, plan, dryRun && request.case === 'apply' && request.value.assumeMissing);
     if (dryRun || !answer.changed) return { ...answer, stack: stackView(draft) };
@@ -133,7 +139,7 @@ export class RevisionsController {
     }
     const stack = existing(stackKind, ref, stored);
     if (request.case === 'rollBack') return rolledBack(stack, request.value.revision);
-    const proposal = scaled(stack, present(request.value));
+    const proposal = scaled(stack, request.value as pb.ScaleStackRequest);
     admit(
       pb.ApplyStackRequestSchema,
       create(pb.ApplyStackRequestSchema, { stack: { ...proposal.spec, metadata: stack.metadata } }),
@@ -151,7 +157,7 @@ export class RevisionsController {
       ...borrowed,
       ...this.operators.rightsFor(desired, observed, plan.steps),
     ]);
-    return plan;
+    return planToTell(stack, desired, observed, plan);
   }
 
   private async check(draft: pb.StackRecord, plan: Plan, assumeMissing: boolean): Promise<void> {

@@ -4,6 +4,7 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
+import { CompositionTriggersController, compositionProviders } from './composition/index.js';
 import { Dependencies } from './dependencies.js';
 import { Evaluator } from './evaluator.js';
 import { LifecycleController } from './lifecycle.controller.js';
@@ -15,8 +16,14 @@ import { TriggersController } from './triggers.controller.js';
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
-  controllers: [LifecycleController, RevisionsController, TeardownController, TriggersController],
-  providers: [Dependencies, Evaluator, Mandates, References, ...operatorProviders],
+  controllers: [
+    CompositionTriggersController,
+    LifecycleController,
+    RevisionsController,
+    TeardownController,
+    TriggersController,
+  ],
+  providers: [Dependencies, Evaluator, Mandates, References, ...operatorProviders, ...compositionProviders],
 })
 class StacksModule {}
 

@@ -10,6 +10,7 @@ import {
   identityOf,
   type Plan,
   planStack,
+  planToTell,
   planView,
   present,
   recordFailure,
@@ -21,6 +22,7 @@ import { hasCode } from '#errors';
 import { Purges, Resources } from '#event-store';
 import { Background, Bus, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { Composer } from './composition/index.js';
 import { Dependencies } from './dependencies.js';
 import { Operators } from './operators/registry.js';
 import { afterWaiting } from './waiting.js';
@@ -37,6 +39,7 @@ export class TeardownController {
     private readonly resources: Resources,
     private readonly operators: Operators,
     private readonly dependencies: Dependencies,
+    private readonly composer: Composer,
     private readonly mandates: Mandates,
     private readonly bus: Bus,
     private readonly background: Background,
@@ -48,7 +51,8 @@ export class TeardownController {
 
   @Handles(deleteStackFor)
   async start({ request, mandate }: pb.DeleteStackForRequest): Promise<Reply<typeof deleteStackFor>> {
-    const stack = await this.resources.get(stackKind, refOf(request?.stack));
+    const stored = await this.resources.get(stackKind, refOf(request?.stack));
+    const stack = await this.composer.forcedIfAsked(stored, present(request));
     const { atespace, name, uid } = identityOf(stack);
     const events = stacks.startDeletion(stack, await this.dependencies.dependentsBeside({ atespace, name }));
     const plan = await this.planFor(
@@ -91,7 +95,10 @@ export class TeardownController {
         await this.resources.change(stackKind, identity, stacks.discard);
         return { gone: true };
       }
-      const { taken, failures } = await this.operators.take(firstWave(steps), stack);
+      const wave = firstWave(steps);
+      const { taken, failures } =
+        (await this.composer.takeHooks(wave, stack, present(mandate))) ??
+        (await this.operators.take(wave, stack));
       return { remaining: steps.length - taken.length, failure: failures[0] && recordFailure(failures[0]) };
     } catch (error) {
       if (hasCode(error, 'NOT_FOUND')) return { gone: true };
@@ -104,6 +111,6 @@ export class TeardownController {
     const observed = await this.operators.observe(desired);
     const plan = planStack(desired, observed);
     await this.mandates.check(mandate, this.operators.rightsFor(desired, observed, plan.steps));
-    return plan;
+    return planToTell(deleting, desired, observed, plan);
   }
 }

@@ -48,6 +48,7 @@ const tenantVerbs = {
   hold: imposed,
   quota: imposed,
   usage: imposed,
+  blueprint: global,
   worker: global,
   user: global,
   token: global,

@@ -2,6 +2,7 @@ import { create, toJsonString } from '@bufbuild/protobuf';
 import { type ReflectMessage, reflect } from '@bufbuild/protobuf/reflect';
 import { cycleThrough, present, roleLabel, sizeOfRole, stackLabel, timerOfMember, wantedBy } from '#domain';
 import * as pb from '#protocol';
+import { badUseOfBlueprint } from './composition-rules.js';
 import { declaredViolations } from './declared-rules.js';
 import { badTimer } from './timer-rules.js';
 import { badValues, isValueKey, valueKeyRule } from './value-rules.js';
@@ -22,7 +23,13 @@ const declaredUnder = (parent: string, message: ReflectMessage): Violation[] =>
   under(parent, declaredViolations(message));
 
 export function* badStack(stack: pb.Stack): Generator<Violation> {
-  const violations = [...badNames(stack), ...badRoles(stack), ...badGroups(stack), ...badBelongings(stack)];
+  const violations = [
+    ...badUseOfBlueprint(stack),
+    ...badNames(stack),
+    ...badRoles(stack),
+    ...badGroups(stack),
+    ...badBelongings(stack),
+  ];
   yield* violations;
   const kiB = Math.ceil(Buffer.byteLength(toJsonString(pb.StackSchema, stack)) / 1024);
   if (kiB > mostKiB)

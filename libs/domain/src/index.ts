@@ -14,6 +14,7 @@ export * from './atespace/atespace-kind.js';
 export * as atespaces from './atespace/deciders.js';
 export * from './atespace/erasure-kind.js';
 export * from './backup/index.js';
+export * from './blueprint/index.js';
 export * from './failures.js';
 export * from './fleet/index.js';
 export * from './image/index.js';

@@ -3,6 +3,7 @@ import { actorKind } from './actor/actor-kind.js';
 import { atespaceKind } from './atespace/atespace-kind.js';
 import { erasureKind } from './atespace/erasure-kind.js';
 import { backupKind } from './backup/backup-kind.js';
+import { blueprintKind } from './blueprint/index.js';
 import { imageKind, registryKind, sweepKind, uploadKind } from './image/index.js';
 import type { Kind } from './kind.js';
 import { meterKind } from './meter/meter-kind.js';
@@ -29,6 +30,7 @@ export const allKinds: readonly Kind[] = [
   volumeSnapshotKind,
   operationKind,
   stackKind,
+  blueprintKind,
   secretKind,
   configMapKind,
   registryKind,

@@ -2,6 +2,7 @@ export * from './audit/audit-index.js';
 export type { AuditPlace, Tenure } from './audit/audit-queries.js';
 export * from './catalog/accounts.js';
 export * from './catalog/belongings.js';
+export * from './catalog/blueprint-listing.js';
 export * from './catalog/catalog.js';
 export * from './catalog/kept-points.js';
 export * from './catalog/listings.js';

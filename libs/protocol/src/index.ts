@@ -4,6 +4,7 @@ export * from './generated/torpor/internal/v1/access_pb.js';
 export * from './generated/torpor/internal/v1/actor_logs_pb.js';
 export * from './generated/torpor/internal/v1/agent_pb.js';
 export * from './generated/torpor/internal/v1/backup_pb.js';
+export * from './generated/torpor/internal/v1/blueprints_pb.js';
 export * from './generated/torpor/internal/v1/check_pb.js';
 export * from './generated/torpor/internal/v1/connections_pb.js';
 export * from './generated/torpor/internal/v1/control_plane_pb.js';

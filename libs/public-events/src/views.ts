@@ -30,6 +30,7 @@ export const views: ReadonlyMap<string, View> = new Map([
   view(domain.registryKind, pb.RegistrySchema, domain.registryView),
   view(domain.imageKind, pb.ImageSchema, domain.imageView),
   view(domain.tokenKind, pb.TokenSchema, domain.tokenView),
+  view(domain.blueprintKind, pb.BlueprintSchema, domain.blueprintView),
   view(domain.webhookKind, pb.WebhookSchema, domain.webhookView),
   view(domain.workerKind, pb.WorkerSchema, ({ metadata, spec, state, capacity }) => ({
     ...domain.present(spec),

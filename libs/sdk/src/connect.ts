@@ -3,6 +3,7 @@ import {
   AccessService,
   ActorLogService,
   AuditService,
+  BlueprintService,
   CheckService,
   ConfigMapService,
   Control,
@@ -59,6 +60,7 @@ export type TorporClient = {
   volumes: Client<typeof VolumeService>;
   log: Client<typeof LogService>;
   watch: Client<typeof WatchService>;
+  blueprints: Client<typeof BlueprintService>;
   webhooks: Client<typeof WebhookService>;
   audit: Client<typeof AuditService>;
   purge: Client<typeof PurgeService>;
@@ -96,6 +98,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     volumes: createClient(VolumeService, transport),
     log: createClient(LogService, transport),
     watch: createClient(WatchService, transport),
+    blueprints: createClient(BlueprintService, transport),
     webhooks: createClient(WebhookService, transport),
     audit: createClient(AuditService, transport),
     purge: createClient(PurgeService, transport),

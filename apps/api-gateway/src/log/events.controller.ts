@@ -5,7 +5,7 @@ import { TorporError } from '#errors';
 import { EventLog, type Horizon } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { type LoggedEvent, LogService, type ReadEventsRequest } from '#protocol';
-import { Selection } from '#public-events';
+import { Selection, StackHistory } from '#public-events';
 import { currentAccess } from '../access/current-call.js';
 import type { ApiCall } from '../transport/api-call.js';
 import { EventFeed, type Portion } from './event-feed.js';
@@ -24,7 +24,9 @@ export class EventsController {
 
   @Handles(readEvents)
   async *read(@Payload() request: ReadEventsRequest, @Ctx() { signal }: ApiCall): AsyncGenerator<Response> {
-    const selection = new Selection({ ...request, kinds: request.kind ? [request.kind] : [] });
+    const selection = request.withMembers
+      ? new StackHistory(request)
+      : new Selection({ ...request, kinds: request.kind ? [request.kind] : [] });
     const sight = new EventSight(currentAccess(), this.log);
     const end = await this.log.lastSequence();
     const start = await this.startOf(request, end);

@@ -1,6 +1,7 @@
 import { actor } from './actor.js';
 import { actorTemplate } from './actor-template.js';
 import { atespace } from './atespace.js';
+import { blueprint } from './blueprint.js';
 import { configMap } from './config-map.js';
 import { egressPolicy } from './egress-policy.js';
 import type { Kind, Writable } from './kind.js';
@@ -32,6 +33,7 @@ export const kinds: Kind[] = [
   webhook,
   actorTemplate,
   templateSettings,
+  blueprint,
   stack,
   actor,
   actorSettings,

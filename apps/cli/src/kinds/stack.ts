@@ -1,6 +1,7 @@
 import { present } from '#domain';
 import { ApplyStackRequestSchema, type RoleStatus, type Stack, StackPhase, StackSchema } from '#protocol';
 import { paged } from '#sdk';
+import { describeRendering } from '../blueprints/report.js';
 import { examples } from '../commands/examples.js';
 import { targetOf } from '../commands/names.js';
 import { waitOption } from '../commands/options.js';
@@ -34,15 +35,18 @@ const describe = run(async ({ client, flags, format }, [name = '']) => {
     roles,
   );
   await write(table);
+  await describeRendering(found);
 });
 
-const remove = run<Flags & { dryRun?: boolean; detach?: boolean }>(async (session, names) => {
-  const { atespace, dryRun } = session.flags;
-  for (const ref of names.map((name) => targetOf(stack, name, atespace))) {
-    const { operation, plan } = await session.client.stacks.deleteStack({ stack: ref, dryRun });
-    await (operation ? follow(session, operation) : printSteps(session, present(plan)));
-  }
-});
+const remove = run<Flags & { dryRun?: boolean; detach?: boolean; force?: boolean }>(
+  async (session, names) => {
+    const { atespace, dryRun, force } = session.flags;
+    for (const ref of names.map((name) => targetOf(stack, name, atespace))) {
+      const { operation, plan } = await session.client.stacks.deleteStack({ stack: ref, dryRun, force });
+      await (operation ? follow(session, operation) : printSteps(session, present(plan)));
+    }
+  },
+);
 
 export const stack: Kind<Stack> = {
   schema: StackSchema,
@@ -86,6 +90,7 @@ export const stack: Kind<Stack> = {
     on('get').addOption(waitOption('it is rolled out'));
     on('describe').argument('<name>').addHelpText('after', example('describe')).action(describe);
     on('delete')
+      .option('--force', "run none of its blueprint's hooks, and heed no protection")
       .option('--dry-run', 'only show what would be deleted, in order')
       .addOption(detachOption())
       .action(remove);

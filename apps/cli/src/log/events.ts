@@ -19,10 +19,11 @@ function tellOfGap({ throughSequence, throughTime }: HistoryGap): void {
 export const events = run<EventFlags>(async (session, args) => {
   const { atespace, type: types, since, follow, timeout } = session.flags;
   const request = { kind: kindOf(args[0] ?? ''), ...placeOf('events', args, atespace), types, follow };
+  const withMembers = request.kind === 'stack' && Boolean(request.atespace && request.name);
   const first = since === undefined ? undefined : parseSince(since);
   const open = (cursor: bigint | undefined, signal: AbortSignal): AsyncIterable<ReadEventsResponse> => {
     const start = cursor === undefined ? first : { case: 'afterSequence' as const, value: cursor };
-    return session.client.log.readEvents({ ...request, start }, { signal });
+    return session.client.log.readEvents({ ...request, withMembers, start }, { signal });
   };
 
   const print = streamPrinter(LoggedEventSchema, eventColumns, session.format);

@@ -6,7 +6,8 @@ import {
   type JsonValue,
   type Message,
 } from '@bufbuild/protobuf';
-import { TimestampSchema } from '@bufbuild/protobuf/wkt';
+import { StructSchema, TimestampSchema } from '@bufbuild/protobuf/wkt';
+import { freeFormJson } from './free-form.js';
 import { type Place, problemAt, quote, suggest } from './place.js';
 import { scalarJson } from './scalars.js';
 import { isNull, type Tree } from './tree.js';
@@ -34,6 +35,7 @@ function singleJson(field: DescField, tree: Tree, path: string, places: Places):
     field.fieldKind === 'list' || field.fieldKind === 'map'
       ? `an entry of "${field.jsonName}"`
       : `"${field.jsonName}"`;
+  if (field.message === StructSchema) return freeFormJson(expectShape(tree, 'mapping', what));
   if (field.message && field.message !== TimestampSchema) {
     return messageJson(field.message, tree, what, `${path}.`, places);
   }

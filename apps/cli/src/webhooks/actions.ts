@@ -8,10 +8,11 @@ import { type Action, eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { webhook as kind } from '../kinds/webhook.js';
-import { parseDuration, parseMoment } from '../log/since.js';
+import { parseMoment } from '../log/since.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
+import { overlapSecondsOf } from './overlap.js';
 import { showSecret } from './show-secret.js';
 
 const onWebhook = <Of extends Flags>(
@@ -31,12 +32,6 @@ export const ping = onWebhook(async ({ client, format }, webhook) => {
   checkSuccess(response.attempt);
   if (!format) say(`webhook ${nameOf(webhook)} answered ${response.attempt?.httpStatus}`);
 });
-
-function overlapSecondsOf(text: string): number {
-  const seconds = Math.ceil((parseDuration(text) ?? Number.NaN) / 1000);
-  if (seconds <= 7 * 86_400) return seconds;
-  throw badInput(`--overlap ${JSON.stringify(text)} is not a time of up to 7d, such as 0s, 30m or 24h.`);
-}
 
 export const rotate = onWebhook<Flags & { overlap?: string }>(async (session, webhook) => {
   const { overlap } = session.flags;

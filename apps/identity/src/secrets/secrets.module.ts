@@ -5,6 +5,7 @@ import { MountsController } from './mounts.controller.js';
 import { RegistriesController } from './registries.controller.js';
 import { Registries } from './registries.js';
 import { RegistrySeeder } from './registry-seeder.js';
+import { SecretTextsController } from './secret-texts.controller.js';
 import { SecretValues } from './secret-values.js';
 import { SecretsController } from './secrets.controller.js';
 import { StackValuesController } from './stack-values.controller.js';
@@ -19,6 +20,7 @@ import { ValueStore } from './value-store.js';
     MountsController,
     RegistriesController,
     SecretsController,
+    SecretTextsController,
     StackValuesController,
   ],
   providers: [Registries, RegistrySeeder, SecretValues, ValueCollector, ValueSets, ValueStore],

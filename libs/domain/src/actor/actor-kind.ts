@@ -7,6 +7,7 @@ import { contentsCarriedBy, holdsOfContent } from '../timeline/content.js';
 import { formerVolumesAfter } from '../volume/own-volumes.js';
 import { egressPolicyAfter } from './egress.js';
 import { afterLifecycleEvent, lifecycleEventSchemas } from './lifecycle-events.js';
+import { countingSetback } from './setbacks.js';
 import { uploadIdOf } from './snapshot-keys.js';
 import { currentSnapshot } from './start-plan.js';
 import { afterTimelineEvent, isTimelineEvent, timelineEventSchemas } from './timeline-events.js';
@@ -62,7 +63,8 @@ export const actorKind: Kind<ActorRecord, ActorEvent> = {
     });
   },
 
-  evolve(actor, event, time) {
+  evolve(before, event, time) {
+    const actor = countingSetback(before, event);
     if (isTimelineEvent(event)) return afterTimelineEvent(actor, event, time);
     switch (event.$typeName) {
       case 'torpor.v1.ActorReserved':

@@ -4,7 +4,15 @@ import type * as pb from '#protocol';
 import { type ActorRecord, ActorState, StackAction, StackPhase, type StackRecord } from '#protocol';
 import { identityOf, present } from '../kind.js';
 import { hasTemplateOf, memberPart } from './parts/index.js';
-import { type Desired, describeFaults, firstWave, type Observed, planStack, type Step } from './plan.js';
+import {
+  type Desired,
+  describeFaults,
+  firstWave,
+  type Observed,
+  type Plan,
+  planStack,
+  type Step,
+} from './plan.js';
 import { recoveryOf } from './recoveries.js';
 import { nextReplacements } from './rolling.js';
 import { isAvailable, membersOf, roleStatuses, type Seat, seatsOf, shortfallsOf } from './roster.js';
@@ -27,6 +35,8 @@ type Circumstances = {
   nowMs: number;
   /** The stacks that it depends on and that are not READY. */
   unready: string[];
+  /** In place of the whole plan, if some steps are held back. */
+  plan?: Plan;
 };
 
 type Taken = Required<Seat>;
@@ -58,10 +68,10 @@ export function nextRound(
   stack: StackRecord,
   desired: Desired,
   observed: Observed,
-  { nowMs, unready }: Circumstances,
+  { plan, nowMs, unready }: Circumstances,
 ): Round {
   const { phase, message } = present(stack.status);
-  const { steps, faults } = planStack(desired, observed);
+  const { steps, faults } = plan ?? planStack(desired, observed);
   const seats = seatsOf(desired, observed);
   const taken = seats.filter((seat): seat is Taken => seat.actor !== undefined);
   const isHeldBack = phase === StackPhase.HALTED || (phase === StackPhase.WAITING && unready.length > 0);

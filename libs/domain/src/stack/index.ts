@@ -1,3 +1,4 @@
+export * from './composition/index.js';
 export * as stacks from './deciders.js';
 export * from './evaluation.js';
 export * from './layout.js';

@@ -20,7 +20,16 @@ export const stackOfCommit = ({
 
 const memberChanges = new Set(
   [
-    ...['Created', 'DeleteStarted', 'Crashed', 'Reverted', 'Rewound', 'Released', 'TemplateChanged'],
+    ...[
+      'Created',
+      'DeleteStarted',
+      'Crashed',
+      'Reverted',
+      'Rewound',
+      'RestartRequested',
+      'Released',
+      'TemplateChanged',
+    ],
     ...['LabelsChanged', 'SettingsApplied', 'SettingsRemoved', 'EgressPolicySet', 'EgressPolicyRemoved'],
   ].map((name) => `torpor.v1.Actor${name}`),
 );

@@ -4,6 +4,12 @@ import * as pb from '#protocol';
 import { StackAction, StackPhase, type StackRecord } from '#protocol';
 import { actorKind } from '../actor/actor-kind.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
+import {
+  afterCompositionEvent,
+  compositionEventSchemas,
+  isCompositionEvent,
+  withCompositionAfter,
+} from './composition/state.js';
 
 const eventSchemas = [
   pb.StackReservedSchema,
@@ -22,6 +28,7 @@ const eventSchemas = [
   pb.StackSuspendedSchema,
   pb.StackDeletionStartedSchema,
   pb.StackDeletedSchema,
+  ...compositionEventSchemas,
 ] as const;
 
 export type StackEvent = MessageShape<(typeof eventSchemas)[number]>;
@@ -44,7 +51,9 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
     return setGoing(stack, event.mandate);
   },
 
-  evolve(stack, event, time) {
+  evolve(before, event, time) {
+    if (isCompositionEvent(event)) return afterCompositionEvent(before, event, time);
+    const stack = withCompositionAfter(before, event);
     switch (event.$typeName) {
       case 'torpor.v1.StackReserved':
         throw unexpectedEvent(event);

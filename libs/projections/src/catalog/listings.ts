@@ -49,6 +49,7 @@ import type {
   WorkerRecord,
 } from '#protocol';
 import { timerListing } from '../timers/timer-listing.js';
+import { blueprintListing } from './blueprint-listing.js';
 import { meterListing } from './meter-listing.js';
 import { operationListing } from './operation-listing.js';
 import { pointListing } from './point-listing.js';
@@ -188,6 +189,7 @@ export const allListings: Listing[] = [
   registryListing,
   configMapListing,
   webhookListing,
+  blueprintListing,
   workerListing,
   operationListing,
   userListing,

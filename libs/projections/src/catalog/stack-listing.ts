@@ -1,5 +1,5 @@
 import { Entity, Property } from '@mikro-orm/core';
-import { presentSpec, stackKind } from '#domain';
+import { compositionOf, presentSpec, stackKind } from '#domain';
 import type { StackRecord } from '#protocol';
 import type { Listing } from './listings.js';
 import { ResourceRow } from './rows.entity.js';
@@ -12,10 +12,23 @@ class StackRow extends ResourceRow {
   /** Whether it depends on any other. */
   @Property({ type: 'boolean' })
   dependent!: boolean;
+
+  /** Empty if it names none. */
+  @Property({ type: 'text' })
+  blueprint!: string;
+
+  /** Whether its blueprint has it observe anything. */
+  @Property({ type: 'boolean' })
+  observing!: boolean;
 }
 
 export const stackListing: Listing<StackRecord> = {
   kind: stackKind,
   entity: StackRow,
-  columns: (stack) => ({ evaluating: stack.evaluating, dependent: presentSpec(stack).dependsOn.length > 0 }),
+  columns: (stack) => ({
+    evaluating: stack.evaluating,
+    blueprint: presentSpec(stack).blueprint,
+    observing: compositionOf(presentSpec(stack)).observes.length > 0,
+    dependent: presentSpec(stack).dependsOn.length > 0,
+  }),
 };

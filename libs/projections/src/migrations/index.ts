@@ -13,6 +13,7 @@ import { Webhooks } from './0011-webhooks.js';
 import { Meters } from './0012-meters.js';
 import { Operations } from './0013-operations.js';
 import { Stacks } from './0014-stacks.js';
+import { Blueprints } from './0015-blueprints.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -30,4 +31,5 @@ export const migrations: MigrationObject[] = [
   { name: '0012-meters', class: Meters },
   { name: '0013-operations', class: Operations },
   { name: '0014-stacks', class: Stacks },
+  { name: '0015-blueprints', class: Blueprints },
 ];

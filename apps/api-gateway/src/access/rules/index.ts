@@ -2,6 +2,7 @@ import type { ServiceRules } from '../rule.js';
 import { accessRules } from './access.js';
 import { actorLogRules } from './actor-logs.js';
 import { auditRules, purgeRules } from './audit.js';
+import { blueprintRules } from './blueprints.js';
 import { checkRules } from './check.js';
 import { controlRules } from './control.js';
 import { fleetRules } from './fleets.js';
@@ -29,6 +30,7 @@ export const rules: ServiceRules = new Map([
   ...accessRules,
   ...actorLogRules,
   ...auditRules,
+  ...blueprintRules,
   ...checkRules,
   ...controlRules,
   ...fleetRules,

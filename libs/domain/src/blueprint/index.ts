@@ -1,0 +1,2 @@
+export * from './blueprint-kind.js';
+export * as blueprints from './deciders.js';

@@ -1,0 +1,40 @@
+import { create } from '@bufbuild/protobuf';
+import * as pb from '#protocol';
+import { preconditionFailed } from '../../failures.js';
+import { identityOf } from '../../kind.js';
+import { withFullNames } from './details.js';
+import type { Scene } from './scene.js';
+
+/** The two that a hook's run goes between. */
+export type Parties = {
+  ask(question: pb.HookQuestion): Promise<pb.HookAnswer>;
+  /** The secrets in its variables have their full names. */
+  run(member: pb.ActorRecord, command: pb.HookCommand): Promise<pb.HookCommandResult>;
+};
+
+const mostCommands = 32;
+
+const failed = (message: string): Error => preconditionFailed('HOOK_FAILED', message);
+
+/** Runs a hook's commands until it is done, or else fails. It reaches the stack's members, and no other actor. */
+export async function converse(
+  scene: Scene,
+  hook: pb.HookQuestion['hook'],
+  { ask, run }: Parties,
+): Promise<void> {
+  const { members } = scene;
+  const views = members.map((member) => scene.viewOf(member));
+  for (const results: pb.HookCommandResult[] = []; ; ) {
+    const { next } = await ask(
+      create(pb.HookQuestionSchema, { hook, members: views, results: [...results] }),
+    );
+    if (next.case === 'done') return;
+    if (next.case !== 'run') throw failed(next.value || 'It gave no reason.');
+    if (results.length === mostCommands) throw failed(`It asks for more than ${mostCommands} commands.`);
+    const command = next.value;
+    const member = members.find((each) => identityOf(each).name === command.member);
+    if (!member) throw failed(`${JSON.stringify(command.member.slice(0, 63))} is no member of the stack.`);
+    const env = Object.entries(command.env).map(([name, text]) => [name, withFullNames(scene, text)]);
+    results.push(await run(member, { ...command, env: Object.fromEntries(env) }));
+  }
+}
