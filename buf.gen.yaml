@@ -12,3 +12,4 @@ plugins:
       - target=ts
       - import_extension=js
       - rewrite_imports=./buf/validate/**/*_pb.js:@bufbuild/protovalidate/gen
+      - 'rewrite_imports=@bufbuild/protobuf/codegenv2:#descriptors'

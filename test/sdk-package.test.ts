@@ -45,6 +45,7 @@ it('gives ESM every name that it gives CommonJS, and loads no server code', () =
     '@connectrpc/connect',
     '@connectrpc/connect-node',
     'libs/concurrency',
+    'libs/descriptors',
     'libs/errors',
     'libs/protocol',
     'libs/sdk',
@@ -77,6 +78,7 @@ it.each([
   const lines = stdout.trim().split('\n');
   expect([lines.filter((line) => !line.startsWith('/')), status]).toEqual([[], 0]);
   expect(partsOf(lines).filter((part) => part.startsWith('libs/'))).toEqual([
+    'libs/descriptors',
     'libs/errors',
     'libs/protocol',
     'libs/sdk',

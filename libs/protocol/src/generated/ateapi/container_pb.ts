@@ -2,8 +2,8 @@
 // @generated from file ateapi/container.proto (package ateapi, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage } from "#descriptors";
+import { fileDesc, messageDesc } from "#descriptors";
 import { file_ateapi_formats } from "./formats_pb.js";
 import type { Resources } from "./resource_pb.js";
 import { file_ateapi_resource } from "./resource_pb.js";

@@ -2,8 +2,8 @@
 // @generated from file ateapi/control.proto (package ateapi, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenService } from "#descriptors";
+import { fileDesc, serviceDesc } from "#descriptors";
 import type { ActorSchema, CreateActorRequestSchema, DeleteActorRequestSchema, GetActorRequestSchema, ListActorsRequestSchema, ListActorsResponseSchema, PauseActorRequestSchema, PauseActorResponseSchema, ResumeActorRequestSchema, ResumeActorResponseSchema, RevertActorRequestSchema, RevertActorResponseSchema, SuspendActorRequestSchema, SuspendActorResponseSchema, UpdateActorRequestSchema } from "./actor_pb.js";
 import { file_ateapi_actor } from "./actor_pb.js";
 import type { AtespaceSchema, CreateAtespaceRequestSchema, DeleteAtespaceRequestSchema, GetAtespaceRequestSchema, ListAtespacesRequestSchema, ListAtespacesResponseSchema } from "./atespace_pb.js";

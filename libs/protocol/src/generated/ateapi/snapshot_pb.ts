@@ -2,8 +2,8 @@
 // @generated from file ateapi/snapshot.proto (package ateapi, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "#descriptors";
+import { enumDesc, fileDesc, messageDesc } from "#descriptors";
 import { file_ateapi_formats } from "./formats_pb.js";
 import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
 import type { Message } from "@bufbuild/protobuf";

@@ -2,8 +2,8 @@
 // @generated from file ateapi/template.proto (package ateapi, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "#descriptors";
+import { enumDesc, fileDesc, messageDesc } from "#descriptors";
 import type { Container } from "./container_pb.js";
 import { file_ateapi_container } from "./container_pb.js";
 import { file_ateapi_formats } from "./formats_pb.js";

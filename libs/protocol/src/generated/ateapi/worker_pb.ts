@@ -2,8 +2,8 @@
 // @generated from file ateapi/worker.proto (package ateapi, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "#descriptors";
+import { enumDesc, fileDesc, messageDesc } from "#descriptors";
 import { file_ateapi_formats } from "./formats_pb.js";
 import type { DeleteOptions, ObjectRef, ResourceMetadata, Resources } from "./resource_pb.js";
 import { file_ateapi_resource } from "./resource_pb.js";

@@ -2,8 +2,8 @@
 // @generated from file ateapi/worker_service.proto (package ateapi, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "#descriptors";
+import { fileDesc, messageDesc, serviceDesc } from "#descriptors";
 import type { Actor } from "./actor_pb.js";
 import { file_ateapi_actor } from "./actor_pb.js";
 import { file_ateapi_formats } from "./formats_pb.js";

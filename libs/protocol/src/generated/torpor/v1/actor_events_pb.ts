@@ -2,8 +2,8 @@
 // @generated from file torpor/v1/actor_events.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "#descriptors";
+import { enumDesc, fileDesc, messageDesc } from "#descriptors";
 import type { Actor, WorkerAssignment } from "../../ateapi/actor_pb.js";
 import { file_ateapi_actor } from "../../ateapi/actor_pb.js";
 import type { EgressRule } from "../../ateapi/egress_pb.js";

@@ -2,8 +2,8 @@
 // @generated from file torpor/v1/composition.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "#descriptors";
+import { enumDesc, fileDesc, messageDesc } from "#descriptors";
 import { file_ateapi_formats } from "../../ateapi/formats_pb.js";
 import { file_buf_validate_validate } from "@bufbuild/protovalidate/gen/buf/validate/validate_pb.js";
 import { file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";

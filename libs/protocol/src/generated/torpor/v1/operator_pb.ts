@@ -2,8 +2,8 @@
 // @generated from file torpor/v1/operator.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "#descriptors";
+import { fileDesc, messageDesc, serviceDesc } from "#descriptors";
 import type { Actor } from "../../ateapi/actor_pb.js";
 import { file_ateapi_actor } from "../../ateapi/actor_pb.js";
 import type { Atespace } from "../../ateapi/atespace_pb.js";

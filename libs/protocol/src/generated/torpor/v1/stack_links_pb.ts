@@ -2,8 +2,8 @@
 // @generated from file torpor/v1/stack_links.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage } from "#descriptors";
+import { fileDesc, messageDesc } from "#descriptors";
 import type { Message } from "@bufbuild/protobuf";
 
 /**

@@ -2,8 +2,8 @@
 // @generated from file torpor/v1/webhooks.proto (package torpor.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "#descriptors";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "#descriptors";
 import { file_ateapi_formats } from "../../ateapi/formats_pb.js";
 import type { ObjectRef, ResourceMetadata } from "../../ateapi/resource_pb.js";
 import { file_ateapi_resource } from "../../ateapi/resource_pb.js";

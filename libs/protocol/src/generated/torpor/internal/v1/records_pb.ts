@@ -2,8 +2,8 @@
 // @generated from file torpor/internal/v1/records.proto (package torpor.internal.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage } from "#descriptors";
+import { fileDesc, messageDesc } from "#descriptors";
 import type { ActorCrash, ActorState } from "../../../ateapi/actor_pb.js";
 import { file_ateapi_actor } from "../../../ateapi/actor_pb.js";
 import type { EgressPolicy } from "../../../ateapi/egress_pb.js";
