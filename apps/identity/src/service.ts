@@ -15,7 +15,9 @@ import { SecretsModule } from './secrets/secrets.module.js';
 import { AtespaceKeys } from './snapshot-keys/atespace-keys.js';
 import { SnapshotKeysController } from './snapshot-keys/snapshot-keys.controller.js';
 import { VolumeKeysController } from './snapshot-keys/volume-keys.controller.js';
+import { Signer } from './tokens/signer.js';
 import { SigningKeys } from './tokens/signing-keys.js';
+import { StackTokensController } from './tokens/stack-tokens.controller.js';
 import { TokensController } from './tokens/tokens.controller.js';
 import { VaultModule } from './vault.module.js';
 import { WebhooksModule } from './webhooks/webhooks.module.js';
@@ -25,6 +27,7 @@ import { WebhooksModule } from './webhooks/webhooks.module.js';
     CertificatesController,
     EgressController,
     SnapshotKeysController,
+    StackTokensController,
     TokensController,
     TunnelCertificatesController,
     VolumeKeysController,
@@ -43,6 +46,7 @@ import { WebhooksModule } from './webhooks/webhooks.module.js';
     { provide: Authorities, inject: [Vault], useFactory: Authorities.open },
     AtespaceKeys,
     Credentials,
+    Signer,
     SigningKeys,
   ],
 })

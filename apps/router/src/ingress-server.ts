@@ -14,17 +14,21 @@ import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics, type Routing } from './router-metrics.js';
 import { Routes } from './routes.js';
-import { badConnect, connectTargetOf, type Target, targetOf } from './target.js';
+import { RoleRoutes } from './stacks/role-routes.js';
+import { RoleTraffic } from './stacks/role-traffic.js';
+import { type AnyTarget, badConnect, connectTargetOf, type Target, targetOf } from './target.js';
 
-type Progress = Routing & { target?: Target };
+type Progress = Routing & { target?: Target; stopCounting?: () => void };
 
 @Injectable()
 export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
   /** The requests inside a CONNECT come with its target. */
-  private readonly listener: Listener<Target>;
+  private readonly listener: Listener<AnyTarget>;
 
   constructor(
     private readonly routes: Routes,
+    private readonly roles: RoleRoutes,
+    private readonly traffic: RoleTraffic,
     private readonly gate: Gate,
     private readonly connector: Connector,
     private readonly lanes: Lanes,
@@ -50,10 +54,16 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     this.listener.close();
   }
 
-  private async serve(caller: Caller, connect: Target | undefined): Promise<void> {
+  private async serve(caller: Caller, connect: AnyTarget | undefined): Promise<void> {
     const progress: Progress = { since: performance.now() };
-    const connection = await this.reachActor(caller, connect, progress);
-    const { route, target } = progress;
+    try {
+      await this.relay(caller, await this.reachActor(caller, connect, progress), progress);
+    } finally {
+      progress.stopCounting?.();
+    }
+  }
+
+  private async relay(caller: Caller, connection: Connection, { route, target }: Progress): Promise<void> {
     // Only from here: a burst of wakes, which slows identity too, must not cost the requests that wait for them.
     const stopWatching = target && route?.pass && (await this.gate.watch(target, route.pass, caller.stop));
     try {
@@ -69,12 +79,14 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async reachActor(
     caller: Caller,
-    connect: Target | undefined,
+    connect: AnyTarget | undefined,
     progress: Progress,
   ): Promise<Connection> {
     try {
       const target = targetOf(caller, this.config.domain, connect);
-      const connection = await this.routeAndConnect(caller, target, progress);
+      const connection = await this.withActor(target, (chosen) =>
+        this.routeAndConnect(caller, chosen, progress),
+      );
       this.metrics.routed(progress);
       return connection;
     } catch (error) {
@@ -83,11 +95,20 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
+  private withActor<Result extends object>(
+    target: AnyTarget,
+    use: (chosen: Target) => Promise<Result>,
+  ): Promise<Result> {
+    return 'actor' in target ? use(target) : this.roles.reach(target, use);
+  }
+
   private async routeAndConnect(caller: Caller, target: Target, progress: Progress): Promise<Connection> {
     const route = await this.routes.find(target);
     const isSecondRoute = progress.route !== undefined;
     progress.route = route;
     progress.target = target;
+    progress.stopCounting?.();
+    progress.stopCounting = target.seat && this.traffic.begin(target.seat);
     const lane = this.lanes.of(route, caller);
     const kept = lane?.take(route.placement?.epoch);
     if (kept) return kept;
@@ -103,11 +124,11 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   /** Wakes nothing and opens nothing: the router itself reads the requests that follow. */
-  private async serveConnect(caller: Caller, outer: Target | undefined): Promise<void> {
+  private async serveConnect(caller: Caller, outer: AnyTarget | undefined): Promise<void> {
     if (outer) throw badConnect('it is inside another');
     if (!caller.takeOver) throw badConnect('it must be sent as HTTP/1.1');
     const target = connectTargetOf(caller, this.config.domain);
-    await this.routes.find(target);
+    await this.withActor(target, (chosen) => this.routes.find(chosen));
     caller.stop.signal.throwIfAborted();
     this.listener.read(caller.takeOver(200, []), target);
   }

@@ -72,6 +72,14 @@ export class Routes {
     return this.admit(target, finding);
   }
 
+  /** For a request that has no actor to go to. Throws unless its caller may be told so. */
+  async admitWithoutActor(target: Target, { isPublic }: { isPublic: boolean }): Promise<void> {
+    if (!this.config.needsToken || isPublic) return this.gate.admitAnonymous(target);
+    const passing = this.gate.passFor(target, this.gate.authenticate(target, 0), this.mirror.current());
+    passing.catch(() => {});
+    await this.gate.admit(target, passing);
+  }
+
   /** Whether the name now belongs to another actor than the route's. The next `find` gives that one. */
   async isOutdated({ actor }: Route): Promise<boolean> {
     const successor = await this.mirror.current().find(actorKind, actor);

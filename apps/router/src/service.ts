@@ -14,22 +14,29 @@ import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
+import { Balancer } from './stacks/balancer.js';
+import { PeersController } from './stacks/peers.controller.js';
+import { RoleRoutes } from './stacks/role-routes.js';
+import { RoleTraffic } from './stacks/role-traffic.js';
 import { TimerDeliveryController } from './timer-delivery.controller.js';
 
 const certificateWaitMs = 10_000;
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, AuditModule],
-  controllers: [TimerDeliveryController],
+  controllers: [PeersController, TimerDeliveryController],
   providers: [
     ActorChanges,
     Authenticator,
+    Balancer,
     Denials,
     Gate,
     Connector,
     IngressServer,
     Lanes,
     LogMirror,
+    RoleRoutes,
+    RoleTraffic,
     RouterConfig,
     RouterMetrics,
     Routes,

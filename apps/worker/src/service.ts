@@ -9,6 +9,7 @@ import { claimDirectory } from './claim-directory.js';
 import { Sleepers } from './connections/sleepers.js';
 import { Egress } from './egress/egress.js';
 import { IdentityClient } from './egress/identity-client.js';
+import { PeerCalls } from './egress/peers/peer-calls.js';
 import { RefusalReports } from './egress/refusal-reports.js';
 import { TrustStore } from './egress/trust-store.js';
 import { Evacuation } from './evacuation.js';
@@ -67,6 +68,7 @@ import { WorkerConfig } from './worker-config.js';
     Lease,
     LocalEndpoint,
     Outputs,
+    PeerCalls,
     RefusalReports,
     Runtimes,
     SandboxBuilder,

@@ -2,7 +2,7 @@ import type { CredentialHeader, EgressRule } from '#protocol';
 import { type Destination, RuleSet } from './matching.js';
 
 /** `own` is absent for an actor without a policy, which is not the same as a policy without rules. */
-export type PolicySources = { own?: { rules: EgressRule[] }; templateRules: EgressRule[] };
+export type PolicySources = { own?: { rules: EgressRule[] }; templateRules: EgressRule[]; inStack?: boolean };
 
 /** `owner` is whose atespace the secret is in. */
 export type Injection = { owner: 'actor' | 'template'; credential: CredentialHeader };
@@ -10,10 +10,12 @@ export type Injection = { owner: 'actor' | 'template'; credential: CredentialHea
 /** What an actor may reach, and with which credentials. */
 export class Policy {
   readonly rules: RuleSet;
+  readonly hasPeers: boolean;
   private readonly own: RuleSet | undefined;
   private readonly template: RuleSet;
 
-  constructor({ own, templateRules }: PolicySources) {
+  constructor({ own, templateRules, inStack = false }: PolicySources) {
+    this.hasPeers = inStack;
     this.own = own && new RuleSet(own.rules);
     this.template = new RuleSet(templateRules);
     this.rules = this.own ?? this.template;

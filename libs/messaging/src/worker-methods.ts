@@ -16,6 +16,8 @@ export const workerMethods: ReadonlySet<DescMethod> = new Set<DescMethod>([
   pb.LifecycleService.method.reportCrash,
   pb.LifecycleService.method.checkCapture,
   ...pb.SelfService.methods,
+  ...pb.PeerService.methods,
+  pb.StackIdentityService.method.mintStackJwt,
   pb.OutputService.method.appendOutput,
   pb.KeptConnectionService.method.wakeForConnection,
   pb.KeptConnectionService.method.reportConnectionsLost,

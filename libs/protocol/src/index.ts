@@ -18,6 +18,7 @@ export * from './generated/torpor/internal/v1/log_pb.js';
 export * from './generated/torpor/internal/v1/membership_pb.js';
 export * from './generated/torpor/internal/v1/metering_pb.js';
 export * from './generated/torpor/internal/v1/operations_pb.js';
+export * from './generated/torpor/internal/v1/peers_pb.js';
 export * from './generated/torpor/internal/v1/purge_pb.js';
 export * from './generated/torpor/internal/v1/records_pb.js';
 export * from './generated/torpor/internal/v1/secrets_pb.js';

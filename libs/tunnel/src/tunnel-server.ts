@@ -21,10 +21,19 @@ import {
 /** Gives a connection to the actor for a router's connection, or throws to refuse it. */
 export type TunnelDialler = (target: TunnelTarget, tunnel: Tunnel) => Promise<Duplex>;
 
+/** Takes the router's answer to a call that the worker has made, or throws to refuse it. */
+export type CallTaker = (call: string, tunnel: TunnelStream) => void;
+
+type Host = { dial: TunnelDialler; takeCall: CallTaker | undefined };
+
 const peerOf = ({ remoteAddress, remotePort }: Socket): string => `${remoteAddress} ${remotePort}`;
 
 /** Until the worker has a certificate, every handshake fails. */
-export function createTunnelServer(certificate: TunnelCertificate, dial: TunnelDialler): Server {
+export function createTunnelServer(
+  certificate: TunnelCertificate,
+  dial: TunnelDialler,
+  takeCall?: CallTaker,
+): Server {
   const server = createServer({
     requestCert: true,
     rejectUnauthorized: true,
@@ -45,12 +54,12 @@ export function createTunnelServer(certificate: TunnelCertificate, dial: TunnelD
   return server.on('secureConnection', (socket) => {
     const tcp = connections.get(peerOf(socket));
     const router = socket.getPeerCertificate();
-    if (tcp && names(router, routerUri)) serve(socket, tcp, Date.parse(router.valid_to), dial);
+    if (tcp && names(router, routerUri)) serve(socket, tcp, Date.parse(router.valid_to), { dial, takeCall });
     else socket.destroy();
   });
 }
 
-function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, dial: TunnelDialler): void {
+function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, { dial, takeCall }: Host): void {
   const link = new Link(socket, tcp);
   let isDialling = false;
   const pings = setInterval(() => {
@@ -61,9 +70,13 @@ function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, dial: Tun
   link.on('free', () => socket.setTimeout(2 * idleLimitMs));
 
   async function open(target: TunnelTarget, router: TunnelStream): Promise<void> {
-    const tunnel = new Tunnel(router);
     isDialling = true;
     try {
+      if (target.call !== undefined && takeCall) {
+        takeCall(target.call, router);
+        return link.send(Frame.accept);
+      }
+      const tunnel = new Tunnel(router);
       tunnel.join(await dial(target, tunnel), (acceptance) => link.send(Frame.accept, acceptance));
     } catch (error) {
       const { code, reason, message } = explained(error);
@@ -76,8 +89,11 @@ function serve(socket: TLSSocket, tcp: Socket, certifiedUntil: number, dial: Tun
   link.on('control', (type, body) => {
     if (type !== Frame.open) return;
     if (Date.now() > certifiedUntil) throw new Error("the router's certificate has expired");
-    const { uid, epoch, port, service, kept } = JSON.parse(body.toString());
+    const { uid, epoch, port, service, kept, call } = JSON.parse(body.toString());
     socket.setTimeout(0);
-    void open({ uid: String(uid), epoch: Number(epoch), port: Number(port), service, kept }, link.carry());
+    void open(
+      { uid: String(uid), epoch: Number(epoch), port: Number(port), service, kept, call },
+      link.carry(),
+    );
   });
 }

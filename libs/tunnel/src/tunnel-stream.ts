@@ -32,10 +32,10 @@ export class TunnelStream extends Duplex {
     this.on('error', () => {});
   }
 
-  /** Calls back if nothing passes either way for that long. */
-  setTimeout(limitMs: number, onSilence: () => void): this {
+  /** Calls back if nothing passes either way for that long. 0 lifts the limit. */
+  setTimeout(limitMs: number, onSilence = (): void => void this.emit('timeout')): this {
     clearTimeout(this.silence);
-    if (!this.destroyed) this.silence = setTimeout(onSilence, limitMs).unref();
+    this.silence = limitMs > 0 && !this.destroyed ? setTimeout(onSilence, limitMs).unref() : undefined;
     return this;
   }
 

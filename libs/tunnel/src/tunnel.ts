@@ -12,10 +12,18 @@ export class Tunnel {
   readonly ended: Promise<void>;
   private actor: Duplex | undefined;
   private takesMoreRequests = true;
+  private mayBeHalfOpen = false;
+  private hearNotice = (_notice: Notice): void => {};
   private mayForward = (): boolean => true;
 
   constructor(private readonly router: TunnelStream) {
-    this.ended = new Promise((resolve) => router.once('end', resolve).once('close', () => resolve()));
+    router.onNotice = (notice) => {
+      if (notice.type === 'half-open') this.mayBeHalfOpen = true;
+      else this.hearNotice(notice);
+    };
+    this.ended = new Promise((resolve) =>
+      router.once('end', () => this.mayBeHalfOpen || resolve()).once('close', () => resolve()),
+    );
     void this.ended.then(() => {
       if (router.readableEnded) setTimeout(() => this.destroy(), lingerMs).unref();
       else this.destroy();
@@ -36,7 +44,7 @@ export class Tunnel {
   }
 
   onNotice(listener: (notice: Notice) => void): void {
-    this.router.onNotice = listener;
+    this.hearNotice = listener;
   }
 
   notify(notice: Notice): void {
@@ -58,6 +66,7 @@ export class Tunnel {
         side.prependListener(event, () => this.mayForward() || this.cut());
     // What the actor sent before it failed is still delivered: it may be a whole answer.
     actor.on('error', () => {}).on('close', () => router.end().unpipe(actor).resume());
+    actor.on('close', () => this.mayBeHalfOpen && router.destroySoon());
     if (!this.isWanted) return void this.destroy();
     accept({ takesMoreRequests: this.takesMoreRequests });
     router.pipe(actor).pipe(router);

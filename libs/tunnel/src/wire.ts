@@ -17,6 +17,8 @@ export type TunnelTarget = {
   service?: TunnelService;
   /** Leads to the connection of this name that the actor fell asleep with, and not to a new one. */
   kept?: string;
+  /** Leads to no port: it answers the call of this name that the worker has made for the actor. */
+  call?: string;
 };
 
 /** Agreed through ALPN. */
@@ -52,8 +54,10 @@ export enum Frame {
   notice = 80,
 }
 
-/** How the two ends of a tunnel let its actor sleep under a WebSocket. */
+/** All but the first are how the two ends of a tunnel let its actor sleep under a WebSocket. */
 export type Notice =
+  /** From the router: this is plain TCP, whose caller may go on reading long after its `end`. */
+  | { type: 'half-open' }
   /** From the router: it can keep this WebSocket, and a message has just passed. Pings and pongs are none. */
   | { type: 'message' }
   /** From the worker: keep it, and ask for it by this name when the actor runs again. The worker's `end` follows. */

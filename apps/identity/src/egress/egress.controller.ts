@@ -27,6 +27,7 @@ const awaitsSettings = (actor: pb.ActorRecord, template: pb.TemplateRecord | und
 const rulesOf = (actor: pb.ActorRecord, template: pb.TemplateRecord | undefined): pb.GetEgressRulesResponse =>
   create(pb.GetEgressRulesResponseSchema, {
     own: actor.egressPolicy,
+    inStack: actor.stack !== undefined,
     templateRules: templateSettingsFor(actor, template)?.egress?.rules,
   });
 

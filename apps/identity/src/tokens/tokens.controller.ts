@@ -1,20 +1,16 @@
-import { randomUUID } from 'node:crypto';
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
-import { importJWK, SignJWT } from 'jose';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
-import { readVariable } from '#service-host';
 import { actorToVouchFor } from '../actor-to-vouch-for.js';
-import { clockSkewSeconds, dropTimeOf, type PublicKey } from './key-ring.js';
-import { nowInSeconds, SigningKeys } from './signing-keys.js';
+import { dropTimeOf, type PublicKey } from './key-ring.js';
+import { Signer } from './signer.js';
+import { SigningKeys } from './signing-keys.js';
 
 const { mintActorJWT } = pb.Control.method;
 const { rotateSigningKey, listSigningKeys } = pb.SigningKeyService.method;
 const { getTokenIssuer } = pb.TrustService.method;
-
-const defaultLifetimeSeconds = 900;
 
 const timestampOf = (seconds: number): Timestamp => timestampFromMs(seconds * 1000);
 
@@ -30,30 +26,21 @@ const viewOf = ({
 
 @Controller()
 export class TokensController {
-  private readonly issuer = readVariable('TORPOR_ISSUER');
-
   constructor(
     private readonly resources: Resources,
     private readonly keys: SigningKeys,
+    private readonly signer: Signer,
   ) {}
 
   @Handles(mintActorJWT)
   async mint(request: pb.MintActorJWTRequest): Promise<Reply<typeof mintActorJWT>> {
     const { atespace, name, uid } = await actorToVouchFor(this.resources, request);
-    const now = nowInSeconds();
-    const expiry = now + (Number(request.expirationSeconds) || defaultLifetimeSeconds);
-    const { active } = await this.keys.current();
-    const actorJwt = await new SignJWT({ 'ate.dev': { atespace, actorName: name, actorUID: uid } })
-      .setProtectedHeader({ alg: active.algorithm, kid: active.id, typ: 'JWT' })
-      .setIssuer(this.issuer)
-      .setSubject(`atespaces:${atespace}:actors:${name}`)
-      .setAudience(request.audience)
-      .setIssuedAt(now)
-      .setNotBefore(now - clockSkewSeconds)
-      .setExpirationTime(expiry)
-      .setJti(randomUUID())
-      .sign(await importJWK(active.privateJwk, active.algorithm));
-    return { actorJwt, expiresAt: timestampOf(expiry) };
+    const claims = {
+      sub: `atespaces:${atespace}:actors:${name}`,
+      'ate.dev': { atespace, actorName: name, actorUID: uid },
+    };
+    const { jwt, expiresAt } = await this.signer.sign(claims, request);
+    return { actorJwt: jwt, expiresAt };
   }
 
   @Handles(rotateSigningKey)
@@ -82,7 +69,7 @@ export class TokensController {
       use: 'sig',
     }));
     return {
-      issuer: this.issuer,
+      issuer: this.signer.issuer,
       keySet: JSON.stringify({ keys }),
       algorithms: [...new Set(keys.map(({ alg }) => alg))],
     };

@@ -1,12 +1,18 @@
 import type { Duplex } from 'node:stream';
+import { isInPeerDomain, mayNamePeer } from '#egress';
 import { hasCode, TorporError } from '#errors';
-import type { Loopback } from '#sandbox';
+import type { Endpoint, Loopback } from '#sandbox';
 import type { Instance } from '../instances/instance.js';
 import { ActorGate, type GateParts } from './actor-gate.js';
-import { answerQuery } from './dns.js';
+import { answerQuery, captureAddress } from './dns.js';
 import { Listeners, portsOf, webPorts } from './listeners.js';
+import type { PeerCalls } from './peers/peer-calls.js';
+import { servePeerConnection } from './peers/peer-connection.js';
+import { PeerListeners } from './peers/peer-listeners.js';
 import { serveConnection } from './proxy/connection.js';
 import { denied, overLimit } from './proxy/refusals.js';
+
+export type CaptureParts = GateParts & { peers: PeerCalls };
 
 const nameServer = { address: '127.0.0.53', port: 53 };
 const mostConnections = 256;
@@ -17,7 +23,7 @@ const portTaken = (port: number): TorporError =>
   new TorporError({
     code: 'FAILED_PRECONDITION',
     reason: 'EGRESS_PORT_TAKEN',
-    message: `A program holds port ${port} without SO_REUSEADDR, so connections to that port reach it and not the outside. Have it set that option.`,
+    message: `A program holds port ${port} without SO_REUSEADDR, so connections to that port reach it and not where they were meant to go. Have it set that option.`,
   });
 
 /**
@@ -27,6 +33,7 @@ const portTaken = (port: number): TorporError =>
 export class Capture {
   private readonly gate: ActorGate;
   private readonly listeners: Listeners;
+  private readonly peerListeners: PeerListeners;
   private readonly connections: Set<Duplex>;
   /** Whether a program may know the address, and so dial any port without a further lookup. */
   private isInUse = false;
@@ -42,22 +49,27 @@ export class Capture {
     private readonly instance: Instance,
     private readonly loopback: Loopback,
     private readonly hasSettled: () => boolean,
-    parts: GateParts,
+    private readonly parts: CaptureParts,
     earlier?: Capture,
   ) {
     this.gate = earlier?.gate ?? new ActorGate(instance.connections, parts);
     this.connections = earlier?.connections ?? new Set();
-    this.listeners = new Listeners(loopback, {
-      connection: (stream, port) => this.accept(stream, port),
+    this.listeners = new Listeners(loopback, captureAddress, {
+      connection: (stream, port) => this.accept(stream, { address: captureAddress, port }),
       portTaken: (port) => {
         const { rules } = this.gate.clearance.policy.rules;
         if (portsOf(rules).includes(port)) this.gate.refused(portTaken(port), { port });
       },
     });
+    this.peerListeners = new PeerListeners(loopback, (address) => ({
+      connection: (stream, port) => this.accept(stream, { address, port }),
+      portTaken: (port) => this.gate.refused(portTaken(port), { hostname: address, port }),
+    }));
   }
 
   async begin(): Promise<void> {
     if (await this.listeners.takeOver()) this.isInUse = true;
+    await this.peerListeners.takeOver();
     await this.loopback.listenForDatagrams(nameServer, (query, reply) => void this.answer(query, reply));
   }
 
@@ -97,12 +109,33 @@ export class Capture {
     if (this.lookups >= mostLookups) return;
     this.lookups++;
     try {
-      const answer = await answerQuery(query, (hostname) => this.listenFor(hostname));
+      const answer = await answerQuery(query, (hostname) => this.addressFor(hostname));
       if (answer) reply(answer);
     } catch {
       // A query that cannot even be repeated in an answer is dropped.
     } finally {
       this.lookups--;
+    }
+  }
+
+  private async addressFor(hostname: string): Promise<string | undefined> {
+    if (mayNamePeer(hostname) && (await this.gate.clearance.valid()).hasPeers) {
+      const address = await this.listenForPeer(hostname);
+      if (address || isInPeerDomain(hostname)) return address;
+    }
+    await this.listenFor(hostname);
+    return captureAddress;
+  }
+
+  private async listenForPeer(hostname: string): Promise<string | undefined> {
+    try {
+      const { address, ports } = await this.parts.peers.resolve(this.instance, hostname);
+      if (!address) return undefined;
+      await this.peerListeners.open(address, ports);
+      return address;
+    } catch (error) {
+      this.gate.refused(error, { hostname });
+      throw error;
     }
   }
 
@@ -116,7 +149,8 @@ export class Capture {
     await this.listeners.open(ports);
   }
 
-  private accept(stream: Duplex, port: number): void {
+  private accept(stream: Duplex, dialled: Endpoint): void {
+    const { address, port } = dialled;
     if (this.connections.size >= mostConnections) {
       this.gate.refused(
         overLimit(`It has ${mostConnections} outbound connections open, so another was reset.`),
@@ -129,6 +163,12 @@ export class Capture {
     const connection = keepable?.tether ?? stream;
     this.connections.add(connection);
     connection.once('close', () => this.connections.delete(connection));
-    void serveConnection(connection, port, keepable ? this.gate.through(keepable) : this.gate);
+    const gate = keepable ? this.gate.through(keepable) : this.gate;
+    if (address === captureAddress) return void serveConnection(connection, port, gate);
+    // The connection may outlast this instance.
+    const { connections } = this.instance;
+    void servePeerConnection(connection, dialled, gate, (key, signal) =>
+      this.parts.peers.connect(connections.instance, { ...dialled, key }, signal),
+    );
   }
 }

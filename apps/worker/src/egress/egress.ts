@@ -10,9 +10,9 @@ import { loggerFor } from '#telemetry';
 import type { OpenConnections } from '../connections/open-connections.js';
 import type { Instance } from '../instances/instance.js';
 import { Lease } from '../lease.js';
-import type { GateParts } from './actor-gate.js';
-import { Capture } from './capture.js';
+import { Capture, type CaptureParts } from './capture.js';
 import { IdentityClient } from './identity-client.js';
+import { PeerCalls } from './peers/peer-calls.js';
 import { RefusalReports } from './refusal-reports.js';
 
 const log = loggerFor('egress');
@@ -24,16 +24,17 @@ const unprobedStartMs = 10_000;
 @Injectable()
 export class Egress implements OnApplicationBootstrap {
   private readonly captures = new Map<OpenConnections, Capture>();
-  private readonly parts: GateParts;
+  private readonly parts: CaptureParts;
 
   constructor(
     private readonly lease: Lease,
     private readonly background: Background,
     identity: IdentityClient,
     refusals: RefusalReports,
+    peers: PeerCalls,
   ) {
     const dialer = new Dialer(readDialerSettings());
-    this.parts = { identity, dialer, refusals, leaseIsTrusted: () => lease.isTrusted };
+    this.parts = { identity, dialer, refusals, peers, leaseIsTrusted: () => lease.isTrusted };
   }
 
   onApplicationBootstrap(): void {

@@ -2,7 +2,6 @@ import type { Duplex } from 'node:stream';
 import type { Rule } from '#egress';
 import { hasReason } from '#errors';
 import type { Loopback } from '#sandbox';
-import { captureAddress } from './dns.js';
 
 /** Listened on whatever the rules say, so that a denial can be explained. */
 export const webPorts = [80, 443];
@@ -26,19 +25,28 @@ export type ListenerEvents = {
   portTaken(port: number): void;
 };
 
-/** The ports on which one sandbox's outbound connections are captured. */
+/** The ports of one address on which a sandbox's outbound connections are captured. */
 export class Listeners {
   private readonly ports = new Map<number, Promise<void>>();
 
   constructor(
     private readonly loopback: Loopback,
+    private readonly address: string,
     private readonly events: ListenerEvents,
   ) {}
+
+  get size(): number {
+    return this.ports.size;
+  }
+
+  has(port: number): boolean {
+    return this.ports.has(port);
+  }
 
   /** Serves the listeners from before a restore or an adoption. Gives whether there were any. */
   async takeOver(): Promise<boolean> {
     const ports = (await this.loopback.listeningAt()).flatMap(({ address, port }) =>
-      address === captureAddress ? port : [],
+      address === this.address ? port : [],
     );
     await this.open(ports);
     return ports.length > 0;
@@ -54,7 +62,7 @@ export class Listeners {
       if (ports.includes(port)) continue;
       await listening;
       this.ports.delete(port);
-      this.loopback.stopListening({ address: captureAddress, port });
+      this.loopback.stopListening({ address: this.address, port });
     }
     await this.open(ports);
   }
@@ -62,7 +70,7 @@ export class Listeners {
   private listen(port: number): Promise<void> | undefined {
     if (this.ports.size >= mostListeners) return undefined;
     const listening = this.loopback
-      .listen({ address: captureAddress, port }, (stream) => this.events.connection(stream, port))
+      .listen({ address: this.address, port }, (stream) => this.events.connection(stream, port))
       .catch((error: unknown) => {
         this.ports.delete(port);
         if (!hasReason(error, 'PORT_TAKEN')) throw error;

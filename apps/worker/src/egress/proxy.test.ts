@@ -203,5 +203,5 @@ it('sends no override beside a credential, however it is spelt', () => {
 
 it('drops a datagram that is no query', async () => {
   for (const datagram of [Buffer.alloc(0), Buffer.alloc(12), Buffer.alloc(40, 0xc0), Buffer.alloc(600)])
-    expect(await answerQuery(datagram, async () => {})).toBeUndefined();
+    expect(await answerQuery(datagram, async () => '127.0.0.2')).toBeUndefined();
 });

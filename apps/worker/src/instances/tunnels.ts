@@ -13,6 +13,7 @@ import {
   type TunnelService,
   type TunnelTarget,
 } from '#tunnel';
+import { PeerCalls } from '../egress/peers/peer-calls.js';
 import { Handover } from '../handover/handover.js';
 import { Lease } from '../lease.js';
 import { WorkerConfig } from '../worker-config.js';
@@ -37,8 +38,13 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     private readonly config: WorkerConfig,
     private readonly certificate: TunnelCertificate,
     private readonly background: Background,
+    peers: PeerCalls,
   ) {
-    this.server = createTunnelServer(certificate, (target, tunnel) => this.admit(target, tunnel));
+    this.server = createTunnelServer(
+      certificate,
+      (target, tunnel) => this.admit(target, tunnel),
+      (call, tunnel) => peers.take(call, tunnel),
+    );
   }
 
   async onModuleInit(): Promise<void> {

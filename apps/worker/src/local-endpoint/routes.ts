@@ -50,11 +50,27 @@ const listTimers: Handler = async (call) => ({
   body: { timers: (await call.bus.call(self.listOwnTimers, placed(call))).timers.map(timerJson) },
 });
 
+const claimsOf = ({ body }: LocalCall): pb.MintActorJWTRequest =>
+  messageOfBody(pb.MintActorJWTRequestSchema, { ...body, audience: [body.audience ?? []].flat() });
+
 const mintJwt: Handler = async (call) => {
-  const { audience = [] } = call.body;
-  const claims = messageOfBody(pb.MintActorJWTRequestSchema, { ...call.body, audience: [audience].flat() });
+  const claims = claimsOf(call);
   const { minted } = await call.bus.call(self.mintOwnJwt, { ...placed(call), claims });
   return { body: toJson(pb.MintActorJWTResponseSchema, present(minted)) };
+};
+
+const mintStackJwt: Handler = async (call) => {
+  const method = pb.StackIdentityService.method.mintStackJwt;
+  return {
+    body: toJson(method.output, await call.bus.call(method, { ...placed(call), claims: claimsOf(call) })),
+  };
+};
+
+const listPeers: Handler = async (call) => {
+  const method = pb.PeerService.method.listPeers;
+  return {
+    body: toJson(method.output, await call.bus.call(method, placed(call)), { alwaysEmitImplicit: true }),
+  };
 };
 
 const describeActor: Handler = async ({ instance: { actor } }) => ({
@@ -71,6 +87,8 @@ const routes = new Map<string, Record<string, Handler>>([
   ['/v1/timers', { GET: listTimers }],
   ['/v1/timers/NAME', { PUT: setTimer, GET: getTimer, DELETE: deleteTimer }],
   ['/v1/jwt', { POST: mintJwt }],
+  ['/v1/peers', { GET: listPeers }],
+  ['/v1/stack/jwt', { POST: mintStackJwt }],
   ['/v1/sleep', { POST: sleep }],
 ]);
 

@@ -3,6 +3,7 @@ export * as stacks from './deciders.js';
 export * from './evaluation.js';
 export * from './layout.js';
 export * from './links.js';
+export * from './membership.js';
 export * from './parts/index.js';
 export * from './plan.js';
 export * from './revisions.js';

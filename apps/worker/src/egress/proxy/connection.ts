@@ -64,7 +64,7 @@ async function serveTls(
   }
 }
 
-async function passThrough(inside: Duplex, destination: Destination, gate: Gate): Promise<void> {
+export async function passThrough(inside: Duplex, destination: Destination, gate: Gate): Promise<void> {
   const flow = await gate.admit('tls_passthrough', [destination]);
   try {
     if (inside.destroyed) return;

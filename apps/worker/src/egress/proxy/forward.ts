@@ -48,14 +48,14 @@ function framingOf({ head, websocket }: Exchange): Fields {
 /** Gives the head of the answer. The request's body may still be on its way. */
 function send(exchange: Exchange): Promise<IncomingMessage> {
   const { head, request, flow, gate, upstreams } = exchange;
-  const { method, path, hostname, authority, hasBody } = head;
+  const { method, path, authority, hasBody } = head;
   return new Promise((resolve, reject) => {
     // Not http.request, in which tracing would record a tenant's URLs and add headers of its own.
     const outgoing = new ClientRequest({
       method,
       path,
       headers: [['Host', authority], ...head.fields, ...framingOf(exchange)].flat(),
-      agent: upstreams.agentFor(hostname),
+      agent: upstreams.agentFor(head),
       maxHeaderSize: longestAnswerHeadBytes,
       timeout: silenceLimitMs,
     });
@@ -121,7 +121,7 @@ export async function forwardHttp(exchange: Exchange): Promise<void> {
 /** Speaks HTTP/2 to the server, as gRPC needs. */
 export async function forwardGrpc(exchange: Exchange, response: Http2ServerResponse): Promise<void> {
   const { head, request, flow, gate, upstreams } = exchange;
-  const { session, release } = await upstreams.sessionFor(head.hostname);
+  const { session, release } = await upstreams.sessionFor(head);
   try {
     flow.signal.throwIfAborted();
     const target = { ':method': head.method, ':path': head.path, ':authority': head.authority };

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import type { Destination, DialOptions, Protocol } from '#egress';
 import type { Fields } from '#http-fields';
+import type { RequestHead } from './request-head.js';
 
 /** One request, or one connection that is not looked into, for as long as the rules allow it. */
 export interface Flow {
@@ -14,6 +15,8 @@ export interface Flow {
 
 /** All that the proxy knows of the actor that it serves, and its only way to the outside. */
 export interface Gate {
+  /** Whether each request may go elsewhere, so that none can use another's connection. */
+  readonly dialsPerRequest?: boolean;
   /** Whether bytes may pass at this very moment. */
   readonly isOpen: boolean;
   /** Resolves once they may. Rejects if that will not be soon. */
@@ -24,7 +27,7 @@ export interface Gate {
   admit(protocol: Protocol, destinations: Destination[]): Promise<Flow>;
   credentialsFor(destination: Destination): Promise<Fields>;
   certificateFor(destination: Destination): Promise<SecureContext>;
-  dial(destination: Destination, options: DialOptions): Promise<Socket>;
+  dial(destination: Destination, options: DialOptions, request?: RequestHead): Promise<Socket>;
   /** Something has come from the outside, which the program must be awake to read. */
   heard(): void;
   /** Tells the operator. */

@@ -1,0 +1,154 @@
+import { Controller } from '@nestjs/common';
+import { formatRef, identityOf, present } from '#domain';
+import { type PeerName, peerHost } from '#egress';
+import { TorporError } from '#errors';
+import { LogMirror, Resources, requirePlacedOnCaller } from '#event-store';
+import { Handles, type Reply } from '#messaging';
+import * as pb from '#protocol';
+import type { TunnelStream } from '#tunnel';
+import { Connector, Tunnels, Wait } from '#waking';
+import { textOf } from '../refusal.js';
+import { RouterConfig } from '../router-config.js';
+import { Balancer, type Member, noMember } from './balancer.js';
+import { join } from './join.js';
+import { Neighbourhood } from './neighbourhood.js';
+import { RoleTraffic } from './role-traffic.js';
+
+const { resolvePeer, connectPeer, listPeers } = pb.PeerService.method;
+
+/** Above what a worker lets one actor have, so this binds only a worker that does not. */
+const mostConnections = 1024;
+const callBackLimitMs = 10_000;
+
+type Found = { around: Neighbourhood; name: PeerName | undefined };
+
+/** Connects the members of a stack to each other. Workers accept no tunnel from each other, so both ends are a router's. */
+@Controller()
+export class PeersController {
+  private readonly connectionsByActor = new Map<string, number>();
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly mirror: LogMirror,
+    private readonly balancer: Balancer,
+    private readonly traffic: RoleTraffic,
+    private readonly connector: Connector,
+    private readonly tunnels: Tunnels,
+    private readonly config: RouterConfig,
+  ) {}
+
+  @Handles(resolvePeer)
+  async resolve(request: pb.ResolvePeerRequest): Promise<Reply<typeof resolvePeer>> {
+    const self = await requirePlacedOnCaller(this.resources, request);
+    const { around, name } = await this.find(self, ({ addresses }) => addresses.named(request.hostname));
+    return name ? { address: around.addresses.addressOf(name), ports: await around.portsAt(name) } : {};
+  }
+
+  @Handles(listPeers)
+  async list(request: pb.ListPeersRequest): Promise<Reply<typeof listPeers>> {
+    const self = await requirePlacedOnCaller(this.resources, request);
+    return (await Neighbourhood.of(self, this.mirror.current())).list();
+  }
+
+  @Handles(connectPeer)
+  async connect(request: pb.ConnectPeerRequest): Promise<void> {
+    const self = await requirePlacedOnCaller(this.resources, request);
+    const release = this.count(identityOf(self).uid);
+    let peer: TunnelStream | undefined;
+    try {
+      peer = await this.reachPeer(self, request);
+      void join(await this.callBack(self, request.call), peer, this.config.silenceLimitMs).finally(release);
+    } catch (error) {
+      peer?.abandon();
+      release();
+      throw error instanceof TorporError ? new TorporError({ ...error, message: textOf(error) }) : error;
+    }
+  }
+
+  /** Nothing is refused but by the log itself. */
+  private async find(
+    self: pb.ActorRecord,
+    look: (around: Neighbourhood) => PeerName | undefined,
+  ): Promise<Found> {
+    const recent = await Neighbourhood.of(self, this.mirror.recent()).catch(() => undefined);
+    const around = recent && look(recent) ? recent : await Neighbourhood.of(self, this.mirror.current());
+    return { around, name: look(around) };
+  }
+
+  private async reachPeer(self: pb.ActorRecord, request: pb.ConnectPeerRequest): Promise<TunnelStream> {
+    const { around, name } = await this.find(self, ({ addresses }) => addresses.at(request.address));
+    if (!name) throw peerGone(request.address);
+    const choice = { view: around.view, seats: around.seatsAt(name), key: request.key || undefined };
+    const stream = await this.balancer.reach(choice, async (member) => {
+      const port = await around.portIn(member, request.port);
+      if (port === undefined) throw portNotOpen(name, request.port);
+      return this.open(member, port, `actor:${formatRef(identityOf(self))}`);
+    });
+    if (!stream) throw noMember(peerHost(name));
+    return stream;
+  }
+
+  private async open({ seat, actor }: Member, port: number, principal: string): Promise<TunnelStream> {
+    const placement = actor.state === pb.ActorState.RUNNING ? actor.placement : undefined;
+    const destination = { actor: identityOf(actor), port, placement, principal };
+    const stopCounting = this.traffic.begin(seat);
+    try {
+      const stream = await this.connector.connect(
+        destination,
+        new Wait(destination.actor, new AbortController()),
+      );
+      stream.notify({ type: 'half-open' });
+      if (stream.destroyed) stopCounting();
+      else stream.once('close', stopCounting);
+      return stream;
+    } catch (error) {
+      stopCounting();
+      throw error;
+    }
+  }
+
+  private callBack(self: pb.ActorRecord, call: string): Promise<TunnelStream> {
+    const { assignment, lease, epoch } = present(self.placement);
+    return this.tunnels.open({
+      worker: present(assignment?.worker).name,
+      address: present(lease).address,
+      uid: identityOf(self).uid,
+      epoch,
+      port: 0,
+      call,
+      signal: AbortSignal.timeout(callBackLimitMs),
+    });
+  }
+
+  private count(uid: string): () => void {
+    const add = (change: number): void => {
+      const open = (this.connectionsByActor.get(uid) ?? 0) + change;
+      if (open > mostConnections) throw tooManyConnections();
+      if (open > 0) this.connectionsByActor.set(uid, open);
+      else this.connectionsByActor.delete(uid);
+    };
+    add(1);
+    return () => add(-1);
+  }
+}
+
+const peerGone = (address: string): TorporError =>
+  new TorporError({
+    code: 'NOT_FOUND',
+    reason: 'NO_SUCH_PEER',
+    message: `The stack has no role or member at ${address} any more. Look its name up again.`,
+  });
+
+const portNotOpen = (name: PeerName, port: number): TorporError =>
+  new TorporError({
+    code: 'PERMISSION_DENIED',
+    reason: 'PEER_PORT_NOT_OPEN',
+    message: `Port ${port} of ${peerHost(name)} is not open to its peers. List it in the role's "ports".`,
+  });
+
+const tooManyConnections = (): TorporError =>
+  new TorporError({
+    code: 'RESOURCE_EXHAUSTED',
+    reason: 'EGRESS_LIMIT',
+    message: `The actor has ${mostConnections} connections to its peers. Close some.`,
+  });
