@@ -27,8 +27,11 @@ import {
 } from './api-call.js';
 import { timeCall } from './call-timer.js';
 import { eventSourcePath, serveEventSource } from './event-source.js';
+import { reachesInside } from './request-streams.js';
 
 const longestCallMs = 10 * 60_000;
+/** Compressing what comes out of an actor would cost the gateway more than all the rest of a copy. */
+const asIs = { compressMinBytes: Number.POSITIVE_INFINITY };
 const peerKey = createContextKey('');
 const certificateKey = createContextKey<PeerCertificate | undefined>(undefined);
 
@@ -44,7 +47,7 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
   const routes = (router: ConnectRouter): void => {
     for (const service of publicServices) {
       const handlers = service.methods.map((method) => [method.localName, handlerOf(method, dispatch)]);
-      router.service(service, Object.fromEntries(handlers));
+      router.service(service, Object.fromEntries(handlers), service.methods.some(reachesInside) ? asIs : {});
     }
   };
   const adapter = connectNodeAdapter({

@@ -1,3 +1,5 @@
+import { create } from '@bufbuild/protobuf';
+import { RunCommandResponseSchema } from '#protocol';
 import { RateLimited } from '#rate-limit';
 import { connect, retryAfterMs } from '#sdk';
 import { reserveFreePort } from '#servers';
@@ -30,3 +32,22 @@ test.each([
     }
   },
 );
+
+test("an actor's output passes over HTTP without being compressed", async () => {
+  const { port, release } = await reserveFreePort();
+  const single = async () => create(RunCommandResponseSchema, { stdout: new Uint8Array(30_000) });
+  const listener = await serveHttp(port, { ...dispatch, single }, new Map());
+  try {
+    const { status, headers } = await fetch(`http://127.0.0.1:${port}/torpor.v1.ExecService/RunCommand`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', 'accept-encoding': 'gzip' },
+      body: '{}',
+    });
+    expect([status, headers.get('content-encoding')]).toEqual([200, null]);
+  } finally {
+    const drained = listener.drain();
+    listener.close();
+    await drained;
+    release();
+  }
+});
