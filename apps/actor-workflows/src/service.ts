@@ -43,6 +43,7 @@ import { QuotasController } from './quotas/quotas.controller.js';
 import { StorageMeter } from './quotas/storage-meter.js';
 import { WakeQuotas } from './quotas/wake-quotas.js';
 import { SelfController } from './self.controller.js';
+import { GangsController } from './stacks/gangs.controller.js';
 import { MemberConfigs } from './stacks/member-configs.js';
 import { StackPartsController } from './stacks/parts.controller.js';
 import { Replacements } from './stacks/replacements.js';
@@ -67,6 +68,7 @@ import { volumeControllers, volumeProviders } from './volumes/index.js';
     EgressController,
     KeptConnectionsController,
     ...fleetControllers,
+    GangsController,
     LifecycleController,
     MeteringController,
     OperatorController,

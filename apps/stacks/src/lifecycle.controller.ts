@@ -1,151 +1,92 @@
-import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
-import pLimit from 'p-limit';
 import {
+  beginTransition,
   describe,
-  desiredOf,
   identityOf,
-  membersOf,
   present,
-  presentSpec,
+  type Ref,
   recordedError,
-  recordFailure,
   refOf,
-  seatsOf,
-  shortfallsOf,
   stackKind,
-  stacks,
   stackView,
+  transitionUnderWay,
 } from '#domain';
-import { hasCode, hasReason } from '#errors';
+import { TorporError } from '#errors';
 import { Resources } from '#event-store';
-import { Background, Bus, explained, Handles, type Reply } from '#messaging';
+import { Background, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
-import { Operators } from './operators/registry.js';
+import { Crews } from './capacity/crews.js';
 import { afterWaiting } from './waiting.js';
 
 const { resumeStack, suspendStack } = pb.StackService.method;
-const { resumeMember, suspendMember } = pb.StackPartService.method;
 
-const membersAtOnce = 16;
-const rolloutWaitMs = 5 * 60_000;
+/** Together within the limit of a call. */
+const turnWaitMs = 4 * 60_000;
+const endWaitMs = 5 * 60_000;
 
-const inOrder = (depths: Iterable<number>): number[] =>
-  [...new Set(depths)].sort((one, other) => one - other);
+const nameOf = (awake: boolean): string => (awake ? 'resume' : 'suspend');
 
-/** Resumes and suspends all members. Each is safe to repeat, so a caller whose call broke off calls again. */
+/** Begins a resume or a suspend of all members, or joins the same one under way, and returns when that has ended. */
 @Controller()
 export class LifecycleController {
   constructor(
     private readonly resources: Resources,
-    private readonly operators: Operators,
-    private readonly bus: Bus,
+    private readonly crews: Crews,
     private readonly background: Background,
   ) {}
 
   @Handles(resumeStack)
-  async resume(request: pb.ResumeStackRequest): Promise<Reply<typeof resumeStack>> {
-    const stack = await this.settled(request);
-    const spec = presentSpec(stack);
-    const desired = desiredOf(stack);
-    const seats = seatsOf(desired, await this.operators.observeMembers(desired));
-    const problems: pb.ActorProblem[] = [];
-    for (const depth of inOrder(desired.depths.values())) {
-      const isDue = (role = ''): boolean => desired.depths.get(role) === depth;
-      const due = seats.filter(({ wanted, actor }) => actor && isDue(wanted.place.role));
-      const failed = await this.each(
-        due.map(({ actor }) => present(actor)),
-        resumeMember,
-      );
-      const running = due.filter(({ wanted }) => !failed.some(({ actor }) => actor?.name === wanted.name));
-      const [shortfall] = shortfallsOf(
-        spec,
-        spec.roles.filter(({ name }) => isDue(name)),
-        running,
-      );
-      if (shortfall) throw refusal('resume', stack, `of running members, ${shortfall}`, failed);
-      problems.push(...failed);
-    }
-    return { stack: await this.setAwake(stack, true), problems };
+  resume({ stack }: pb.ResumeStackRequest): Promise<Reply<typeof resumeStack>> {
+    return this.pursue(refOf(stack), true);
   }
 
   @Handles(suspendStack)
   async suspend(request: pb.SuspendStackRequest): Promise<Reply<typeof suspendStack>> {
-    const stack = await this.settled(request);
-    // First, so that no recovery wakes a member behind this call.
-    const view = await this.setAwake(stack, false);
-    const desired = desiredOf(stack);
-    const members = membersOf(desired, await this.operators.observeMembers(desired));
-    const depthOf = ({ stack: link }: pb.ActorRecord): number => desired.depths.get(link?.role ?? '') ?? 0;
-    for (const depth of inOrder(members.map(depthOf)).reverse()) {
-      const due = members.filter((member) => depthOf(member) === depth);
-      const failed = await this.each(due, suspendMember, isAtRest);
-      if (failed.length > 0)
-        throw refusal('suspend', stack, `${failed.length} of its members stayed awake`, failed);
+    const { stack } = await this.pursue(refOf(request.stack), false);
+    return { stack };
+  }
+
+  private async pursue(ref: Ref, awake: boolean): Promise<{ stack: pb.Stack; problems: pb.ActorProblem[] }> {
+    const begun = await this.begin(await this.resources.get(stackKind, ref), awake);
+    const { number } = present(begun.transition);
+    const isBusy = ({ transition }: pb.StackRecord): boolean => transition?.number === number;
+    const stack = await afterWaiting(this.resources, begun, {
+      isBusy,
+      limitMs: endWaitMs,
+      signal: this.background.signal,
+    });
+    const subject = `The ${nameOf(awake)} of the ${describe(stackKind, ref)}`;
+    if (isBusy(stack)) {
+      const message = `${subject} has not ended after ${endWaitMs / 60_000} minutes. It goes on in the background.`;
+      throw new TorporError({ code: 'DEADLINE_EXCEEDED', reason: 'CALL_TOO_LONG', message });
     }
-    return { stack: view };
+    const outcome = stack.transitionOutcome;
+    if (outcome?.number !== number) throw overtaken(`${subject} was followed at once by another caller's.`);
+    if (outcome.failure) throw recordedError(outcome.failure);
+    return { stack: stackView(stack), problems: outcome.problems };
   }
 
-  /** A caller who has just applied it means the members that it is about to have. */
-  private async settled(request: { stack?: pb.ObjectRef }): Promise<pb.StackRecord> {
-    const stack = await afterWaiting(
-      this.resources,
-      await this.resources.get(stackKind, refOf(request.stack)),
-      {
-        isBusy: ({ status }) => status?.phase === pb.StackPhase.PROGRESSING,
-        limitMs: rolloutWaitMs,
-        signal: this.background.signal,
-      },
-    );
-    stacks.checkNotDeleting(stack);
-    return stack;
-  }
-
-  private async each(
-    members: pb.ActorRecord[],
-    method: typeof resumeMember | typeof suspendMember,
-    isHarmless: (error: unknown) => boolean = () => false,
-  ): Promise<pb.ActorProblem[]> {
-    const limit = pLimit(membersAtOnce);
-    const problems: pb.ActorProblem[] = [];
-    const one = async (member: pb.ActorRecord): Promise<void> => {
-      try {
-        await this.bus.call(
-          method as typeof resumeMember,
-          { member: identityOf(member) },
-          { signal: this.background.signal },
-        );
-      } catch (error) {
-        if (isHarmless(error)) return;
-        const failure = recordFailure(explained(error));
-        problems.push(create(pb.ActorProblemSchema, { actor: refOf(member.metadata), failure }));
-      }
-    };
-    await Promise.all(members.map((member) => limit(() => one(member))));
-    return problems;
-  }
-
-  private async setAwake(stack: pb.StackRecord, awake: boolean): Promise<pb.Stack> {
-    const { after } = await this.resources.change(stackKind, identityOf(stack), (now) =>
-      stacks.setAwake(now, awake),
-    );
-    return stackView(present(after));
+  /** A caller who has just applied the stack means the members that it is about to have. */
+  private async begin(first: pb.StackRecord, awake: boolean): Promise<pb.StackRecord> {
+    const isBusy = (stack: pb.StackRecord): boolean =>
+      stack.status?.phase === pb.StackPhase.PROGRESSING ||
+      transitionUnderWay(stack, Date.now())?.awake === !awake;
+    const giveUpAt = performance.now() + turnWaitMs;
+    for (let stack = first; ; ) {
+      const limitMs = giveUpAt - performance.now();
+      stack = await afterWaiting(this.resources, stack, { isBusy, limitMs, signal: this.background.signal });
+      const members = await this.crews.membersOf(stack);
+      const keptAwake = members.filter((member) => member.keptAwake).map((member) => identityOf(member).name);
+      const { after } = await this.resources.change(stackKind, identityOf(stack), (now) =>
+        beginTransition(now, { awake, keptAwake, nowMs: Date.now() }),
+      );
+      stack = present(after);
+      if (stack.transition?.awake === awake) return stack;
+      if (performance.now() >= giveUpAt)
+        throw overtaken(`A ${nameOf(!awake)} of the ${describe(stackKind, identityOf(stack))} is under way.`);
+    }
   }
 }
 
-const isAtRest = (error: unknown): boolean =>
-  hasCode(error, 'NOT_FOUND') || hasReason(error, 'ACTOR_CRASHED', 'ACTOR_DELETING');
-
-/** It has the code and reason of the first member that failed. */
-function refusal(verb: string, stack: pb.StackRecord, why: string, [first]: pb.ActorProblem[]): Error {
-  const cause = first?.failure ?? {
-    code: 'FAILED_PRECONDITION',
-    reason: 'MEMBERS_MISSING',
-    message: stack.status?.message,
-  };
-  const message =
-    `Cannot ${verb} the ${describe(stackKind, identityOf(stack))}: ${why}. ${cause.message}`.trim();
-  return recordedError(
-    create(pb.OperationFailureSchema, { code: cause.code, reason: cause.reason, message }),
-  );
-}
+const overtaken = (why: string): TorporError =>
+  new TorporError({ code: 'ABORTED', reason: 'INTERRUPTED', message: `${why} Try again.` });

@@ -4,6 +4,7 @@ import { EventStoreModule } from '#event-store';
 import { MessagingModule, NatsTransport } from '#messaging';
 import { CatalogModule } from '#projections';
 import type { ServiceDefinition } from '#service-host';
+import { capacityControllers, capacityProviders } from './capacity/index.js';
 import { CompositionTriggersController, compositionProviders } from './composition/index.js';
 import { Dependencies } from './dependencies.js';
 import { Evaluator } from './evaluator.js';
@@ -18,12 +19,21 @@ import { TriggersController } from './triggers.controller.js';
   imports: [MessagingModule.register(), EventStoreModule, CatalogModule],
   controllers: [
     CompositionTriggersController,
+    ...capacityControllers,
     LifecycleController,
     RevisionsController,
     TeardownController,
     TriggersController,
   ],
-  providers: [Dependencies, Evaluator, Mandates, References, ...operatorProviders, ...compositionProviders],
+  providers: [
+    Dependencies,
+    Evaluator,
+    Mandates,
+    References,
+    ...capacityProviders,
+    ...operatorProviders,
+    ...compositionProviders,
+  ],
 })
 class StacksModule {}
 

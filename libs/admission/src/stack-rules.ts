@@ -1,7 +1,17 @@
 import { create, toJsonString } from '@bufbuild/protobuf';
 import { type ReflectMessage, reflect } from '@bufbuild/protobuf/reflect';
-import { cycleThrough, present, roleLabel, sizeOfRole, stackLabel, timerOfMember, wantedBy } from '#domain';
+import {
+  cycleThrough,
+  largestSpec,
+  present,
+  roleLabel,
+  sizeOfRole,
+  stackLabel,
+  timerOfMember,
+  wantedBy,
+} from '#domain';
 import * as pb from '#protocol';
+import { badAutoscaling } from './autoscale-rules.js';
 import { badUseOfBlueprint } from './composition-rules.js';
 import { declaredViolations } from './declared-rules.js';
 import { badTimer } from './timer-rules.js';
@@ -28,13 +38,14 @@ export function* badStack(stack: pb.Stack): Generator<Violation> {
     ...badNames(stack),
     ...badRoles(stack),
     ...badGroups(stack),
+    ...badAutoscaling(stack),
     ...badBelongings(stack),
   ];
   yield* violations;
   const kiB = Math.ceil(Buffer.byteLength(toJsonString(pb.StackSchema, stack)) / 1024);
   if (kiB > mostKiB)
     yield { path: '', cause: `is ${kiB} KiB as JSON, and a stack is at most ${mostKiB} KiB` };
-  else if (violations.length === 0) yield* badExtent(stack);
+  else if (violations.length === 0) yield* badExtent(largestSpec(stack));
 }
 
 function* badNames({
@@ -70,6 +81,7 @@ function* badRoles(stack: pb.Stack): Generator<Violation> {
   const earlierOf = (name: string): string[] =>
     stack.roles.find((role) => role.name === name)?.startsAfter ?? [];
   const chosen = new Set<string>();
+  const largest = largestSpec(stack);
   for (const [index, role] of stack.roles.entries()) {
     const path = `roles[${index}]`;
     for (const [position, name] of role.startsAfter.entries())
@@ -89,7 +101,10 @@ function* badRoles(stack: pb.Stack): Generator<Violation> {
     );
     for (const [position, { volume }] of role.settings.volumes.entries()) {
       const isOwn = stack.volumes.some(({ name }) => name === volume);
-      if (chosen.has(volume) || sizeOfRole(stack, role) * (isOwn ? 1 : present(stack.replicas)) > 1) {
+      if (
+        chosen.has(volume) ||
+        sizeOfRole(largest, present(largest.roles[index])) * (isOwn ? 1 : present(stack.replicas)) > 1
+      ) {
         yield {
           path: `${path}.settings.volumes[${position}]`,
           cause:

@@ -23,6 +23,7 @@ export * from './generated/torpor/internal/v1/purge_pb.js';
 export * from './generated/torpor/internal/v1/records_pb.js';
 export * from './generated/torpor/internal/v1/secrets_pb.js';
 export * from './generated/torpor/internal/v1/snapshot_keys_pb.js';
+export * from './generated/torpor/internal/v1/stack_capacity_pb.js';
 export * from './generated/torpor/internal/v1/stacks_pb.js';
 export * from './generated/torpor/internal/v1/timeline_pb.js';
 export * from './generated/torpor/internal/v1/timers_pb.js';

@@ -43,6 +43,7 @@ export * from './generated/torpor/v1/secret_events_pb.js';
 export * from './generated/torpor/v1/secrets_pb.js';
 export * from './generated/torpor/v1/settings_pb.js';
 export * from './generated/torpor/v1/signing_keys_pb.js';
+export * from './generated/torpor/v1/stack_capacity_pb.js';
 export * from './generated/torpor/v1/stack_events_pb.js';
 export * from './generated/torpor/v1/stack_links_pb.js';
 export * from './generated/torpor/v1/stacks_pb.js';

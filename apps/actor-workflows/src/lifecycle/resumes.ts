@@ -10,11 +10,9 @@ import {
   globalRef,
   identityOf,
   isGoldenActor,
-  payerOf,
   present,
   recordedError,
   refusalByLastWorker,
-  requirementsOf,
   templateSettingsFor,
 } from '#domain';
 import { hasCode, hasReason } from '#errors';
@@ -35,6 +33,7 @@ import { WakeQuotas } from '../quotas/wake-quotas.js';
 import { Bindings, explainPin } from '../volumes/bindings.js';
 import { IdlePolicies } from './idle-policies.js';
 import { Obstacles } from './obstacles.js';
+import { placeRequestOf } from './place-request.js';
 
 type Wake = { template?: TemplateRecord; payer?: AtespaceRecord; cause: WakeCause; unfitWorkers: string[] };
 
@@ -97,14 +96,7 @@ export class Resumes {
     { template, payer, cause, unfitWorkers }: Wake,
   ): Promise<Placement | undefined> {
     const { running, whenFull } = this.quotas.allowanceOf(actor, cause, payer);
-    const request = {
-      actor: identityOf(actor),
-      epoch: actor.epoch + 1,
-      requirements: { ...requirementsOf(actor), unfitWorkers },
-      preferredWorker: actor.lastWorker,
-      payer: payerOf(actor),
-      runningLimit: running,
-    };
+    const request = placeRequestOf(actor, running, unfitWorkers);
     const place = (worker = request.requirements.worker): Promise<PlaceResponse> =>
       this.bus.call(
         SchedulerService.method.place,

@@ -125,13 +125,6 @@ export function endEvaluation(
   ];
 }
 
-export function setAwake(stack: StackRecord, awake: boolean): StackEvent[] {
-  checkNotDeleting(stack);
-  return stack.status?.awake === awake
-    ? []
-    : [create(awake ? pb.StackResumedSchema : pb.StackSuspendedSchema)];
-}
-
 /** `others` are stacks of its atespace. */
 export function startDeletion(stack: StackRecord, others: StackRecord[]): StackEvent[] {
   if (isDeleting(stack)) return [];

@@ -1,3 +1,4 @@
+export * from './autoscaling.js';
 export * from './composition/index.js';
 export * as stacks from './deciders.js';
 export * from './evaluation.js';
@@ -8,4 +9,6 @@ export * from './parts/index.js';
 export * from './plan.js';
 export * from './revisions.js';
 export * from './roster.js';
+export * from './scales.js';
 export * from './stack-kind.js';
+export * from './transitions.js';

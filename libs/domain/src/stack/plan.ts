@@ -12,6 +12,7 @@ import {
   stackParts,
   type Wanted,
 } from './parts/index.js';
+import { existingSpec } from './scales.js';
 
 export type Desired = {
   stack: Identity;
@@ -52,11 +53,11 @@ export const wantedBy = (revision: Omit<Copy, 'replica'>): Map<Part, Wanted[]> =
 /** One that is being deleted wants nothing. */
 export function desiredOf(record: pb.StackRecord): Desired {
   const stack = identityOf(record);
-  const { spec, templateUids } = present(record.revisions[0]);
+  const { templateUids } = present(record.revisions[0]);
   const isLeaving = record.status?.phase === pb.StackPhase.DELETING;
   return {
     stack,
-    wanted: isLeaving ? new Map() : wantedBy({ stack, spec: present(spec), templateUids }),
+    wanted: isLeaving ? new Map() : wantedBy({ stack, spec: existingSpec(record), templateUids }),
     depths: new Map(record.revisions.toReversed().flatMap((each) => [...depthsOfRoles(present(each.spec))])),
   };
 }

@@ -4,12 +4,14 @@ import * as pb from '#protocol';
 import { StackAction, StackPhase, type StackRecord } from '#protocol';
 import { actorKind } from '../actor/actor-kind.js';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
+import { capacityEventSchemas, evolveCapacity, isCapacityEvent } from './capacity-events.js';
 import {
   afterCompositionEvent,
   compositionEventSchemas,
   isCompositionEvent,
   withCompositionAfter,
 } from './composition/state.js';
+import { withScales } from './scales.js';
 
 const eventSchemas = [
   pb.StackReservedSchema,
@@ -24,8 +26,7 @@ const eventSchemas = [
   pb.StackRolledOutSchema,
   pb.StackHaltedSchema,
   pb.StackContinuedSchema,
-  pb.StackResumedSchema,
-  pb.StackSuspendedSchema,
+  ...capacityEventSchemas,
   pb.StackDeletionStartedSchema,
   pb.StackDeletedSchema,
   ...compositionEventSchemas,
@@ -54,6 +55,7 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
   evolve(before, event, time) {
     if (isCompositionEvent(event)) return afterCompositionEvent(before, event, time);
     const stack = withCompositionAfter(before, event);
+    if (isCapacityEvent(event)) return evolveCapacity(stack, event, time);
     switch (event.$typeName) {
       case 'torpor.v1.StackReserved':
         throw unexpectedEvent(event);
@@ -62,7 +64,7 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
       case 'torpor.v1.StackRevised': {
         const kept = stack.revisions.filter(({ number }) => number >= event.oldestRevision);
         const revisions = [present(event.revision), ...kept];
-        return setGoing({ ...stack, revisions, scaleTime: undefined }, event.mandate);
+        return setGoing(withScales({ ...stack, revisions, scaleTime: undefined }), event.mandate);
       }
       case 'torpor.v1.StackContinued':
         return setGoing(stack, event.mandate);
@@ -87,10 +89,6 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
         const status = { phase: StackPhase.HALTED, halt, message: present(halt).message };
         return { ...withStatus(stack, status), ...noFailures, replacements: [] };
       }
-      case 'torpor.v1.StackResumed':
-        return withStatus(stack, { awake: true });
-      case 'torpor.v1.StackSuspended':
-        return withStatus(stack, { awake: false });
       case 'torpor.v1.StackDeletionStarted':
         return withStatus(stack, { phase: StackPhase.DELETING, message: '', halt: undefined });
       case 'torpor.v1.StackCreationUndone':

@@ -20,6 +20,10 @@ class StackRow extends ResourceRow {
   /** Whether its blueprint has it observe anything. */
   @Property({ type: 'boolean' })
   observing!: boolean;
+
+  /** Whether requests have made it grow beyond its minimum. */
+  @Property({ type: 'boolean' })
+  grown!: boolean;
 }
 
 export const stackListing: Listing<StackRecord> = {
@@ -30,5 +34,6 @@ export const stackListing: Listing<StackRecord> = {
     blueprint: presentSpec(stack).blueprint,
     observing: compositionOf(presentSpec(stack)).observes.length > 0,
     dependent: presentSpec(stack).dependsOn.length > 0,
+    grown: Boolean(stack.status?.scales.length),
   }),
 };

@@ -14,6 +14,7 @@ import { Meters } from './0012-meters.js';
 import { Operations } from './0013-operations.js';
 import { Stacks } from './0014-stacks.js';
 import { Blueprints } from './0015-blueprints.js';
+import { GrownStacks } from './0016-grown-stacks.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -32,4 +33,5 @@ export const migrations: MigrationObject[] = [
   { name: '0013-operations', class: Operations },
   { name: '0014-stacks', class: Stacks },
   { name: '0015-blueprints', class: Blueprints },
+  { name: '0016-grown-stacks', class: GrownStacks },
 ];

@@ -10,10 +10,14 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { OperationFailure } from "./commit_pb.js";
 import { file_torpor_v1_commit } from "./commit_pb.js";
+import type { ActorProblem } from "./fleet_operations_pb.js";
+import { file_torpor_v1_fleet_operations } from "./fleet_operations_pb.js";
 import type { BatchMember, Mandate } from "./operation_events_pb.js";
 import { file_torpor_v1_operation_events } from "./operation_events_pb.js";
 import type { ActorSettings, EgressSettings } from "./settings_pb.js";
 import { file_torpor_v1_settings } from "./settings_pb.js";
+import type { Scale } from "./stack_capacity_pb.js";
+import { file_torpor_v1_stack_capacity } from "./stack_capacity_pb.js";
 import type { RoleStatus, StackPhase, StackRevision, StackStep } from "./stacks_pb.js";
 import { file_torpor_v1_stacks } from "./stacks_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -22,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file torpor/v1/stack_events.proto.
  */
 export const file_torpor_v1_stack_events: GenFile = /*@__PURE__*/
-  fileDesc("Chx0b3Jwb3IvdjEvc3RhY2tfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEijAEKDVN0YWNrUmVzZXJ2ZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIqCghyZXZpc2lvbhgCIAEoCzIYLnRvcnBvci52MS5TdGFja1JldmlzaW9uEiMKB21hbmRhdGUYAyABKAsyEi50b3Jwb3IudjEuTWFuZGF0ZSIOCgxTdGFja0NyZWF0ZWQiQwoTU3RhY2tDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUieAoMU3RhY2tSZXZpc2VkEioKCHJldmlzaW9uGAEgASgLMhgudG9ycG9yLnYxLlN0YWNrUmV2aXNpb24SIwoHbWFuZGF0ZRgCIAEoCzISLnRvcnBvci52MS5NYW5kYXRlEhcKD29sZGVzdF9yZXZpc2lvbhgDIAEoBSIYChZTdGFja0V2YWx1YXRpb25TdGFydGVkIhoKGFN0YWNrRXZhbHVhdGlvblJlcXVlc3RlZCJOChhTdGFja1JlcGxhY2VtZW50c1N0YXJ0ZWQSMgoMcmVwbGFjZW1lbnRzGAEgAygLMhwudG9ycG9yLnYxLk1lbWJlclJlcGxhY2VtZW50IkcKFlN0YWNrUmVjb3Zlcmllc1N0YXJ0ZWQSLQoKcmVjb3ZlcmllcxgBIAMoCzIZLnRvcnBvci52MS5NZW1iZXJSZWNvdmVyeSLAAQoOU3RhY2tFdmFsdWF0ZWQSJAoFcGhhc2UYASABKA4yFS50b3Jwb3IudjEuU3RhY2tQaGFzZRIPCgdtZXNzYWdlGAIgASgJEiQKBXJvbGVzGAMgAygLMhUudG9ycG9yLnYxLlJvbGVTdGF0dXMSIwoFc3RlcHMYBCADKAsyFC50b3Jwb3IudjEuU3RhY2tTdGVwEiwKB2ZhaWx1cmUYBSABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIiCg5TdGFja1JvbGxlZE91dBIQCghyZXZpc2lvbhgBIAEoBSI4CgtTdGFja0hhbHRlZBIpCgRoYWx0GAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiNQoOU3RhY2tDb250aW51ZWQSIwoHbWFuZGF0ZRgBIAEoCzISLnRvcnBvci52MS5NYW5kYXRlIg4KDFN0YWNrUmVzdW1lZCIQCg5TdGFja1N1c3BlbmRlZCIWChRTdGFja0RlbGV0aW9uU3RhcnRlZCIOCgxTdGFja0RlbGV0ZWQiogEKEU1lbWJlclJlcGxhY2VtZW50EiYKBm1lbWJlchgBIAEoCzIWLnRvcnBvci52MS5CYXRjaE1lbWJlchIqCghzZXR0aW5ncxgCIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzEikKBmVncmVzcxgDIAEoCzIZLnRvcnBvci52MS5FZ3Jlc3NTZXR0aW5ncxIOCgZwcm92ZXMYBCABKAgiXQoOTWVtYmVyUmVjb3ZlcnkSDAoEbmFtZRgBIAEoCRINCgVjb3VudBgCIAEoBRIuCgpjcmFzaF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcGIGcHJvdG8z", [file_ateapi_resource, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_operation_events, file_torpor_v1_settings, file_torpor_v1_stacks]);
+  fileDesc("Chx0b3Jwb3IvdjEvc3RhY2tfZXZlbnRzLnByb3RvEgl0b3Jwb3IudjEijAEKDVN0YWNrUmVzZXJ2ZWQSKgoIbWV0YWRhdGEYASABKAsyGC5hdGVhcGkuUmVzb3VyY2VNZXRhZGF0YRIqCghyZXZpc2lvbhgCIAEoCzIYLnRvcnBvci52MS5TdGFja1JldmlzaW9uEiMKB21hbmRhdGUYAyABKAsyEi50b3Jwb3IudjEuTWFuZGF0ZSIOCgxTdGFja0NyZWF0ZWQiQwoTU3RhY2tDcmVhdGlvblVuZG9uZRIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUieAoMU3RhY2tSZXZpc2VkEioKCHJldmlzaW9uGAEgASgLMhgudG9ycG9yLnYxLlN0YWNrUmV2aXNpb24SIwoHbWFuZGF0ZRgCIAEoCzISLnRvcnBvci52MS5NYW5kYXRlEhcKD29sZGVzdF9yZXZpc2lvbhgDIAEoBSIYChZTdGFja0V2YWx1YXRpb25TdGFydGVkIhoKGFN0YWNrRXZhbHVhdGlvblJlcXVlc3RlZCJOChhTdGFja1JlcGxhY2VtZW50c1N0YXJ0ZWQSMgoMcmVwbGFjZW1lbnRzGAEgAygLMhwudG9ycG9yLnYxLk1lbWJlclJlcGxhY2VtZW50IkcKFlN0YWNrUmVjb3Zlcmllc1N0YXJ0ZWQSLQoKcmVjb3ZlcmllcxgBIAMoCzIZLnRvcnBvci52MS5NZW1iZXJSZWNvdmVyeSLAAQoOU3RhY2tFdmFsdWF0ZWQSJAoFcGhhc2UYASABKA4yFS50b3Jwb3IudjEuU3RhY2tQaGFzZRIPCgdtZXNzYWdlGAIgASgJEiQKBXJvbGVzGAMgAygLMhUudG9ycG9yLnYxLlJvbGVTdGF0dXMSIwoFc3RlcHMYBCADKAsyFC50b3Jwb3IudjEuU3RhY2tTdGVwEiwKB2ZhaWx1cmUYBSABKAsyGy50b3Jwb3IudjEuT3BlcmF0aW9uRmFpbHVyZSIiCg5TdGFja1JvbGxlZE91dBIQCghyZXZpc2lvbhgBIAEoBSI4CgtTdGFja0hhbHRlZBIpCgRoYWx0GAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiNQoOU3RhY2tDb250aW51ZWQSIwoHbWFuZGF0ZRgBIAEoCzISLnRvcnBvci52MS5NYW5kYXRlIjIKD1N0YWNrQXV0b3NjYWxlZBIfCgVzY2FsZRgBIAEoCzIQLnRvcnBvci52MS5TY2FsZSIoChJTdGFja1Jlc3VtZVN0YXJ0ZWQSEgoKa2VwdF9hd2FrZRgBIAMoCSIVChNTdGFja1N1c3BlbmRTdGFydGVkIkUKFVN0YWNrVHJhbnNpdGlvbkZhaWxlZBIsCgdmYWlsdXJlGAEgASgLMhsudG9ycG9yLnYxLk9wZXJhdGlvbkZhaWx1cmUiOQoMU3RhY2tSZXN1bWVkEikKCHByb2JsZW1zGGQgAygLMhcudG9ycG9yLnYxLkFjdG9yUHJvYmxlbSIQCg5TdGFja1N1c3BlbmRlZCIWChRTdGFja0RlbGV0aW9uU3RhcnRlZCIOCgxTdGFja0RlbGV0ZWQiogEKEU1lbWJlclJlcGxhY2VtZW50EiYKBm1lbWJlchgBIAEoCzIWLnRvcnBvci52MS5CYXRjaE1lbWJlchIqCghzZXR0aW5ncxgCIAEoCzIYLnRvcnBvci52MS5BY3RvclNldHRpbmdzEikKBmVncmVzcxgDIAEoCzIZLnRvcnBvci52MS5FZ3Jlc3NTZXR0aW5ncxIOCgZwcm92ZXMYBCABKAgiXQoOTWVtYmVyUmVjb3ZlcnkSDAoEbmFtZRgBIAEoCRINCgVjb3VudBgCIAEoBRIuCgpjcmFzaF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcGIGcHJvdG8z", [file_ateapi_resource, file_google_protobuf_timestamp, file_torpor_v1_commit, file_torpor_v1_fleet_operations, file_torpor_v1_operation_events, file_torpor_v1_settings, file_torpor_v1_stack_capacity, file_torpor_v1_stacks]);
 
 /**
  * The name is taken, but the stack cannot be seen yet. StackCreated or StackCreationUndone follows.
@@ -271,9 +275,85 @@ export const StackContinuedSchema: GenMessage<StackContinued> = /*@__PURE__*/
   messageDesc(file_torpor_v1_stack_events, 11);
 
 /**
+ * @generated from message torpor.v1.StackAutoscaled
+ */
+export type StackAutoscaled = Message<"torpor.v1.StackAutoscaled"> & {
+  /**
+   * @generated from field: torpor.v1.Scale scale = 1;
+   */
+  scale?: Scale | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.StackAutoscaled.
+ * Use `create(StackAutoscaledSchema)` to create a new message.
+ */
+export const StackAutoscaledSchema: GenMessage<StackAutoscaled> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_stack_events, 12);
+
+/**
+ * StackResumed or StackTransitionFailed follows.
+ *
+ * @generated from message torpor.v1.StackResumeStarted
+ */
+export type StackResumeStarted = Message<"torpor.v1.StackResumeStarted"> & {
+  /**
+   * The members that a command had resumed already. If it fails, all others that it has resumed are suspended.
+   *
+   * @generated from field: repeated string kept_awake = 1;
+   */
+  keptAwake: string[];
+};
+
+/**
+ * Describes the message torpor.v1.StackResumeStarted.
+ * Use `create(StackResumeStartedSchema)` to create a new message.
+ */
+export const StackResumeStartedSchema: GenMessage<StackResumeStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_stack_events, 13);
+
+/**
+ * StackSuspended or StackTransitionFailed follows.
+ *
+ * @generated from message torpor.v1.StackSuspendStarted
+ */
+export type StackSuspendStarted = Message<"torpor.v1.StackSuspendStarted"> & {
+};
+
+/**
+ * Describes the message torpor.v1.StackSuspendStarted.
+ * Use `create(StackSuspendStartedSchema)` to create a new message.
+ */
+export const StackSuspendStartedSchema: GenMessage<StackSuspendStarted> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_stack_events, 14);
+
+/**
+ * @generated from message torpor.v1.StackTransitionFailed
+ */
+export type StackTransitionFailed = Message<"torpor.v1.StackTransitionFailed"> & {
+  /**
+   * @generated from field: torpor.v1.OperationFailure failure = 1;
+   */
+  failure?: OperationFailure | undefined;
+};
+
+/**
+ * Describes the message torpor.v1.StackTransitionFailed.
+ * Use `create(StackTransitionFailedSchema)` to create a new message.
+ */
+export const StackTransitionFailedSchema: GenMessage<StackTransitionFailed> = /*@__PURE__*/
+  messageDesc(file_torpor_v1_stack_events, 15);
+
+/**
  * @generated from message torpor.v1.StackResumed
  */
 export type StackResumed = Message<"torpor.v1.StackResumed"> & {
+  /**
+   * The first 20 of the members that are not running, though their roles have their minimum.
+   *
+   * @generated from field: repeated torpor.v1.ActorProblem problems = 100;
+   */
+  problems: ActorProblem[];
 };
 
 /**
@@ -281,7 +361,7 @@ export type StackResumed = Message<"torpor.v1.StackResumed"> & {
  * Use `create(StackResumedSchema)` to create a new message.
  */
 export const StackResumedSchema: GenMessage<StackResumed> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_stack_events, 12);
+  messageDesc(file_torpor_v1_stack_events, 16);
 
 /**
  * @generated from message torpor.v1.StackSuspended
@@ -294,7 +374,7 @@ export type StackSuspended = Message<"torpor.v1.StackSuspended"> & {
  * Use `create(StackSuspendedSchema)` to create a new message.
  */
 export const StackSuspendedSchema: GenMessage<StackSuspended> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_stack_events, 13);
+  messageDesc(file_torpor_v1_stack_events, 17);
 
 /**
  * @generated from message torpor.v1.StackDeletionStarted
@@ -307,7 +387,7 @@ export type StackDeletionStarted = Message<"torpor.v1.StackDeletionStarted"> & {
  * Use `create(StackDeletionStartedSchema)` to create a new message.
  */
 export const StackDeletionStartedSchema: GenMessage<StackDeletionStarted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_stack_events, 14);
+  messageDesc(file_torpor_v1_stack_events, 18);
 
 /**
  * @generated from message torpor.v1.StackDeleted
@@ -320,7 +400,7 @@ export type StackDeleted = Message<"torpor.v1.StackDeleted"> & {
  * Use `create(StackDeletedSchema)` to create a new message.
  */
 export const StackDeletedSchema: GenMessage<StackDeleted> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_stack_events, 15);
+  messageDesc(file_torpor_v1_stack_events, 19);
 
 /**
  * How a member was found, and so how it is to be left, and what it gets back if it fails.
@@ -356,7 +436,7 @@ export type MemberReplacement = Message<"torpor.v1.MemberReplacement"> & {
  * Use `create(MemberReplacementSchema)` to create a new message.
  */
 export const MemberReplacementSchema: GenMessage<MemberReplacement> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_stack_events, 16);
+  messageDesc(file_torpor_v1_stack_events, 20);
 
 /**
  * @generated from message torpor.v1.MemberRecovery
@@ -387,5 +467,5 @@ export type MemberRecovery = Message<"torpor.v1.MemberRecovery"> & {
  * Use `create(MemberRecoverySchema)` to create a new message.
  */
 export const MemberRecoverySchema: GenMessage<MemberRecovery> = /*@__PURE__*/
-  messageDesc(file_torpor_v1_stack_events, 17);
+  messageDesc(file_torpor_v1_stack_events, 21);
 
