@@ -1,6 +1,6 @@
 import { allBackups, backupKind, type Identity, webhookKind } from '#domain';
 import { commitJsonOf, type EventLog, type LogEntry, subjectOf } from '#event-store';
-import { BackupRestoredSchema } from '#protocol';
+import { BackupRestoredSchema, BackupStartedSchema } from '#protocol';
 
 async function* historyOf(log: EventLog, subject: string): AsyncGenerator<LogEntry> {
   for (let entry = await log.next(0, subject); entry; entry = await log.next(entry.sequence, subject))
@@ -14,11 +14,19 @@ export async function creationOf(log: EventLog, webhook: Identity): Promise<numb
   return log.lastSequence();
 }
 
-/** Where a webhook without a position begins. A restored one has none, and was sent the backup's events before. */
+/**
+ * Where a webhook without a position begins. A restored one has none, and was sent the backup's events before.
+ * It goes on from that backup's start, since a restore records the crashes that it causes ahead of its own event.
+ */
 export async function firstPositionOf(log: EventLog, webhook: Identity): Promise<number> {
   let position = await creationOf(log, webhook);
+  const starts = new Map<string | undefined, number>();
   for await (const entry of historyOf(log, subjectOf(backupKind, allBackups)))
-    if (commitJsonOf(entry).events.some(({ type }) => type === BackupRestoredSchema.name))
-      position = Math.max(position, entry.sequence);
+    for (const { type, data } of commitJsonOf(entry).events) {
+      const { backupId } = (data ?? {}) as { backupId?: string };
+      if (type === BackupStartedSchema.name) starts.set(backupId, entry.sequence);
+      if (type === BackupRestoredSchema.name)
+        position = Math.max(position, starts.get(backupId) ?? entry.sequence);
+    }
   return position;
 }

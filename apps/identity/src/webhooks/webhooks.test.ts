@@ -446,7 +446,7 @@ test('three days of nothing but failures disable a webhook, and two that far apa
   ]);
 });
 
-test('after a restore, which brings no position, it begins at the restore', async () => {
+test('after a restore, which brings no position, it is sent what the restore did, and nothing from before the backup', async () => {
   const { uid } = await subscribe();
   await replica.stop();
   await write('a1');
@@ -454,11 +454,14 @@ test('after a restore, which brings no position, it begins at the restore', asyn
   const metadata = { ...domain.allBackups, uid: randomUUID() };
   await resources.execute(domain.backupKind, domain.allBackups, () => [
     create(pb.BackupStartedSchema, { metadata, backupId: 'b', expireTime: timestampFromMs(0) }),
-    create(pb.BackupRestoredSchema, { backupId: 'b' }),
   ]);
   await write('a2');
+  await resources.execute(domain.backupKind, domain.allBackups, () => [
+    create(pb.BackupRestoredSchema, { backupId: 'b' }),
+  ]);
+  await write('a3');
   replica = startReplica();
-  await untilAccepted('a2');
+  await untilAccepted('a2 a3');
 });
 
 test('does not hold retention back, and reports what it lost by that', async () => {
