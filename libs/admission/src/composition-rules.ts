@@ -7,6 +7,8 @@ import {
   declaredIds,
   guardedBy,
   innerId,
+  isTooDeep,
+  nestingRule,
   observableKinds,
   ownedName,
   present,
@@ -29,6 +31,9 @@ export function* badUseOfBlueprint({
   composition,
   roles,
 }: pb.Stack): Generator<Violation> {
+  if (isTooDeep(parameters)) yield { path: 'parameters', cause: nestingRule };
+  for (const [index, { spec }] of composition?.innerResources.entries() ?? [])
+    if (isTooDeep(spec)) yield { path: `composition.inner_resources[${index}].spec`, cause: nestingRule };
   if (blueprint) return;
   if (roles.length === 0) yield { path: 'roles', cause: 'value is required, unless it names a blueprint' };
   if (parameters) yield { path: 'parameters', cause: 'are for a blueprint, and it names none' };

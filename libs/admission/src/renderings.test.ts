@@ -1,5 +1,5 @@
-import { create, fromJson, type JsonObject, toJsonString } from '@bufbuild/protobuf';
-import { RenderingSchema, StackSchema } from '#protocol';
+import { create, fromJson, fromJsonString, type JsonObject, toJsonString } from '@bufbuild/protobuf';
+import { RenderingSchema, StackRecordSchema, StackSchema } from '#protocol';
 import { admitRendering } from './renderings.js';
 
 const named = create(StackSchema, { metadata: { atespace: 'shop', name: 'team' }, blueprint: 'b' });
@@ -17,12 +17,21 @@ const detail = (key: string, piece: JsonObject = { text: 'hunter2' }) => ({
   key,
   value: { pieces: [piece] },
 });
+const nested = (levels: number): JsonObject => (levels > 1 ? { a: nested(levels - 1) } : {});
 const user = { type: 'user', name: 'ann', role: 'db' };
 
 it('keeps the keys of connection details, and none of their values', () => {
   const spec = admitted({ details: [detail('URL')] });
   expect(spec.secrets.at(-1)).toMatchObject({ name: 'connection', generate: ['URL'] });
   expect(toJsonString(StackSchema, spec)).not.toContain('hunter2');
+});
+
+it('takes values as deep as the log gives them back, and no deeper', () => {
+  const withParameters = (levels: number) =>
+    admitRendering({ ...named, parameters: nested(levels) }, create(RenderingSchema));
+  const record = create(StackRecordSchema, { revisions: [{ spec: withParameters(16) }] });
+  expect(fromJsonString(StackRecordSchema, toJsonString(StackRecordSchema, record))).toEqual(record);
+  expect(() => withParameters(17)).toThrow('stack.parameters: must not be nested more than 16 deep');
 });
 
 it.each<[string, JsonObject]>([
@@ -49,6 +58,10 @@ it.each<[string, JsonObject]>([
   [
     "composition.inner_resources[0].type: is one of Torpor's",
     { composition: { innerResources: [{ ...user, type: 'role' }] } },
+  ],
+  [
+    'inner_resources[0].spec: must not be nested',
+    { composition: { innerResources: [{ ...user, spec: nested(17) }] } },
   ],
   ['composition.start_hooks[0]: is not a role', { composition: { startHooks: ['ghost'] } }],
   ['composition.relations[0].waits_for[0]: is neither', related({ id: 'role/db', waitsFor: ['role/ghost'] })],

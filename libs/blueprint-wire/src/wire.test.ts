@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { create } from '@bufbuild/protobuf';
+import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import { Webhook } from 'standardwebhooks';
-import { BlueprintAnswerSchema, BlueprintCallSchema } from '#protocol';
+import { BlueprintAnswerSchema, BlueprintCallSchema, CallBlueprintResponseSchema } from '#protocol';
 import { readAnswer, readCall, writeAnswer, writeCall } from './wire.js';
 
 const [secret, other] = [0, 1].map(() => `whsec_${randomBytes(32).toString('base64')}`);
@@ -56,4 +56,18 @@ it.each([
   const read = () => readAnswer([secret], sent.headers, answerBy(sent, body), body);
   expect(read).toThrow(cause);
   expect(read).not.toThrow(/hunter2/);
+});
+
+it('takes no answer that is too deep to be passed on', () => {
+  const sent = writeCall([secret], call);
+  const passOn = (levels: number) => {
+    const spec = `${'{"a":'.repeat(levels)}1${'}'.repeat(levels)}`;
+    const body = `{"rendering": {"composition": {"innerResources": [{"spec": ${spec}}]}}}`;
+    const response = create(CallBlueprintResponseSchema, {
+      answer: readAnswer([secret], sent.headers, answerBy(sent, body), body),
+    });
+    return fromBinary(CallBlueprintResponseSchema, toBinary(CallBlueprintResponseSchema, response));
+  };
+  expect(passOn(24).answer.answer.case).toBe('rendering');
+  expect(() => passOn(30)).toThrow(/The body is no BlueprintAnswer.*recursion/);
 });

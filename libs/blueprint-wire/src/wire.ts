@@ -20,6 +20,8 @@ export const maxAnswerBytes = 256 * 1024;
 
 const callPrefix = 'call_';
 const clockToleranceSeconds = 300;
+/** The message goes on in binary, whose decoders count a level of JSON more than once, and stop at 100. */
+const recursionLimit = 30;
 const longestCause = 300;
 
 const headerOf = (headers: WireHeaders, name: string): string => String(headers[`webhook-${name}`] ?? '');
@@ -62,12 +64,17 @@ function parse<Desc extends DescMessage>(
   ignoreUnknownFields: boolean,
 ): MessageShape<Desc> {
   try {
-    return fromJsonString(schema, new TextDecoder().decode(Buffer.from(body)), { ignoreUnknownFields });
+    return fromJsonString(schema, new TextDecoder().decode(Buffer.from(body)), {
+      ignoreUnknownFields,
+      recursionLimit,
+    });
   } catch (error) {
     // A parser's message quotes the text, which may hold a connection detail.
     const cause = messageOf(error).replace(/(from JSON).*/s, '$1');
-    const unknown = /key "[\w-]{1,63}" is unknown$/.exec(messageOf(error))?.[0];
-    const message = `The body is no ${schema.name}: ${cause.slice(0, longestCause)}${unknown ? `: ${unknown}` : ''}.`;
+    const detail = /(key "[\w-]{1,63}" is unknown|maximum recursion depth of \d+ reached)$/.exec(
+      messageOf(error),
+    )?.[0];
+    const message = `The body is no ${schema.name}: ${cause.slice(0, longestCause)}${detail ? `: ${detail}` : ''}.`;
     throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'BAD_BODY', message });
   }
 }

@@ -61,7 +61,7 @@ export const blueprint: Writable<Blueprint> = {
       .argument('<name>')
       .requiredOption('--url <url>', 'where it is served')
       .addOption(listOption('--for <atespaces>', 'whose stacks may name it (default: all)'))
-      .addHelpText('after', examples('create blueprint team --url http://localhost:7070/team > team.secret'))
+      .addHelpText('after', examples('create blueprint team --url http://127.0.0.1:8090/team > team.secret'))
       .action(register);
   },
 };

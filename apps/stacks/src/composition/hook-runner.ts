@@ -72,7 +72,8 @@ export class HookRunner {
         await this.run(turn, run);
       } catch (error) {
         this.background.signal.throwIfAborted();
-        if (!(error instanceof TorporError)) throw error;
+        // A service that is away says nothing against the hook.
+        if (!(error instanceof TorporError) || error.code === 'UNAVAILABLE') throw error;
         return hookFailed(step, run, error);
       }
       await this.record(turn, [run.passed]);

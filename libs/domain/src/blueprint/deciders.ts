@@ -5,16 +5,26 @@ import * as pb from '#protocol';
 import { checkGuards, checkNameIsFree, describe, preconditionFailed } from '../failures.js';
 import { formatRef, identityOf, present, type Ref } from '../kind.js';
 import { type BlueprintEvent, blueprintKind, secretIdsOfBlueprint } from './blueprint-kind.js';
+import { isTooDeep, nestingRule } from './nesting.js';
 
 const mostBlueprints = 256;
 
+const invalid = (field: string, cause: string): TorporError =>
+  new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'INVALID_REQUEST',
+    message: `blueprint.${field}: ${cause}`,
+  });
+
 /** The refusal does not repeat the URL, which may hold a token. */
-function checkUrl({ url }: pb.Blueprint): void {
+function checkSpec({ url, config }: pb.Blueprint): void {
   const parsed = /^https?:\/\/\S+$/i.test(url) && URL.canParse(url) ? new URL(url) : undefined;
-  if (parsed && !parsed.username && !parsed.password) return;
-  const message =
-    'blueprint.url: must begin with http:// or https://, name a host, and have no spaces, user or password';
-  throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'INVALID_REQUEST', message });
+  if (!parsed || parsed.username || parsed.password)
+    throw invalid(
+      'url',
+      'must begin with http:// or https://, name a host, and have no spaces, user or password',
+    );
+  if (isTooDeep(config)) throw invalid('config', nestingRule);
 }
 
 export function register(
@@ -22,7 +32,7 @@ export function register(
   { blueprint, valueId, others }: { blueprint: pb.Blueprint; valueId: string; others: number },
 ): BlueprintEvent[] {
   checkNameIsFree(blueprintKind, current);
-  checkUrl(blueprint);
+  checkSpec(blueprint);
   if (others < mostBlueprints) return [create(pb.BlueprintCreatedSchema, { blueprint, valueId })];
   const message = `There are ${mostBlueprints} blueprints, which is the limit. Delete one first.`;
   throw new TorporError({ code: 'RESOURCE_EXHAUSTED', reason: 'TOO_MANY_BLUEPRINTS', message });
@@ -33,7 +43,7 @@ export function update(
   { metadata, ...blueprint }: pb.Blueprint,
 ): BlueprintEvent[] {
   checkGuards(blueprintKind, record, metadata);
-  checkUrl(blueprint);
+  checkSpec(blueprint);
   const isSame = equals(pb.BlueprintSchema, present(record.spec), blueprint);
   return isSame ? [] : [create(pb.BlueprintUpdatedSchema, { blueprint })];
 }

@@ -1,2 +1,3 @@
 export * from './blueprint-kind.js';
 export * as blueprints from './deciders.js';
+export * from './nesting.js';
