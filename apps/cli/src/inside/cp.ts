@@ -21,7 +21,6 @@ import { printBytes } from './print-bytes.js';
 const redrawMs = 100;
 const noDeadline = 0;
 const standardInput = ['-', '/dev/stdin'];
-/** /dev/stdout is a link, which a copied file would replace. */
 const standardOutput = ['-', '/dev/stdout'];
 
 /** What a source is called in a directory. Empty for one such as `dir/.`, which stands for what is in it. */

@@ -3,6 +3,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -54,6 +55,12 @@ function copy(...responses) {
 }
 
 describe('what is copied out of an actor', () => {
+  it('does not replace a link such as /dev/stderr', async () => {
+    symlinkSync('/proc/self/fd/2', join(target, 'stderr'));
+    expect((await refusalOf(copy(directory(''), file('stderr')))).message).toContain('an open file');
+    expect(readlinkSync(join(target, 'stderr'))).toBe('/proc/self/fd/2');
+  });
+
   it.each([
     ['a way up', [file('../outside/secret')]],
     ['a way up from below', [directory('a'), file('a/../../outside/secret')]],

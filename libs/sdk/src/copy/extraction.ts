@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Stats } from 'node:fs';
-import { chmod, type FileHandle, lstat, mkdir, open, rename, rm, symlink } from 'node:fs/promises';
+import { chmod, type FileHandle, lstat, mkdir, open, readlink, rename, rm, symlink } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { isSystemError, TorporError } from '#errors';
@@ -12,6 +12,8 @@ type Directory = { path: string; location: Buffer; mode?: number };
 type OpenFile = { handle: FileHandle; temporary: Buffer; location: Buffer; entry: CopyEntry };
 
 const unusableName = process.platform === 'win32' ? /^\.{0,2}$|[\0\\:]/ : /^\.{0,2}$|\0/;
+/** As /dev/stderr is, which root could replace for the whole machine. */
+const linkOfTheSystem = /^(\/proc\/|fd\/\d+$)/;
 /** The sandbox may not make anything writable by other users here. */
 const umask = 0o022;
 
@@ -152,5 +154,7 @@ async function temporaryFor(parent: Buffer, location: Buffer): Promise<Buffer> {
   const old = await existing(location);
   if (old?.isDirectory()) throw new Error('it is a directory');
   if (old && !old.isFile() && !old.isSymbolicLink()) throw new Error(notCopyable);
+  if (old?.isSymbolicLink() && linkOfTheSystem.test(await readlink(location)))
+    throw new Error('it stands for an open file or a device');
   return below(parent, Buffer.from(`.torpor-${randomBytes(6).toString('hex')}`));
 }
