@@ -1,15 +1,16 @@
 import { create } from '@bufbuild/protobuf';
+import { lifeOf } from '#domain';
 import { TorporError } from '#errors';
 import type { View } from '#event-store';
-import { ActorRecordSchema, ActorState, StackRecordSchema } from '#protocol';
+import { ActorRecordSchema, ActorState, CompositionStateSchema, StackRecordSchema } from '#protocol';
 import { Balancer, type Member } from './balancer.js';
 import { RoleTraffic } from './role-traffic.js';
 import { seatsOfRole } from './seats.js';
 
-function team({ size = 3, replicas = 1, replacing = [] as string[] } = {}) {
+function team({ size = 3, replicas = 1, replacing = [] as string[], startHooks = [] as string[] } = {}) {
   const stack = create(StackRecordSchema, {
     metadata: { atespace: 'a', name: 's', uid: 'u' },
-    revisions: [{ spec: { replicas, roles: [{ name: 'r', replicas: size }] } }],
+    revisions: [{ spec: { replicas, composition: { startHooks }, roles: [{ name: 'r', replicas: size }] } }],
     replacements: replacing.map((name) => ({ member: { name } })),
     status: {},
   });
@@ -18,6 +19,7 @@ function team({ size = 3, replicas = 1, replacing = [] as string[] } = {}) {
     seats.map(({ name, replica, index }) => [
       name,
       create(ActorRecordSchema, {
+        metadata: { name, uid: name },
         state: ActorState.SUSPENDED,
         stack: { uid: 'u', role: 'r', replica, index },
       }),
@@ -33,7 +35,7 @@ function team({ size = 3, replicas = 1, replacing = [] as string[] } = {}) {
     for (let turn = 0; turn < count; turn++) names.push(await pick(keyOf(turn)));
     return names;
   }
-  return { seats, actors, traffic, pick, picks };
+  return { stack, balancer, view, seats, actors, traffic, pick, picks };
 }
 
 const failingAt = (names: string[], reason: string) =>
@@ -75,6 +77,15 @@ it('tries a crashed member if there is no other, and none if none exists', async
   expect(await pick()).toBe('s-r-0');
   actors.clear();
   expect(await pick()).toBeUndefined();
+});
+
+it('chooses no member before its start-up hook has passed, but reaches it by its own name', async () => {
+  const { stack, balancer, view, seats, actors, pick, picks } = team({ startHooks: ['r'] });
+  expect(await pick()).toBeUndefined();
+  const byName = { seats: [seats[0]], key: undefined, view, isByName: true };
+  expect(await balancer.reach(byName, async ({ seat }) => seat.name)).toBe('s-r-0');
+  stack.composition = create(CompositionStateSchema, { started: { 's-r-2': lifeOf(actors.get('s-r-2')) } });
+  expect(await picks(2)).toEqual(['s-r-2', 's-r-2']);
 });
 
 it('spreads keys evenly, and moves only those of a member that comes or goes', async () => {

@@ -1,13 +1,15 @@
 import { hash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
+import { hasStarted } from '#domain';
 import { hasCode, hasReason, TorporError } from '#errors';
 import type { View } from '#event-store';
 import { type ActorRecord, ActorState } from '#protocol';
 import { RoleTraffic } from './role-traffic.js';
 import { keyOfSeat, memberIn, type Seat } from './seats.js';
 
-export type Choice = { seats: Seat[]; key: string | undefined; view: View };
+/** A member that is asked for by its own name need not have passed its start-up hook, which may call it. */
+export type Choice = { seats: Seat[]; key: string | undefined; view: View; isByName?: boolean };
 
 export type Member = { seat: Seat; actor: ActorRecord };
 
@@ -41,7 +43,7 @@ export const noMember = (what: string): TorporError =>
   new TorporError({
     code: 'UNAVAILABLE',
     reason: 'NO_MEMBER',
-    message: `No member of ${what} exists now. \`torpor rollout status\` shows how far its stack is.`,
+    message: `No member of ${what} is ready now. \`torpor rollout status\` shows how far its stack is.`,
   });
 
 /** Chooses among the members of a role. */
@@ -78,13 +80,14 @@ export class Balancer {
     for (const seat of this.ranked(choice)) {
       this.lastTurns.set(keyOfSeat(seat), ++this.turns);
       const actor = await memberIn(seat, choice.view);
-      if (actor && isFit(actor)) {
+      const isOpen = actor && (choice.isByName || hasStarted(seat.stack, actor));
+      if (isOpen && isFit(actor)) {
         anyIsFit = true;
         this.unfit.delete(keyOfSeat(seat));
         yield { seat, actor };
       } else {
         this.unfit.set(keyOfSeat(seat), true);
-        lastResort ??= actor && { seat, actor };
+        if (isOpen) lastResort ??= { seat, actor };
       }
     }
     if (lastResort && !anyIsFit) yield lastResort;

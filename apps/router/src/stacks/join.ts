@@ -1,10 +1,12 @@
 import type { TunnelStream } from '#tunnel';
 
+/** As long as the caller's worker allows. A pool that was cut sooner would reconnect, and never let its actor idle. */
+const silenceLimitMs = 60 * 60_000;
 /** How long one end gets to read the rest once the other has closed. */
 const lingerMs = 60_000;
 
 /** Joins two tunnels without looking into them, each direction to its own end, until both have closed. */
-export async function join(one: TunnelStream, other: TunnelStream, silenceLimitMs: number): Promise<void> {
+export async function join(one: TunnelStream, other: TunnelStream): Promise<void> {
   one.setTimeout(silenceLimitMs, () => {
     one.abandon();
     other.abandon();

@@ -12,7 +12,7 @@ import {
 import { AddressBook, type PeerName, peerHost, peerHttpPort } from '#egress';
 import type { View } from '#event-store';
 import type { Reply } from '#messaging';
-import { type ActorRecord, ActorState, type PeerService, type StackLink, type StackRecord } from '#protocol';
+import { type ActorRecord, ActorState, type PeerService, type StackLink, type StackRecord, type StackRole } from '#protocol';
 import type { Member } from './balancer.js';
 import { memberIn, type Seat, seatsOfRole } from './seats.js';
 
@@ -40,16 +40,17 @@ export class Neighbourhood {
     return new Neighbourhood(self, link, stack, view);
   }
 
-  seatsAt({ role: name, index }: PeerName): Seat[] {
-    const role = present(presentSpec(this.stack).roles.find((each) => each.name === name));
-    const seats = seatsOfRole(this.stack, role, this.link.replica);
+  seatsAt(name: PeerName): Seat[] {
+    const { index } = name;
+    const seats = seatsOfRole(this.stack, this.roleOf(name), this.link.replica);
     return index === undefined ? seats : seats.slice(index, index + 1);
   }
 
   /** The members at both ends speak for all, also in the middle of a rollout that changes their port. */
   async portsAt(name: PeerName): Promise<number[]> {
     const seats = this.seatsAt(name);
-    const ports = [peerHttpPort, ...(seats[0]?.role.ports ?? []), seats[0]?.role.settings?.port ?? []].flat();
+    const role = this.roleOf(name);
+    const ports = [peerHttpPort, ...role.ports, role.settings?.port ?? []].flat();
     for (const seat of new Set([seats[0], seats.at(-1)])) {
       const actor = seat && (await memberIn(seat, this.view));
       if (actor) ports.push(await this.ownPortOf(actor));
@@ -81,6 +82,10 @@ export class Neighbourhood {
       self: peerOf(identityOf(this.self).name, { role, index }, this.self),
       roles: await Promise.all(roles),
     };
+  }
+
+  private roleOf({ role }: PeerName): StackRole {
+    return present(presentSpec(this.stack).roles.find(({ name }) => name === role));
   }
 
   private async ownPortOf(actor: ActorRecord): Promise<number> {

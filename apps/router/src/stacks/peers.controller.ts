@@ -8,7 +8,6 @@ import * as pb from '#protocol';
 import type { TunnelStream } from '#tunnel';
 import { Connector, Tunnels, Wait } from '#waking';
 import { textOf } from '../refusal.js';
-import { RouterConfig } from '../router-config.js';
 import { Balancer, type Member, noMember } from './balancer.js';
 import { join } from './join.js';
 import { Neighbourhood } from './neighbourhood.js';
@@ -19,8 +18,6 @@ const { resolvePeer, connectPeer, listPeers } = pb.PeerService.method;
 /** Above what a worker lets one actor have, so this binds only a worker that does not. */
 const mostConnections = 1024;
 const callBackLimitMs = 10_000;
-
-type Found = { around: Neighbourhood; name: PeerName | undefined };
 
 /** Connects the members of a stack to each other. Workers accept no tunnel from each other, so both ends are a router's. */
 @Controller()
@@ -34,14 +31,16 @@ export class PeersController {
     private readonly traffic: RoleTraffic,
     private readonly connector: Connector,
     private readonly tunnels: Tunnels,
-    private readonly config: RouterConfig,
   ) {}
 
   @Handles(resolvePeer)
   async resolve(request: pb.ResolvePeerRequest): Promise<Reply<typeof resolvePeer>> {
     const self = await requirePlacedOnCaller(this.resources, request);
-    const { around, name } = await this.find(self, ({ addresses }) => addresses.named(request.hostname));
-    return name ? { address: around.addresses.addressOf(name), ports: await around.portsAt(name) } : {};
+    const peer = await this.around(self, async (around) => {
+      const name = around.addresses.named(request.hostname);
+      return name && { address: around.addresses.addressOf(name), ports: await around.portsAt(name) };
+    });
+    return peer ?? {};
   }
 
   @Handles(listPeers)
@@ -57,7 +56,7 @@ export class PeersController {
     let peer: TunnelStream | undefined;
     try {
       peer = await this.reachPeer(self, request);
-      void join(await this.callBack(self, request.call), peer, this.config.silenceLimitMs).finally(release);
+      void join(await this.callBack(self, request.call), peer).finally(release);
     } catch (error) {
       peer?.abandon();
       release();
@@ -65,27 +64,34 @@ export class PeersController {
     }
   }
 
-  /** Nothing is refused but by the log itself. */
-  private async find(
+  /** Gives what `use` finds. Nothing is missing but by the log itself. */
+  private async around<Result>(
     self: pb.ActorRecord,
-    look: (around: Neighbourhood) => PeerName | undefined,
-  ): Promise<Found> {
+    use: (around: Neighbourhood) => Promise<Result | undefined>,
+  ): Promise<Result | undefined> {
     const recent = await Neighbourhood.of(self, this.mirror.recent()).catch(() => undefined);
-    const around = recent && look(recent) ? recent : await Neighbourhood.of(self, this.mirror.current());
-    return { around, name: look(around) };
+    return (recent && (await use(recent))) ?? use(await Neighbourhood.of(self, this.mirror.current()));
   }
 
   private async reachPeer(self: pb.ActorRecord, request: pb.ConnectPeerRequest): Promise<TunnelStream> {
-    const { around, name } = await this.find(self, ({ addresses }) => addresses.at(request.address));
-    if (!name) throw peerGone(request.address);
-    const choice = { view: around.view, seats: around.seatsAt(name), key: request.key || undefined };
-    const stream = await this.balancer.reach(choice, async (member) => {
-      const port = await around.portIn(member, request.port);
-      if (port === undefined) throw portNotOpen(name, request.port);
-      return this.open(member, port, `actor:${formatRef(identityOf(self))}`);
+    let name: PeerName | undefined;
+    const stream = await this.around(self, async (around) => {
+      name = around.addresses.at(request.address);
+      if (!name) return undefined;
+      const choice = {
+        view: around.view,
+        seats: around.seatsAt(name),
+        key: request.key || undefined,
+        isByName: name.index !== undefined,
+      };
+      return this.balancer.reach(choice, async (member) => {
+        const port = await around.portIn(member, request.port);
+        if (port === undefined) throw portNotOpen(member, request.port);
+        return this.open(member, port, `actor:${formatRef(identityOf(self))}`);
+      });
     });
-    if (!stream) throw noMember(peerHost(name));
-    return stream;
+    if (stream) return stream;
+    throw name ? noMember(peerHost(name)) : peerGone(request.address);
   }
 
   private async open({ seat, actor }: Member, port: number, principal: string): Promise<TunnelStream> {
@@ -139,11 +145,11 @@ const peerGone = (address: string): TorporError =>
     message: `The stack has no role or member at ${address} any more. Look its name up again.`,
   });
 
-const portNotOpen = (name: PeerName, port: number): TorporError =>
+const portNotOpen = ({ seat }: Member, port: number): TorporError =>
   new TorporError({
     code: 'PERMISSION_DENIED',
     reason: 'PEER_PORT_NOT_OPEN',
-    message: `Port ${port} of ${peerHost(name)} is not open to its peers. List it in the role's "ports".`,
+    message: `Port ${port} of the role "${seat.role.name}" is not open to its peers. List it in the role's "ports".`,
   });
 
 const tooManyConnections = (): TorporError =>

@@ -83,7 +83,6 @@ export class Tunnels implements OnModuleInit, OnModuleDestroy {
     const claimed = kept === undefined ? undefined : instance.connections.claim(kept);
     instance.activity.track(tunnel);
     if (claimed) return instance.connections.addInbound(claimed, tunnel);
-    tunnel.onAnotherRequest(() => instance.activity.renew(tunnel));
     try {
       await instance.rouse();
       if (service) return await this.serve(instance, service, tunnel);
