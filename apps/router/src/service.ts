@@ -16,6 +16,7 @@ import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
 import { Balancer } from './stacks/balancer.js';
 import { PeersController } from './stacks/peers.controller.js';
+import { RoleLoads } from './stacks/role-loads.js';
 import { RoleRoutes } from './stacks/role-routes.js';
 import { RoleTraffic } from './stacks/role-traffic.js';
 import { TimerDeliveryController } from './timer-delivery.controller.js';
@@ -35,6 +36,7 @@ const certificateWaitMs = 10_000;
     IngressServer,
     Lanes,
     LogMirror,
+    RoleLoads,
     RoleRoutes,
     RoleTraffic,
     RouterConfig,

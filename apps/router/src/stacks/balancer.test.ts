@@ -2,8 +2,10 @@ import { create } from '@bufbuild/protobuf';
 import { lifeOf } from '#domain';
 import { TorporError } from '#errors';
 import type { View } from '#event-store';
+import type { Bus } from '#messaging';
 import { ActorRecordSchema, ActorState, CompositionStateSchema, StackRecordSchema } from '#protocol';
 import { Balancer, type Member } from './balancer.js';
+import { RoleLoads } from './role-loads.js';
 import { RoleTraffic } from './role-traffic.js';
 import { seatsOfRole } from './seats.js';
 
@@ -26,7 +28,7 @@ function team({ size = 3, replicas = 1, replacing = [] as string[], startHooks =
     ]),
   );
   const view = { find: async (_kind, { name }) => actors.get(name) } as View;
-  const traffic = new RoleTraffic();
+  const traffic = new RoleTraffic(new RoleLoads({} as Bus));
   const balancer = new Balancer(traffic);
   const pick = (key?: string, connect = async ({ seat }: Member) => seat.name) =>
     balancer.reach({ seats, key, view }, connect);

@@ -3,8 +3,8 @@ import {
   identityOf,
   notInStack,
   present,
-  presentSpec,
   refOf,
+  servingSpec,
   sizeOfRole,
   stackKind,
   templateKind,
@@ -12,7 +12,14 @@ import {
 import { AddressBook, type PeerName, peerHost, peerHttpPort } from '#egress';
 import type { View } from '#event-store';
 import type { Reply } from '#messaging';
-import { type ActorRecord, ActorState, type PeerService, type StackLink, type StackRecord, type StackRole } from '#protocol';
+import {
+  type ActorRecord,
+  ActorState,
+  type PeerService,
+  type StackLink,
+  type StackRecord,
+  type StackRole,
+} from '#protocol';
 import type { Member } from './balancer.js';
 import { memberIn, type Seat, seatsOfRole } from './seats.js';
 
@@ -28,7 +35,7 @@ export class Neighbourhood {
     private readonly stack: StackRecord,
     readonly view: View,
   ) {
-    const spec = presentSpec(stack);
+    const spec = servingSpec(stack);
     this.addresses = new AddressBook(new Map(spec.roles.map((role) => [role.name, sizeOfRole(spec, role)])));
   }
 
@@ -67,7 +74,7 @@ export class Neighbourhood {
 
   async list(): Promise<PeerList> {
     const { replica, role, index } = this.link;
-    const roles = presentSpec(this.stack).roles.map(async ({ name }) => ({
+    const roles = servingSpec(this.stack).roles.map(async ({ name }) => ({
       name,
       host: peerHost({ role: name }),
       ports: await this.portsAt({ role: name }),
@@ -85,7 +92,7 @@ export class Neighbourhood {
   }
 
   private roleOf({ role }: PeerName): StackRole {
-    return present(presentSpec(this.stack).roles.find(({ name }) => name === role));
+    return present(servingSpec(this.stack).roles.find(({ name }) => name === role));
   }
 
   private async ownPortOf(actor: ActorRecord): Promise<number> {

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { existing, formatRef, isVisible, presentSpec, refOf, stackKind } from '#domain';
+import { existing, formatRef, isVisible, refOf, servingSpec, stackKind } from '#domain';
 import { TorporError } from '#errors';
 import { LogMirror, type View } from '#event-store';
 import type { StackRecord, StackRole } from '#protocol';
@@ -42,7 +42,7 @@ export class RoleRoutes {
   private async look({ stack: ref, role: name }: RoleTarget, view: View): Promise<Finding> {
     const stack = await view.find(stackKind, ref);
     if (!isVisible(stack)) return {};
-    return { stack, role: presentSpec(stack).roles.find((role) => role.name === name) };
+    return { stack, role: servingSpec(stack).roles.find((role) => role.name === name) };
   }
 
   private async refusal(target: RoleTarget, { stack, role }: Finding): Promise<TorporError> {
@@ -50,7 +50,7 @@ export class RoleRoutes {
     const isPublic = role?.settings?.public === true && port === undefined;
     // First, so that a stranger cannot learn which stacks exist.
     await this.routes.admitWithoutActor({ actor: target.stack, token, source }, { isPublic });
-    const { roles } = presentSpec(existing(stackKind, target.stack, stack));
+    const { roles } = servingSpec(existing(stackKind, target.stack, stack));
     if (role) return noMember(`the role "${role.name}"`);
     return new TorporError({
       code: 'NOT_FOUND',

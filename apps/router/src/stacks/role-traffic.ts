@@ -1,10 +1,13 @@
 import { Injectable } from '@nestjs/common';
+import { RoleLoads } from './role-loads.js';
 import { keyOfSeat, type Seat } from './seats.js';
 
 /** Counts the requests and connections to the members of roles, from when they are admitted. */
 @Injectable()
 export class RoleTraffic {
   private readonly byMember = new Map<string, number>();
+
+  constructor(private readonly loads: RoleLoads) {}
 
   inFlight(seat: Seat): number {
     return this.byMember.get(keyOfSeat(seat)) ?? 0;
@@ -13,7 +16,11 @@ export class RoleTraffic {
   /** Counts one until the result is called, once. */
   begin(seat: Seat): () => void {
     this.count(seat, 1);
-    return () => this.count(seat, -1);
+    const leave = this.loads.enter(seat.stack, seat.role.name, seat.index);
+    return () => {
+      this.count(seat, -1);
+      leave();
+    };
   }
 
   private count(seat: Seat, change: number): void {

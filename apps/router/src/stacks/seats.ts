@@ -1,4 +1,4 @@
-import { actorKind, identityOf, isVisible, ownedName, presentSpec, sizeOfRole, upTo } from '#domain';
+import { actorKind, identityOf, isVisible, ownedName, servingSpec, sizeOfRole, upTo } from '#domain';
 import type { View } from '#event-store';
 import type { ActorRecord, StackRecord, StackRole } from '#protocol';
 
@@ -7,7 +7,7 @@ export type Seat = { stack: StackRecord; role: StackRole; replica: number; index
 
 /** In one replica of the stack, or else in all. */
 export function seatsOfRole(stack: StackRecord, role: StackRole, onlyReplica?: number): Seat[] {
-  const spec = presentSpec(stack);
+  const spec = servingSpec(stack);
   const { name } = identityOf(stack);
   return (onlyReplica === undefined ? upTo(spec.replicas ?? 0) : [onlyReplica]).flatMap((replica) =>
     upTo(sizeOfRole(spec, role)).map((index) => ({
