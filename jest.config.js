@@ -1,7 +1,7 @@
 /** @type {import('jest').Config} */
 module.exports = {
   testEnvironment: 'node',
-  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
+  roots: ['<rootDir>/apps', '<rootDir>/examples/blueprints', '<rootDir>/libs', '<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   // Tests start real servers and sandboxes; this is a bound on a hang, not a measure of speed.
   testTimeout: 120_000,
@@ -10,6 +10,8 @@ module.exports = {
   testSequencer: '<rootDir>/scripts/test-sequencer.cjs',
   moduleNameMapper: {
     '^#protocol/public$': '<rootDir>/libs/protocol/src/public.ts',
+    '^torpor/blueprints$': '<rootDir>/libs/blueprint-sdk/src/index.ts',
+    '^torpor/blueprints/testing$': '<rootDir>/libs/blueprint-harness/src/test-stack.ts',
     '^#([a-z-]+)$': '<rootDir>/libs/$1/src/index.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },

@@ -1,8 +1,9 @@
 import { create, fromJson, type JsonObject } from '@bufbuild/protobuf';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { admit } from '#admission';
+import { SimulatedAtespace } from '#blueprint-harness';
 import * as domain from '#domain';
-import { memberPart, present, stacks } from '#domain';
+import { present, stacks } from '#domain';
 import type { Failure } from '#errors';
 import * as pb from '#protocol';
 import { ActorState, StackAction } from '#protocol';
@@ -15,26 +16,23 @@ export const lineOfStep = ({ action, part, name }: domain.Step) =>
   `${StackAction[action].toLowerCase()} ${part.kind.name} ${name}`;
 
 /** The stack shop/team with its real deciders and planner, over resources that are only records, and its own clock. */
-export class SimulatedStack {
+export class SimulatedStack extends SimulatedAtespace {
   record!: pb.StackRecord;
-  nowMs = 0;
   /** The stacks that it would have to wait for. */
   unready: string[] = [];
   /** Says which steps do not succeed. One that is `ignored` seems to. */
   sabotage: (step: domain.Step) => { failure?: Failure; halt?: Failure } | 'ignored' | undefined = () =>
     undefined;
 
-  readonly found = new Map(domain.stackParts.map((part) => [part, new Map<string, domain.Ownable>()]));
-  readonly templates = new Map<string, pb.TemplateRecord>();
   /** The members that had to boot when they were replaced. */
   readonly provers: string[] = [];
 
-  get status() {
-    return { ...present(this.record.status), phase: pb.StackPhase[present(this.record.status).phase] };
+  constructor() {
+    super(identity.atespace);
   }
 
-  get members() {
-    return this.found.get(memberPart) as Map<string, pb.ActorRecord>;
+  get status() {
+    return { ...present(this.record.status), phase: pb.StackPhase[present(this.record.status).phase] };
   }
 
   /** Its uid is its name. It is made at first use, with its golden snapshot. */
@@ -97,7 +95,10 @@ export class SimulatedStack {
   beginEvaluation() {
     if (!this.record.evaluating) this.commit(stacks.requestEvaluation(this.record));
     const seen = this.record;
-    const round = domain.nextRound(seen, domain.desiredOf(seen), this, this);
+    const round = domain.nextRound(seen, domain.desiredOf(seen), this, {
+      nowMs: this.nowMs,
+      unready: this.unready,
+    });
     this.commit(stacks.beginSteps(this.record, seen, round));
     return () => {
       const outcome: stacks.Outcome = { taken: [] };
@@ -123,35 +124,10 @@ export class SimulatedStack {
     return rounds.filter((round) => round.length > 0);
   }
 
-  take({ action, part, name, wanted, found }: domain.Step) {
-    const all = present(this.found.get(part));
-    if (!wanted) return void all.delete(name);
-    const old = action === StackAction.CREATE ? undefined : found;
-    if (action === StackAction.RECOVER)
-      return this.setMember(name, { state: ActorState.SUSPENDED, crash: undefined });
-    if (action === StackAction.REPLACE && domain.replacementOf(this.record, old as pb.ActorRecord)?.proves)
+  override take(step: domain.Step) {
+    const { action, name, found } = step;
+    if (action === StackAction.REPLACE && domain.replacementOf(this.record, found as pb.ActorRecord)?.proves)
       this.provers.push(name);
-    const stack = create(pb.StackLinkSchema, { name: identity.name, uid: identity.uid, ...wanted.place });
-    const metadata = { ...identity, name, uid: `${name}@${this.nowMs}` };
-    all.set(name, {
-      ...(old ?? { metadata, stack }),
-      ...this.contentOf(part, wanted.body, old),
-    } as domain.Ownable);
-  }
-
-  private contentOf(part: domain.Part, body: unknown, old: object | undefined): object {
-    if (part === memberPart) {
-      const { template, config } = body as domain.Member;
-      const egressPolicy = config.egress && create(pb.EgressPolicySchema, { rules: config.egress.rules });
-      return {
-        ...(!old && { state: ActorState.SUSPENDED, epoch: 0 }),
-        template: { ...this.template(template.name).spec, metadata: template },
-        ...{ labels: config.labels, settings: config.settings, egressPolicy },
-      };
-    }
-    const withKeys = (keys: string[]) => ({ versions: [{ version: { keys: keys.toSorted() } }] });
-    if (part === domain.secretPart) return withKeys((body as pb.StackSecret).generate);
-    const { data } = body as pb.StackConfigMap;
-    return part === domain.configMapPart ? { data, ...withKeys(Object.keys(data)) } : { spec: body };
+    super.take(step, identity);
   }
 }

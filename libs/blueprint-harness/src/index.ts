@@ -1,0 +1,2 @@
+export * from './atespace.js';
+export * from './test-stack.js';
