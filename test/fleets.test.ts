@@ -174,6 +174,16 @@ describe('an upgrade', () => {
     expect(await fleetNow()).toEqual(before);
   });
 
+  it('does not advise a revert for a canary that crashed as it started, and is back', async () => {
+    const refuses = "if (fs.existsSync('/data/count')) process.exit(7); require('./server.js')";
+    await site.readyTemplate('refusing', {}, { command: ['node', '-e', refuses] });
+    const { progress } = await restOf(await upgradeTo('refusing', { canaries: 1 }));
+    expect(progress.failures[0].failure.message).toMatch(
+      /^It is back on its old template\. It crashed as it started\. The program .*code 7/,
+    );
+    expect(await fleetNow()).toEqual(before);
+  });
+
   it('is finished by the next process, leaves sleepers asleep, and can be undone', async () => {
     const { stdout } = await torpor('upgrade --from test/workbench --to v2 --dry-run');
     expect(stdout).toContain('Lost: memory, and all files outside durable directories (2 actors).');

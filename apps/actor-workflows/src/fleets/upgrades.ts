@@ -18,7 +18,7 @@ import {
   type Templates,
   upgradeOf,
 } from '#domain';
-import { hasCode, messageOf, type TorporError } from '#errors';
+import { hasCode, hasReason, messageOf, type TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Background, explained } from '#messaging';
 import {
@@ -69,7 +69,7 @@ export class Upgrades {
     const isCanary = canariesWanted(operation) > 0;
     const identity = identityOf(actor);
     try {
-      if (isCanary || found.awake) await this.wake(found);
+      if (isCanary || found.awake) await this.boot(found);
       if (isCanary) await this.soak(identity, actor.recoveries, upgradeOf(operation)?.soakSeconds ?? 0);
       if (isCanary && !found.awake) await this.verbs.suspend(identity);
       return { is: 'changed' };
@@ -82,6 +82,17 @@ export class Upgrades {
         (cause: unknown) => `Taking it back failed too (${messageOf(cause)}).`,
       );
       return { is: 'failed', why: { code, reason, message: `${outcome} ${message}` } };
+    }
+  }
+
+  /** The usual refusal would advise a revert, which is wrong once the actor has been taken back. */
+  private async boot(found: BatchMember): Promise<void> {
+    try {
+      await this.wake(found);
+    } catch (error) {
+      if (!hasReason(error, 'ACTOR_CRASHED')) throw error;
+      const { crash } = await this.resources.get(actorKind, found);
+      throw preconditionFailed('ACTOR_CRASHED', `It crashed as it started. ${crash?.message ?? ''}`.trim());
     }
   }
 
