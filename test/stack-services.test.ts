@@ -2,8 +2,11 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { createRemoteJWKSet, jwtVerify } from 'jose';
-import { StackPhase } from '#protocol';
-import { collect, eventually, processesOf, ref, useInstallation } from '#test-harness';
+import { identityOf } from '#domain';
+import { AddressBook } from '#egress';
+import { Bus, Nats, workerAddress } from '#messaging';
+import { PeerService, StackPhase } from '#protocol';
+import { collect, eventually, processesOf, ref, refusalOf, useInstallation } from '#test-harness';
 
 const site = useInstallation({
   args: ['--workers', '2', '--slots', '3'],
@@ -31,6 +34,23 @@ const equipment = (name: string) => `{
     ).on('error', reject).end(body));
   globalThis.who = async (host, headers) => JSON.parse((await ask('http://' + host + '/run', 'me', headers)).body);
   globalThis.talk = (host, port, bytes = 0) => text(net.connect(port, host).end(Buffer.alloc(bytes)));
+  const web = process._getActiveHandles().find((handle) => handle instanceof http.Server);
+  web.on('upgrade', (_, socket) => {
+    socket.write('HTTP/1.1 101 Switching Protocols\\r\\nConnection: Upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n');
+    socket.on('error', () => {}).once('data', (bytes) => socket.end(me + ' heard ' + bytes));
+  });
+  const grpc = require('http2').createServer((request, response) => {
+    response.addTrailers({ 'grpc-status': '0', 'served-by': me });
+    request.pipe(response);
+  });
+  const [serveHttp1] = web.listeners('connection');
+  web.removeAllListeners('connection').on('connection', (socket) => socket.on('error', () => {}).once('readable', () => {
+    const start = socket.read();
+    if (!start) return socket.destroy();
+    socket.unshift(start);
+    if (String(start).startsWith('PRI ')) grpc.emit('connection', Object.assign(socket, { allowHalfOpen: false }));
+    else serveHttp1.call(web, socket);
+  }));
   net.createServer({ allowHalfOpen: true }, (socket) => {
     let bytes = 0;
     socket.on('error', () => {}).on('data', (piece) => (bytes += piece.length)).write(me);
@@ -121,6 +141,28 @@ describe('a member', () => {
     expect(new Set(await Promise.all([app, ...stores].map(workerOf))).size).toBe(2);
   });
 
+  it('opens a WebSocket to a peer, and spreads the gRPC calls of one connection', async () => {
+    const upgrade = `new Promise((resolve, reject) => require('http')
+      .get('http://store-0/', { headers: { connection: 'upgrade', upgrade: 'websocket' } })
+      .on('error', reject)
+      .on('upgrade', (_, socket) => socket.once('data', (bytes) => resolve(String(bytes))).write('hello')))`;
+    expect(await site.run(app, upgrade)).toBe('team-store-0 heard hello');
+
+    const calls = `{
+      const session = require('http2').connect('http://store');
+      const call = async () => {
+        const stream = session.request({ ':method': 'POST', 'content-type': 'application/grpc' }).end('ping');
+        const [[trailers], body] = await Promise.all([
+          require('events').once(stream, 'trailers'),
+          require('stream/consumers').text(stream),
+        ]);
+        return body + ' ' + trailers['served-by'];
+      };
+      return [await call(), await call(), session.close()].slice(0, 2).sort();
+    }`;
+    expect(await site.run(app, calls)).toEqual(stores.map((name) => `ping ${name}`));
+  });
+
   it('speaks plain TCP to a sleeper, also at an address that it knew before its own sleep', async () => {
     const { address } = await site.run(app, "require('dns').promises.lookup('store-1.stack.internal')");
     await Promise.all([app, stores[1]].map(suspend));
@@ -145,8 +187,41 @@ describe('a member', () => {
       status: 403,
       reason: 'EGRESS_DENIED',
     });
-    expect(await site.run(app, "ask('http://spare/')")).not.toMatchObject({ status: 200 });
+    expect(await site.run(app, "ask('http://spare/')")).toMatchObject({ status: 503, reason: 'NO_MEMBER' });
     expect(await site.stateOf('other-vault-0')).toBe('SUSPENDED');
+  });
+
+  it("gives its worker no way to another stack's members, nor to a port that is not listed", async () => {
+    const { metadata } = await site.getActor(app);
+    const { epoch } = (await site.commitsOf('actor', ref(app))).at(-1).state.placement;
+    const addresses = new AddressBook(
+      new Map([
+        ['vault', 1],
+        ['store', 2],
+      ]),
+    );
+    const nats = await Nats.connect(site.torpor.connection().nats);
+    const bus = new Bus(nats, workerAddress(await workerOf(app)));
+    const reasonFor = async (role: string, port: number, actor = metadata) => {
+      const request = {
+        actor: identityOf({ metadata: actor }),
+        epoch,
+        address: addresses.addressOf({ role }),
+        port,
+        call: 'c',
+      };
+      return (await refusalOf(bus.call(PeerService.method.connectPeer, request))).reason;
+    };
+    try {
+      expect(await reasonFor('vault', 80)).toBe('NO_SUCH_PEER');
+      expect(await reasonFor('vault', 80, (await site.getActor('other-vault-0')).metadata)).toBe(
+        'NOT_PLACED_ON_CALLER',
+      );
+      expect(await reasonFor('store', 6001)).toBe('PEER_PORT_NOT_OPEN');
+      expect(await reasonFor('store', 6000)).toBe('CALLER_LEFT');
+    } finally {
+      await nats.connection.close();
+    }
   });
 
   it('reads its peers', async () => {
