@@ -196,15 +196,17 @@ it('acts with the rights of whoever applied it, and only while they have them', 
   });
   const denialOf = async (call) => /"\w+" on [\w-]+/.exec((await refusalOf(call)).message)?.[0];
 
+  expect(await denialOf(apply('anns', annsStack(), ann))).toBe('"invoke" on actor');
+  const calling = [{ resource: 'actor', verbs: ['invoke'], atespace }];
+  await site.api.access.createPolicy({ policy: { metadata: { name: 'caller' }, rules: calling } });
+  await site.api.access.attachPolicy({ user: 'ann', attachment: { policy: 'caller' } });
   const beyond = [
     { settings: { secrets: [{ name: 'team-key' }] } },
-    { settings: { public: true } },
     { egress: {} },
     { template: 'other/theirs' },
   ];
   expect(await Promise.all(beyond.map((role) => denialOf(apply('anns', annsStack(role), ann))))).toEqual([
     '"use" on secret',
-    '"invoke" on actor',
     '"create" on egress-policy',
     '"use" on template',
   ]);

@@ -12,7 +12,6 @@ import {
   presentSpec,
   type Ref,
   replacementOf,
-  type Surroundings,
   type Wanted,
 } from '#domain';
 import { TorporError } from '#errors';
@@ -48,10 +47,8 @@ export class MemberOperator implements Operator<Member, pb.ActorRecord> {
   moreRights(
     { body: { template, config }, found }: { body: Member; found?: pb.ActorRecord },
     stack: Ref,
-    { templates }: Surroundings,
   ): Permission[] {
     const { settings, egress } = config;
-    const inheritsPublic = settings?.public === undefined && templates.get(template.uid)?.settings?.public;
     const egressVerbs = egress
       ? (['create', 'update'] as const)
       : found?.egressPolicy
@@ -59,7 +56,8 @@ export class MemberOperator implements Operator<Member, pb.ActorRecord> {
         : [];
     return [
       ...(template.atespace === stack.atespace ? [] : [rightTo('use', 'template', template)]),
-      ...(inheritsPublic ? [rightTo('invoke', 'actor', stack)] : []),
+      // A member can call the others, and may be public.
+      rightTo('invoke', 'actor', stack),
       ...(settings?.volumes.length ? [rightTo('use', 'volume', stack)] : []),
       ...needsOfContent(settings && { ...settings, metadata: create(pb.ResourceMetadataSchema, stack) }),
       ...egressVerbs.map((verb) => rightTo(verb, 'egress-policy', stack)),

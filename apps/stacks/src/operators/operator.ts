@@ -7,7 +7,6 @@ import {
   type Part,
   type Ref,
   type Step,
-  type Surroundings,
   type Wanted,
 } from '#domain';
 import { type StackLink, StackLinkSchema, type StackRecord } from '#protocol';
@@ -23,7 +22,7 @@ export interface Operator<Body = unknown, State extends Ownable = Ownable> {
   /** All that the stack owns, and whatever else has one of the names. */
   list(stack: Identity, names: string[]): Promise<State[]>;
   /** What it would take by hand, beside making and changing such a resource. */
-  moreRights?(pair: { body: Body; found?: State }, stack: Ref, surroundings: Surroundings): Permission[];
+  moreRights?(pair: { body: Body; found?: State }, stack: Ref): Permission[];
   create(wanted: Wanted<Body>, stack: StackRecord): Promise<unknown>;
   /** For every other action toward what is wanted. */
   update(step: Sync<Body, State> & { found: State }, stack: StackRecord): Promise<unknown>;

@@ -63,7 +63,7 @@ export class Operators {
         return [
           rightTo('create', operator.resource, stack),
           rightTo('update', operator.resource, stack),
-          ...(operator.moreRights?.(pair, stack, observed) ?? []),
+          ...(operator.moreRights?.(pair, stack) ?? []),
         ];
       }),
     );
