@@ -44,6 +44,7 @@ it('names the path of every fault at once', () => {
 
 it.each([
   [{ roles: [] }, 'stack.roles: '],
+  [{ roles: [role('a', { replicas: -1 })] }, 'stack.roles[0].replicas: '],
   [{ roles: [role('r1')] }, 'stack.roles[0].name: must not begin with "r" and a number'],
   [{ roles: [role('a'.repeat(57))] }, 'stack.roles[0].name: makes a name of 64 characters'],
   [{ roles: [role('a', { replicas: 251 })], replicas: 2 }, 'stack.roles: make 502 members'],

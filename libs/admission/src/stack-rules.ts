@@ -89,7 +89,7 @@ function* badRoles(stack: pb.Stack): Generator<Violation> {
     const cycle = cycleThrough(role.name, earlierOf)?.map((name) => name.slice(0, longestName));
     if (cycle)
       yield { path: `${path}.starts_after`, cause: `makes a cycle: ${cycle.slice(0, 6).join(' -> ')}` };
-    if ((role.minAvailable ?? 0) > present(role.replicas))
+    if (role.minAvailable && role.minAvailable > present(role.replicas))
       yield { path: `${path}.min_available`, cause: 'must not be above replicas' };
     for (const key of [stackLabel, roleLabel])
       if (key in role.labels) yield { path: `${path}.labels["${key}"]`, cause: "is the stack's to set" };
