@@ -78,11 +78,11 @@ export const hasSameOrders = (stack: StackRecord, seen: StackRecord): boolean =>
 export function beginSteps(
   stack: StackRecord,
   seen: StackRecord,
-  { replacements, recoveries }: Round,
+  { replacements, recoveries, roles }: Round,
 ): StackEvent[] {
   if (!isEvaluating(stack, seen) || !hasSameOrders(stack, seen)) return [];
   return [
-    ...(replacements ? [create(pb.StackReplacementsStartedSchema, { replacements })] : []),
+    ...(replacements ? [create(pb.StackReplacementsStartedSchema, { replacements, roles })] : []),
     ...(recoveries ? [create(pb.StackRecoveriesStartedSchema, { recoveries })] : []),
   ];
 }

@@ -64,7 +64,9 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
       case 'torpor.v1.StackRevised': {
         const kept = stack.revisions.filter(({ number }) => number >= event.oldestRevision);
         const revisions = [present(event.revision), ...kept];
-        return setGoing(withScales({ ...stack, revisions, scaleTime: undefined }), event.mandate);
+        // The counts were of the revision before.
+        const revised = { ...withStatus(stack, { roles: [] }), revisions, scaleTime: undefined };
+        return setGoing(withScales(revised), event.mandate);
       }
       case 'torpor.v1.StackContinued':
         return setGoing(stack, event.mandate);
@@ -73,7 +75,7 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
       case 'torpor.v1.StackEvaluationRequested':
         return { ...stack, stale: true };
       case 'torpor.v1.StackReplacementsStarted':
-        return { ...stack, replacements: event.replacements };
+        return { ...withStatus(stack, { roles: event.roles }), replacements: event.replacements };
       case 'torpor.v1.StackRecoveriesStarted': {
         const others = stack.recoveries.filter(
           (old) => !event.recoveries.some(({ name }) => name === old.name),

@@ -174,6 +174,15 @@ describe('a rollout', () => {
     expect(stack.settle()).toEqual([...replacing([0], [1]), ['delete actor team-coder-2']]);
   });
 
+  it('never shows the counts of the revision before', () => {
+    const stack = rolledOut(coders('v1'));
+    stack.apply(coders('v2'));
+    expect(stack.status.roles).toEqual([]);
+    stack.beginEvaluation()();
+    stack.beginEvaluation();
+    expect(stack.status.roles).toMatchObject([{ wanted: 3, updated: 1 }]);
+  });
+
   it('takes up a replacement that was begun, and remembers that the member was awake', () => {
     const stack = rolledOut(coders('v1'));
     stack.setMember('team-coder-2', { state: RUNNING });
