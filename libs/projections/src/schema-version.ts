@@ -1,12 +1,12 @@
 import { isSystemError, TorporError } from '#errors';
 import { migrations } from './migrations/index.js';
 
-const noSuchTable = '42P01';
+export const isMissingTable = (error: unknown): boolean => isSystemError(error, '42P01');
 
 /** Throws if the tables have been through a migration that this version lacks. */
 export async function refuseNewerSchema(query: (sql: string) => Promise<{ name: string }[]>): Promise<void> {
   const applied = await query('select name from mikro_orm_migrations').catch((error: unknown) => {
-    if (isSystemError(error, noSuchTable)) return [];
+    if (isMissingTable(error)) return [];
     throw error;
   });
   const unknown = applied.find(({ name }) => !migrations.some((known) => known.name === name));

@@ -10,7 +10,7 @@ import { EventLog, type LogEntry } from '#event-store';
 import { Background } from '#messaging';
 import { type AuditEntry, AuditEntrySchema, AuditOutcome } from '#protocol';
 import { Database } from '../database.js';
-import { refuseNewerSchema } from '../schema-version.js';
+import { isMissingTable, refuseNewerSchema } from '../schema-version.js';
 import { type AuditFilter, type AuditPageQuery, type AuditPlace, matching, pageOf } from './audit-queries.js';
 
 export type AuditPage = { entries: AuditEntry[]; next?: AuditPlace };
@@ -32,7 +32,10 @@ export class AuditIndex implements OnApplicationBootstrap {
 
   onApplicationBootstrap(): void {
     this.background.every('The index of the audit record', upkeepIntervalMs, async (signal) => {
-      await unlessAborted(this.update(), signal);
+      // In a new database, the projections' writer may still be making the tables.
+      await unlessAborted(this.update(), signal).catch(
+        (error) => isMissingTable(error) || Promise.reject(error),
+      );
     });
   }
 
