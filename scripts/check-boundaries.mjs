@@ -64,7 +64,7 @@ const faults = ['apps', 'libs']
   .flatMap((top) =>
     readdirSync(top, { recursive: true }).map((path) => `${top}/${path.replaceAll('\\', '/')}`),
   )
-  .filter((file) => file.endsWith('.ts'))
+  .filter((file) => /\.tsx?$/.test(file))
   .flatMap(faultsOf);
 for (const fault of faults) console.error(fault);
 process.exitCode = faults.length > 0 ? 1 : 0;

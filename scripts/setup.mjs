@@ -35,7 +35,7 @@ function dependenciesAreCurrent() {
 function sourceFingerprint() {
   const sources = ['apps', 'libs']
     .flatMap((top) => readdirSync(top, { recursive: true }).map((path) => join(top, path)))
-    .filter((path) => path.endsWith('.ts') && !path.endsWith('.test.ts'));
+    .filter((path) => /\.(tsx?|css|html|svg|mjs)$/.test(path) && !path.endsWith('.test.ts'));
   const hash = createHash('sha256');
   for (const path of [...sources.sort(), 'package-lock.json', 'tsconfig.json', 'tsconfig.base.json']) {
     const { size, mtimeMs } = statSync(path);
@@ -58,6 +58,7 @@ const fingerprint = sourceFingerprint();
 if (!existsSync(buildStamp) || readFileSync(buildStamp, 'utf8') !== fingerprint) {
   console.error('Building');
   run(process.execPath, ['node_modules/typescript/bin/tsc']);
+  run(process.execPath, ['node_modules/vite/bin/vite.js', 'build', 'apps/console']);
   writeFileSync(buildStamp, fingerprint);
 }
 

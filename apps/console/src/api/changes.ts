@@ -1,0 +1,93 @@
+import { Code } from '@connectrpc/connect';
+import { useEffect, useEffectEvent } from 'react';
+import type { ResourceChange } from '#protocol/public';
+import { Store } from '../store.js';
+import { api } from './client.js';
+import { hasCode, messageOf } from './failures.js';
+import { signOut } from './session.js';
+
+const kinds = ['actor', 'atespace', 'point', 'stack', 'tag', 'template', 'worker'] as const;
+export type Kind = (typeof kinds)[number];
+
+/** `forbidden`: the user may watch nothing. */
+export type FeedState = 'connecting' | 'live' | 'lost' | 'forbidden';
+
+export type FeedListener = {
+  onChanges(changes: ResourceChange[]): void;
+  /** The stream has begun afresh, so changes before now may have been missed. */
+  onStart?(): void;
+};
+
+/** The gateway speaks every 5 s, but may itself wait 20 s for the log. */
+const silenceLimitMs = 30_000;
+const longestPauseMs = 10_000;
+
+export const feedState = new Store<FeedState>('connecting');
+const listeners = new Set<FeedListener>();
+
+async function watchUntilLost(stop: AbortSignal): Promise<void> {
+  const call = new AbortController();
+  const listen = (): number => window.setTimeout(() => call.abort(), silenceLimitMs);
+  let silence = listen();
+  let hasStarted = false;
+  try {
+    const signal = AbortSignal.any([stop, call.signal]);
+    for await (const { changes } of api.watch.watch({ kinds: [...kinds] }, { signal })) {
+      clearTimeout(silence);
+      silence = listen();
+      if (!hasStarted) {
+        hasStarted = true;
+        feedState.set('live');
+        for (const listener of listeners) listener.onStart?.();
+      }
+      if (changes.length > 0) for (const listener of listeners) listener.onChanges(changes);
+    }
+  } finally {
+    clearTimeout(silence);
+    call.abort();
+  }
+}
+
+async function keepWatching(stop: AbortSignal): Promise<void> {
+  feedState.set('connecting');
+  for (let failures = 0; !stop.aborted; failures++) {
+    const error: unknown = await watchUntilLost(stop).catch((failure: unknown) => failure);
+    if (stop.aborted) return;
+    if (hasCode(error, Code.Unauthenticated)) return signOut(messageOf(error));
+    const wasLive = feedState.get() === 'live';
+    // Losing any right ends a stream, so only a refusal at the start says that none is left.
+    if (!wasLive && hasCode(error, Code.PermissionDenied)) return feedState.set('forbidden');
+    if (wasLive) failures = 0;
+    feedState.set('lost');
+    await new Promise((resolve) => setTimeout(resolve, Math.min(500 * 2 ** failures, longestPauseMs)));
+  }
+}
+
+/** Runs the tab's one watch. All tabs share six connections to the gateway, so a hidden one gives its own up. */
+export function useFeed(): void {
+  useEffect(() => {
+    let watch = new AbortController();
+    function follow(): void {
+      watch.abort();
+      watch = new AbortController();
+      if (!document.hidden) void keepWatching(watch.signal);
+    }
+    follow();
+    document.addEventListener('visibilitychange', follow);
+    return () => {
+      document.removeEventListener('visibilitychange', follow);
+      watch.abort();
+    };
+  }, []);
+}
+
+export function listenToFeed(listener: FeedListener): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+export function useChanges(listener: FeedListener): void {
+  const onChanges = useEffectEvent((changes: ResourceChange[]) => listener.onChanges(changes));
+  const onStart = useEffectEvent(() => listener.onStart?.());
+  useEffect(() => listenToFeed({ onChanges: (changes) => onChanges(changes), onStart: () => onStart() }), []);
+}

@@ -1,0 +1,63 @@
+import { useMutation } from '@tanstack/react-query';
+import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
+import { messageOf } from '../api/failures.js';
+import { refresh } from '../api/queries.js';
+import { Button } from './button.js';
+import { Notice } from './states.js';
+import { toast } from './toasts.js';
+
+type DialogProps = { title: string; onClose(): void; children: ReactNode };
+
+/** It is open while it is rendered. The browser keeps the focus in it, and gives it back afterwards. */
+export function Dialog({ title, onClose, children }: DialogProps): ReactNode {
+  const element = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useLayoutEffect(() => {
+    const dialog = element.current;
+    dialog?.showModal();
+    return () => dialog?.close();
+  }, []);
+  return (
+    <dialog ref={element} aria-labelledby={titleId} onCancel={onClose}>
+      <h2 id={titleId}>{title}</h2>
+      {children}
+    </dialog>
+  );
+}
+
+type FormProps = DialogProps & {
+  /** The label of the button that submits. */
+  verb: string;
+  danger?: boolean;
+  /** `field` reads an input by its name. What it returns is shown as a toast, and a failure stays in the form. */
+  onSubmit(field: (name: string) => string): Promise<string>;
+};
+
+/** A form, or without fields a confirmation. */
+export function FormDialog({ title, verb, danger, onSubmit, onClose, children }: FormProps): ReactNode {
+  const submission = useMutation({
+    mutationFn: (form: FormData) => onSubmit((name) => String(form.get(name) ?? '').trim()),
+    onSuccess: (message) => toast(message),
+    onSettled: refresh,
+  });
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          submission.mutate(new FormData(event.currentTarget), { onSuccess: onClose });
+        }}
+      >
+        {children}
+        {submission.error && <Notice>{messageOf(submission.error)}</Notice>}
+        <footer className="row end">
+          <Button onClick={onClose}>Cancel</Button>
+          <Button type="submit" variant={danger ? 'danger' : 'primary'} busy={submission.isPending}>
+            {verb}
+          </Button>
+        </footer>
+      </form>
+    </Dialog>
+  );
+}

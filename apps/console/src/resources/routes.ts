@@ -1,0 +1,5 @@
+import type { Detail, Section } from '../frame/sections.js';
+
+export const sections: Section[] = [];
+
+export const details: Detail[] = [];
