@@ -128,7 +128,9 @@ export class IngressServer implements OnApplicationBootstrap, OnModuleDestroy {
     if (outer) throw badConnect('it is inside another');
     if (!caller.takeOver) throw badConnect('it must be sent as HTTP/1.1');
     const target = connectTargetOf(caller, this.config.domain);
-    await this.withActor(target, (chosen) => this.routes.find(chosen));
+    // With a key it takes no member's turn, which the request inside would then always miss.
+    const asked = 'actor' in target ? target : { ...target, key: target.key ?? '' };
+    await this.withActor(asked, (chosen) => this.routes.find(chosen));
     caller.stop.signal.throwIfAborted();
     this.listener.read(caller.takeOver(200, []), target);
   }

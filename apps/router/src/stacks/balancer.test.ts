@@ -52,6 +52,11 @@ it('takes turns over all replicas of the stack, also in a burst', async () => {
   expect(await Promise.all(Array.from({ length: 8 }, () => pick()))).toEqual([...all, ...all]);
 });
 
+it('takes no turn for a request with a key, even an empty one', async () => {
+  const names = await team({ size: 2 }).picks(8, (turn) => (turn % 2 ? undefined : ''));
+  expect(names.filter((_, turn) => turn % 2)).toEqual(['s-r-0', 's-r-1', 's-r-0', 's-r-1']);
+});
+
 it('prefers the members with the fewest in flight, and spares one that is being replaced', async () => {
   const { seats, traffic, picks } = team({ size: 4, replacing: ['s-r-3'] });
   const end = traffic.begin(seats[0]);

@@ -78,7 +78,7 @@ export class Balancer {
     let lastResort: Member | undefined;
     let anyIsFit = false;
     for (const seat of this.ranked(choice)) {
-      this.lastTurns.set(keyOfSeat(seat), ++this.turns);
+      if (choice.key === undefined) this.lastTurns.set(keyOfSeat(seat), ++this.turns);
       const actor = await memberIn(seat, choice.view);
       const isOpen = actor && (choice.isByName || hasStarted(seat.stack, actor));
       if (isOpen && isFit(actor)) {
