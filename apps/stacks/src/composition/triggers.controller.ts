@@ -10,15 +10,18 @@ import {
   stackKind,
   stacks,
 } from '#domain';
+import { hasCode } from '#errors';
 import { Reactions, Resources } from '#event-store';
-import { Handles, type Reply } from '#messaging';
+import { Background, Handles, type Reply } from '#messaging';
 import { Catalog, stackListing } from '#projections';
 import * as pb from '#protocol';
+import { afterWaiting } from '../waiting.js';
 import { digestOfOutside, observables, Scenes } from './scenes.js';
 
 const { nameStacksOfBlueprint } = pb.BlueprintUseService.method;
 
 const stacksNamed = 10;
+const evaluationWaitMs = 10_000;
 
 const redefinition =
   /^torpor\.v1\.((Secret|ConfigMap)Updated|(Secret|ConfigMap|Volume|Stack)(Created|Deleted)|Stack(Revised|Halted|DeletionStarted))$/;
@@ -36,6 +39,7 @@ export class CompositionTriggersController implements OnApplicationBootstrap {
     private readonly reactions: Reactions,
     private readonly catalog: Catalog,
     private readonly scenes: Scenes,
+    private readonly background: Background,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -71,11 +75,21 @@ export class CompositionTriggersController implements OnApplicationBootstrap {
 
   /** Only if they would see a difference, or two stacks that observe each other would never rest. */
   private async tellObservers(kind: Kind, { atespace, name }: Ref): Promise<void> {
+    const patienceEndMs = performance.now() + evaluationWaitMs;
     for (const stack of await this.catalog.all(stackListing, { atespace, matching: { observing: true } })) {
       if (!compositionOf(presentSpec(stack)).observes.includes(`${kind.name}/${name}`)) continue;
       const outside = digestOfOutside(await this.scenes.outsideOf(stack));
+      const differs = ({ composition }: pb.StackRecord): boolean => composition?.inputs?.outside !== outside;
+      // An evaluation under way may yet record something else that it saw.
+      await afterWaiting(this.resources, stack, {
+        isBusy: (now) => now.evaluating && !differs(now),
+        limitMs: patienceEndMs - performance.now(),
+        signal: this.background.signal,
+      }).catch((error: unknown) => {
+        if (!hasCode(error, 'NOT_FOUND')) throw error;
+      });
       await this.resources.changeIfPresent(stackKind, identityOf(stack), (now) =>
-        now.evaluating || now.composition?.inputs?.outside !== outside ? stacks.requestEvaluation(now) : [],
+        now.evaluating || differs(now) ? stacks.requestEvaluation(now) : [],
       );
     }
   }
