@@ -84,3 +84,55 @@ it.each([
     'libs/sdk',
   ]);
 });
+
+it('has blueprints that ESM and CommonJS can import, and whose manual compiles and runs', () => {
+  const page = readFileSync(join(packageRoot(), 'docs/writing-blueprints.md'), 'utf8');
+  const code = Array.from(page.matchAll(/```ts\n(.*?)```/gs), ([, block]) => block).join('');
+  const mistakes = `
+    export function mistakes() {
+      // @ts-expect-error
+      crawler.step('a', ({ parameters }) => parameters.fetchers.length);
+      // @ts-expect-error
+      crawler.step('a', (_, { workers }) => workers);
+      // @ts-expect-error
+      shop.step('a', ({ desired }) => desired.roles[0].declare(user, 'ann', { database: 1 }));
+      // @ts-expect-error
+      docs.apply({ fetchers: 1 });
+    }`;
+  const compilerOptions = { module: 'node16', target: 'es2022', strict: true, skipLibCheck: true };
+  const typeRoots = [join(packageRoot(), 'node_modules/@types')];
+  const cwd = project({
+    'manual.mts':
+      code.replace(
+        /^(await serveBlueprints.*port: )8090(.*);$/m,
+        (_, start, end) => `await (${start}0${end}).close();`,
+      ) + mistakes,
+    'main.cts': `
+      import { defineBlueprint } from 'torpor/blueprints';
+      const alone = Object.keys(require.cache);
+      const { name } = defineBlueprint('one');
+      import('./manual.mjs').then(() => console.log(JSON.stringify({ name, alone, all: Object.keys(require.cache) })));`,
+    'tsconfig.json': JSON.stringify({ compilerOptions: { ...compilerOptions, types: ['node'], typeRoots } }),
+  });
+  const tsc = join(packageRoot(), 'node_modules/typescript/bin/tsc');
+  expect(spawnSync(process.execPath, [tsc], { cwd, encoding: 'utf8' })).toMatchObject({
+    stdout: '',
+    status: 0,
+  });
+  const env = { CRAWLER_SECRET: `whsec_${'a'.repeat(43)}=` };
+  const { name, alone, all } = JSON.parse(
+    execFileSync(process.execPath, ['main.cjs'], { cwd, env, encoding: 'utf8' }),
+  );
+  expect(name).toBe('one');
+  expect(partsOf(alone)).toEqual([
+    '@bufbuild/protobuf',
+    '@bufbuild/protovalidate',
+    'libs/blueprint-sdk',
+    'libs/blueprint-wire',
+    'libs/descriptors',
+    'libs/errors',
+    'libs/protocol',
+    'zod',
+  ]);
+  expect(partsOf(all).filter((part) => /nest|nats|orm|^pg|redis|^apps/.test(part))).toEqual([]);
+});

@@ -1,4 +1,4 @@
-# Put the references that these print in the places of the images:
+# Put the references that these print in the places of the images. The first needs Redis 7 or later on the PATH.
 #   torpor image pack examples/blueprints/redis-app/redis --with sh cat grep mv redis-server redis-cli
 #   npm install --prefix examples/blueprints/redis-app/app
 #   torpor image pack examples/blueprints/redis-app/app --with node
