@@ -25,7 +25,7 @@ export class Uploads {
     const { metadata, snapshotConfig } = present(actor.template);
     const scope = capture.scope === pb.SnapshotContentScope.FULL ? commitScopeOf(actor) : capture.scope;
     const parent = currentSnapshot(actor);
-    const { crash, objects, bytes, writtenBytes, store, keyId } = await this.agents.call(
+    const { crash, objects, bytes, writtenBytes, memoryBytes, store, keyId } = await this.agents.call(
       actor,
       pb.AgentService.method.upload,
       {
@@ -43,6 +43,7 @@ export class Uploads {
       objects,
       bytes,
       writtenBytes,
+      memoryBytes,
       store,
       keyIds: keyIdsOfUpload({ id, keyId, objects }, parent),
     };

@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import { SingleFlight } from '#concurrency';
@@ -92,11 +93,19 @@ export class Uploader {
       objects: [...objects, ...blobs.map(blobKey)],
       bytes: BigInt(bytes),
       writtenBytes: BigInt(writtenBytes),
+      memoryBytes: full ? await memoryBytesIn(directory) : 0n,
       store,
       keyId,
     };
   }
 }
+
+/** runsc writes the pages that are in use to this file. The figure is for show, so no upload fails for it. */
+const memoryBytesIn = (capture: string): Promise<bigint> =>
+  stat(join(capture, checkpointTree, 'pages.img')).then(
+    ({ size }) => BigInt(size),
+    () => 0n,
+  );
 
 function notStored(cause: unknown): never {
   const message = `The snapshot could not be stored: ${messageOf(cause)}`;

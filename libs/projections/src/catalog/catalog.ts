@@ -94,12 +94,14 @@ export class Catalog implements OnApplicationBootstrap {
     const conditions = conditionsOf(filter);
     const rows = await this.read((em) => {
       const query = visibleRows(em, actorListing, { ...selection, conditions });
-      query.select(['state', raw('count(*)::int as count')]).groupBy('state');
-      return query.execute<{ state: ActorState; count: number }[]>();
+      const sums = [raw('count(*)::int as count'), raw('sum(saved_memory_bytes) as saved')];
+      query.select(['state', ...sums]).groupBy('state');
+      return query.execute<{ state: ActorState; count: number; saved: number }[]>();
     });
     return create(ActorCountSchema, {
       total: rows.reduce((sum, { count }) => sum + count, 0),
       byState: Object.fromEntries(rows.map(({ state, count }) => [ActorState[state], count])),
+      savedMemoryBytes: BigInt(rows.reduce((sum, { saved }) => sum + saved, 0)),
     });
   }
 

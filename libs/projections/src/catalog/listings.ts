@@ -73,7 +73,7 @@ import {
   WebhookRow,
   WorkerRow,
 } from './rows.entity.js';
-import { searchColumnsOf } from './search.js';
+import { savedMemoryOf, searchColumnsOf } from './search.js';
 import { stackListing } from './stack-listing.js';
 
 /** How one kind appears in the catalog. */
@@ -172,6 +172,7 @@ export const actorListing: Listing<ActorRecord> = {
     placed: actor.placement !== undefined,
     busySince: actor.operation?.startTime ? timestampDate(actor.operation.startTime) : null,
     ...bookingOf(actor.template?.resources),
+    savedMemoryBytes: savedMemoryOf(actor),
   }),
 };
 

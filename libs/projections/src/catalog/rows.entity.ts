@@ -141,6 +141,10 @@ export class ActorRow extends StoringRow {
 
   @Property({ type: 'double' })
   memoryBytes!: number;
+
+  /** While it is suspended: the memory in the snapshot that it would wake from. */
+  @Property({ type: 'double' })
+  savedMemoryBytes!: number;
 }
 
 /** For the listing of a kind that a stack can own. */

@@ -1,4 +1,4 @@
-import { formatRef, parseSelector, type Requirement, refOf } from '#domain';
+import { currentSnapshot, formatRef, parseSelector, type Requirement, refOf } from '#domain';
 import { type ActorFilter, type ActorRecord, ActorState } from '#protocol';
 
 /** A piece of SQL, and the values for its question marks. */
@@ -11,6 +11,9 @@ export const searchColumnsOf = ({ template, state, labels }: ActorRecord): objec
     .flatMap(([key, value]) => [key, `${key}=${value}`])
     .sort(),
 });
+
+export const savedMemoryOf = (actor: ActorRecord): number =>
+  actor.state === ActorState.SUSPENDED ? Number(currentSnapshot(actor)?.memoryBytes ?? 0) : 0;
 
 const marksFor = (values: unknown[]): string => values.map(() => '?').join(', ');
 

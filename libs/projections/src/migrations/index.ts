@@ -15,6 +15,7 @@ import { Operations } from './0013-operations.js';
 import { Stacks } from './0014-stacks.js';
 import { Blueprints } from './0015-blueprints.js';
 import { GrownStacks } from './0016-grown-stacks.js';
+import { SavedMemory } from './0017-saved-memory.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -34,4 +35,5 @@ export const migrations: MigrationObject[] = [
   { name: '0014-stacks', class: Stacks },
   { name: '0015-blueprints', class: Blueprints },
   { name: '0016-grown-stacks', class: GrownStacks },
+  { name: '0017-saved-memory', class: SavedMemory },
 ];
