@@ -10,6 +10,7 @@ import { AccessModule } from './access/access.module.js';
 import { AdmissionPipe } from './admission.pipe.js';
 import { AuditApiModule } from './audit/audit.module.js';
 import { CheckModule } from './check/check.module.js';
+import { ConsoleModule } from './console/console.module.js';
 import { ActorLogsController } from './controllers/actor-logs.controller.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
@@ -49,6 +50,7 @@ import { ApiTransport } from './transport/api-transport.js';
     InsideModule,
     OperationsModule,
     CheckModule,
+    ConsoleModule,
     LogModule,
   ],
   controllers: [

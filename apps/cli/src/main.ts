@@ -4,6 +4,7 @@ import { isSystemError, messageOf } from '#errors';
 import { registerClusterCommands } from './cluster/index.js';
 import { registerClientCommands } from './commands/index.js';
 import { registerCompletion } from './completion/index.js';
+import { registerConsole } from './console/index.js';
 import { registerMachineCommands } from './machine/index.js';
 import { printable } from './output/terminal.js';
 import { registerUp } from './up/index.js';
@@ -18,6 +19,7 @@ async function main(): Promise<void> {
     'Runs many mostly idle, stateful, sandboxed programs: saves an idle one and wakes it on the next request.',
   );
   registerUp(program);
+  registerConsole(program);
   registerClusterCommands(program);
   await registerClientCommands(program, process.argv.slice(2));
   registerMachineCommands(program);

@@ -65,6 +65,7 @@ export const variables = {
     [gateway],
     z.enum(['loopback', 'anywhere', 'never'], 'use loopback, anywhere or never').default('loopback'),
   ),
+  TORPOR_CONSOLE_LINKS: variable([gateway], form.text('give the path of a directory').optional()),
   TORPOR_OIDC_ISSUER: variable(
     [identity],
     z.string().refine(isPrivateChannel, "give the issuer's https URL, as in its JWTs").optional(),

@@ -10,6 +10,7 @@ import {
   type HandlerContext,
 } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
+import { consolePath } from '#console-links';
 import { statusNumber } from '#errors';
 import { explained } from '#messaging';
 import { RateLimited } from '#rate-limit';
@@ -73,7 +74,7 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
   const server = createWebServer(
     { requestTimeout: longestCallMs, identifiesClients: true },
     (request, response) => {
-      const path = request.method === 'GET' ? request.url?.split('?')[0] : undefined;
+      const path = pagePathOf(request);
       const page = path === eventSourcePath ? eventSource : pages.get(path ?? '');
       // A connection that is kept alive would hold up a gateway that stops.
       response.once('close', () => server.listening || server.closeIdleConnections());
@@ -85,6 +86,11 @@ export async function serveHttp(port: number, dispatch: Dispatch, pages: HttpRou
     drain: () => new Promise((resolve) => server.close(resolve)),
     close: () => server.closeAllConnections(),
   };
+}
+
+function pagePathOf({ method, url }: IncomingMessage): string | undefined {
+  if (url?.startsWith(consolePath)) return consolePath;
+  return method === 'GET' ? url?.split('?')[0] : undefined;
 }
 
 /** What curl sends unless it is told otherwise. Connect would refuse it without a word. */

@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { linksDirectory } from '#console-links';
 import { serviceNames } from '#health';
 import { keptSecret, type ServerName, type Startable } from '#servers';
 import { inheritedByServices, inheritedByWorkers } from './inheritance.js';
@@ -95,6 +96,7 @@ export function serviceChildren(installation: Installation): Child[] {
       TORPOR_REDIS_URL: urls.redis,
       TORPOR_GRPC_PORT: String(ports.grpc),
       TORPOR_HTTP_PORT: String(ports.http),
+      TORPOR_CONSOLE_LINKS: linksDirectory(installation.directory),
       TORPOR_INGRESS_PORT: String(ports.ingress),
       TORPOR_INGRESS_AUTH: options.ingressAuth,
       TORPOR_INGRESS_DOMAIN: options.ingressDomain,

@@ -5,7 +5,10 @@ import { localUrl } from './local-tls.js';
 const shellWord = (text: string): string =>
   /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
-export function summary({ directory, options, ports, token, tls }: Installation): string {
+export function summary(
+  { directory, options, ports, token, tls }: Installation,
+  consoleLink: string,
+): string {
   const ingress = localUrl(tls, ports.ingress);
   const lines = [
     '',
@@ -16,6 +19,10 @@ export function summary({ directory, options, ports, token, tls }: Installation)
     `  ingress  ${ingress}`,
     ...(tls ? [`  CA       ${tls.caFile}`] : []),
     `  data     ${directory}`,
+    '',
+    'Open the console. The link signs you in once, and "torpor console" prints another:',
+    '',
+    `  ${consoleLink}`,
   ];
   if (directory !== defaultDataDirectory()) {
     lines.push('', 'Point the torpor command at it:', '', `  export TORPOR_DATA=${shellWord(directory)}`);

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { unlessAborted } from '#concurrency';
+import { createLink, linksDirectory, revokeLinks } from '#console-links';
 import { TorporError } from '#errors';
 import { type Connection, connectionFile, defaultDataDirectory } from '#sdk';
 import { writePrivateFile } from '#servers';
@@ -59,6 +60,7 @@ export async function up(options: UpOptions): Promise<void> {
   const workerGraceMs = readVariable('TORPOR_WORKER_STOP_SECONDS') * 1000 + graceMs;
   lockDirectory(directory);
   rmSync(file, { force: true });
+  await revokeLinks(linksDirectory(directory));
   await endLeftovers(directory);
   const { installation, servers } = await planInstallation(directory, options);
 
@@ -73,7 +75,8 @@ export async function up(options: UpOptions): Promise<void> {
     tree.watchPids((pids) => {
       writePrivateFile(file, `${JSON.stringify(connectionOf(installation, pids), null, 2)}\n`);
     });
-    process.stdout.write(summary(installation));
+    const consoleLink = await createLink(linksDirectory(directory), connectionOf(installation, {}));
+    process.stdout.write(summary(installation, consoleLink));
     await once(stop, 'abort');
   } catch (error) {
     if (!stop.aborted) throw error;
@@ -83,5 +86,6 @@ export async function up(options: UpOptions): Promise<void> {
     // After a failed start they are spared, for the next one to adopt.
     if (stop.aborted) await endOrphanedSandboxes(directory);
     rmSync(file, { force: true });
+    await revokeLinks(linksDirectory(directory));
   }
 }
