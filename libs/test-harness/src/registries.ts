@@ -16,7 +16,7 @@ export function describeWithTools(name: string, checks: string[], tests: () => v
     });
   }
   process.stderr.write(
-    `Skipped the tests "${name}", since this fails here: ${failed}. See docs/images.md.\n`,
+    `Skipped the tests "${name}", since this fails here: ${failed}. .ci/run installs what they need.\n`,
   );
   return describe.skip(name, tests);
 }

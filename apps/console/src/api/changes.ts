@@ -6,8 +6,7 @@ import { api } from './client.js';
 import { hasCode, messageOf } from './failures.js';
 import { signOut } from './session.js';
 
-const kinds = ['actor', 'atespace', 'point', 'stack', 'tag', 'template', 'worker'] as const;
-export type Kind = (typeof kinds)[number];
+export type Kind = 'actor' | 'atespace' | 'point' | 'stack' | 'tag' | 'template' | 'worker';
 
 /** `forbidden`: the user may watch nothing. */
 export type FeedState = 'connecting' | 'live' | 'lost' | 'forbidden';
@@ -32,7 +31,8 @@ async function watchUntilLost(stop: AbortSignal): Promise<void> {
   let hasStarted = false;
   try {
     const signal = AbortSignal.any([stop, call.signal]);
-    for await (const { changes } of api.watch.watch({ kinds: [...kinds] }, { signal })) {
+    // To name kinds would take the right to each of them.
+    for await (const { changes } of api.watch.watch({}, { signal })) {
       clearTimeout(silence);
       silence = listen();
       if (!hasStarted) {

@@ -11,6 +11,7 @@ import {
   OperatorService,
   SettingsService,
   StackService,
+  StatusService,
   TimelineService,
   WatchService,
 } from '#protocol/public';
@@ -47,6 +48,7 @@ export const api = {
   operator: createClient(OperatorService, transport),
   settings: createClient(SettingsService, transport),
   stacks: createClient(StackService, transport),
+  status: createClient(StatusService, transport),
   timeline: createClient(TimelineService, transport),
   watch: createClient(WatchService, transport),
 };

@@ -1,0 +1,85 @@
+import { atespace } from '#test-harness';
+import { type ConsoleVisit, untilText } from './visit.js';
+
+export function signingIn(visit: ConsoleVisit) {
+  const { installation } = visit;
+  const heading = (name: string, page = visit.page) =>
+    page.getByRole('heading', { name, level: 1 }).waitFor();
+
+  it('signs in once by the link of "torpor up", and puts the token in no address', async () => {
+    const { token } = installation.torpor.connection();
+    const link = String(/\S+#code=\w+/.exec(installation.torpor.output()));
+    await visit.begin();
+    const sent = [link];
+    visit.page.on('request', (request) => sent.push(request.url(), request.headers().referer ?? ''));
+    await visit.page.goto(link);
+    await heading('Fleet');
+    expect(visit.page.url()).toBe(`${visit.origin}/console/`);
+    await visit.page.reload();
+    await heading('Fleet');
+    expect(sent.join()).not.toContain(token);
+
+    const otherTab = await visit.page.context().newPage();
+    await otherTab.goto(visit.origin);
+    await otherTab.getByRole('button', { name: 'Sign out' }).click();
+    await heading('Sign in to Torpor');
+    await otherTab.close();
+
+    await visit.page.goto(link);
+    await untilText(visit.page.getByRole('alert'), /has been used/);
+    await visit.shot('sign-in');
+    await visit.page.goto((await installation.torpor.cli('console')).stdout.trim());
+    await heading('Fleet');
+  });
+
+  it('shows a tenant what its token allows, until that is revoked', async () => {
+    const { access } = installation.api;
+    await access.createUser({
+      user: { metadata: { name: 'tenant' }, policies: [{ policy: 'readonly', atespace }] },
+    });
+    const { secret, token } = await access.createToken({ user: 'tenant' });
+    await installation.createActor('guarded');
+    await visit.begin();
+    await visit.open('/');
+    const { page } = visit;
+    for (const [typed, refusal] of [
+      ['“quoted”', /not a token/],
+      ['torpor_no_such', /token/],
+    ]) {
+      await page.getByLabel('Token').fill(typed);
+      await page.keyboard.press('Enter');
+      await untilText(page.getByRole('alert'), refusal);
+    }
+    await page.getByLabel('Token').fill(` ${secret} `);
+    await page.getByRole('button', { name: 'Sign in' }).click();
+    await untilText(page.getByRole('region', { name: 'Workers' }), /You may not see this/);
+    await untilText(page.getByRole('status', { name: 'Event stream' }), 'Live');
+    await visit.shot('fleet-of-tenant');
+
+    await page.getByRole('link', { name: 'Actors' }).click();
+    await page.getByRole('button', { name: 'Resume test/guarded' }).click();
+    await page.getByText(/update/).waitFor();
+    expect(await installation.stateOf('guarded')).toBe('SUSPENDED');
+
+    await access.revokeToken({ name: token.metadata.name });
+    await heading('Sign in to Torpor');
+    expect(await page.evaluate('sessionStorage.length')).toBe(0);
+  });
+
+  it('enforces its policy, and serves no actor', async () => {
+    await visit.open('/');
+    await expect(visit.page.evaluate(`document.body.innerHTML = '<b>x</b>'`)).rejects.toThrow(/TrustedHTML/);
+    const { ingress, token } = installation.torpor.connection();
+    await expect(visit.page.evaluate(`fetch('${ingress}', { mode: 'no-cors' })`)).rejects.toThrow(
+      /Failed to fetch/,
+    );
+    await visit.begin();
+    expect(visit.faults.splice(0).join()).toMatch(/connect-src/);
+
+    await installation.createActor('elsewhere');
+    const headers = { 'ate-target-actor': 'test/elsewhere', 'torpor-token': token };
+    expect(await (await fetch(visit.origin, { headers })).text()).toContain('<title>Torpor</title>');
+    expect((await fetch(`${visit.origin}/request`, { headers })).status).toBe(404);
+    expect(await installation.stateOf('elsewhere')).toBe('SUSPENDED');
+  });
+}

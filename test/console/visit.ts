@@ -1,0 +1,86 @@
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
+import { eventually, type Installation } from '#test-harness';
+
+/** Without these it calls its maker. */
+const quietFlags = [
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-quic',
+  '--disable-sync',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+];
+
+/** A bound on a hang, not a measure of speed. */
+const patienceMs = 60_000;
+
+/** A real Chromium at the console of a real Torpor. */
+export class ConsoleVisit {
+  /** New for each test, and signed in as root. */
+  page!: Page;
+  /** Breaches of the policy, uncaught errors and requests to other origins. Any fails the test. */
+  readonly faults: string[] = [];
+  private browser!: Browser;
+
+  constructor(readonly installation: Installation) {}
+
+  get origin() {
+    return this.installation.torpor.connection().http;
+  }
+
+  async launch() {
+    const executablePath = spawnSync('sh', ['-c', 'command -v chromium']).stdout.toString().trim();
+    this.browser = await chromium.launch({ executablePath, args: ['--disable-gpu', ...quietFlags] });
+  }
+
+  close() {
+    return this.browser?.close();
+  }
+
+  /** Replaces the page with one of a new browser profile, which has this token or none. */
+  async begin(token?: string) {
+    await this.page?.context().close();
+    const { origin } = this;
+    const context = await this.browser.newContext({ viewport: { width: 1360, height: 860 } });
+    context.setDefaultTimeout(patienceMs);
+    context.on('weberror', (error) => this.faults.push(String(error.error().stack)));
+    context.on(
+      'request',
+      (request) => request.url().startsWith(`${origin}/`) || this.faults.push(request.url()),
+    );
+    context.on('console', (message) => {
+      if (/Content Security Policy|Trusted ?(Type|HTML|Script)/i.test(message.text()))
+        this.faults.push(message.text());
+    });
+    if (token)
+      await context.addInitScript(
+        `if (location.host) sessionStorage.setItem('torpor-token', ${JSON.stringify(token)})`,
+      );
+    this.page = await context.newPage();
+  }
+
+  /** `path` is below /console. */
+  async open(path: string) {
+    await this.page.goto(`${this.origin}/console${path}`);
+  }
+
+  /** Saves NAME.png in $TORPOR_SCREENSHOTS, if that is set. */
+  async shot(name: string) {
+    const directory = process.env.TORPOR_SCREENSHOTS;
+    if (directory)
+      await this.page.screenshot({ path: join(directory, `${name}.png`), animations: 'disabled' });
+  }
+}
+
+export const untilText = (locator: Locator, text: string | RegExp) =>
+  eventually(async () => expect(await locator.innerText()).toMatch(text));
+
+export function useConsole(installation: Installation) {
+  const visit = new ConsoleVisit(installation);
+  beforeAll(() => visit.launch());
+  beforeEach(() => visit.begin(installation.torpor.connection().token));
+  afterEach(() => expect(visit.faults.splice(0)).toEqual([]));
+  afterAll(() => visit.close());
+  return visit;
+}
