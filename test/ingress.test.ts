@@ -4,11 +4,13 @@ import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
+import { connect } from '#sdk';
 import {
   eventually,
   killRunscProcess,
   readySpare,
   ref,
+  refusalOf,
   sandboxProcesses,
   useInstallation,
 } from '#test-harness';
@@ -230,5 +232,65 @@ describe('an idle actor', () => {
     await site.count('a');
     expect(await site.api.control.resumeActor({ actor: ref('a') })).toMatchObject({ resumed: false });
     await eventually(async () => expect((await site.eventsOf('a')).at(-1)).toBe('ActorKeptAwake'));
+  });
+});
+
+describe('a request through the API', () => {
+  const invoke = (request: object, { invoke: client } = site.api) =>
+    client.invokeActor({ actor: ref('a'), ...request });
+  const textOf = ({ body }: { body: Uint8Array }) => Buffer.from(body).toString();
+
+  it('wakes the actor, and gives its answer whatever the status', async () => {
+    const answer = await invoke({ method: 'PUT', urlPath: '/request?key=hush', headers: { 'X-Note': 'hi' } });
+    expect(answer).toMatchObject({ status: 200, woke: true, truncated: false });
+    expect(answer.headers.filter(({ name }) => name === 'set-cookie')).toMatchObject([
+      { value: 'a=1' },
+      { value: 'b=2' },
+    ]);
+    expect(JSON.parse(textOf(answer))).toEqual({
+      method: 'PUT',
+      url: '/request?key=hush',
+      rawHeaders: ['host', 'localhost', 'X-Note', 'hi', 'content-length', '0', 'connection', 'close'],
+    });
+    expect(await invoke({ urlPath: '/refuse' })).toMatchObject({ status: 500, woke: false });
+    const entries = await site.auditEntries({ action: 'invoke', resourceRef: 'a' });
+    expect(entries.length).toBeGreaterThanOrEqual(2);
+    expect(JSON.stringify(entries.map(({ metadata }) => metadata))).not.toContain('hush');
+    expect(await site.torpor.cli('invoke', 'test/a', '/echo', '--body', 'milk')).toMatchObject({
+      code: 0,
+      stdout: 'milk',
+    });
+  });
+
+  it('bounds the answer in size and time', async () => {
+    const most = randomBytes(256 * 1024);
+    const echoed = await invoke({ method: 'POST', urlPath: '/echo', body: most });
+    expect([echoed.truncated, most.equals(echoed.body)]).toEqual([false, true]);
+    const run = (source: string) =>
+      invoke({ method: 'POST', urlPath: '/run', body: Buffer.from(source), timeoutSeconds: 1 });
+    const long = await invoke({ method: 'POST', urlPath: '/run', body: Buffer.from('"x".repeat(1e6)') });
+    expect([long.truncated, long.body.length]).toEqual([true, most.length]);
+    expect((await refusalOf(run('new Promise(() => {})'))).reason).toBe('ACTOR_SILENT');
+    await site.run(
+      'a',
+      `new Promise((done) => require('http').createServer((_, answer) => answer.write('so far')).listen(81, done))`,
+    );
+    const endless = await invoke({ port: 81, timeoutSeconds: 2 });
+    expect([endless.truncated, textOf(endless)]).toEqual([true, 'so far']);
+    expect((await refusalOf(invoke({ port: 82 }))).reason).toBe('PORT_CLOSED');
+  });
+
+  it('needs "invoke", and lets nobody pose as a timer', async () => {
+    await site.api.access.createUser({
+      user: { metadata: { name: 'reader' }, policies: [{ policy: 'readonly', atespace: 'test' }] },
+    });
+    const { secret: token } = await site.api.access.createToken({ user: 'reader' });
+    const reader = connect({ endpoint: site.torpor.connection().grpc, token });
+    expect((await refusalOf(invoke({}, reader))).message).toContain('lacks "invoke"');
+    reader.close();
+    expect((await refusalOf(invoke({ headers: { 'Torpor-Timer-Id': 'x' } }))).message).toContain(
+      "is Torpor's to set",
+    );
+    expect(await site.stateOf('a')).toBe('SUSPENDED');
   });
 });

@@ -15,6 +15,7 @@ import { ActorLogsController } from './controllers/actor-logs.controller.js';
 import { ActorsController } from './controllers/actors.controller.js';
 import { AtespacesController } from './controllers/atespaces.controller.js';
 import { BlueprintsController } from './controllers/blueprints.controller.js';
+import { InvokeController } from './controllers/invoke.controller.js';
 import { OperatorController } from './controllers/operator.controller.js';
 import { QuotasController } from './controllers/quotas.controller.js';
 import { RegistriesController } from './controllers/registries.controller.js';
@@ -57,6 +58,7 @@ import { ApiTransport } from './transport/api-transport.js';
     ActorLogsController,
     ActorsController,
     AtespacesController,
+    InvokeController,
     OperatorController,
     QuotasController,
     RegistriesController,

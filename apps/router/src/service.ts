@@ -8,12 +8,14 @@ import { TunnelCertificate } from '#tunnel';
 import { Connector, routerCertificateFrom, Tunnels, WaitObserver, Wakes, WakingConfig } from '#waking';
 import { Gate } from './gate.js';
 import { IngressServer } from './ingress-server.js';
+import { InvokeController } from './invoke.controller.js';
 import { ActorChanges } from './kept/actor-changes.js';
 import { WebSocketKeeper } from './kept/websocket-keeper.js';
 import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
+import { SingleRequests } from './single-requests.js';
 import { Balancer } from './stacks/balancer.js';
 import { PeersController } from './stacks/peers.controller.js';
 import { RoleLoads } from './stacks/role-loads.js';
@@ -25,7 +27,7 @@ const certificateWaitMs = 10_000;
 
 @Module({
   imports: [MessagingModule.register(), EventStoreModule, AuditModule],
-  controllers: [PeersController, TimerDeliveryController],
+  controllers: [InvokeController, PeersController, TimerDeliveryController],
   providers: [
     ActorChanges,
     Authenticator,
@@ -42,6 +44,7 @@ const certificateWaitMs = 10_000;
     RouterConfig,
     RouterMetrics,
     Routes,
+    SingleRequests,
     Tunnels,
     Wakes,
     WebSocketKeeper,

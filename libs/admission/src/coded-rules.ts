@@ -6,6 +6,7 @@ import {
   ContainerSchema,
   EgressPolicySchema,
   EgressSettingsSchema,
+  InvokeActorRequestSchema,
   LimitsSchema,
   PolicyRuleSchema,
   StackSchema,
@@ -15,6 +16,7 @@ import {
   TimerSchema,
 } from '#protocol';
 import { conflictingRules } from './egress-rules.js';
+import { badHeaders } from './header-rules.js';
 import { pointlessRule } from './policy-rules.js';
 import { badStack } from './stack-rules.js';
 import { clashingFiles, limitOutOfRange, nestedMounts, undeclaredVolumes } from './template-rules.js';
@@ -29,6 +31,7 @@ function* check(message: Message): Generator<Violation> {
   if (isMessage(message, SystemInfoVolumeSourceSchema)) yield* clashingFiles(message);
   if (isMessage(message, PolicyRuleSchema)) yield* pointlessRule(message);
   if (isMessage(message, TimerSchema)) yield* badTimer(message);
+  if (isMessage(message, InvokeActorRequestSchema)) yield* badHeaders(message.headers, 'headers');
   if (isMessage(message, StackSchema)) yield* badStack(message);
   if (isMessage(message, StartOperationRequestSchema) && message.spec?.action.case === 'deleteStack')
     yield { path: 'spec.delete_stack', cause: 'is started by DeleteStack. Call that' };

@@ -32,6 +32,7 @@ export * from './generated/torpor/v1/fleet_operations_pb.js';
 export * from './generated/torpor/v1/fleets_pb.js';
 export * from './generated/torpor/v1/image_events_pb.js';
 export * from './generated/torpor/v1/images_pb.js';
+export * from './generated/torpor/v1/invoke_pb.js';
 export * from './generated/torpor/v1/log_pb.js';
 export * from './generated/torpor/v1/mounts_pb.js';
 export * from './generated/torpor/v1/operation_events_pb.js';

@@ -11,6 +11,7 @@ import {
   FileService,
   FleetService,
   ImageService,
+  InvokeService,
   LogService,
   OperationService,
   OperatorService,
@@ -41,6 +42,7 @@ export type TorporClient = {
   control: Client<typeof Control>;
   exec: Client<typeof ExecService>;
   files: Client<typeof FileService>;
+  invoke: Client<typeof InvokeService>;
   access: Client<typeof AccessService>;
   usage: Client<typeof UsageService>;
   operations: Client<typeof OperationService>;
@@ -79,6 +81,7 @@ export function connect(options: ConnectOptions = {}): TorporClient {
     control: createClient(Control, transport),
     exec: createClient(ExecService, transport),
     files: createClient(FileService, transport),
+    invoke: createClient(InvokeService, transport),
     access: createClient(AccessService, transport),
     usage: createClient(UsageService, transport),
     operations: createClient(OperationService, transport),

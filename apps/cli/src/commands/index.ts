@@ -5,6 +5,7 @@ import { registerBackupCommands } from '../backup/index.js';
 import { registerCheckCommands } from '../check/index.js';
 import { registerFleetCommands } from '../fleets/index.js';
 import { registerInsideCommands } from '../inside/index.js';
+import { registerInvokeCommand } from '../invoke/index.js';
 import { registerLogCommands } from '../log/index.js';
 import { registerMcp } from '../mcp/index.js';
 import { registerStackCommands } from '../stacks/index.js';
@@ -51,6 +52,7 @@ export async function registerClientCommands(program: Command, words: string[]):
       program.command(verb).description(summary).addHelpText('after', examples(example)),
     ]),
   );
+  registerInvokeCommand(program);
   registerTimelineCommands(program, verbCommands.get('history') as Command);
   registerActorLogCommands(program);
   registerInsideCommands(program);

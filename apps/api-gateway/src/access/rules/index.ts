@@ -8,6 +8,7 @@ import { controlRules } from './control.js';
 import { fleetRules } from './fleets.js';
 import { imageRules } from './images.js';
 import { insideRules } from './inside.js';
+import { invokeRules } from './invoke.js';
 import { logRules } from './log.js';
 import { operationRules } from './operations.js';
 import { operatorRules } from './operator.js';
@@ -37,6 +38,7 @@ export const rules: ServiceRules = new Map([
   ...usageRules,
   ...imageRules,
   ...insideRules,
+  ...invokeRules,
   ...logRules,
   ...operationRules,
   ...operatorRules,

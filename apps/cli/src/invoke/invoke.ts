@@ -1,0 +1,41 @@
+import { type JsonObject, toJson } from '@bufbuild/protobuf';
+import { InvokeActorResponseSchema } from '#protocol';
+import { badInput } from '../bad-input.js';
+import { targetOf } from '../commands/names.js';
+import { run } from '../commands/run.js';
+import type { Flags } from '../commands/session.js';
+import { printBytes } from '../inside/print-bytes.js';
+import { actor as actorKind } from '../kinds/actor.js';
+import { printDocument } from '../output/resources.js';
+import { remark, say } from '../output/terminal.js';
+
+type InvokeFlags = Flags & { method?: string; header?: string[]; body?: string; port?: number };
+
+function parseHeader(text: string): [string, string] {
+  const colon = text.indexOf(':');
+  if (colon < 1) throw badInput(`--header "${text}" is not written NAME: VALUE.`);
+  return [text.slice(0, colon), text.slice(colon + 1).trim()];
+}
+
+/** A terminal gets no control character of the actor's, and a pipe gets the bytes as they are. */
+async function printBody(body: Uint8Array): Promise<void> {
+  if (process.stdout.isTTY) Buffer.from(body).toString().trimEnd().split('\n').forEach(say);
+  else await printBytes(process.stdout, body);
+}
+
+export const invoke = run<InvokeFlags>(async ({ client, flags, format }, [text = '', urlPath]) => {
+  const answer = await client.invoke.invokeActor({
+    actor: targetOf(actorKind, text, flags.atespace),
+    method: flags.method?.toUpperCase() ?? (flags.body === undefined ? 'GET' : 'POST'),
+    urlPath,
+    port: flags.port,
+    headers: Object.fromEntries((flags.header ?? []).map(parseHeader)),
+    body: Buffer.from(flags.body ?? ''),
+  });
+  if (format) await printDocument(toJson(InvokeActorResponseSchema, answer) as JsonObject, format);
+  else await printBody(answer.body);
+  if (answer.truncated) remark('warning: This is only the start of the answer. Ingress gives all of it.');
+  if (answer.status < 400) return;
+  remark(`The actor answered with the status ${answer.status}.`);
+  process.exitCode = 1;
+});
