@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { packageRoot } from '#toolchain';
 import { labFailure, type Namespaces, toolEnvironment } from './namespaces.js';
 
+export type Destination = { host: string; port: number };
+
 /**
  * Lets the caller into a lab, with no change to the machine's network. A socket stays in the network where
  * it was made, so a process inside can accept on one from outside.
@@ -23,11 +25,11 @@ export class Door {
   }
 
   /** One port at a time. */
-  async forward(port: number): Promise<void> {
+  async forward(port: number, to: Destination = { host: '127.0.0.1', port }): Promise<void> {
     const server = createServer();
     await once(server.listen({ host: '127.0.0.1', port }), 'listening');
     try {
-      this.keeper.send(port, server);
+      this.keeper.send(to, server);
       await once(this.keeper, 'message', { signal: AbortSignal.timeout(60_000) });
     } catch {
       throw labFailure(`Cannot forward port ${port} into the lab. Has \`npm run build\` run?`);

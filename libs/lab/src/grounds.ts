@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { findCgroupHome } from '#sandbox';
 import { type PortReservation, reserveFreePort } from '#servers';
-import { Door } from './door.js';
+import { type Destination, Door } from './door.js';
 import { asRoot, holdOpen, Namespaces, ownProcesses } from './namespaces.js';
 
 /** The address of the servers and services, as workers see it. It exists only inside a lab. */
@@ -81,10 +81,10 @@ export class Grounds {
     this.door = new Door(this.hub);
   }
 
-  /** A port of the hub that the caller reaches under the same number on its own loopback. */
-  async publicPort(): Promise<number> {
+  /** A port on the caller's loopback that leads into the lab, by default to the same port of the hub. */
+  async publicPort(to?: Destination): Promise<number> {
     const port = await this.privatePort();
-    await this.door?.forward(port);
+    await this.door?.forward(port, to);
     return port;
   }
 
