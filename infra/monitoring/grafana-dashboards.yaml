@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - { name: torpor, type: file, options: { path: /etc/torpor } }
