@@ -97,7 +97,7 @@ async function memoryRow({ quick }: Bench, site: Site): Promise<Row> {
 export const coldWake: Case = {
   name: 'cold-wake',
   about: "The wake of a large actor from S3, on a worker with an empty cache, and that worker's memory",
-  runs: 'always',
+  runs: 'unless quick',
   async run(bench) {
     const s3 = await startS3(bench);
     const options = {

@@ -78,7 +78,7 @@ async function placementRow({ quick }: Bench, small: Plane, large: Plane): Promi
 export const scale: Case = {
   name: 'scale',
   about: 'An installation with many actors and workers against one with few',
-  runs: 'always',
+  runs: 'unless quick',
   async run(bench) {
     const [few, many] = sizesOf(bench);
     const [small, large] = await Promise.all([planeWith(bench, few), planeWith(bench, many)]);
