@@ -40,6 +40,7 @@ describeWithLab('docker-compose.yml', () =>
 
     it('is healthy, and no process warns of its settings', async () => {
       expect((await site.api.status.getStatus({})).healthy).toBe(true);
+      expect((await fetch(`http://${await project.published('api-gateway', 7401)}/readyz`)).status).toBe(200);
       for (const name of processes)
         expect(readFileSync(project.containers[name].logFile, 'utf8')).not.toMatch(/^warning: /m);
     });

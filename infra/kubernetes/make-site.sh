@@ -99,7 +99,7 @@ configMapGenerator:
   - { name: authority, files: [ca.pem] }
   - name: settings
     behavior: merge
-    # Any variable of docs/cluster.md that is no secret.
+    # Any variable of docs/configuration.md that is no secret.
     literals:
       - TORPOR_ISSUER=https://gateway.torpor.svc:7401
       - TORPOR_WORKER_SLOTS=8
