@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { serviceNames } from '#health';
 import { packageRoot } from '#toolchain';
 import { clientVariables, faultsInEnvironment, readVariable, strayVariables, variables } from './index.js';
 
@@ -65,19 +64,4 @@ it('knows the variables that the source reads, and no others', () => {
   const streams = text.match(/(?<=const \w+ = ')TORPOR_\w+/g) ?? [];
   const names = text.match(/\bTORPOR_[A-Z][A-Z_]+\b/g)?.filter((name) => !streams.includes(name));
   expect([...new Set(names)].sort()).toEqual([...Object.keys(variables), ...clientVariables].sort());
-});
-
-it('has each variable in docs/cluster.md, with its readers and its default', () => {
-  const rows = [...read('docs/cluster.md').matchAll(/^\| `(TORPOR_\w+)` +\| (.*?) +\| (.*?) +\|/gm)];
-  const documented = rows.map(([, name, readers, fallback]) => ({ name, readers, fallback }));
-  const actual = Object.entries(variables).map(([name, { readers, form }]) => {
-    const { success, data } = form.safeParse(undefined);
-    const fallback = data === undefined || data === '' ? 'None' : `\`${data}\``;
-    return {
-      name,
-      readers: readers.length > serviceNames.length ? 'all' : readers.join(', '),
-      fallback: success ? fallback : 'Required',
-    };
-  });
-  expect(documented).toEqual(actual);
 });

@@ -23,7 +23,7 @@ const variable = <Form extends z.ZodType>(
   form: Form,
 ): { readers: string[]; form: Form } => ({ readers, form });
 
-/** Every variable that a service or worker reads: who reads it, its form and its default. docs/cluster.md explains them. */
+/** Every variable that a service or worker reads: who reads it, its form and its default. docs/configuration.md explains them. */
 export const variables = {
   TORPOR_NATS_URL: variable(everyone, form.natsUrls),
   TORPOR_NATS_PASSWORD: variable(everyone, z.string().optional()),

@@ -24,5 +24,5 @@ export function checkEnvironment(
   for (const fault of faults) remark(`${reword(fault)}.`);
   if (faults.length === 0) return void checkTls(services);
   const settings = faults.length === 1 ? 'setting' : `${faults.length} settings`;
-  throw badInput(`Nothing was started. Correct the ${settings} above; docs/cluster.md lists them all.`);
+  throw badInput(`Nothing was started. Correct the ${settings} above; docs/configuration.md lists them all.`);
 }
