@@ -81,7 +81,7 @@ export function fleetAndActors(visit: ConsoleVisit) {
 
   it('searches, filters and pages on the server', async () => {
     const { page } = visit;
-    const names = Array.from({ length: 52 }, (_, index) => `user-${10 + index}`);
+    const names = Array.from({ length: 27 }, (_, index) => `user-${10 + index}`);
     const create = (name: string) =>
       installation.api.fleets.createLabeledActor({
         actor: {
@@ -92,11 +92,11 @@ export function fleetAndActors(visit: ConsoleVisit) {
       });
     await Promise.all(names.map(create));
     await visit.open('/actors');
-    await untilListed(names.slice(0, 50));
+    await untilListed(names.slice(0, 25));
     await visit.shot('actors');
-    await page.getByText('52 actors').waitFor();
+    await page.getByText('27 actors').waitFor();
     await page.getByRole('button', { name: 'Next page' }).click();
-    await untilListed(names.slice(50));
+    await untilListed(names.slice(25));
 
     await page.keyboard.press('/');
     await page.keyboard.type('ER-2');
@@ -115,9 +115,14 @@ export function fleetAndActors(visit: ConsoleVisit) {
 
   it('says that the gateway is out of reach, and recovers by itself', async () => {
     const { page } = visit;
-    await page.route(/\.\w+Service\/|ateapi/, (route) => route.abort());
+    let breakOff: () => void;
+    const stall = new Promise<void>((resolve) => {
+      breakOff = resolve;
+    });
+    await page.route(/Service\/|ateapi/, (route) => stall.then(() => route.abort()));
     await visit.open('/actors');
     await page.getByRole('status', { name: 'Loading' }).waitFor();
+    breakOff();
     await untilText(page.getByRole('alert'), /does not answer/);
     await untilText(page.getByRole('status', { name: 'Event stream' }), 'Reconnecting');
     await visit.shot('outage');

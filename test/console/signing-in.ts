@@ -1,4 +1,4 @@
-import { atespace } from '#test-harness';
+import { atespace, eventually } from '#test-harness';
 import { type ConsoleVisit, untilText } from './visit.js';
 
 export function signingIn(visit: ConsoleVisit) {
@@ -10,20 +10,19 @@ export function signingIn(visit: ConsoleVisit) {
     const { token } = installation.torpor.connection();
     const link = String(/\S+#code=\w+/.exec(installation.torpor.output()));
     await visit.begin();
+    const tab = await visit.page.context().newPage();
     const sent = [link];
-    visit.page.on('request', (request) => sent.push(request.url(), request.headers().referer ?? ''));
-    await visit.page.goto(link);
-    await heading('Fleet');
-    expect(visit.page.url()).toBe(`${visit.origin}/console/`);
-    await visit.page.reload();
-    await heading('Fleet');
+    tab.on('request', (request) => sent.push(request.url(), request.headers().referer ?? ''));
+    await tab.goto(link);
+    await heading('Fleet', tab);
+    expect(tab.url()).toBe(`${visit.origin}/console/`);
     expect(sent.join()).not.toContain(token);
 
-    const otherTab = await visit.page.context().newPage();
-    await otherTab.goto(visit.origin);
-    await otherTab.getByRole('button', { name: 'Sign out' }).click();
+    await visit.page.goto(visit.origin);
+    await heading('Fleet');
+    await tab.getByRole('button', { name: 'Sign out' }).click();
     await heading('Sign in to Torpor');
-    await otherTab.close();
+    await tab.close();
 
     await visit.page.goto(link);
     await untilText(visit.page.getByRole('alert'), /has been used/);
@@ -44,7 +43,7 @@ export function signingIn(visit: ConsoleVisit) {
     const { page } = visit;
     for (const [typed, refusal] of [
       ['“quoted”', /not a token/],
-      ['torpor_no_such', /token/],
+      ['torpor_no_such', /revoked/],
     ]) {
       await page.getByLabel('Token').fill(typed);
       await page.keyboard.press('Enter');
@@ -58,7 +57,7 @@ export function signingIn(visit: ConsoleVisit) {
 
     await page.getByRole('link', { name: 'Actors' }).click();
     await page.getByRole('button', { name: 'Resume test/guarded' }).click();
-    await page.getByText(/update/).waitFor();
+    await page.getByText(/lacks "update"/).waitFor();
     expect(await installation.stateOf('guarded')).toBe('SUSPENDED');
 
     await access.revokeToken({ name: token.metadata.name });
@@ -67,14 +66,15 @@ export function signingIn(visit: ConsoleVisit) {
   });
 
   it('enforces its policy, and serves no actor', async () => {
-    await visit.open('/');
+    await visit.begin();
     await expect(visit.page.evaluate(`document.body.innerHTML = '<b>x</b>'`)).rejects.toThrow(/TrustedHTML/);
     const { ingress, token } = installation.torpor.connection();
     await expect(visit.page.evaluate(`fetch('${ingress}', { mode: 'no-cors' })`)).rejects.toThrow(
       /Failed to fetch/,
     );
-    await visit.begin();
-    expect(visit.faults.splice(0).join()).toMatch(/connect-src/);
+    await eventually(() => expect(visit.faults.join()).toMatch(/connect-src/));
+    await visit.open('/');
+    visit.faults.length = 0;
 
     await installation.createActor('elsewhere');
     const headers = { 'ate-target-actor': 'test/elsewhere', 'torpor-token': token };

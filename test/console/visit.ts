@@ -12,12 +12,14 @@ const quietFlags = [
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
 ];
 
+const breach = /Content Security Policy|Trusted ?(Type|HTML|Script)/i;
+
 /** A bound on a hang, not a measure of speed. */
 const patienceMs = 60_000;
 
 /** A real Chromium at the console of a real Torpor. */
 export class ConsoleVisit {
-  /** New for each test, and signed in as root. */
+  /** One for all tests, since a new one costs seconds. Each test begins with the root token. */
   page!: Page;
   /** Breaches of the policy, uncaught errors and requests to other origins. Any fails the test. */
   readonly faults: string[] = [];
@@ -32,32 +34,34 @@ export class ConsoleVisit {
   async launch() {
     const executablePath = spawnSync('sh', ['-c', 'command -v chromium']).stdout.toString().trim();
     this.browser = await chromium.launch({ executablePath, args: ['--disable-gpu', ...quietFlags] });
+    const context = await this.browser.newContext({
+      viewport: { width: 1360, height: 860 },
+      reducedMotion: 'reduce',
+    });
+    context.setDefaultTimeout(patienceMs);
+    context.on('weberror', (error) => this.faults.push(String(error.error().stack)));
+    context.on('request', (request) => {
+      if (!request.url().startsWith(`${this.origin}/`)) this.faults.push(request.url());
+    });
+    context.on('console', (message) => breach.test(message.text()) && this.faults.push(message.text()));
+    this.page = await context.newPage();
+    await this.open('/');
+    await this.page.getByLabel('Token').waitFor();
   }
 
   close() {
     return this.browser?.close();
   }
 
-  /** Replaces the page with one of a new browser profile, which has this token or none. */
+  /** The next `open` has this token, or none, and nothing else that an earlier test left in the browser. */
   async begin(token?: string) {
-    await this.page?.context().close();
-    const { origin } = this;
-    const context = await this.browser.newContext({ viewport: { width: 1360, height: 860 } });
-    context.setDefaultTimeout(patienceMs);
-    context.on('weberror', (error) => this.faults.push(String(error.error().stack)));
-    context.on(
-      'request',
-      (request) => request.url().startsWith(`${origin}/`) || this.faults.push(request.url()),
-    );
-    context.on('console', (message) => {
-      if (/Content Security Policy|Trusted ?(Type|HTML|Script)/i.test(message.text()))
-        this.faults.push(message.text());
-    });
-    if (token)
-      await context.addInitScript(
-        `if (location.host) sessionStorage.setItem('torpor-token', ${JSON.stringify(token)})`,
-      );
-    this.page = await context.newPage();
+    await this.page.unrouteAll();
+    await this.page.emulateMedia({ colorScheme: 'light' });
+    await this.page.evaluate((value) => {
+      localStorage.clear();
+      sessionStorage.clear();
+      if (value) sessionStorage.setItem('torpor-token', value);
+    }, token);
   }
 
   /** `path` is below /console. */
