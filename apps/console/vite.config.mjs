@@ -16,8 +16,8 @@ export default defineConfig({
   build: {
     outDir: fromHere('../../dist/apps/console'),
     emptyOutDir: true,
-    // The first with light-dark().
-    target: ['chrome123', 'firefox120', 'safari17.5'],
+    // The first with light-dark() and AbortSignal.any.
+    target: ['chrome123', 'firefox124', 'safari17.5'],
     // The content security policy allows no data: URL.
     assetsInlineLimit: 0,
     license: { fileName: 'licenses.md' },

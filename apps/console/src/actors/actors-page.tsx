@@ -24,7 +24,7 @@ import { ActorActions } from './actor-actions.js';
 import { ActorFilters, useActorSearch } from './actor-filters.js';
 import { CreateActor } from './create-actor.js';
 
-const pageSize = 50;
+const pageSize = 25;
 
 const columns: Column<LabeledActor>[] = [
   { title: 'Name', cell: ({ metadata }) => <Link href={actorPath(metadata)}>{formatRef(metadata)}</Link> },

@@ -1,5 +1,5 @@
 import { Code } from '@connectrpc/connect';
-import { useEffect, useEffectEvent } from 'react';
+import { useEffect, useEffectEvent, useState } from 'react';
 import type { ResourceChange } from '#protocol/public';
 import { Store } from '../store.js';
 import { api } from './client.js';
@@ -12,13 +12,14 @@ export type Kind = 'actor' | 'atespace' | 'point' | 'stack' | 'tag' | 'template'
 export type FeedState = 'connecting' | 'live' | 'lost' | 'forbidden';
 
 export type FeedListener = {
-  onChanges(changes: ResourceChange[]): void;
+  onChanges?(changes: ResourceChange[]): void;
   /** The stream has begun afresh, so changes before now may have been missed. */
   onStart?(): void;
 };
 
 /** The gateway speaks every 5 s, but may itself wait 20 s for the log. */
 const silenceLimitMs = 30_000;
+const firstWaitMs = 1000;
 const longestPauseMs = 10_000;
 
 export const feedState = new Store<FeedState>('connecting');
@@ -40,7 +41,7 @@ async function watchUntilLost(stop: AbortSignal): Promise<void> {
         feedState.set('live');
         for (const listener of listeners) listener.onStart?.();
       }
-      if (changes.length > 0) for (const listener of listeners) listener.onChanges(changes);
+      if (changes.length > 0) for (const listener of listeners) listener.onChanges?.(changes);
     }
   } finally {
     clearTimeout(silence);
@@ -63,8 +64,20 @@ async function keepWatching(stop: AbortSignal): Promise<void> {
   }
 }
 
-/** Runs the tab's one watch. All tabs share six connections to the gateway, so a hidden one gives its own up. */
-export function useFeed(): void {
+/**
+ * Runs the tab's one watch. All tabs share six connections to the gateway, so a hidden one gives its own up.
+ * It returns whether pages may begin: what they fetch before the stream starts, they must fetch again.
+ */
+export function useFeed(): boolean {
+  const [mayBegin, setMayBegin] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setMayBegin(true), firstWaitMs);
+    const unsubscribe = feedState.subscribe(() => feedState.get() === 'connecting' || setMayBegin(true));
+    return () => {
+      clearTimeout(timer);
+      unsubscribe();
+    };
+  }, []);
   useEffect(() => {
     let watch = new AbortController();
     function follow(): void {
@@ -79,6 +92,7 @@ export function useFeed(): void {
       watch.abort();
     };
   }, []);
+  return mayBegin;
 }
 
 export function listenToFeed(listener: FeedListener): () => void {
@@ -87,7 +101,7 @@ export function listenToFeed(listener: FeedListener): () => void {
 }
 
 export function useChanges(listener: FeedListener): void {
-  const onChanges = useEffectEvent((changes: ResourceChange[]) => listener.onChanges(changes));
+  const onChanges = useEffectEvent((changes: ResourceChange[]) => listener.onChanges?.(changes));
   const onStart = useEffectEvent(() => listener.onStart?.());
   useEffect(() => listenToFeed({ onChanges: (changes) => onChanges(changes), onStart: () => onStart() }), []);
 }

@@ -1,3 +1,4 @@
+import { Code } from '@connectrpc/connect';
 import {
   QueryClient,
   type UseMutationResult,
@@ -11,7 +12,7 @@ import type { ResourceChange } from '#protocol/public';
 import { toast } from '../components/toasts.js';
 import { useStore } from '../store.js';
 import { feedState, type Kind, useChanges } from './changes.js';
-import { isPassing, messageOf } from './failures.js';
+import { hasCode, isPassing, messageOf } from './failures.js';
 import { session } from './session.js';
 
 export const queries = new QueryClient({
@@ -45,6 +46,9 @@ type LiveOptions<Data> = UseQueryOptions<Data> & {
 
 const pollMs = 10_000;
 
+/** Each is written to the audit record, so it is not asked for again and again. */
+const isDenial = (error: unknown): boolean => hasCode(error, Code.PermissionDenied);
+
 const matches = ({ kinds, atespace, name, when }: Follows, change: ResourceChange): boolean =>
   kinds.includes(change.kind as Kind) &&
   (!atespace || atespace === change.atespace) &&
@@ -59,7 +63,8 @@ export function useLiveQuery<Data>({
 }: LiveOptions<Data>): UseQueryResult<Data> {
   const isLive = useStore(feedState) === 'live';
   const query = useQuery({
-    refetchInterval: ({ state }) => (!isLive || isPassing(state.error) ? pollMs : false),
+    refetchInterval: ({ state: { error } }) =>
+      isPassing(error) || (!isLive && !isDenial(error)) ? pollMs : false,
     ...options,
   });
   const { refetch, isFetching, isEnabled, dataUpdatedAt, errorUpdatedAt } = query;
@@ -87,13 +92,15 @@ export function useLiveQuery<Data>({
   });
   useChanges({
     onStart: markDue,
-    onChanges: (changes) => changes.some((change) => matches(follows, change)) && markDue(),
+    onChanges: (changes) =>
+      !isDenial(query.error) && changes.some((change) => matches(follows, change)) && markDue(),
   });
   return query;
 }
 
 /** Fetches again all that is on the page. */
-export const refresh = (): void => void queries.invalidateQueries();
+export const refresh = (): void =>
+  void queries.invalidateQueries({ predicate: ({ state }) => !isDenial(state.error) });
 
 /** For a button that acts at once. What `act` returns, or its failure, is shown as a toast. */
 export function useAction<Input = void>(

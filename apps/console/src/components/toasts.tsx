@@ -1,5 +1,6 @@
 import { CircleAlert, CircleCheck, X } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { session } from '../api/session.js';
 import { Store, useStore } from '../store.js';
 import { Button } from './button.js';
 
@@ -9,6 +10,8 @@ const mostToasts = 4;
 const shownMs = 4000;
 const toasts = new Store<Toast[]>([]);
 let lastId = 0;
+
+session.subscribe(() => toasts.set([]));
 
 const dismiss = (id: number): void => toasts.set(toasts.get().filter((other) => other.id !== id));
 

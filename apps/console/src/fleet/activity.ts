@@ -13,6 +13,7 @@ export type Happening = {
 
 export type Wake = { time: number; tookMs: number };
 
+export const goldenAtespace = 'ate-golden';
 export const windowMs = 10 * 60_000;
 const mostWakes = 20_000;
 const mostHappenings = 9;
@@ -31,6 +32,10 @@ export const activityTypes = [
   'ActorDeleted',
 ];
 
+/** The boot that builds a template's golden snapshot is nobody's wake. */
+const isActivity = ({ type, atespace }: LoggedEvent): boolean =>
+  activityTypes.includes(type) && atespace !== goldenAtespace;
+
 /** What actors have done lately, folded from their events. One that comes twice counts once. */
 export class Activity {
   /** Oldest first. */
@@ -43,8 +48,7 @@ export class Activity {
   /** One command's events share a sequence, and must be given together. */
   add(events: LoggedEvent[]): void {
     const known = this.lastSequence;
-    for (const event of events)
-      if (event.sequence > known && activityTypes.includes(event.type)) this.fold(event);
+    for (const event of events) if (event.sequence > known && isActivity(event)) this.fold(event);
     const oldest = (this.wakes.at(-1)?.time ?? 0) - windowMs;
     this.wakes = this.wakes.filter(({ time }) => time >= oldest).slice(-mostWakes);
   }

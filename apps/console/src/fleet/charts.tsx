@@ -1,5 +1,6 @@
 import { Timer } from 'lucide-react';
 import { type ReactNode, useEffect, useState } from 'react';
+import { useChanges } from '../api/changes.js';
 import { Empty, useNow } from '../components/index.js';
 import { formatBytes, formatMs, plural } from '../format.js';
 import { percentile, type Wake, windowMs } from './activity.js';
@@ -29,6 +30,8 @@ export function MemoryChart({ bytes }: { bytes: number }): ReactNode {
   const now = useNow();
   const [samples, setSamples] = useState<Point[]>([]);
   useEffect(() => setSamples((before) => withSample(before, { time: Date.now(), value: bytes })), [bytes]);
+  // The level is not known for the time that the stream was away.
+  useChanges({ onStart: () => setSamples([{ time: Date.now(), value: bytes }]) });
   const largest = Math.max(2 ** 20, ...samples.map(({ value }) => value));
   return (
     <Chart

@@ -1,10 +1,8 @@
 import type { ReactNode } from 'react';
-import { ComponentHealth } from '#protocol/public';
 import { useWorkers } from '../api/catalog.js';
 import { api } from '../api/client.js';
 import { useLiveQuery } from '../api/queries.js';
 import { Badge, Card, Loaded, Page, useNow } from '../components/index.js';
-import { formatRef } from '../format.js';
 import { windowMs } from './activity.js';
 import { LatencyChart, MemoryChart } from './charts.js';
 import { Figures } from './figures.js';
@@ -14,8 +12,6 @@ import { useSeating } from './use-seating.js';
 import { useWorkerHealths } from './use-worker-healths.js';
 import { slotsOf, Workers } from './workers.js';
 import './fleet.css';
-
-const withoutSlots: unknown[] = [ComponentHealth.DOWN, ComponentHealth.ABSENT];
 
 const legend = (
   <>
@@ -39,9 +35,7 @@ export function FleetPage(): ReactNode {
     gcTime: 0,
   });
   const wakes = activity.data?.wakes.filter(({ time }) => time >= now - windowMs) ?? [];
-  const slots = workers.data
-    ?.filter(({ metadata }) => !withoutSlots.includes(healths.get(formatRef(metadata))))
-    .reduce((sum, worker) => sum + slotsOf(worker), 0);
+  const slots = workers.data?.reduce((sum, worker) => sum + slotsOf(worker), 0);
   return (
     <Page title="Fleet" description="Many actors take turns on a few workers' slots.">
       <Figures count={census.data?.count} awake={seating.data?.size} slots={slots} wakes={wakes} />
@@ -51,7 +45,7 @@ export function FleetPage(): ReactNode {
         </Card>
         <Card
           title="Memory saved over time"
-          actions={<span className="muted">Held by suspended actors</span>}
+          actions={<span className="muted">Since this page was opened</span>}
         >
           <Loaded query={census}>
             {({ count }) => <MemoryChart bytes={Number(count?.savedMemoryBytes)} />}

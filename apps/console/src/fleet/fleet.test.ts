@@ -60,6 +60,11 @@ describe('the activity', () => {
     expect([wakes, happenings.map(({ what }) => what)]).toEqual([[], ['woke', 'crashed']]);
   });
 
+  it('takes no golden build for a wake', () => {
+    const build = [event(1, 'a', 'ResumeStarted', 0), event(2, 'a', 'Resumed', 5)];
+    expect(after(build.map((each) => ({ ...each, atespace: 'ate-golden' }))).happenings).toEqual([]);
+  });
+
   it('forgets wakes that have left the window', () => {
     const wake = (at) => [event(at, 'a', 'ResumeStarted', at), event(at + 1, 'a', 'Resumed', at + 1)];
     expect(after(wake(1), wake(windowMs + 9)).wakes).toEqual([{ time: windowMs + 10, tookMs: 1 }]);

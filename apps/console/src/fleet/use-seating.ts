@@ -37,5 +37,6 @@ export function useSeating(): UseQueryResult<Seating> {
     onChanges: (changes) =>
       queries.setQueryData<Seating>(queryKey, (before) => before && reseated(before, sightingsIn(changes))),
   });
-  return useLiveQuery({ queryKey, queryFn: fetchSeating, follows: { kinds: [] }, gcTime: 0 });
+  // With a rest, a busy stream would put off for good the search that must follow a reconnection.
+  return useLiveQuery({ queryKey, queryFn: fetchSeating, follows: { kinds: [] }, restMs: 0, gcTime: 0 });
 }

@@ -4,6 +4,7 @@ import { Link } from 'wouter';
 import { ActorState, ComponentHealth, type Worker, WorkerState } from '#protocol/public';
 import { Badge, Empty, stateName, type Tone, toneOf } from '../components/index.js';
 import { actorPath, formatCount, formatRef, plural } from '../format.js';
+import { goldenAtespace } from './activity.js';
 import type { Seat, Seating } from './seating.js';
 import type { WorkerHealths } from './use-worker-healths.js';
 
@@ -33,7 +34,7 @@ function Slot({ seat, isNamed }: { seat?: Seat; isNamed: boolean }): ReactNode {
       // The worker's name leads to them all, without hundreds of stops on the way.
       tabIndex={isNamed ? undefined : -1}
     >
-      {isNamed && <span>{actor.name}</span>}
+      {isNamed && <span>{actor.atespace === goldenAtespace ? 'golden build' : actor.name}</span>}
     </Link>
   );
 }

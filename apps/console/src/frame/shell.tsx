@@ -18,12 +18,25 @@ function NoSuchPage(): ReactNode {
   );
 }
 
+function CurrentPage(): ReactNode {
+  return (
+    <Switch>
+      {routes.map(({ path, component: Content }) => (
+        <Route key={path} path={path}>
+          <Content />
+        </Route>
+      ))}
+      <Route component={NoSuchPage} />
+    </Switch>
+  );
+}
+
 export function Shell(): ReactNode {
   const [path] = useLocation();
   const [showsHelp, setShowsHelp] = useState(false);
   const main = useRef<HTMLElement>(null);
   const shownPath = useRef(path);
-  useFeed();
+  const mayBegin = useFeed();
   useShortcuts(() => setShowsHelp(true));
   useEffect(() => {
     if (shownPath.current === path) return;
@@ -41,16 +54,7 @@ export function Shell(): ReactNode {
       <Sidebar onHelp={() => setShowsHelp(true)} />
       <main ref={main} tabIndex={-1}>
         <CrashBarrier path={path}>
-          <Suspense fallback={<Loading />}>
-            <Switch>
-              {routes.map(({ path, component: Content }) => (
-                <Route key={path} path={path}>
-                  <Content />
-                </Route>
-              ))}
-              <Route component={NoSuchPage} />
-            </Switch>
-          </Suspense>
+          <Suspense fallback={<Loading />}>{mayBegin ? <CurrentPage /> : <Loading />}</Suspense>
         </CrashBarrier>
       </main>
       {showsHelp && <ShortcutHelp onClose={() => setShowsHelp(false)} />}

@@ -37,8 +37,8 @@ export function SignIn({ why }: { why?: string }): ReactNode {
           Sign in
         </Button>
         <p className="muted">
-          Beside <code>torpor up</code>, <code>torpor console</code> prints a link that signs you in.
-          Elsewhere, use a token from <code>torpor create token</code>.
+          On Torpor's own machine, <code>torpor console</code> prints a link that signs you in. An
+          administrator can make you a token with <code>torpor create token</code>.
         </p>
       </form>
     </main>
