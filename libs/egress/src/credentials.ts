@@ -1,4 +1,5 @@
 import type { EgressRule } from '#protocol';
+import { textOf } from '#text';
 import { ruleOf } from './matching.js';
 
 export const secretUriForm = 'ate-secret://torpor/SECRET/KEY';
@@ -52,17 +53,10 @@ export function parseSecretUri(uri: string): { name: string; key: string } | und
 export const injectsSecrets = (rules: EgressRule[]): boolean =>
   rules.some((rule) => ruleOf(rule).credentials.length > 0);
 
-/** A secret that was read from a file carries whatever its editor put around the text. */
-function textOf(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 2);
-  const isUtf16 = (mark === 'fffe' || mark === 'feff') && bytes.length % 2 === 0;
-  const littleEndian = isUtf16 && mark === 'feff' ? Buffer.from(bytes).swap16() : bytes;
-  return littleEndian.toString(isUtf16 ? 'utf16le' : 'utf8').trim();
-}
-
 /** Undefined unless the whole is one line of printable ASCII. */
 export function headerValueOf(prefix: string, secret: Buffer): string | undefined {
-  const text = textOf(secret);
+  // A secret that was read from a file carries whatever its editor put around the text.
+  const text = textOf(secret).trim();
   const value = (prefix + text).trim();
   return text && value.length <= longestValueBytes && /^[\t -~]+$/.test(value) ? value : undefined;
 }

@@ -1,15 +1,15 @@
 import { isUtf8 } from 'node:buffer';
+import { encodingOf } from '#text';
 import { problemAt } from './place.js';
 
 /** As in the YAML specification: by the byte-order mark, or else by the zero byte of a first ASCII character. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || first === 0) return 'utf-16be';
-  return 'utf-8';
+function guessEncoding(bytes: Buffer): string {
+  if (bytes[0] === 0) return 'utf-16be';
+  return bytes[1] === 0 ? 'utf-16le' : encodingOf(bytes);
 }
 
 function decode(bytes: Buffer, file: string): string {
-  const encoding = encodingOf(bytes);
+  const encoding = guessEncoding(bytes);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { messageOf, TorporError } from '#errors';
 import { type Login, parseRegistryScope } from '#images';
+import { textOf } from '#text';
 
 const entry = z.object({
   auth: z.string().optional(),
@@ -25,8 +26,7 @@ function entriesIn(path: string): [string, z.infer<typeof entry>][] {
     throw unusable(messageOf(error));
   }
   try {
-    const encoding = bytes[0] === 0xff ? 'utf-16le' : 'utf-8';
-    return Object.entries(authFile.parse(JSON.parse(new TextDecoder(encoding).decode(bytes))).auths);
+    return Object.entries(authFile.parse(JSON.parse(textOf(bytes))).auths);
   } catch {
     // The parser's own message would quote the file.
     throw unusable(`${path} is not JSON of the form {"auths": {"HOST": {"auth": "…"}}}`);

@@ -60,6 +60,18 @@ test("the operator's logins follow its file from start to start, on replicas tha
   expect(await startWith({})).toEqual([]);
 });
 
+test('the file reads the same however it was saved', () => {
+  const text = `\uFEFF${JSON.stringify({ auths: { 'a.test': { username: 'me', password: 'né' } } })}\r\n`;
+  for (const saved of [
+    Buffer.from(text),
+    Buffer.from(text, 'utf16le'),
+    Buffer.from(text, 'utf16le').swap16(),
+  ]) {
+    writeFileSync(file, saved);
+    expect([...readAuthFile(file).values()]).toEqual([{ username: 'me', password: 'né' }]);
+  }
+});
+
 test.each([
   '{"auths": hunter2',
   '{"auths": {"me:hunter2@a.test": {}}}',
