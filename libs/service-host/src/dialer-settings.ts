@@ -1,14 +1,12 @@
 import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import type { DialerSettings } from '#egress';
 import { messageOf, TorporError } from '#errors';
+import { readPemFile } from '#tls';
 import { readVariables } from './environment.js';
 
 function readAuthorities(file: string): string[] {
   try {
-    // Without NULs, a UTF-16 file reads as the ASCII that it is.
-    const text = readFileSync(file, 'latin1').replaceAll('\0', '');
-    const blocks = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+    const blocks = readPemFile(file).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
     if (!blocks) throw new Error('it holds no PEM certificate');
     return blocks.map((block) => new X509Certificate(block).toString());
   } catch (cause) {

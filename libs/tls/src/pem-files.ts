@@ -20,7 +20,7 @@ export function checked<Result>(fault: string, attempt: () => Result): Result {
 /** PEM is ASCII, so without the other bytes it is the same whatever byte-order marks or UTF-16 an editor added. */
 export const readPemFile = (path: string): string =>
   readFileSync(path, 'latin1')
-    .replace(/\r\0?(\n)?/g, '\n')
+    .replace(/(\r\0?)+\n?/g, '\n')
     .replace(/[^\n -~]/g, '');
 
 function readPem(setting: string, path: string, content: string, parse: (pem: string) => unknown): string {

@@ -46,6 +46,7 @@ test.each([
 
 test.each([
   ['UTF-8', (text: string) => Buffer.from(text)],
+  ['UTF-8, converted twice,', (text: string) => Buffer.from(text.replaceAll('\n', '\r\n'))],
   ['UTF-16', (text: string) => Buffer.from(text, 'utf16le')],
   ['big-endian UTF-16', (text: string) => Buffer.from(text, 'utf16le').swap16()],
 ])('reads a file that was saved as %s with a byte-order mark and CRLF', (_encoding, encode) => {
