@@ -3,11 +3,17 @@ import { join } from 'node:path';
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import { type PackedImage, packImage } from '#images';
 import { runTorpor, type Torpor, type TorporOptions } from '#lab';
-import { connect, SandboxClass, type TemplateSettingsSchema, type TorporClient, uploadImage } from '#sdk';
+import {
+  awaitGoldenBuild,
+  connect,
+  SandboxClass,
+  type TemplateSettingsSchema,
+  type TorporClient,
+  uploadImage,
+} from '#sdk';
 import { packageRoot } from '#toolchain';
 import type { Bench } from './cases/case.js';
 import { type Answer, callActor } from './http-call.js';
-import { until } from './until.js';
 
 type Settings = Omit<MessageInitShape<typeof TemplateSettingsSchema>, '$typeName'>;
 
@@ -22,6 +28,8 @@ export const packActor = (bench: Bench): Promise<PackedImage> =>
     programs: ['node'],
     scratch: bench.directory(),
   });
+
+const goldenLimitMs = 180_000;
 
 /** The limiters still count each call, but one caller may make all that the machine can. */
 const highRates = { TORPOR_API_RATE_LIMIT: '1000000', TORPOR_INGRESS_RATE_LIMIT: '1000000' };
@@ -101,12 +109,9 @@ export class Site {
       },
     });
     await this.api.settings.applyTemplateSettings({ settings: { ...settings, metadata: ref(name) } });
-    await until(`the golden snapshot of ${name}`, async () => {
-      const { status } = await this.api.control.getActorTemplate({ actorTemplate: ref(name) });
-      const { goldenTag, errorMessage } = status?.goldenSnapshotStatus ?? {};
-      if (errorMessage) throw new Error(`The actor does not start: ${errorMessage}`);
-      return Boolean(goldenTag);
-    });
+    const golden = await awaitGoldenBuild(this.api, ref(name), goldenLimitMs);
+    if (!golden) throw new Error(`It waited in vain for the golden snapshot of ${name}.`);
+    if (golden.errorMessage) throw new Error(`The actor does not start: ${golden.errorMessage}`);
   }
 
   async createActor(name: string, template: string): Promise<void> {

@@ -1,8 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pause } from '#concurrency';
 import { packImage } from '#images';
-import { ActorMetadataField, SandboxClass, type TorporClient, uploadImage } from '#sdk';
+import { ActorMetadataField, awaitGoldenBuild, SandboxClass, type TorporClient, uploadImage } from '#sdk';
 import { packageRoot } from '#toolchain';
 import { probeTemplate } from './clients/operations.js';
 import { atespace } from './history/records.js';
@@ -55,15 +54,7 @@ export async function deployProbe(api: TorporClient, scratch: string): Promise<v
       idle: { freezeAfter: '2s' },
     },
   });
-  await awaitGolden(api);
-}
-
-async function awaitGolden({ control }: TorporClient): Promise<void> {
-  for (const deadline = Date.now() + goldenLimitMs; Date.now() < deadline; await pause(200)) {
-    const { status } = await control.getActorTemplate({ actorTemplate: probeTemplate });
-    const { goldenTag, errorMessage } = status?.goldenSnapshotStatus ?? {};
-    if (errorMessage) throw new Error(`The probe does not start: ${errorMessage}`);
-    if (goldenTag) return;
-  }
-  throw new Error(`The probe had no golden snapshot after ${goldenLimitMs / 1000} s.`);
+  const golden = await awaitGoldenBuild(api, probeTemplate, goldenLimitMs);
+  if (!golden) throw new Error(`The probe had no golden snapshot after ${goldenLimitMs / 1000} s.`);
+  if (golden.errorMessage) throw new Error(`The probe does not start: ${golden.errorMessage}`);
 }

@@ -6,6 +6,7 @@ export * from './connection.js';
 export type { Cancellable, Name, Ref } from './context.js';
 export * from './copy/index.js';
 export { retryAfterMs } from './failures.js';
+export * from './golden-build.js';
 export type { FetchOptions } from './ingress.js';
 export * from './paging.js';
 export type { RetryOptions } from './retries.js';

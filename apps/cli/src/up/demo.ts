@@ -2,11 +2,11 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fromJson } from '@bufbuild/protobuf';
 import { parse } from 'yaml';
-import { pause } from '#concurrency';
 import { hasCode, messageOf, TorporError } from '#errors';
 import { packImage } from '#images';
 import {
   ActorTemplateSchema,
+  awaitGoldenBuild,
   type Connection,
   connect,
   grpcEndpointOf,
@@ -45,14 +45,6 @@ async function createTemplate(client: TorporClient, scratch: string): Promise<vo
   }
 }
 
-/** If this takes too long, the actor simply boots afresh. */
-async function untilGoldenBuildEnds({ control }: TorporClient): Promise<void> {
-  for (const giveUpAt = performance.now() + goldenWaitMs; performance.now() < giveUpAt; await pause(100)) {
-    const golden = (await control.getActorTemplate({ actorTemplate: counter })).status?.goldenSnapshotStatus;
-    if (golden?.goldenTag || golden?.errorMessage) return;
-  }
-}
-
 async function createWhatIsMissing(client: TorporClient, scratch: string): Promise<void> {
   const { control } = client;
   const atespace = { name: counter.atespace };
@@ -61,7 +53,8 @@ async function createWhatIsMissing(client: TorporClient, scratch: string): Promi
   }
   if (!(await exists(control.getActorTemplate({ actorTemplate: counter })))) {
     await createTemplate(client, scratch);
-    await untilGoldenBuildEnds(client);
+    // If this fails or takes too long, the actor simply boots afresh.
+    await awaitGoldenBuild(client, counter, goldenWaitMs);
   }
   if (!(await exists(control.getActor({ actor: counter })))) {
     await control.createActor({ actor: { metadata: counter, actorTemplate: counter } });
