@@ -1,12 +1,10 @@
 import { toJsonString } from '@bufbuild/protobuf';
-import type { Timestamp } from '@bufbuild/protobuf/wkt';
 import { type LogLine, LogLineSchema, LogStream, type ReadActorLogsResponse } from '#sdk';
-import { badInput } from '../bad-input.js';
 import { targetOf } from '../commands/names.js';
 import { resuming } from '../commands/resuming.js';
 import { type Action, run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { parseMoment } from '../log/since.js';
+import { momentOf } from '../log/since.js';
 import { escapeControls, remark, write } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
 import { LinePrinter } from './line-printer.js';
@@ -22,14 +20,6 @@ type LogFlags = Flags & {
 };
 
 const streams = { stdout: LogStream.STDOUT, stderr: LogStream.STDERR };
-
-function momentOf(flag: string, text: string | undefined): Timestamp | undefined {
-  const moment = text === undefined ? undefined : parseMoment(text);
-  if (moment || text === undefined) return moment;
-  throw badInput(
-    `${flag} ${JSON.stringify(text)} is not a duration such as 90s or 1h30m, or a time such as 2030-01-31T09:00Z.`,
-  );
-}
 
 /** JSON on one line is YAML too. */
 const documentOf = (line: LogLine, format: 'json' | 'yaml'): string =>

@@ -1,12 +1,12 @@
 import { toJson } from '@bufbuild/protobuf';
-import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
+import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { closest } from 'fastest-levenshtein';
 import { resources } from '#access';
 import { type AuditEntry, AuditEntrySchema, AuditOutcome } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { parseMoment } from '../log/since.js';
+import { momentOf } from '../log/since.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark } from '../output/terminal.js';
@@ -32,14 +32,6 @@ const columns: Columns<AuditEntry> = {
   OUTCOME: ({ outcome }) => AuditOutcome[outcome]?.toLowerCase(),
   MESSAGE: ({ message }) => message,
 };
-
-function momentOf(flag: string, text: string | undefined): Timestamp | undefined {
-  const moment = text === undefined ? undefined : parseMoment(text);
-  if (moment || text === undefined) return moment;
-  throw badInput(
-    `${flag} ${JSON.stringify(text)} is not a duration such as 90s or 1h30m, or a time such as 2030-01-31T09:00Z.`,
-  );
-}
 
 /** An image's reference has slashes of its own. */
 function targetOf({ ref, atespace }: AuditFlags): { atespace?: string; resourceRef?: string } {

@@ -5,7 +5,7 @@ import { type AtespaceUsage, ListUsageResponseSchema } from '#protocol';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { parseMoment } from '../log/since.js';
+import { momentOf } from '../log/since.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark } from '../output/terminal.js';
@@ -13,16 +13,9 @@ import { formatBytes } from '../output/units.js';
 
 type UsageFlags = Flags & { since?: string; until?: string; month?: string };
 
-function momentOf(option: string, text: string | undefined): Timestamp | undefined {
-  const moment = text === undefined ? undefined : parseMoment(text);
-  if (moment || text === undefined) return moment;
-  throw badInput(
-    `--${option} ${JSON.stringify(text)} is not a duration such as 7d, or a time such as 2030-01-31T09:00Z.`,
-  );
-}
-
 function periodOf({ since, until, month }: UsageFlags): { since?: Timestamp; until?: Timestamp } {
-  if (month === undefined) return { since: momentOf('since', since), until: momentOf('until', until) };
+  if (month === undefined)
+    return { since: momentOf('--since', since, '7d'), until: momentOf('--until', until, '7d') };
   const [, year, number] = /^([2-9]\d{3})-(0[1-9]|1[0-2])$/.exec(month) ?? [];
   if (!year) throw badInput(`--month ${JSON.stringify(month)} is not a month such as 2030-01.`);
   const startOf = (index: number): Timestamp => timestampFromMs(Date.UTC(Number(year), index));

@@ -1,5 +1,5 @@
 import { timestampDate } from '@bufbuild/protobuf/wkt';
-import { parseSince } from './since.js';
+import { momentOf, parseSince } from './since.js';
 
 const now = Date.parse('2030-01-31T12:00Z');
 
@@ -21,4 +21,10 @@ it('reads a bare number as a sequence', () => {
 
 it.each(['', '-1', '5x', 'm', 'yesterday', '2030-02-30', '2030-01-31T25:00'])('refuses "%s"', (text) => {
   expect(() => parseSince(text)).toThrow('is not a duration');
+});
+
+it('reads an optional flag, and names it in a refusal', () => {
+  expect(momentOf('--until', undefined)).toBeUndefined();
+  expect(timestampDate(momentOf('--until', '2030-01-31T12:00Z'))).toEqual(new Date(now));
+  expect(() => momentOf('--until', '', '7d')).toThrow('--until "" is not a duration such as 7d, or a time');
 });

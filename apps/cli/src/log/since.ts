@@ -16,6 +16,19 @@ export function parseSince(text: string, now = Date.now()): ReadEventsRequest['s
   );
 }
 
+/** Reads the value of a flag such as --until, if it was given. */
+export function momentOf(
+  flag: string,
+  text: string | undefined,
+  examples = '90s or 1h30m',
+): Timestamp | undefined {
+  const moment = text === undefined ? undefined : parseMoment(text);
+  if (moment || text === undefined) return moment;
+  throw badInput(
+    `${flag} ${JSON.stringify(text)} is not a duration such as ${examples}, or a time such as 2030-01-31T09:00Z.`,
+  );
+}
+
 /** Undefined if the text is neither a duration before now nor a time. */
 export function parseMoment(text: string, now = Date.now()): Timestamp | undefined {
   const duration = parseDuration(text);

@@ -8,7 +8,7 @@ import { type Action, eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { webhook as kind } from '../kinds/webhook.js';
-import { parseMoment } from '../log/since.js';
+import { momentOf } from '../log/since.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
@@ -94,10 +94,7 @@ export const replay = eachNamed<Flags & { since: string }>(
   kind,
   'replay started',
   async ({ client, flags }, webhook) => {
-    const sinceTime = parseMoment(flags.since);
-    if (sinceTime) return (await client.webhooks.replayWebhook({ webhook, sinceTime })).webhook;
-    throw badInput(
-      `--since ${JSON.stringify(flags.since)} is not a duration such as 90s or 1h30m, or a time such as 2030-01-31T09:00Z.`,
-    );
+    const sinceTime = momentOf('--since', flags.since);
+    return (await client.webhooks.replayWebhook({ webhook, sinceTime })).webhook;
   },
 );
