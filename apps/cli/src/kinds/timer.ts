@@ -1,5 +1,5 @@
 import { create } from '@bufbuild/protobuf';
-import { type Timestamp, timestampDate, timestampFromMs } from '@bufbuild/protobuf/wkt';
+import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '#domain';
 import { CreateTimerRequestSchema, type Timer, TimerSchema, TimerState } from '#protocol';
@@ -11,6 +11,7 @@ import { repeatedOption } from '../commands/options.js';
 import { eachNamed } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { parseMoment } from '../log/since.js';
+import { formatTimestamp } from '../output/units.js';
 import type { Ref, Writable } from './kind.js';
 
 type TimerFlags = Flags & {
@@ -27,9 +28,6 @@ type TimerFlags = Flags & {
   maxAttempts?: number;
   answerWithin?: string;
 };
-
-const formatTime = (time?: Timestamp): string | undefined =>
-  time && timestampDate(time).toISOString().replace(/\.\d+/, '');
 
 function wholeNumber(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
@@ -97,7 +95,7 @@ export const timer: Writable<Timer> = {
     ACTOR: ({ actor }) => actor,
     SCHEDULE: ({ cron, timeZone }) => (cron ? `${cron} ${timeZone}`.trim() : 'once'),
     STATE: ({ status }) => TimerState[status?.state ?? 0],
-    NEXT: ({ status }) => formatTime(status?.firing?.retryTime ?? status?.nextTime),
+    NEXT: ({ status }) => formatTimestamp(status?.firing?.retryTime ?? status?.nextTime),
     LAST: ({ status }) => status?.lastResult?.httpStatus || status?.lastResult?.failure?.reason,
   },
   trouble: ({ status }) => status?.lastResult?.failure?.message,

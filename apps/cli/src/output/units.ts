@@ -1,3 +1,5 @@
+import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
+
 const ageUnits = [
   ['d', 86_400],
   ['h', 3600],
@@ -15,3 +17,7 @@ export function formatBytes(bytes: number): string {
   const power = bytes > 0 ? Math.floor(Math.log2(bytes) / 10) : 0;
   return `${Number((bytes / 1024 ** power).toFixed(1))}${units[power]}`;
 }
+
+/** In UTC, to the second. */
+export const formatTimestamp = (time: Timestamp | undefined): string | undefined =>
+  time && timestampDate(time).toISOString().replace(/\.\d+/, '');

@@ -1,5 +1,4 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
-import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { present } from '#domain';
 import { ListStackRevisionsResponseSchema, type Stack, type StackPlan, type StackRevision } from '#protocol';
 import { badInput } from '../bad-input.js';
@@ -11,6 +10,7 @@ import { stack as stackKind } from '../kinds/stack.js';
 import { printDocument } from '../output/resources.js';
 import { formatTable } from '../output/table.js';
 import { remark, write } from '../output/terminal.js';
+import { formatTimestamp } from '../output/units.js';
 import { awaitRollout } from './follow.js';
 import { printSteps } from './report.js';
 
@@ -57,7 +57,7 @@ export const history = onStack(async ({ client, format }, stack) => {
   const table = formatTable<StackRevision>(
     {
       REVISION: ({ number }) => number,
-      TIME: ({ createTime }) => timestampDate(present(createTime)).toISOString().replace(/\.\d+/, ''),
+      TIME: ({ createTime }) => formatTimestamp(createTime),
       BY: ({ principal }) => principal,
       ROLES: ({ spec }) =>
         spec?.roles.map(({ name, replicas, template }) => `${name}=${replicas}*${template}`).join(','),

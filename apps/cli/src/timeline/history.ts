@@ -1,5 +1,4 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
-import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
 import * as pb from '#protocol';
 import { targetOf } from '../commands/names.js';
 import { run } from '../commands/run.js';
@@ -9,18 +8,15 @@ import { nameOf } from '../kinds/kind.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark } from '../output/terminal.js';
-import { formatBytes } from '../output/units.js';
+import { formatBytes, formatTimestamp } from '../output/units.js';
 
 /** Steps that say nothing to a person beside those around them. */
 const bookkeeping = ['ActorCaptured', 'ActorPointFiled'];
 
-const timeOf = ({ time }: { time?: Timestamp }): string | undefined =>
-  time && timestampDate(time).toISOString().replace(/\.\d+/, '');
-
 const words = (name: string | undefined): string | undefined => name?.toLowerCase().replaceAll('_', '-');
 
 const entryColumns: Columns<pb.HistoryEntry> = {
-  TIME: timeOf,
+  TIME: ({ time }) => formatTimestamp(time),
   EVENT: ({ type }) => type.replace(/^Actor/, ''),
   BY: ({ principal }) => principal,
   POINT: ({ point }) => point,
@@ -30,7 +26,7 @@ const entryColumns: Columns<pb.HistoryEntry> = {
 const pointColumns = (currentPoint: string): Columns<pb.Point> => ({
   POINT: ({ id }) => id,
   NAME: ({ name }) => name,
-  TIME: timeOf,
+  TIME: ({ time }) => formatTimestamp(time),
   BY: ({ principal }) => principal,
   WHY: ({ cause, sleepCause }) =>
     `${words(pb.PointCause[cause])}${sleepCause ? `:${words(pb.SleepCause[sleepCause])}` : ''}`,
