@@ -55,6 +55,10 @@ export const hasReason = (error: unknown, ...reasons: string[]): error is Torpor
 export const isSystemError = (error: unknown, ...codes: string[]): boolean =>
   codes.includes(String((error as { code?: unknown } | null)?.code));
 
+/** Whether this machine's disk or memory failed or ran out, which says nothing of what was being worked on. */
+export const isHostFault = (error: unknown): boolean =>
+  isSystemError(error, 'ENOSPC', 'EDQUOT', 'EIO', 'EROFS', 'EMFILE', 'ENFILE', 'ENOMEM');
+
 export const messageOf = (error: unknown): string =>
   String((error as { message?: unknown } | null)?.message || error);
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, renameSync } from 'node:fs';
 import { access, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { isSystemError, messageOf, TorporError } from '#errors';
+import { isHostFault, isSystemError, messageOf, TorporError } from '#errors';
 import { removeTree, syncTree } from '#file-trees';
 import { blobKey, digestHex, digestPattern, type ObjectStore, readBlob } from '#object-store';
 import { type ImageUser, resolveUser } from './image-user.js';
@@ -31,7 +31,6 @@ type Description = Omit<UnpackedImage, 'rootfs'>;
 const layoutVersion = 'v1';
 const partialPrefix = 'partial-';
 const entryOverheadBytes = 4096;
-const hostFaults = ['ENOSPC', 'EDQUOT', 'EIO', 'EROFS', 'EMFILE', 'ENFILE', 'ENOMEM'];
 
 export type ImageCacheOptions = {
   store: ObjectStore;
@@ -108,7 +107,7 @@ export class ImageCache {
     const partial = await mkdtemp(join(this.directory, partialPrefix));
     try {
       const description = await this.build(digest, image, partial).catch((error) => {
-        if (error instanceof TorporError || isSystemError(error, ...hostFaults)) throw error;
+        if (error instanceof TorporError || isHostFault(error)) throw error;
         throw invalidImage(digest, messageOf(error).replaceAll(join(partial, 'rootfs'), ''), error);
       });
       await writeFile(join(partial, 'image.json'), JSON.stringify(description));

@@ -1,8 +1,6 @@
 import { cannotMountReason, diskLimitReason } from '#domain';
-import { hasCode, hasReason, isSystemError, messageOf, TorporError } from '#errors';
+import { hasCode, hasReason, isHostFault, messageOf, TorporError } from '#errors';
 import type { Verdict } from './instance.js';
-
-const hostFaults = ['ENOSPC', 'EDQUOT', 'EIO', 'EROFS', 'EMFILE', 'ENFILE', 'ENOMEM'];
 
 /** The saved state is sound, and another worker or a later release can restore it. */
 const mismatches = ['INCOMPATIBLE_CPU', 'SNAPSHOT_TOO_NEW', 'CHECKPOINT_TOO_NEW'];
@@ -19,7 +17,7 @@ export function verdictOf(error: unknown): Verdict {
   // runsc compares more features than `checkCpu` does, also before anything runs.
   if (hasReason(error, 'SANDBOX_RUNTIME_FAILED') && message.includes('incompatible FeatureSet'))
     return { refusal: { code: 'FAILED_PRECONDITION', reason: 'INCOMPATIBLE_CPU', message } };
-  if (hasCode(error, 'UNAVAILABLE') || isSystemError(error, ...hostFaults)) {
+  if (hasCode(error, 'UNAVAILABLE') || isHostFault(error)) {
     const named = [
       'DISK_FULL',
       'DISK_FAILED',
