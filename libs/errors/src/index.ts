@@ -45,6 +45,14 @@ export class TorporError extends Error implements Failure {
   }
 }
 
+/** For an environment variable that is missing or wrong. */
+export const misconfigured = (fault: string): TorporError =>
+  new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'BAD_CONFIGURATION',
+    message: `Correct the environment: ${fault}.`,
+  });
+
 export const hasCode = (error: unknown, ...codes: StatusCode[]): error is TorporError =>
   error instanceof TorporError && codes.includes(error.code);
 

@@ -1,4 +1,4 @@
-import { TorporError } from '#errors';
+import { misconfigured, TorporError } from '#errors';
 import { isRegistry, localRegistry, parseImageName } from './image-name.js';
 
 /** A repository that the operator lets the server reach. Only `AllowedRegistries` makes one. */
@@ -13,13 +13,10 @@ function parseEntry(text: string): Entry {
     /^(?:(https?):\/\/)?([^/]+)((?:\/[-\w.]+)*)\/?$/.exec(text) ?? [];
   if (isRegistry(registry))
     return { registry: registry.toLowerCase(), prefix: `${path}/`, plainHttp: scheme === 'http' };
-  throw new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'BAD_CONFIGURATION',
-    message:
-      'Correct the environment: each entry of TORPOR_REGISTRIES is [http://]HOST[:PORT][/PATH], with a dot ' +
-      'or a port in its host and no password, as in "docker.io,ghcr.io/acme".',
-  });
+  throw misconfigured(
+    'each entry of TORPOR_REGISTRIES is [http://]HOST[:PORT][/PATH], with a dot ' +
+      'or a port in its host and no password, as in "docker.io,ghcr.io/acme"',
+  );
 }
 
 /** The operator's list of registries, as TORPOR_REGISTRIES gives it. */

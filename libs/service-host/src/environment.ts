@@ -1,6 +1,6 @@
 import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
-import { TorporError } from '#errors';
+import { misconfigured } from '#errors';
 import { clientVariables, retiredVariables, variables } from './variables.js';
 
 export type VariableName = keyof typeof variables;
@@ -20,10 +20,7 @@ function faultIn(name: string, form: z.core.$ZodType): string | undefined {
 /** Reads the variables that a shape names. */
 export function readEnvironment<Shape extends z.ZodRawShape>(shape: Shape): z.infer<z.ZodObject<Shape>> {
   const faults = Object.entries(shape).flatMap(([name, form]) => faultIn(name, form) ?? []);
-  if (faults.length > 0) {
-    const message = `Correct the environment: ${faults.join('. ')}.`;
-    throw new TorporError({ code: 'INVALID_ARGUMENT', reason: 'BAD_CONFIGURATION', message });
-  }
+  if (faults.length > 0) throw misconfigured(faults.join('. '));
   return z.object(shape).parse(Object.fromEntries(Object.keys(shape).map((name) => [name, given(name)])));
 }
 

@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
-import { checked, misconfigured, readCertificates, readKey } from './pem-files.js';
+import { misconfigured } from '#errors';
+import { checked, readCertificates, readKey } from './pem-files.js';
 
 /** `ca` is for client certificates. */
 export type ServerPems = { cert: string; key: string; ca?: string };

@@ -1,13 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { messageOf, TorporError } from '#errors';
-
-export const misconfigured = (fault: string): TorporError =>
-  new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'BAD_CONFIGURATION',
-    message: `Correct the environment: ${fault}.`,
-  });
+import { messageOf, misconfigured } from '#errors';
 
 export function checked<Result>(fault: string, attempt: () => Result): Result {
   try {

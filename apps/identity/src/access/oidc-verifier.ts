@@ -1,7 +1,7 @@
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { decodeJwt, errors, type JWTPayload, jwtVerify } from 'jose';
 import { credentialExpired } from '#authentication';
-import { messageOf, TorporError } from '#errors';
+import { messageOf, misconfigured, TorporError } from '#errors';
 import { readVariables } from '#service-host';
 import { IssuerKeys } from './issuer-keys.js';
 
@@ -66,11 +66,4 @@ const refused = (why: string): TorporError =>
     code: 'UNAUTHENTICATED',
     reason: 'TOKEN_INVALID',
     message: `The JWT is not accepted: ${why.slice(0, 200)}.`,
-  });
-
-const misconfigured = (fault: string): TorporError =>
-  new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'BAD_CONFIGURATION',
-    message: `Correct the environment: ${fault}.`,
   });
