@@ -15,6 +15,13 @@ type ListRequest = {
 
 const largestPage = 1000;
 
+export const invalidPageToken = (issuer = 'this method'): TorporError =>
+  new TorporError({
+    code: 'INVALID_ARGUMENT',
+    reason: 'INVALID_PAGE_TOKEN',
+    message: `page_token: was not issued by ${issuer}. Send an empty one to start again.`,
+  });
+
 /** Answers one page of a list. A token holds the last key, and a checksum that binds it to its list. */
 export async function paged<State, View extends { metadata?: Ref }>(
   request: ListRequest,
@@ -43,9 +50,5 @@ function readToken(request: ListRequest): Ref {
   const [atespace = '', name = ''] = Buffer.from(request.pageToken, 'base64url').toString().split('/');
   const isKey = /^[a-z0-9-]+$/.test(atespace + name);
   if (isKey && tokenFor(request, { atespace, name }) === request.pageToken) return { atespace, name };
-  throw new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'INVALID_PAGE_TOKEN',
-    message: 'page_token: was not issued by this method for this filter. Send an empty one to start again.',
-  });
+  throw invalidPageToken('this method for this filter');
 }

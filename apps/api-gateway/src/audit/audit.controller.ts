@@ -2,12 +2,12 @@ import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { wildcard } from '#access';
 import { atespaceKind, globalRef, present } from '#domain';
-import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import { AuditIndex, type AuditPlace, type Tenure } from '#projections';
 import { AuditService, type ListAuditEntriesRequest } from '#protocol';
 import { currentAccess } from '../access/current-call.js';
+import { invalidPageToken } from '../paging.js';
 
 const { listAuditEntries } = AuditService.method;
 const usualPage = 100;
@@ -54,9 +54,5 @@ function readToken(token: string): AuditPlace {
   const [, timeMs, sequence] =
     /^(\d{1,14})\/(\d{1,15})$/.exec(Buffer.from(token, 'base64url').toString()) ?? [];
   if (sequence) return { timeMs: Number(timeMs), sequence: Number(sequence) };
-  throw new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'INVALID_PAGE_TOKEN',
-    message: 'page_token: was not issued by this method. Send an empty one to start again.',
-  });
+  throw invalidPageToken();
 }

@@ -1,6 +1,5 @@
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
-import { TorporError } from '#errors';
 import {
   commitJsonOf,
   consumerAddress,
@@ -18,6 +17,7 @@ import {
   LogService,
   type RetryFailedMessageRequest,
 } from '#protocol';
+import { invalidPageToken } from '../paging.js';
 
 const { listFailedMessages, retryFailedMessage, dismissFailedMessage } = LogService.method;
 const largestPage = 100;
@@ -88,9 +88,5 @@ function readToken(token: string): FailureKey {
   const [, sequence, consumer] =
     /^(\d+)\/([a-z0-9-]+)$/.exec(Buffer.from(token, 'base64url').toString()) ?? [];
   if (consumer) return { consumer, sequence: Number(sequence) };
-  throw new TorporError({
-    code: 'INVALID_ARGUMENT',
-    reason: 'INVALID_PAGE_TOKEN',
-    message: 'page_token: was not issued by this method. Send an empty one to start again.',
-  });
+  throw invalidPageToken();
 }
