@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { join } from 'node:path';
@@ -20,6 +20,7 @@ import {
 import { packageRoot } from '#toolchain';
 import { eventually } from './eventually.js';
 import { collect } from './logs.js';
+import { refusalOf } from './refusal-of.js';
 import { temporaryDirectory } from './temporary-directory.js';
 import { startTorpor, type Torpor, type TorporOptions } from './torpor.js';
 
@@ -218,35 +219,4 @@ export function useInstallation(options?: TorporOptions) {
   });
   afterAll(() => installation.stop());
   return installation;
-}
-
-const commandLineOf = (pid: number) => {
-  try {
-    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-  } catch {
-    return '';
-  }
-};
-
-/** The processes of a data directory's sandboxes, found by their command lines. Not those of unused spares. */
-export function sandboxProcesses(data: string) {
-  const isOurs = (pid: number) => commandLineOf(pid).includes(join(data, 'workers'));
-  // A spare's directory is moved when it is used, and outlasts its processes when it is not.
-  const isSpare = (pid: number) => {
-    const line = commandLineOf(pid);
-    const worker = /\/[^\0=]*?(?=\/(sandboxes|runtimes)\/)/.exec(line)?.[0];
-    const id = /(?<=runsc-|spares\/)[0-9a-f]{20}/.exec(line)?.[0];
-    return existsSync(`${worker}/sandboxes/spares/${id}`);
-  };
-  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return pids.map(Number).filter((pid) => isOurs(pid) && !isSpare(pid) && isOurs(pid));
-}
-
-/** What a call that must fail was refused with. */
-export async function refusalOf(call: Promise<unknown>) {
-  const error = await call.then(
-    () => Promise.reject(new Error('The call succeeded.')),
-    (failure) => failure,
-  );
-  return { code: error.code, reason: error.reason, message: error.message };
 }
