@@ -20,25 +20,9 @@ enum Flag {
 
 /** The relay keeps 1 MiB that is not known to be received, and then stops reading the command's output. */
 const receiptBytes = 128n * 1024n;
-const maxListed = 256;
 /** A stream that is lost again and again before it has answered will not mend. */
 const maxResumes = 5;
 const controlD = Uint8Array.of(4);
-
-export async function listCommands(door: Door): Promise<CommandInfo[]> {
-  const channel = new Channel(await door.open(), commandFailures());
-  try {
-    void channel.send(Type.listCommands);
-    for (const commands: CommandInfo[] = []; commands.length <= maxListed; ) {
-      const answer = (await unlessAborted(channel.receive(), door.signal)).expect(Type.command, Type.done);
-      if (answer.type === Type.done) return commands;
-      commands.push(decodeCommand(answer, door.container));
-    }
-    throw garbled('it lists too many commands');
-  } finally {
-    channel.destroy();
-  }
-}
 
 /**
  * One caller's dealings with one command. When its stream is lost to a checkpoint or a worker's restart, it
