@@ -75,7 +75,7 @@ export const canBeScoped = (resource: Resource, verb: Verb): boolean => tenantVe
 /** Without an atespace, it is the right to do this everywhere, or to a global thing. */
 export type Permission = { resource: Resource; verb: Verb; atespace?: string };
 
-export const describePermission = ({ resource, verb, atespace }: Permission): string =>
+const describePermission = ({ resource, verb, atespace }: Permission): string =>
   `"${verb}" on ${resource}${atespace && canBeScoped(resource, verb) ? ` in the atespace "${atespace}"` : ''}`;
 
 /** It is the same whether or not the thing that was asked for exists. */

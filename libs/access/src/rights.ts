@@ -8,9 +8,6 @@ export type Grant = { resource: string; verbs: readonly string[]; atespace: stri
 /** Every atespace, or these. */
 export type Scope = typeof wildcard | string[];
 
-export const isWithin = (scope: Scope, atespace: string): boolean =>
-  scope === wildcard || scope.includes(atespace);
-
 const gives = (grant: Grant, resource: Resource, verb: Verb): boolean =>
   (grant.resource === wildcard || grant.resource === resource) &&
   (grant.verbs.includes(wildcard) || grant.verbs.includes(verb)) &&

@@ -67,5 +67,5 @@ export class Clearance {
   }
 }
 
-export const notOnlyCopy = (): Error =>
+const notOnlyCopy = (): Error =>
   unavailable("The actor's worker has lost touch with the cluster, or the actor is leaving it. Try again.");

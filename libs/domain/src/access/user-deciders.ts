@@ -9,7 +9,7 @@ import { hasLogin, hasToken, isSameAttachment, isSameLogin, type UserEvent, user
 
 export type Definition = { attachments: pb.BoundAttachment[]; logins: pb.Login[] };
 
-export const mostTokens = 100;
+const mostTokens = 100;
 const mostAttachments = 100;
 const nothing: Definition = { attachments: [], logins: [] };
 

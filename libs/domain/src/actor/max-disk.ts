@@ -2,7 +2,7 @@ import { TorporError } from '#errors';
 import { memoryBytes } from '#protocol';
 
 const mebibyte = 1024 * 1024;
-export const leastDiskMebibytes = 16;
+const leastDiskMebibytes = 16;
 
 /** Of the crash of an actor that was stopped for its use of the disk. */
 export const diskLimitReason = 'DISK_LIMIT_EXCEEDED';

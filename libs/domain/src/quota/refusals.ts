@@ -46,7 +46,7 @@ export const tooMuchStored = (atespace: string, { storedBytes }: QuotaLimits): T
   exceeded('QUOTA_STORED_BYTES', `The ${atQuota(atespace, 'storedBytes', storedBytes)}. ${waysToStoreLess}`);
 
 /** Why a sleeping actor stays asleep while its atespace stores too much, and the ways out. */
-export function storageBarsWake(actor: ActorRecord, payer: AtespaceRecord, limits: QuotaLimits): TorporError {
+function storageBarsWake(actor: ActorRecord, payer: AtespaceRecord, limits: QuotaLimits): TorporError {
   const { reason, message } = tooMuchStored(payerOf(actor), limits);
   const tidying = mayTidy(actor, payer, limits)
     ? ' While none of its other actors runs, `torpor resume actor` wakes this one, so that files can be deleted.'

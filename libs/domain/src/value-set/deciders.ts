@@ -6,7 +6,7 @@ import { checkGuards, checkNameIsFree, describe, type Guards, recordFailure } fr
 import { type Identity, identityOf, present } from '../kind.js';
 import { headOf, numberOf, type ValueSetEvent, type ValueSetKind } from './value-set-kind.js';
 
-export const keptVersions = 20;
+const keptVersions = 20;
 
 export type Authorship = { principal: string; createTime: Timestamp };
 

@@ -14,7 +14,7 @@ import { Upstreams } from './upstreams.js';
 
 const longestHeadBytes = 64 * 1024;
 const streamsPerConnection = 100;
-export const idleConnectionMs = 60_000;
+const idleConnectionMs = 60_000;
 
 /** After any other upgrade, such as to HTTP/2, requests would pass unjudged. So it is served as a plain request. */
 class UpgradableToWebSocket extends http.IncomingMessage {
