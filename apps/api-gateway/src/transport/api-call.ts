@@ -46,6 +46,13 @@ export const streamsRequests = ({ methodKind }: DescMethod): boolean =>
 export const streamsResponses = ({ methodKind }: DescMethod): boolean =>
   methodKind === 'server_streaming' || methodKind === 'bidi_streaming';
 
+export const cancelled = (): TorporError =>
+  new TorporError({
+    code: 'CANCELLED',
+    reason: 'CANCELLED',
+    message: 'The call was cancelled, or its deadline passed.',
+  });
+
 export const gatewayStopping = (): TorporError =>
   new TorporError({
     code: 'UNAVAILABLE',

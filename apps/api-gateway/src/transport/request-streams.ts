@@ -2,14 +2,10 @@ import { type DescMethod, isMessage, type Message } from '@bufbuild/protobuf';
 import { unlessAborted } from '#concurrency';
 import { TorporError } from '#errors';
 import { ExecService, FileService } from '#protocol';
-import { type ApiCall, gatewayStopping, type Request } from './api-call.js';
+import { type ApiCall, cancelled, gatewayStopping, type Request } from './api-call.js';
 
 /** Made once, since it ends every such call, and a stack trace is dear. */
-const callEnded = new TorporError({
-  code: 'CANCELLED',
-  reason: 'CANCELLED',
-  message: 'The call was cancelled, or its deadline passed.',
-});
+const callEnded = cancelled();
 
 const longestUnaryMs = 60 * 60_000;
 

@@ -2,7 +2,7 @@ import { create, type Message } from '@bufbuild/protobuf';
 import { TorporError } from '#errors';
 import { FairQueue } from '#fairness';
 import { explained, withCallContext } from '#messaging';
-import { type ApiCall, gatewayStopping, type IncomingCall } from './api-call.js';
+import { type ApiCall, cancelled, gatewayStopping, type IncomingCall } from './api-call.js';
 
 type Replies = AsyncGenerator<Message>;
 
@@ -59,13 +59,6 @@ export class ResponseStreams {
     for (const ending of this.open) ending.abort(stopping);
   }
 }
-
-const cancelled = (): TorporError =>
-  new TorporError({
-    code: 'CANCELLED',
-    reason: 'CANCELLED',
-    message: 'The call was cancelled, or its deadline passed.',
-  });
 
 const tooManyStreams = (limit: number): TorporError =>
   new TorporError({
