@@ -284,9 +284,17 @@ describe('a purge', () => {
     const image = await pack(marker, ['node']);
     const ownBlobs = await uploadImage(client, image, atespace);
     await client.images.startUpload({ atespace, reference: image.reference, digests: [ownBlobs[0].digest] });
-    const container = { image: image.reference, env: [{ name: 'MARKER', value: marker }] };
+    const volumes = [
+      { name: 'data', durableDir: {} },
+      { name: 'work', externalVolumeTemplate: { capacity: '8Mi', storageClassName: 'default' } },
+    ];
+    const container = {
+      image: image.reference,
+      env: [{ name: 'MARKER', value: marker }],
+      volumeMounts: volumes.map(({ name }) => ({ name, mountPath: `/${name}` })),
+    };
     const template = await client.control.createActorTemplate({
-      actorTemplate: site.templateSpec('app', { metadata: own('app') }, container),
+      actorTemplate: site.templateSpec('app', { metadata: own('app'), volumes }, container),
     });
     const traces = [marker, `${template.metadata?.uid}`, ...ownBlobs.map(({ digest }) => digest.slice(-64))];
     for (const name of ['asleep', 'paused', 'running']) {
@@ -294,7 +302,7 @@ describe('a purge', () => {
       traces.push(`${actor.metadata?.uid}`);
       await run(
         `${atespace}/${name}`,
-        `(console.log('${marker}'), fs.writeFileSync('/data/m', '${marker}'), 1)`,
+        `(console.log('${marker}'), ['/data/m', '/work/m'].map((path) => fs.writeFileSync(path, '${marker}')))`,
       );
     }
     await control.suspendActor({ actor: own('asleep') });
@@ -306,6 +314,16 @@ describe('a purge', () => {
     });
     await control.createTag({
       tag: { metadata: own('saved'), sourceActor: own('asleep'), scope: TagScope.ATESPACE },
+    });
+    const { status } = await control.getActor({ actor: own('asleep') });
+    await site.api.volumes.createVolumeSnapshot({
+      volumeSnapshot: { metadata, sourceVolume: status?.actorVolumes[0].volumeContext.volume },
+    });
+    await site.api.timers.createTimer({
+      timer: { metadata, actor: 'asleep', cron: '0 0 29 2 *', request: { body: marker, method: 'POST' } },
+    });
+    await site.api.stacks.applyStack({
+      stack: { metadata, roles: [{ name: 'none', template: 'app', replicas: 0, labels: { marker } }] },
     });
 
     const dry = await purge.purgeAtespace({ atespace: { name: atespace }, dryRun: true });
