@@ -44,8 +44,10 @@ function sourceFingerprint() {
   return hash.digest('hex');
 }
 
-if (Number.parseInt(process.versions.node, 10) < 20) {
-  fail(`Torpor needs Node 20 or newer, and this is ${process.versions.node}.`);
+const [major, minor] = process.versions.node.split('.').map(Number);
+// The console's bundler sets this floor.
+if (major < 20 || (major === 20 && minor < 19)) {
+  fail(`Torpor needs Node 20.19 or newer, and this is ${process.versions.node}.`);
 }
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
