@@ -51,15 +51,23 @@ export class TeardownController {
 
   @Handles(deleteStackFor)
   async start({ request, mandate }: pb.DeleteStackForRequest): Promise<Reply<typeof deleteStackFor>> {
-    const stored = await this.resources.get(stackKind, refOf(request?.stack));
-    const stack = await this.composer.forcedIfAsked(stored, present(request));
+    const { force, dryRun } = present(request);
+    const stack = await this.resources.get(stackKind, refOf(request?.stack));
     const { atespace, name, uid } = identityOf(stack);
-    const events = stacks.startDeletion(stack, await this.dependencies.dependentsBeside({ atespace, name }));
+    const events = stacks.startDeletion(stack, await this.dependencies.dependentsBeside({ atespace, name }), {
+      force,
+    });
     const plan = await this.planFor(
       present(fold(stackKind, stack, events, timestampNow())),
       present(mandate),
     );
-    if (request?.dryRun) return { plan: planView(plan) };
+    if (dryRun) return { plan: planView(plan) };
+    const begin = (): Promise<unknown> =>
+      this.resources.changeIfPresent(stackKind, { atespace, name, uid }, (now) =>
+        stacks.startDeletion(now, [], { force }),
+      );
+    // Or else the operation might run a hook first.
+    if (force) await begin();
     const { operation } = await this.bus.call(pb.MandatedOperationService.method.startMandated, {
       request: {
         atespace,
@@ -70,9 +78,7 @@ export class TeardownController {
       matched: plan.steps.length,
     });
     // The operation would do this too, but the caller expects to find it done.
-    await this.resources.changeIfPresent(stackKind, { atespace, name, uid }, (now) =>
-      stacks.startDeletion(now, []),
-    );
+    if (!force) await begin();
     return { operation, plan: planView(plan) };
   }
 

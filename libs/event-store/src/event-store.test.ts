@@ -1,11 +1,25 @@
 import { create, fromJsonString, toJson } from '@bufbuild/protobuf';
-import { atespaceKind, atespaces, globalRef, present, templateKind, templates } from '#domain';
+import {
+  atespaceKind,
+  atespaces,
+  globalRef,
+  present,
+  stackKind,
+  stacks,
+  templateKind,
+  templates,
+  timerKind,
+  timers,
+} from '#domain';
 import { Background, Nats, withCallContext } from '#messaging';
 import {
   AtespaceReopenedSchema,
   CommitSchema,
+  StackCreatedSchema,
+  StackReservedSchema,
   TemplateReservedSchema,
   TemplateSettingsSchema,
+  TimerReservedSchema,
 } from '#protocol';
 import { eventually, refusalOf, startServers, type TestServers } from '#test-harness';
 import {
@@ -85,6 +99,30 @@ it('answers a create with what it created, though another replica confirmed that
   ]);
   expect(answer).toEqual(confirmed);
   expect((await resources.get(templateKind, metadata)).metadata?.version).toBe(2n);
+});
+
+it('undoes what is made for a stack whose deletion has begun, or is over', async () => {
+  await createAtespace('team');
+  const stack = { atespace: 'team', name: 'team', uid: 'team' };
+  const revision = { number: 1, spec: {} };
+  await resources.execute(stackKind, stack, () => [
+    create(StackReservedSchema, { metadata: stack, revision, mandate: {} }),
+    create(StackCreatedSchema),
+  ]);
+  const creator = new Reservations(resources, { add() {} }).creatorOf({
+    kind: timerKind,
+    settle: timers.settle,
+  });
+  const createTimer = (name: string) => {
+    const metadata = { atespace: 'team', name, uid: name };
+    return creator(metadata, () => [create(TimerReservedSchema, { timer: { metadata }, stack })]);
+  };
+  expect(await createTimer('early')).toMatchObject({ pending: false });
+  for (const decide of [(now) => stacks.startDeletion(now, []), stacks.discard]) {
+    await resources.change(stackKind, stack, decide);
+    expect((await refusalOf(createTimer('late'))).reason).toBe('STACK_DELETING');
+    expect(await resources.find(timerKind, { atespace: 'team', name: 'late' })).toBeUndefined();
+  }
 });
 
 it.each(

@@ -11,10 +11,13 @@ import {
   type Identity,
   identityOf,
   type Kind,
+  type Ownable,
   preconditionFailed,
   present,
   type Ref,
   type ResourceRecord,
+  stackKind,
+  stacks,
 } from '#domain';
 import { hasCode, TorporError } from '#errors';
 import { currentPrincipal, systemPrincipal } from '#messaging';
@@ -85,6 +88,7 @@ export class Reservations {
     const identity = identityOf(pending);
     const refusal =
       (await this.refusalOfAtespace(rules, identity, pending)) ??
+      (await this.refusalOfStack(pending)) ??
       (await rules.refusalOfOtherParents?.(pending));
     const after = await this.resources.changeIfPresent(rules.kind, identity, (state) =>
       rules.settle(state, refusal),
@@ -99,6 +103,12 @@ export class Reservations {
   /** For a child that has no pending state. */
   async refusalOfChildIn(atespace: string): Promise<TorporError | undefined> {
     return atespaces.refusalOfChild(atespace, await this.resources.find(atespaceKind, globalRef(atespace)));
+  }
+
+  private async refusalOfStack(pending: Ownable): Promise<TorporError | undefined> {
+    if (!pending.stack) return undefined;
+    const { name, uid } = pending.stack;
+    return stacks.refusalOfPart(await this.resources.find(stackKind, { ...identityOf(pending), name, uid }));
   }
 
   private async refusalOfAtespace<State extends ResourceRecord, Event extends Message>(

@@ -1,11 +1,7 @@
-import { create } from '@bufbuild/protobuf';
-import { timestampNow } from '@bufbuild/protobuf/wkt';
 import { Injectable } from '@nestjs/common';
 import {
   composedRound,
   type Desired,
-  fold,
-  identityOf,
   isHookStep,
   isRescue,
   type Moment,
@@ -79,16 +75,5 @@ export class Composer {
     if (!failed?.failure) return { taken, failures: [] };
     const message = `${failed.failure.message} Delete it again, or with --force to run no hooks.`;
     return { taken, failures: [recordedError({ ...failed.failure, message })] };
-  }
-
-  /** Before the deletion begins, so that it runs no hook. */
-  async forcedIfAsked(
-    stack: pb.StackRecord,
-    { force, dryRun }: pb.DeleteStackRequest,
-  ): Promise<pb.StackRecord> {
-    if (!force || !presentSpec(stack).blueprint) return stack;
-    const events = [create(pb.StackDeletionForcedSchema)];
-    if (dryRun) return present(fold(stackKind, stack, events, timestampNow()));
-    return present((await this.resources.change(stackKind, identityOf(stack), () => events)).after);
   }
 }

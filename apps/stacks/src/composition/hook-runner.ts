@@ -22,6 +22,7 @@ import { Resources } from '#event-store';
 import { Background, Bus } from '#messaging';
 import * as pb from '#protocol';
 import { rightTo } from '../operators/operator.js';
+import { isOutage } from '../outages.js';
 import { BlueprintCalls } from './blueprint-calls.js';
 import { MemberCommands } from './member-commands.js';
 import { rightsToRunHooks } from './rights.js';
@@ -72,8 +73,7 @@ export class HookRunner {
         await this.run(turn, run);
       } catch (error) {
         this.background.signal.throwIfAborted();
-        // A service that is away says nothing against the hook.
-        if (!(error instanceof TorporError) || error.code === 'UNAVAILABLE') throw error;
+        if (!(error instanceof TorporError) || isOutage(error)) throw error;
         return hookFailed(step, run, error);
       }
       await this.record(turn, [run.passed]);

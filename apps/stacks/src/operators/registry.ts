@@ -19,6 +19,7 @@ import { type Failure, hasCode } from '#errors';
 import { Resources } from '#event-store';
 import { Background, explained } from '#messaging';
 import { StackAction, type StackRecord, type TemplateRecord } from '#protocol';
+import { isOutage } from '../outages.js';
 import { type Operator, rightTo } from './operator.js';
 
 export const registered = Symbol('operators');
@@ -117,8 +118,6 @@ export class Operators {
 
 const deletes = ({ action, found }: Step): boolean =>
   action === StackAction.DELETE || (action === StackAction.CREATE && found !== undefined);
-
-const isOutage = (error: unknown): boolean => hasCode(error, 'UNAVAILABLE');
 
 function failureOf({ action, part, name }: Step, error: unknown): Failure {
   const { code, reason, message } = explained(error);

@@ -1,6 +1,6 @@
 import { create } from '@bufbuild/protobuf';
 import type { Timestamp } from '@bufbuild/protobuf/wkt';
-import type { Failure } from '#errors';
+import type { Failure, TorporError } from '#errors';
 import * as pb from '#protocol';
 import { StackPhase, type StackRecord } from '#protocol';
 import { checkNameIsFree, describe, preconditionFailed, recordFailure } from '../failures.js';
@@ -29,6 +29,12 @@ export function checkNotDeleting(stack: StackRecord): void {
     `The ${describe(stackKind, identityOf(stack))} is being deleted. If that has halted, delete it again.`,
   );
 }
+
+/** For a resource that is being made for it. `stack` is undefined if it is gone. */
+export const refusalOfPart = (stack: StackRecord | undefined): TorporError | undefined =>
+  stack && !isDeleting(stack)
+    ? undefined
+    : preconditionFailed('STACK_DELETING', 'The stack that it was for has been deleted meanwhile.');
 
 export function reserve(
   current: StackRecord | undefined,
@@ -126,11 +132,16 @@ export function endEvaluation(
 }
 
 /** `others` are stacks of its atespace. */
-export function startDeletion(stack: StackRecord, others: StackRecord[]): StackEvent[] {
-  if (isDeleting(stack)) return [];
+export function startDeletion(
+  stack: StackRecord,
+  others: StackRecord[],
+  { force = false } = {},
+): StackEvent[] {
+  const forcing = force && presentSpec(stack).blueprint ? [create(pb.StackDeletionForcedSchema)] : [];
+  if (isDeleting(stack)) return forcing;
   const identity = identityOf(stack);
   const dependents = others.filter((other) => presentSpec(other).dependsOn.includes(identity.name));
-  if (dependents.length === 0) return [create(pb.StackDeletionStartedSchema)];
+  if (dependents.length === 0) return [...forcing, create(pb.StackDeletionStartedSchema)];
   const names = dependents.slice(0, 20).map((other) => identityOf(other).name);
   throw preconditionFailed(
     'STACK_HAS_DEPENDENTS',
