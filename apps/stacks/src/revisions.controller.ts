@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
 import { timestampNow } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
+import type { Permission } from '#access';
 import { admit } from '#admission';
 import { Mandates } from '#authentication';
 import { backoff, pause } from '#concurrency';
 import {
+  autoscaledIn,
   checkGuards,
   describe,
   describeFaults,
@@ -25,6 +27,7 @@ import {
   presentSpec,
   type Ref,
   refOf,
+  rolesOfScalable,
   rolledBack,
   type StackEvent,
   scaled,
@@ -39,6 +42,7 @@ import { Handles, type Reply } from '#messaging';
 import { Belongings } from '#projections';
 import * as pb from '#protocol';
 import { Proposals } from './composition/index.js';
+import { rightTo } from './operators/operator.js';
 import { Operators } from './operators/registry.js';
 import { isMissing, References } from './references.js';
 
@@ -155,6 +159,7 @@ export class RevisionsController {
     const borrowed = this.references.rightsToLookUp(presentSpec(stack), desired.stack);
     await this.mandates.check(mandate, [
       ...borrowed,
+      ...rightsToShrink(presentSpec(stack), desired.stack),
       ...this.operators.rightsFor(desired, observed, plan.steps),
     ]);
     return planToTell(stack, desired, observed, plan);
@@ -178,6 +183,16 @@ export class RevisionsController {
     const message = `The atespace "${atespace}" has ${mostStacks} stacks, which is the limit. Delete one.`;
     return new TorporError({ code: 'RESOURCE_EXHAUSTED', reason: 'TOO_MANY_STACKS', message });
   }
+}
+
+/** It will delete members by itself, so it must not find out only then that it may not. */
+function rightsToShrink(spec: pb.Stack, stack: Ref): Permission[] {
+  const roles = autoscaledIn(spec).flatMap((scalable) => rolesOfScalable(spec, scalable));
+  const hasTimers = spec.timers.some(({ role }) => roles.some(({ name }) => name === role));
+  return [
+    ...(roles.length > 0 ? [rightTo('delete', 'actor', stack)] : []),
+    ...(hasTimers ? [rightTo('delete', 'timer', stack)] : []),
+  ];
 }
 
 const overtaken = (ref: Ref): TorporError =>

@@ -94,6 +94,41 @@ it('keeps its size over a revision, within the new bounds', () => {
   ]).toEqual([4, 4, 3, 1, 1]);
 });
 
+describe('at a quota', () => {
+  const failure = { code: 'RESOURCE_EXHAUSTED', reason: 'QUOTA_ACTORS', message: 'Full.' } as const;
+
+  it('grows as far as it may without a halt, and asks again a minute later', () => {
+    const { stack, during, members } = watched(web());
+    stack.sabotage = ({ wanted }) => (wanted?.place.index >= 3 ? { failure } : undefined);
+    expect([during(60, { web: 99 }), members()]).toEqual([['5+0'], [3]]);
+    expect(stack.status).toMatchObject({ phase: 'READY', scales: [{ replicas: 3, draining: 0 }] });
+    stack.sabotage = () => undefined;
+    expect([during(5, { web: 99 }), members()]).toEqual([['5+0'], [5]]);
+  });
+
+  it.each(['team-web-0', 'team-web-1'])(
+    'halts rather than delete others, if %s cannot be made again',
+    (name) => {
+      const { stack, during, members } = watched(web());
+      during(5, { web: 6 });
+      stack.sabotage = () => ({ failure });
+      stack.members.delete(name);
+      stack.settle();
+      expect([stack.status.phase, members()]).toEqual(['HALTED', [2]]);
+    },
+  );
+});
+
+it('serves with all its members while it is halted, since it could not grow again', () => {
+  const { stack, during } = watched(web());
+  during(5, { web: 6 });
+  expect(during(100, { web: 1 }, 3)).toEqual(['1+2']);
+  stack.sabotage = () => ({ halt: { code: 'INTERNAL', reason: 'BOOM', message: 'It broke.' } });
+  stack.apply(web({ template: 'v2' }));
+  stack.settle();
+  expect([during(1000), during(10, { web: 99 })]).toEqual([['3+0'], []]);
+});
+
 it('hears only the first of two watchers', () => {
   const { stack, scalable, during } = watched(web());
   const seen = stack.record;

@@ -2,7 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { present } from '../kind.js';
 import { isDeleting, requestEvaluation } from './deciders.js';
-import { hasSameScale, rolesOfScalable, type Scalable, scaleOf } from './scales.js';
+import { hasSameScale, rolesOfScalable, type Scalable, scaleOf, widthOf } from './scales.js';
 import { presentSpec, type StackEvent } from './stack-kind.js';
 
 /** Of one role, over all routers. */
@@ -18,20 +18,20 @@ export type Trend = {
   peak: number;
   /** If it needs more than it has: since when, and the least that it has needed meanwhile. */
   short?: { sinceMs: number; need: number };
+  /** What this watcher last asked it to grow to, unless it has begun to shrink since. */
+  asked?: { atMs: number; replicas: number };
 };
 
 /** A burst that is over sooner adds no member. */
 const growAfterMs = 2000;
 /** By then every router has left the draining members out, and has reported since. */
 const settleMs = 3000;
+/** After a growth that was taken back for a quota. */
+const askAgainMs = 60_000;
 const drainLimitMs = 10 * 60_000;
 const defaultScaleDownSeconds = 300;
 /** The share of one replica's requests that the others take on rather than have one more. */
 const tolerance = 0.1;
-
-/** How many members of the role one replica of the role or the group stands for, in one replica of the stack. */
-const widthOf = (scalable: Scalable, role: pb.StackRole): number =>
-  'roles' in scalable ? present(role.replicas) : 1;
 
 /** A group needs what its busiest role does. */
 function needOf(spec: pb.Stack, scalable: Scalable, loads: ReadonlyMap<string, Load>): number {
@@ -45,7 +45,8 @@ function needOf(spec: pb.Stack, scalable: Scalable, loads: ReadonlyMap<string, L
 
 function followed(earlier: Trend | undefined, scale: pb.Scale, need: number, nowMs: number): Trend {
   const isSame = earlier?.scale.replicas === scale.replicas && earlier.scale.draining === scale.draining;
-  const trend = isSame ? earlier : { scale, sinceMs: nowMs, fullMs: nowMs, peak: 0 };
+  const asked = scale.draining > 0 ? undefined : earlier?.asked;
+  const trend = isSame ? earlier : { scale, sinceMs: nowMs, fullMs: nowMs, peak: 0, asked };
   if (need < scale.replicas) return { ...trend, peak: Math.max(trend.peak, need), short: undefined };
   const short = { sinceMs: trend.short?.sinceMs ?? nowMs, need: Math.min(need, trend.short?.need ?? need) };
   return { ...trend, fullMs: nowMs, peak: 0, short: need > scale.replicas ? short : undefined };
@@ -66,8 +67,14 @@ export function watchScale(
   });
 
   const phase = stack.status?.phase;
-  const makesMembers = phase !== pb.StackPhase.HALTED && phase !== pb.StackPhase.WAITING;
-  if (trend.short && makesMembers && nowMs - trend.short.sinceMs >= growAfterMs) return to(trend.short.need);
+  // It could not grow again, so it serves with all the members that it has.
+  if (phase === pb.StackPhase.HALTED || phase === pb.StackPhase.WAITING)
+    return scale.draining > 0 ? to(scale.replicas + scale.draining) : { trend };
+
+  const { short, asked } = trend;
+  const wasRefused = asked && scale.replicas < asked.replicas && nowMs - asked.atMs < askAgainMs;
+  if (short && !wasRefused && nowMs - short.sinceMs >= growAfterMs)
+    return { ...to(short.need), trend: { ...trend, asked: { atMs: nowMs, replicas: short.need } } };
 
   if (scale.draining > 0) {
     const isDrained = rolesOfScalable(spec, scalable).every(

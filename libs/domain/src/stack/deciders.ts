@@ -6,6 +6,7 @@ import { StackPhase, type StackRecord } from '#protocol';
 import { checkNameIsFree, describe, preconditionFailed, recordFailure } from '../failures.js';
 import { type Identity, identityOf, present } from '../kind.js';
 import type { Round } from './evaluation.js';
+import { withoutGrowth } from './growth.js';
 import { type Step, stepView } from './plan.js';
 import { isPresentRevision, oldestKept, type Proposal } from './revisions.js';
 import { isRolledOut, presentRevision, presentSpec, type StackEvent, stackKind } from './stack-kind.js';
@@ -111,6 +112,16 @@ export function endEvaluation(
   }
   const { phase, roles } = round;
   const { failure } = outcome;
+  const refused = round.steps.filter((step) => !outcome.taken.includes(step));
+  // Or else anyone who can send it requests could halt it.
+  if (failure?.code === 'RESOURCE_EXHAUSTED' && refused.every((step) => round.growth?.includes(step))) {
+    const message = `${failure.message} It grows no further for now.`;
+    return [
+      create(pb.StackEvaluatedSchema, { phase, message, roles, steps }),
+      ...withoutGrowth(stack, refused),
+      another,
+    ];
+  }
   const halt = round.halt ?? outcome.halt ?? (stack.failures + 1 >= attemptLimit ? failure : undefined);
   const wasHalted = phase === StackPhase.HALTED;
   const message = failure && !wasHalted ? `${failure.message} It is tried again.` : round.message;

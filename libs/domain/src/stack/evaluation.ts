@@ -3,6 +3,7 @@ import type { Failure } from '#errors';
 import type * as pb from '#protocol';
 import { type ActorRecord, ActorState, StackAction, StackPhase, type StackRecord } from '#protocol';
 import { identityOf, present } from '../kind.js';
+import { growthAmong } from './growth.js';
 import { hasTemplateOf, memberPart } from './parts/index.js';
 import {
   type Desired,
@@ -27,6 +28,8 @@ export type Round = {
   /** To be recorded before the steps are taken. */
   replacements?: pb.MemberReplacement[];
   recoveries?: pb.MemberRecovery[];
+  /** Those of the steps that are given up if a quota refuses them. */
+  growth?: Step[];
   waitUntilMs?: number;
   halt?: Failure;
 };
@@ -115,7 +118,10 @@ export function nextRound(
   const [first] = steps;
   if (!first) return round(waitUntilMs ? recovering : restOf(stack, seats, lost));
   if (stack.repeats >= repeatLimit) return round(halted('NOT_SETTLING', describeRepeat(first)));
-  if (first.action !== StackAction.REPLACE) return round(paced(stack, firstWave(steps), nowMs, waitUntilMs));
+  if (first.action !== StackAction.REPLACE) {
+    const move = paced(stack, firstWave(steps), nowMs, waitUntilMs);
+    return round({ ...move, growth: growthAmong(stack, move.steps ?? [], seats) });
+  }
 
   const wave = steps.filter(({ stage }) => stage === first.stage);
   const isBadOmen = ({ wanted, actor }: Taken): boolean =>

@@ -14,6 +14,10 @@ export const autoscaledIn = ({ roles, scalingGroups }: pb.Stack): Scalable[] =>
 export const rolesOfScalable = (spec: pb.Stack, scalable: Scalable): pb.StackRole[] =>
   'roles' in scalable ? spec.roles.filter(({ name }) => scalable.roles.includes(name)) : [scalable];
 
+/** How many members of the role one replica of the role or the group stands for, in one replica of the stack. */
+export const widthOf = (scalable: Scalable, role: pb.StackRole): number =>
+  'roles' in scalable ? present(role.replicas) : 1;
+
 export function isAutoscaled(stack: pb.StackRecord, role: string): boolean {
   const { roles, scalingGroups } = specOf(stack);
   return (
