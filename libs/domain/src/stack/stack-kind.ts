@@ -9,6 +9,7 @@ import {
   afterCompositionEvent,
   compositionEventSchemas,
   isCompositionEvent,
+  renderedCause,
   withCompositionAfter,
 } from './composition/state.js';
 import { withScales } from './scales.js';
@@ -31,6 +32,9 @@ const eventSchemas = [
   pb.StackDeletedSchema,
   ...compositionEventSchemas,
 ] as const;
+
+/** As many as a stack can have members. */
+const mostRecovered = 500;
 
 export type StackEvent = MessageShape<(typeof eventSchemas)[number]>;
 
@@ -66,7 +70,10 @@ export const stackKind: Kind<StackRecord, StackEvent> = {
         const revisions = [present(event.revision), ...kept];
         // The counts were of the revision before.
         const revised = { ...withStatus(stack, { roles: [] }), revisions, scaleTime: undefined };
-        return setGoing(withScales(revised), event.mandate);
+        // A blueprint may answer each crash with a revision.
+        const recoveries =
+          event.revision?.cause === renderedCause ? stack.recoveries.slice(-mostRecovered) : [];
+        return { ...setGoing(withScales(revised), event.mandate), recoveries };
       }
       case 'torpor.v1.StackContinued':
         return setGoing(stack, event.mandate);

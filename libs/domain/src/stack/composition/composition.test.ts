@@ -243,6 +243,57 @@ describe('a start-up hook', () => {
   });
 });
 
+describe('a stack whose revision is held up', () => {
+  const withDb = (template: string, more = {}) => {
+    const rendering = service({ spec: { login: 'ann', rights: template } });
+    rendering.stack.roles[1].template = template;
+    return { ...rendering, stack: { ...rendering.stack, ...more } };
+  };
+  const halted = () => {
+    const stack = running(withDb('v1')).render(withDb('v2'));
+    stack.commit([create(pb.StackHaltedSchema, { halt: { message: 'It broke.' } })]);
+    return stack;
+  };
+
+  it('starts a member again that was put back on its old template, with the resources that it had', () => {
+    const stack = halted();
+    stack.setMember('team-db-0', { setbacks: 2 });
+    expect(stack.run()).toEqual(['hook start team-db-0', 'hook apply user/app ann,v1']);
+    expect(stack.status).toMatchObject({
+      phase: 'HALTED',
+      message: 'It broke.',
+      roles: [{}, { available: 1 }],
+    });
+  });
+
+  it('does so for a recovered one while it waits for another stack', () => {
+    const stack = running(withDb('v1')).render(withDb('v2', { dependsOn: ['other'] }));
+    stack.unready = ['other'];
+    stack.crash('team-db-0');
+    expect(stack.run()).toEqual([
+      'recover actor team-db-0',
+      'hook start team-db-0',
+      'hook apply user/app ann,v1',
+    ]);
+    expect(stack.status.phase).toBe('WAITING');
+  });
+
+  it('tries that eight times for each recovery', () => {
+    const stack = halted();
+    stack.fails = () => true;
+    for (const _ of [1, 2]) {
+      stack.crash('team-db-0');
+      expect(stack.run()).toEqual(['recover actor team-db-0', ...Array(8).fill('hook start team-db-0')]);
+    }
+  });
+
+  it('applies no new password, which the connection details would not follow', () => {
+    const stack = halted();
+    stack.setSecret('team-keys', ['app'], 2n);
+    expect(stack.run()).toEqual([]);
+  });
+});
+
 describe('deletion', () => {
   it('takes each thing before what it protects or uses', () => {
     const stack = running(service({ relations: [{ id: 'volume/data', protectedBy: ['secret/keys'] }] }));
@@ -286,7 +337,7 @@ describe('deletion', () => {
 
   it('runs no hook when forced', () => {
     const stack = running();
-    stack.commit([create(pb.StackDeletionForcedSchema)]);
+    stack.commit(stacks.startDeletion(stack.record, [], { force: true }));
     expect(stack.tearDown().filter((line) => line.startsWith('hook'))).toEqual([]);
     expect(stack.scene.owned.size + stack.scene.applied.size).toBe(0);
   });
@@ -303,6 +354,16 @@ describe('rendering', () => {
     expect(stack.run()).toEqual([]);
     expect(stack.status).toMatchObject({ phase: 'DEGRADED', message: 'Away.' });
     expect(domain.isRenderingDue(stack.record, { ...inputs, own: 'other' }, 0)).toBe(true);
+  });
+
+  it('gives a member no recoveries back, though each crash makes a revision', () => {
+    const stack = running();
+    const recovered = [1, 2, 3, 4].map((rights) => {
+      stack.crash('team-app-0');
+      stack.render(service({ spec: { login: 'ann', rights } }), domain.renderedCause);
+      return stack.run().includes('recover actor team-app-0');
+    });
+    expect(recovered).toEqual([true, true, true, false]);
   });
 
   it('stops following a blueprint that never gives the same twice, until that is changed', () => {

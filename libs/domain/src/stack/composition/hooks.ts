@@ -6,7 +6,7 @@ import { recordFailure } from '../../failures.js';
 import { identityOf, present } from '../../kind.js';
 import type { Part } from '../parts/index.js';
 import type { Step } from '../plan.js';
-import { innerId, roleId } from './ids.js';
+import { innerId, roleId, splitId } from './ids.js';
 import { isRetained } from './protection.js';
 import type { Scene } from './scene.js';
 import { type CompositionEvent, hasStarted, lifeOf } from './state.js';
@@ -101,17 +101,45 @@ export function innerSteps(scene: Scene): HookStep[] {
   ];
 }
 
+function startStep(scene: Scene, member: pb.ActorRecord): HookStep {
+  const { name } = identityOf(member);
+  const passed = create(pb.StackMemberStartedSchema, { member: name, life: lifeOf(member) });
+  const run: HookRun = { hook: { case: 'start', value: scene.viewOf(member) }, before: [], passed };
+  return innerStep(StackAction.UPDATE, roleId(present(member.stack).role), [run], { part: startPart, name });
+}
+
+const lacksStart = ({ stack }: Scene, member: pb.ActorRecord): boolean =>
+  member.state !== ActorState.CRASHED && !hasStarted(stack, member);
+
 /** For the members that are as their role says, and lack only their start-up hook. */
 export function startSteps(scene: Scene): HookStep[] {
   const outdated = new Set(scene.plan.steps.map(({ found }) => found));
-  return scene.seats.flatMap(({ actor, wanted: { place } }) => {
-    if (!actor || outdated.has(actor) || actor.state === ActorState.CRASHED || hasStarted(scene.stack, actor))
-      return [];
-    const { name } = identityOf(actor);
-    const passed = create(pb.StackMemberStartedSchema, { member: name, life: lifeOf(actor) });
-    const run: HookRun = { hook: { case: 'start', value: scene.viewOf(actor) }, before: [], passed };
-    return innerStep(StackAction.UPDATE, roleId(place.role ?? ''), [run], { part: startPart, name });
+  return scene.seats.flatMap(({ actor }) =>
+    actor && !outdated.has(actor) && lacksStart(scene, actor) ? startStep(scene, actor) : [],
+  );
+}
+
+/**
+ * Those that only give back what a member had before it was recovered or put back on its old template. They are all
+ * that a stack runs while its revision is held up, so that its old members go on serving.
+ */
+export function restoringSteps(scene: Scene): HookStep[] {
+  const isServing = (id: string): boolean => scene.healthyOf(splitId(id).name).length > 0;
+  const starts = scene.members
+    .filter((member) => identityOf(member).name in scene.state.started && lacksStart(scene, member))
+    .map((member) => startStep(scene, member))
+    .filter(({ id }) =>
+      scene.web.get(id)?.follows.every((other) => isServing(other) || !scene.exists(other)),
+    );
+  const applies = [...scene.applied.values()].flatMap((applied) => {
+    const resource = present(applied.resource);
+    const role = roleId(resource.role);
+    const isDue = scene.declared.has(innerId(resource)) && scene.isSetBack(applied);
+    return isDue && isServing(role) && !starts.some(({ id }) => id === role)
+      ? stepToward(scene, resource)
+      : [];
   });
+  return [...starts, ...applies];
 }
 
 export function hookFailed(

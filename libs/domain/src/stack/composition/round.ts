@@ -5,7 +5,7 @@ import { present } from '../../kind.js';
 import { nextRound, type Round } from '../evaluation.js';
 import type { Step } from '../plan.js';
 import { membersOf, roleStatuses } from '../roster.js';
-import { type HookStep, isHookStep, isStartStep, startSteps } from './hooks.js';
+import { type HookStep, isHookStep, isStartStep, restoringSteps, startSteps } from './hooks.js';
 import { composedPlan, holdsOn, idOfStep, isConnectionStep, isDeletion } from './plan.js';
 import { protectorsOf } from './protection.js';
 import type { Scene } from './scene.js';
@@ -66,6 +66,16 @@ function rolesOf(scene: Scene): pb.RoleStatus[] {
   }));
 }
 
+/** For a round in which the revision gets no further. Hooks that keep failing are left, and the phase stays. */
+function restoring(scene: Scene, round: ComposedRound, { nowMs }: Moment): ComposedRound {
+  const hooks = restoringSteps(scene).slice(0, hooksOfRound);
+  const { hookTries } = scene.state;
+  const dueMs = hookTries ? nextTryMs(hookTries) : nowMs;
+  if (hooks.length === 0 || round.steps.length > 0 || dueMs === undefined) return round;
+  if (dueMs > nowMs) return { ...round, waitUntilMs: Math.min(dueMs, round.waitUntilMs ?? Infinity) };
+  return { ...round, waitUntilMs: undefined, hooks };
+}
+
 /** As `nextRound`, for a stack that names a blueprint. */
 export function composedRound(scene: Scene, circumstances: Moment): ComposedRound {
   const { stack, desired, observed, plan, state } = scene;
@@ -73,8 +83,9 @@ export function composedRound(scene: Scene, circumstances: Moment): ComposedRoun
   const plain = nextRound(stack, desired, observed, { ...circumstances, plan: { ...plan, steps: free } });
   const round = { ...plain, roles: rolesOf(scene), hooks: [] };
   const isPlacing = plain.steps.some((step) => !isDeletion(step)) && !plain.replacements;
-  if (plain.halt || isPlacing || plain.phase === StackPhase.HALTED || plain.phase === StackPhase.WAITING)
-    return round;
+  if (plain.halt || isPlacing) return round;
+  if (plain.phase === StackPhase.HALTED || plain.phase === StackPhase.WAITING)
+    return restoring(scene, round, circumstances);
 
   const later = (message: string, dueMs: number): ComposedRound => ({
     ...{ phase: StackPhase.PROGRESSING, roles: round.roles, steps: [], hooks: [] },
@@ -98,7 +109,11 @@ export function composedRound(scene: Scene, circumstances: Moment): ComposedRoun
   const hasLost = scene.members.some((member) => member.state === ActorState.CRASHED);
   return hasLost && plain.phase === StackPhase.DEGRADED
     ? round
-    : { ...round, phase: StackPhase.WAITING, message: describeWaits(scene, held) };
+    : restoring(
+        scene,
+        { ...round, phase: StackPhase.WAITING, message: describeWaits(scene, held) },
+        circumstances,
+      );
 }
 
 /** Whether it brings members back, which waits for no blueprint. */

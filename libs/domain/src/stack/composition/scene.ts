@@ -172,6 +172,13 @@ export class Scene {
     return [members.length, newest(members), setbacks, newest(secrets), versions].join('/');
   }
 
+  /** Whether its members have changed since it was applied, and its secrets have not. */
+  isSetBack({ resource, basis }: pb.StackResourceApplied): boolean {
+    const now = this.basisOf(present(resource));
+    const secretsIn = (each: string): string => each.split('/').slice(-2).join();
+    return now !== basis && secretsIn(now) === secretsIn(basis);
+  }
+
   private isApplied(resource: pb.InnerResource): boolean {
     const applied = this.applied.get(innerId(resource));
     return (

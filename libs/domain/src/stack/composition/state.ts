@@ -139,6 +139,9 @@ export function withCompositionAfter(stack: pb.StackRecord, event: Message): pb.
     }
     case 'torpor.v1.StackContinued':
       return changed(stack, afresh);
+    // Also in a stack that a hook has halted, a recovered member gets its tries.
+    case 'torpor.v1.StackRecoveriesStarted':
+      return stack.status?.phase === pb.StackPhase.HALTED ? changed(stack, { hookTries: undefined }) : stack;
     case 'torpor.v1.StackRolledOut':
       return changed(stack, { unsettled: 0 });
     default:
