@@ -3,7 +3,13 @@ import { lifeOf } from '#domain';
 import { TorporError } from '#errors';
 import type { View } from '#event-store';
 import type { Bus } from '#messaging';
-import { ActorRecordSchema, ActorState, CompositionStateSchema, StackRecordSchema } from '#protocol';
+import {
+  ActorRecordSchema,
+  ActorState,
+  CompositionStateSchema,
+  StackPhase,
+  StackRecordSchema,
+} from '#protocol';
 import { Balancer, type Member } from './balancer.js';
 import { RoleLoads } from './role-loads.js';
 import { RoleTraffic } from './role-traffic.js';
@@ -107,6 +113,20 @@ it('spreads keys evenly, and moves only those of a member that comes or goes', a
   const { actors, picks } = team({ size: 5 });
   actors.get('s-r-4').state = ActorState.CRASHED;
   expect(await picks(2000, String)).toEqual(before);
+});
+
+it.each([
+  ['PROGRESSING', 3],
+  ['HALTED', 3],
+  ['READY', 1],
+])('has the members that a revision drops among its choices, when the stack is %s', (phase, count) => {
+  const revisions = [1, 3, 5].map((replicas, age) => ({
+    number: 3 - age,
+    spec: { replicas: 1, roles: [{ name: 'r', replicas }] },
+  }));
+  const status = { phase: StackPhase[phase], rolledOutRevision: phase === 'READY' ? 3 : 2 };
+  const stack = create(StackRecordSchema, { metadata: { name: 's' }, revisions, status });
+  expect(seatsOfRole(stack, stack.revisions[0].spec.roles[0])).toHaveLength(count);
 });
 
 it('goes on to another member when one is out of reach, unless a key is there', async () => {

@@ -74,14 +74,17 @@ export class Neighbourhood {
 
   async list(): Promise<PeerList> {
     const { replica, role, index } = this.link;
-    const roles = servingSpec(this.stack).roles.map(async ({ name }) => ({
+    const spec = servingSpec(this.stack);
+    const roles = spec.roles.map(async ({ name }) => ({
       name,
       host: peerHost({ role: name }),
       ports: await this.portsAt({ role: name }),
       members: await Promise.all(
-        this.seatsAt({ role: name }).map(async (seat) =>
-          peerOf(seat.name, { role: name, index: seat.index }, await memberIn(seat, this.view)),
-        ),
+        this.seatsAt({ role: name })
+          .slice(0, sizeOfRole(spec, this.roleOf({ role: name })))
+          .map(async (seat) =>
+            peerOf(seat.name, { role: name, index: seat.index }, await memberIn(seat, this.view)),
+          ),
       ),
     }));
     return {

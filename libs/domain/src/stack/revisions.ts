@@ -4,7 +4,7 @@ import * as pb from '#protocol';
 import { describe } from '../failures.js';
 import { sameLabels } from '../fleet/labels.js';
 import { identityOf, present } from '../kind.js';
-import { presentRevision, presentSpec, stackKind } from './stack-kind.js';
+import { isUnderWay, presentRevision, presentSpec, stackKind } from './stack-kind.js';
 
 /** What a revision would hold. */
 export type Proposal = Pick<pb.StackRevision, 'templateUids' | 'cause' | 'pace'> & { spec: pb.Stack };
@@ -72,4 +72,13 @@ export function scaled(stack: pb.StackRecord, { target, replicas, pace }: pb.Sca
     scalable.minAvailable = Math.min(scalable.minAvailable, present(replicas));
   const cause = `scale ${target || 'the stack'} to ${replicas}`;
   return { spec, templateUids: presentRevision(stack).templateUids, cause, pace };
+}
+
+/** The earlier specs whose members may still be there, since the present revision has not come to its deletions. */
+export function outgoingSpecs(stack: pb.StackRecord): pb.Stack[] {
+  const { phase, rolledOutRevision } = present(stack.status);
+  if (!rolledOutRevision || !(isUnderWay(stack) || phase === pb.StackPhase.HALTED)) return [];
+  return stack.revisions
+    .slice(1)
+    .flatMap(({ number, spec }) => (number >= rolledOutRevision ? present(spec) : []));
 }
