@@ -70,6 +70,15 @@ describe('a plan', () => {
     ]);
   });
 
+  it.each([
+    [['token', 'pin'], ''],
+    [['pin'], 'the values of 1 of its keys'],
+  ])('says whether a secret loses values, if its keys become %j', (generate, loss) => {
+    const stack = rolledOut(team);
+    stack.apply({ ...team, secrets: [{ name: 'key', generate }] });
+    expect(stack.plan().steps).toMatchObject([{ name: 'team-key', loss }]);
+  });
+
   it('grows a group in ratio, and gives each replica its own secret under one directory', () => {
     const roles = [
       { name: 'a', template: 'v1', settings: { secrets: [{ name: 'key' }] } },

@@ -16,9 +16,13 @@ export const secretPart: Part<pb.StackSecret, pb.ValueSetRecord> = {
       place: { replica },
       body,
     })),
-  compare: ({ generate }, found) => ({
-    changes: differing({ keys: String(generate.toSorted()) !== String(keysOf(found)) }),
-  }),
+  compare({ generate }, found) {
+    const dropped = keysOf(found).filter((key) => !generate.includes(key));
+    return {
+      changes: differing({ keys: String(generate.toSorted()) !== String(keysOf(found)) }),
+      loss: dropped.length > 0 ? `the values of ${dropped.length} of its keys` : '',
+    };
+  },
   lossOf: () => 'its values',
 };
 
