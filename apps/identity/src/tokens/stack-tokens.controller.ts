@@ -2,7 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
 import { admit } from '#admission';
 import { Audit } from '#audit';
-import { identityOf, notInStack, refOf } from '#domain';
+import { identityOf, notInStack, refOf, stackKind } from '#domain';
 import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
@@ -24,9 +24,11 @@ export class StackTokensController {
   async mint(request: pb.MintStackJwtRequest): Promise<Reply<typeof mintStackJwt>> {
     const member = await requirePlacedOnCaller(this.resources, request);
     const { stack } = member;
-    if (!stack) throw notInStack(member);
     const actor = identityOf(member);
     const { atespace } = actor;
+    // A member that was retained must not speak for a later stack of the same name.
+    if (!stack || !(await this.resources.find(stackKind, { atespace, name: stack.name, uid: stack.uid })))
+      throw notInStack(member);
     const { audience, expirationSeconds } = request.claims ?? {};
     const schema = pb.MintActorJWTRequestSchema;
     const asked = create(schema, { audience, expirationSeconds, actor: refOf(actor), actorUid: actor.uid });
