@@ -6,6 +6,7 @@ import { registerCheckCommands } from '../check/index.js';
 import { registerFleetCommands } from '../fleets/index.js';
 import { registerInsideCommands } from '../inside/index.js';
 import { registerInvokeCommand } from '../invoke/index.js';
+import { registerLiveCommands } from '../live/index.js';
 import { registerLogCommands } from '../log/index.js';
 import { registerMcp } from '../mcp/index.js';
 import { registerStackCommands } from '../stacks/index.js';
@@ -54,6 +55,7 @@ export async function registerClientCommands(program: Command, words: string[]):
   );
   registerInvokeCommand(program);
   registerTimelineCommands(program, verbCommands.get('history') as Command);
+  registerLiveCommands(program, verbCommands.get('top') as Command);
   registerActorLogCommands(program);
   registerInsideCommands(program);
   registerImageCommands(program);

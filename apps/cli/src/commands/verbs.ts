@@ -54,7 +54,7 @@ export const verbs = {
   },
   retry: { summary: 'try again to make a volume that failed', example: 'retry volume shop/scratch' },
   drain: { summary: 'give a worker no new actors', example: 'drain worker w1 --evict' },
-  top: { summary: 'show how much of each worker is booked', example: 'top workers' },
+  top: { summary: 'show workers and actors live, or how much of each worker is booked', example: 'top' },
 };
 
 export type Verb = keyof typeof verbs;

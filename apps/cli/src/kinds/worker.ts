@@ -61,7 +61,11 @@ const share =
   ({ status }: Worker): string =>
     `${amountOf(status?.allocated)}/${amountOf(status?.capacity)}`;
 
-const load = {
+/** Only an agent gives a worker its capacity, which goes with its lease. */
+export const stateOf = ({ status }: Worker): string | undefined =>
+  status && `${WorkerState[status.state]}${status.capacity ? '' : ',NO_AGENT'}`;
+
+export const load = {
   ACTORS: share((amounts) => amounts?.actors ?? 0),
   CPU: share((amounts) => cpuMillis(quantityOf(amounts, 'cpu')) / 1000),
   MEMORY: share((amounts) => formatBytes(memoryBytes(quantityOf(amounts, 'memory')))),
@@ -101,8 +105,7 @@ export const worker: Kind<Worker> = {
   summary: 'a host for running actors',
   scoped: false,
   columns: {
-    // Only an agent gives a worker its capacity, which goes with its lease.
-    STATE: ({ status }) => status && `${WorkerState[status.state]}${status.capacity ? '' : ',NO_AGENT'}`,
+    STATE: stateOf,
     ACTORS: load.ACTORS,
     POOL: ({ workerNamespace, workerPool }) => `${workerNamespace}/${workerPool}`,
     NODE: ({ nodeName }) => nodeName,

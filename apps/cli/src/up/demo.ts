@@ -1,23 +1,10 @@
-import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fromJson } from '@bufbuild/protobuf';
-import { parse } from 'yaml';
 import { hasCode, messageOf, TorporError } from '#errors';
-import { packImage } from '#images';
-import {
-  ActorTemplateSchema,
-  awaitGoldenBuild,
-  type Connection,
-  connect,
-  grpcEndpointOf,
-  type TorporClient,
-  uploadImage,
-} from '#sdk';
-import { packageRoot } from '#toolchain';
+import { type Connection, connect, grpcEndpointOf, type TorporClient } from '#sdk';
+import { createCounterTemplate } from '../demo/counter-template.js';
 import { remark } from '../output/terminal.js';
 
 const counter = { atespace: 'demo', name: 'counter' };
-const goldenWaitMs = 60_000;
 
 async function exists(get: Promise<unknown>): Promise<boolean> {
   try {
@@ -29,22 +16,6 @@ async function exists(get: Promise<unknown>): Promise<boolean> {
   }
 }
 
-async function createTemplate(client: TorporClient, scratch: string): Promise<void> {
-  remark('Packing the demo');
-  const directory = join(packageRoot(), 'examples/counter');
-  try {
-    // This very Node, which need not be on the PATH.
-    const image = await packImage({ directory, programs: [process.execPath], scratch });
-    await uploadImage(client, image);
-    const { kind: _, ...fields } = parse(await readFile(join(directory, 'template.yaml'), 'utf8'));
-    const actorTemplate = fromJson(ActorTemplateSchema, fields);
-    for (const container of actorTemplate.containers) container.image = image.reference;
-    await client.control.createActorTemplate({ actorTemplate });
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
-}
-
 async function createWhatIsMissing(client: TorporClient, scratch: string): Promise<void> {
   const { control } = client;
   const atespace = { name: counter.atespace };
@@ -52,9 +23,8 @@ async function createWhatIsMissing(client: TorporClient, scratch: string): Promi
     await control.createAtespace({ atespace: { metadata: atespace } });
   }
   if (!(await exists(control.getActorTemplate({ actorTemplate: counter })))) {
-    await createTemplate(client, scratch);
-    // If this fails or takes too long, the actor simply boots afresh.
-    await awaitGoldenBuild(client, counter, goldenWaitMs);
+    remark('Packing the demo');
+    await createCounterTemplate(client, counter, { scratch });
   }
   if (!(await exists(control.getActor({ actor: counter })))) {
     await control.createActor({ actor: { metadata: counter, actorTemplate: counter } });

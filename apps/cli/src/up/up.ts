@@ -10,6 +10,7 @@ import { readVariable } from '#service-host';
 import { requireLinux } from '#toolchain';
 import { warnOfStrayVariables } from '../cluster/check-environment.js';
 import { remark } from '../output/terminal.js';
+import { stopSignal } from '../stop-signal.js';
 import { type Installation, serviceChildren, workerChildren } from './children.js';
 import { ensureDemo } from './demo.js';
 import { lockDirectory } from './directory-lock.js';
@@ -40,13 +41,6 @@ const connectionOf = (
   ),
   pids,
 });
-
-/** Later signals change nothing: npm passes on a Ctrl-C that the terminal has already delivered. */
-function stopSignal(): AbortSignal {
-  const controller = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => controller.abort());
-  return controller.signal;
-}
 
 export async function up(options: UpOptions): Promise<void> {
   requireLinux();
