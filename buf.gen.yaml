@@ -13,3 +13,7 @@ plugins:
       - import_extension=js
       - rewrite_imports=./buf/validate/**/*_pb.js:@bufbuild/protovalidate/gen
       - 'rewrite_imports=@bufbuild/protobuf/codegenv2:#descriptors'
+  - local: [node, scripts/openapi/plugin.mjs]
+    out: proto
+    strategy: all
+    opt: target=ts

@@ -10,6 +10,7 @@ const extended = [
   'chaos',
   'check',
   'cli',
+  'clients',
   'cluster',
   'compose',
   'connections',

@@ -34,6 +34,7 @@ import { IdentityModule } from './identity/identity.module.js';
 import { ImagesModule } from './images/images.module.js';
 import { InsideModule } from './inside/inside.module.js';
 import { LogModule } from './log/log.module.js';
+import { OpenApiPage } from './openapi-page.js';
 import { OperationsModule } from './operations/operations.module.js';
 import { ApiTransport } from './transport/api-transport.js';
 
@@ -75,6 +76,7 @@ import { ApiTransport } from './transport/api-transport.js';
   ],
   providers: [
     ApiTransport,
+    OpenApiPage,
     OutputStore,
     { provide: APP_GUARD, useClass: AccessGuard },
     { provide: APP_PIPE, useClass: AdmissionPipe },
