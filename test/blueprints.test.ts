@@ -235,6 +235,12 @@ it("deletes in order, keeps what is retained, and has its members' events in its
     'stacks name it (test/shop)',
   );
   await site.createActor('shop-stranger-0');
+  // A force that was refused is not remembered.
+  const fan = { metadata: ref('fan'), roles: [{ name: 'a', template: 'workbench', replicas: 0 }] };
+  await site.api.stacks.applyStack({ stack: { ...fan, dependsOn: ['shop'] } });
+  const forced = await refusalOf(site.api.stacks.deleteStack({ stack: ref('shop'), force: true }));
+  expect(forced.reason).toBe('STACK_HAS_DEPENDENTS');
+  await site.api.stacks.applyStack({ stack: fan });
   served.failsToDelete = true;
   expect(await torpor('delete stack test/shop')).toMatchObject({
     code: 1,

@@ -204,11 +204,13 @@ it('acts with the rights of whoever applied it, and only while they have them', 
     { settings: { secrets: [{ name: 'team-key' }] } },
     { egress: {} },
     { template: 'other/theirs' },
+    { autoscale: { maxReplicas: 2, requestsPerMember: 1 } },
   ];
   expect(await Promise.all(beyond.map((role) => denialOf(apply('anns', annsStack(role), ann))))).toEqual([
     '"use" on secret',
     '"create" on egress-policy',
     '"use" on template',
+    '"delete" on actor',
   ]);
   await apply('anns', annsStack(), ann);
   expect(await restOf('anns')).toMatchObject({ phase: 'READY', principal: 'user:ann' });
