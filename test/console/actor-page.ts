@@ -123,7 +123,8 @@ export function actorPage(visit: ConsoleVisit) {
     await visit.shot('actor-terminal');
 
     await tab('Timeline').click();
-    await page.setViewportSize({ width: 900, height: 860 });
+    const wide = page.viewportSize();
+    await page.setViewportSize({ ...wide, width: 900 });
     await tab('Terminal').click();
     await control.suspendActor({ actor: ref('box') });
     await button('Wake it and go on').click();
@@ -131,6 +132,7 @@ export function actorPage(visit: ConsoleVisit) {
     await enter('echo still $kept at $(stty size)');
     await untilText(screen, /still 42 at \d+ \d\d\b/);
     expect((await screen.innerText()).match(/is 42/g)).toHaveLength(1);
+    await page.setViewportSize(wide);
 
     await page.evaluate('stop()');
     await exec.writeCommand({

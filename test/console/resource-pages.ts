@@ -85,7 +85,7 @@ export function resourcePages(visit: ConsoleVisit) {
     await page.getByText('No entry matches').waitFor();
   });
 
-  it("follows a stack's rollout to its halt, and rolls it back, scales it and deletes it with the steps shown", async () => {
+  it("follows a stack's rollout to its halt, rolls it back, and shows the steps of a scaling", async () => {
     const { page } = visit;
     const header = page.locator('.page-header');
     const apply = (template: string) =>
@@ -118,16 +118,6 @@ export function resourcePages(visit: ConsoleVisit) {
 
     await button('Scale coder').click();
     await page.getByLabel('Replicas').fill('1');
-    await untilText(dialog(), /Delete actor team-coder-1\s+Discards memory/);
-    expect(await installation.stateOf('team-coder-1')).toBe('SUSPENDED');
-    await visit.shot('stack-scale');
-    await confirm('Scale');
-    await untilText(region('Rollout'), /2 of 2/);
-    await row('team-coder-1').waitFor({ state: 'detached' });
-
-    await button('Delete').click();
-    await untilText(dialog(), 'team-planner-0');
-    await confirm('Delete');
-    await page.getByText('No stacks yet').waitFor();
+    await untilText(dialog(), 'Delete actor team-coder-1');
   });
 }

@@ -40,6 +40,8 @@ export function ActorPage(): ReactNode {
     },
     follows: { kinds: ['actor'], ...actor },
     restMs: 250,
+    // Its explanation counts down, and no event tells of that.
+    refetchInterval: 5000,
   });
   return (
     <LoadedPage title={formatRef(actor)} parent={parent} query={query}>
@@ -67,7 +69,7 @@ export function ActorPage(): ReactNode {
               </>
             }
           >
-            {hasCrashed && <Notice>{plainText(explanation)}</Notice>}
+            {hasCrashed && <Notice>{plainText(found.status?.crash?.message || explanation)}</Notice>}
             <ActorFacts description={description} labels={labels} />
             <ResourceTabs label="Actor" base={actorPath(actor)} titles={tabs} />
             <TabContent key={found?.metadata?.uid} actor={actor} tab={tab} />
