@@ -3,11 +3,13 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify, stripVTControlCharacters } from 'node:util';
+import { toJson } from '@bufbuild/protobuf';
 import Ajv from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
-import { eventually, useInstallation } from '#test-harness';
+import { eventually, ref, useInstallation } from '#test-harness';
 import { packageRoot } from '#toolchain';
 import { publicServices } from '../apps/api-gateway/src/public-api.js';
+import { sampleRequest } from './sample-requests.js';
 
 const site = useInstallation({ args: ['--workers', '1', '--slots', '2'] });
 afterEach(() => site.deleteActors());
@@ -38,7 +40,7 @@ describe('the OpenAPI document', () => {
     const validate = ajv.getSchema(`api${$ref}`);
     return validate(value) ? [] : [`${$ref}: ${ajv.errorsText(validate.errors)}`];
   }
-  // Making validators can block this process for longer than the gateway keeps an idle connection.
+  // Making samples and validators can block this process for longer than the gateway keeps an idle connection.
   const unkept = { connection: 'close' };
   const request = (path: string, init: RequestInit = {}) => {
     const { http, token } = site.torpor.connection();
@@ -52,6 +54,32 @@ describe('the OpenAPI document', () => {
     const served = await fetch(`${site.torpor.connection().http}/openapi.json`, { headers: unkept });
     expect(await served.text()).toBe(text);
     expect(Object.keys(document.paths).sort()).toEqual([...methods.map(pathOf), '/events'].sort());
+  });
+
+  it('allows a valid request of each method, and what the gateway answers to those that read', async () => {
+    await site.createActor('workbench');
+    await site.count('workbench');
+    const faults = [];
+    const statuses = [];
+    for (const method of methods) {
+      const { requestBody, responses } = document.paths[pathOf(method)].post;
+      const body = toJson(method.input, sampleRequest(method, site, ref('workbench')));
+      faults.push(...faultsOf(requestBody, body));
+      if (method.methodKind !== 'unary' || !/^(Get|List|Search|Describe|Who)/.test(method.name)) continue;
+      const response = await request(pathOf(method), { method: 'POST', body: JSON.stringify(body) });
+      statuses.push(response.status);
+      faults.push(
+        ...faultsOf(
+          responses[response.status] ?? document.components.responses.Failure,
+          await response.json(),
+        ),
+      );
+      if (!response.ok) expect(response.headers.get('torpor-reason')).toMatch(/^[A-Z_]+$/);
+    }
+    expect(faults).toEqual([]);
+    expect(statuses.filter((status) => status === 200).length).toBeGreaterThan(30);
+    expect(statuses).toContain(404);
+    expect(faultsOf(document.paths['/ateapi.Control/GetActor'].post.requestBody, {})).toHaveLength(1);
   });
 
   it('names the parameters that GET /events takes', async () => {
