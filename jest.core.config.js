@@ -40,6 +40,7 @@ const extended = [
   'telemetry',
   'templates',
   'tls',
+  'tutorial',
 ];
 
 /** @type {import('jest').Config} */
