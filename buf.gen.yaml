@@ -12,7 +12,7 @@ plugins:
       - target=ts
       - import_extension=js
       - rewrite_imports=./buf/validate/**/*_pb.js:@bufbuild/protovalidate/gen
-      - 'rewrite_imports=@bufbuild/protobuf/codegenv2:#descriptors'
+      - "rewrite_imports=@bufbuild/protobuf/codegenv2:#descriptors"
   - local: [node, scripts/openapi/plugin.mjs]
     out: proto
     strategy: all
