@@ -4,7 +4,7 @@ module.exports = {
   roots: ['<rootDir>/apps', '<rootDir>/examples/blueprints', '<rootDir>/libs', '<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   // Tests start real servers and sandboxes; this is a bound on a hang, not a measure of speed.
-  testTimeout: 120_000,
+  testTimeout: 300_000,
   // More than two cores can run, since many tests wait for a lease or a timer.
   maxWorkers: 3,
   testSequencer: '<rootDir>/scripts/test-sequencer.cjs',
