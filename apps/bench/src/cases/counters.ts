@@ -62,7 +62,7 @@ async function storedBytes({ root, torpor }: Site): Promise<number> {
 export const counters: Case = {
   name: 'counters',
   about: `1,000 real counter actors on ${slots} slots, under random traffic`,
-  runs: 'always',
+  runs: 'unless quick',
   async run(bench) {
     const size = bench.quick ? 20 : 1000;
     const site = await Site.start(bench, { args: ['--workers', '1', '--slots', String(slots)] });

@@ -11,7 +11,7 @@ async function secondsToReady(data: string): Promise<number> {
 export const start: Case = {
   name: 'start',
   about: 'The time from `torpor up` to ready, with its demo',
-  runs: 'always',
+  runs: 'unless quick',
   async run({ quick, directory }) {
     const [first, later]: [number[], number[]] = [[], []];
     for (let round = 0; round < (quick ? 1 : 3); round++) {
