@@ -69,10 +69,8 @@ export class Usage {
         `select kind, name from (
            select 'template' as kind, name, uid from template where atespace = ?
            union all select 'actor', name, uid from actor where atespace = ?
-           union all select 'point of the actor', actor.name, point.uid from actor_point point
-             join actor on actor.uid = point.actor_uid and actor.atespace = point.atespace where point.atespace = ?
          ) owned where uid in (select holder from ${heldKeys} where key = ?) order by kind desc limit 1`,
-        [atespace, atespace, atespace, key],
+        [atespace, atespace, key],
       ),
     );
     return holder && describe({ name: holder.kind }, { atespace, name: holder.name });
