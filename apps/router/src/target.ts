@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Ref } from '#domain';
 import { keyField, keyOfRequest } from '#egress';
 import { TorporError } from '#errors';
+import { shortNamePattern } from '#text';
 import type { Caller } from './callers/caller.js';
 import { tokenHeader } from './fields.js';
 import type { Seat } from './stacks/seats.js';
@@ -20,7 +21,6 @@ export type AnyTarget = Target | RoleTarget;
 
 const actorHeader = 'ate-target-actor';
 const roleHeader = 'torpor-target-role';
-const shortName = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
 /** Inside a CONNECT, a request has that one's port, and its addressee, token and key unless it names others. */
 export function targetOf(caller: Caller, domain: string, connect: AnyTarget | undefined): AnyTarget {
@@ -59,7 +59,7 @@ function addresseeOf(headers: IncomingHttpHeaders, domain: string): Addressee {
   const parts =
     named === undefined ? labelsBefore(domain, headers.host ?? '').reverse() : String(named).split('/');
   const [atespace = '', name = '', third = ''] = parts;
-  if (parts.every((part) => shortName.test(part))) {
+  if (parts.every((part) => shortNamePattern.test(part))) {
     if (parts.length === 2 && (actor !== undefined || role === undefined))
       return { actor: { atespace, name } };
     if (parts.length === 3 && actor === undefined) return { stack: { atespace, name }, role: third };

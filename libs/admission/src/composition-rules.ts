@@ -18,10 +18,10 @@ import {
   webOf,
 } from '#domain';
 import type * as pb from '#protocol';
+import { shortNamePattern } from '#text';
 import { isValueKey, valueKeyRule } from './value-rules.js';
 import type { Violation } from './violations.js';
 
-const shortName = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const twice = 'is there twice';
 
 /** What a blueprint renders is checked in full once it has been asked. */
@@ -59,7 +59,7 @@ function* badNames(spec: pb.Stack): Generator<Violation> {
     const isOwn = declared
       .map(splitId)
       .some((own) => own.kind === kind && [own.name, ownedName(stack, 0, own.name)].includes(name));
-    if (!observableKinds.some((each) => each === kind) || !shortName.test(name))
+    if (!observableKinds.some((each) => each === kind) || !shortNamePattern.test(name))
       yield { path, cause: `must be KIND/NAME, of a ${observableKinds.join(', ')}` };
     else if (isOwn || id === `stack/${stack}` || id === connectionId)
       yield { path, cause: "is the stack's own" };

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { shortNamePattern } from '#text';
 
 /** Fields by name, each with a zod schema. */
 export type Fields = z.ZodRawShape;
@@ -35,7 +36,7 @@ export function parse<Shape extends Fields>(
 }
 
 export function checkName(what: string, name: string): void {
-  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) return;
+  if (shortNamePattern.test(name)) return;
   throw new Error(
     `${JSON.stringify(name)} cannot name ${what}. Use up to 63 lowercase letters and digits, with "-" between.`,
   );

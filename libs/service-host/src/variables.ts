@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { serviceNames, workerService } from '#health';
+import { shortNamePattern } from '#text';
 import { isPrivateChannel } from './loopback-host.js';
 import * as form from './variable-forms.js';
 
@@ -136,10 +137,7 @@ export const variables = {
 
   TORPOR_WORKER_NAME: variable(
     [worker],
-    form.text(
-      'use up to 63 lower-case letters, digits and inner hyphens',
-      /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
-    ),
+    form.text('use up to 63 lower-case letters, digits and inner hyphens', shortNamePattern),
   ),
   TORPOR_WORKER_DIRECTORY: variable([worker], form.text("give the directory for the worker's files")),
   TORPOR_WORKER_ADDRESS: variable([worker], form.reachableAddress.default('127.0.0.1')),

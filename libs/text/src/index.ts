@@ -6,3 +6,8 @@ export function encodingOf([first, second]: Uint8Array): 'utf-8' | 'utf-16le' | 
 
 /** The text of a file, without its byte-order mark. What cannot be decoded becomes U+FFFD. */
 export const textOf = (bytes: Uint8Array): string => new TextDecoder(encodingOf(bytes)).decode(bytes);
+
+/** The name of a resource: 1 to 63 lower-case letters, digits and inner hyphens. For use inside a larger pattern. */
+export const shortNameSource = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
+
+export const shortNamePattern = new RegExp(`^${shortNameSource}$`);

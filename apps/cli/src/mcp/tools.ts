@@ -2,6 +2,7 @@ import type { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import type { CallToolResult, ContentBlock, ToolAnnotations } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 import { messageOf, TorporError } from '#errors';
+import { shortNamePattern } from '#text';
 
 type Call = {
   signal: AbortSignal;
@@ -24,10 +25,7 @@ export const destroys: ToolAnnotations = { readOnlyHint: false, destructiveHint:
 
 export const shortName = z
   .string()
-  .regex(
-    /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
-    'must be 1 to 63 lower-case letters, digits and inner hyphens',
-  );
+  .regex(shortNamePattern, 'must be 1 to 63 lower-case letters, digits and inner hyphens');
 
 export const sandbox = shortName.describe("The sandbox's name.");
 

@@ -1,9 +1,9 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { InvalidArgumentError } from 'commander';
+import { shortNameSource } from '#text';
 
-const dnsLabel = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
-const dnsName = `${dnsLabel}(\\.${dnsLabel})*`;
+const dnsName = `${shortNameSource}(\\.${shortNameSource})*`;
 const labelPart = '[A-Za-z0-9]([-A-Za-z0-9._]{0,61}[A-Za-z0-9])?';
 
 const matching =
@@ -68,7 +68,7 @@ function isProgram(path: string): boolean {
 export function sandboxConfig(text: string): string {
   const [name = '', ...rest] = text.split('=');
   matching(
-    dnsLabel,
+    shortNameSource,
     'Give NAME or NAME=RUNSC_PATH, with a name of lower-case letters, digits and inner hyphens.',
   )(name);
   if (rest.length === 0) return name;
