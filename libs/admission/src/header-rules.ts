@@ -1,3 +1,4 @@
+import { isTimerHeader } from '#http-fields';
 import type { Violation } from './violations.js';
 
 const reservedHeader =
@@ -9,7 +10,7 @@ export function* badHeaders(headers: Record<string, string>, field: string): Gen
   for (const [name, value] of Object.entries(headers)) {
     const path = `${field}[${JSON.stringify(name)}]`;
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) yield { path, cause: 'is not the name of a header' };
-    else if (reservedHeader.test(name)) yield { path, cause: "is Torpor's to set" };
+    else if (reservedHeader.test(name) || isTimerHeader(name)) yield { path, cause: "is Torpor's to set" };
     else if (seen.has(name.toLowerCase())) yield { path, cause: 'is there twice' };
     else if (/[^\t -~]/.test(value)) yield { path, cause: 'must be printable ASCII' };
     seen.add(name.toLowerCase());

@@ -73,3 +73,6 @@ export function endToEnd(fields: Fields): Fields {
     return !neverPassedOn.has(lowerCaseName) && !listed.has(lowerCaseName);
   });
 }
+
+/** Only a timer may send these. A CGI, PHP or WSGI program may read another mark, such as "." or "_", as a hyphen. */
+export const isTimerHeader = (name: string): boolean => /^torpor[^a-z0-9]timer[^a-z0-9]/i.test(name);
