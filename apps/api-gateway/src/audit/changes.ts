@@ -1,9 +1,9 @@
 import { create, isMessage, type Message } from '@bufbuild/protobuf';
 import { type CallHandler, type ExecutionContext, Injectable, type NestInterceptor } from '@nestjs/common';
 import { from, lastValueFrom, type Observable } from 'rxjs';
-import { Audit, type Conclude, type Deed } from '#audit';
-import { anonymousPrincipal, lackOf } from '#authentication';
-import { hasCode, TorporError } from '#errors';
+import { Audit, type Deed } from '#audit';
+import { anonymousPrincipal } from '#authentication';
+import { hasCode } from '#errors';
 import { patternOf } from '#messaging';
 import { SecretService } from '#protocol';
 import { RateLimiter } from '#rate-limit';
@@ -11,8 +11,7 @@ import { loggerFor } from '#telemetry';
 import { admitted } from '../admission.pipe.js';
 import { type ApiCall, type Request, streamsResponses } from '../transport/api-call.js';
 import { actionOf, namesIn, onlyReads, resourceOf, resultOf } from './descriptions.js';
-
-type Ending = Parameters<Conclude>[0];
+import { type Ending, endingBy, reportingEnd } from './endings.js';
 
 const log = loggerFor('audit');
 
@@ -68,7 +67,7 @@ export class Changes implements NestInterceptor {
       await end(endingBy(error, call));
       throw error;
     }
-    if (streamsResponses(call.method)) return ended(reply as AsyncGenerator, call, end);
+    if (streamsResponses(call.method)) return reportingEnd(reply as AsyncGenerator, call, end);
     const result = resultOf(create(call.method.output, reply as Message));
     await end({
       outcome: 'success',
@@ -98,34 +97,6 @@ function attemptOf(call: ApiCall, request: Message | undefined): Omit<Deed, 'out
     message: details.dryRun && 'dry run',
     metadata: { method: patternOf(call.method), ...details },
   };
-}
-
-/** Without the error's message, which may quote the request or what a sandbox printed. */
-function endingBy(error: unknown, { peerAddress }: ApiCall): Ending {
-  const { code, reason } = error instanceof TorporError ? error : { code: 'INTERNAL', reason: 'INTERNAL' };
-  const isDenial = hasCode(error, 'PERMISSION_DENIED', 'UNAUTHENTICATED');
-  return {
-    outcome: isDenial ? 'denied' : 'error',
-    message: code === reason ? code : `${code}: ${reason}`,
-    metadata: { reason, ...(isDenial && { source: peerAddress }), ...lackOf(error) },
-  };
-}
-
-async function* ended(
-  replies: AsyncGenerator,
-  call: ApiCall,
-  end: (ending: Ending) => Promise<void>,
-): AsyncGenerator {
-  let ending: Ending = { outcome: 'error', message: 'CANCELLED' };
-  try {
-    yield* replies;
-    ending = { outcome: 'success' };
-  } catch (error) {
-    ending = endingBy(error, call);
-    throw error;
-  } finally {
-    await end(ending);
-  }
 }
 
 const warn = (err: unknown): void =>
