@@ -3,6 +3,7 @@ import { Audit } from '#audit';
 import {
   actorKind,
   formatRef,
+  type Identity,
   identityOf,
   numberOf,
   preconditionFailed,
@@ -11,11 +12,12 @@ import {
   secretKind,
   secretsIn,
 } from '#domain';
+import { hasReason } from '#errors';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { noSuchKey } from './secret-values.js';
 import { type Reading, ValueSets } from './value-sets.js';
-import type { Values } from './values.js';
+import { areEqual, type Values } from './values.js';
 
 const { publishDetails, clearHookCommand } = pb.BlueprintWorkService.method;
 
@@ -32,17 +34,18 @@ export class SecretTextsController {
     private readonly audit: Audit,
   ) {}
 
+  /** The audit entry comes first: once the values are stored, a repeat finds nothing to record. */
   @Handles(publishDetails)
   async publish({ secret, stack, values: texts, keptKeys }: pb.PublishDetailsRequest): Promise<void> {
     const ref = refOf(secret);
     const { values, sources } = await this.join(ref.atespace, texts);
-    const stored =
-      keptKeys.length > 0 ? await this.sets.read(secretKind, identityOf({ metadata: secret })) : undefined;
-    for (const [key, value] of stored?.values ?? []) if (keptKeys.includes(key)) values.set(key, value);
-    const { changed } = secret?.uid
-      ? await this.sets.update(secretKind, identityOf({ metadata: secret }), values)
-      : await this.sets.create(secretKind, ref, values, stack);
-    if (changed) await this.recordUse(sources, { secret: formatRef(ref) });
+    const identity = secret?.uid ? identityOf({ metadata: secret }) : undefined;
+    const stored = identity && (await this.valuesOf(identity, { mayBeLost: keptKeys.length === 0 }));
+    for (const [key, value] of stored ?? []) if (keptKeys.includes(key)) values.set(key, value);
+    if (stored && areEqual(stored, values)) return;
+    await this.recordUse(sources, { secret: formatRef(ref) });
+    if (identity) await this.sets.update(secretKind, identity, values);
+    else await this.sets.create(secretKind, ref, values, stack);
   }
 
   /** No value leaves, and no command runs, before the audit record says so. */
@@ -65,6 +68,19 @@ export class SecretTextsController {
       env: Object.fromEntries([...values].map(([key, value]) => [key, value.toString()])),
       secretValues: [...new Set(used.map(String))],
     };
+  }
+
+  /** Values that the vault has lost can be written anew, unless some of them are to be kept. */
+  private async valuesOf(
+    secret: Identity,
+    { mayBeLost }: { mayBeLost: boolean },
+  ): Promise<Values | undefined> {
+    try {
+      return (await this.sets.read(secretKind, secret)).values;
+    } catch (error) {
+      if (mayBeLost && hasReason(error, 'VALUES_LOST', 'VAULT_DAMAGED')) return undefined;
+      throw error;
+    }
   }
 
   /** Each secret is read once, so that no value mixes two of its versions. */

@@ -1,16 +1,20 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { create } from '@bufbuild/protobuf';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
-import { allBackups, backupKind, backups, globalRef, secretKind } from '#domain';
+import { allBackups, backupKind, backups, globalRef, identityOf, secretKind } from '#domain';
 import { EventLog, Resources } from '#event-store';
 import { Nats } from '#messaging';
+import { PublishDetailsRequestSchema } from '#protocol';
 import { startServers, type TestServers, temporaryDirectory } from '#test-harness';
 import { MasterKeys, Vault } from '#vault';
 import { readAuthFile } from './auth-file.js';
 import { Registries } from './registries.js';
 import { RegistrySeeder } from './registry-seeder.js';
+import { SecretTextsController } from './secret-texts.controller.js';
 import { ValueCollector } from './value-collector.js';
 import { allValuesPrefix, parseValueName } from './value-names.js';
+import { ValueSets } from './value-sets.js';
 import { ValueStore } from './value-store.js';
 
 const file = join(temporaryDirectory(), 'auth.json');
@@ -103,4 +107,35 @@ test('the sweep destroys what a crash left, but nothing young, in use or needed 
   expect(await sweep(later)).toEqual(['kept', 'orphan']);
   await resources.execute(backupKind, allBackups, (record) => backups.end(record, 'b', { finished: true }));
   expect(await sweep(later)).toEqual(['kept']);
+});
+
+test("no secret is copied into a stack's connection details before the audit record says so", async () => {
+  const creatorOf =
+    ({ kind, settle }) =>
+    async (ref, reserve) => {
+      await resources.execute(kind, ref, reserve);
+      return (await resources.execute(kind, ref, (pending) => settle(pending))).after;
+    };
+  const sets = new ValueSets(resources, store, { creatorOf }, idle);
+  const password = (text: string) => new Map([['password', Buffer.from(text)]]);
+  await sets.create(secretKind, { atespace: 'test', name: 'db' }, password('new'));
+  const details = await sets.create(secretKind, { atespace: 'test', name: 'details' }, password('old'));
+  const secret = identityOf(details.record);
+  const published = async () => String((await sets.read(secretKind, secret)).values.get('password'));
+
+  const record = jest.fn().mockRejectedValueOnce(new Error('No record.'));
+  const piece = { case: 'secret', value: { name: 'db', key: 'password' } };
+  const request = create(PublishDetailsRequestSchema, {
+    secret,
+    values: { password: { pieces: [{ piece }] } },
+  });
+  const publish = () => new SecretTextsController(sets, { record }).publish(request);
+
+  await expect(publish()).rejects.toThrow('No record.');
+  expect(await published()).toBe('old');
+  record.mockClear();
+  await publish();
+  await publish();
+  expect(await published()).toBe('new');
+  expect(record.mock.calls).toMatchObject([[{ action: 'use', resourceRef: 'db' }]]);
 });
