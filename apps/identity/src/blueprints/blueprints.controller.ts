@@ -1,17 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
-import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { blueprintKind, blueprints, blueprintView, globalRef, identityOf, present, refOf } from '#domain';
 import { commitJsonOf, LogState, Resources, subjectsMatching } from '#event-store';
 import { Background, Bus, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { newSigningSecret, overlapEndAfter } from '../secrets/signing-secrets.js';
 import { ValueStore } from '../secrets/value-store.js';
-import { newSigningSecret } from '../webhooks/clearances.js';
 
 const api = pb.BlueprintService.method;
-
-const defaultOverlapSeconds = 24 * 3600;
 
 @Controller()
 export class BlueprintsController {
@@ -61,9 +58,8 @@ export class BlueprintsController {
 
   @Handles(api.rotateBlueprintSecret)
   async rotate(request: pb.RotateBlueprintSecretRequest): Promise<Reply<typeof api.rotateBlueprintSecret>> {
-    const { name, overlapSeconds = defaultOverlapSeconds } = request;
-    const identity = identityOf(await this.resources.get(blueprintKind, globalRef(name)));
-    const overlapEnd = overlapSeconds > 0 ? timestampFromMs(Date.now() + overlapSeconds * 1000) : undefined;
+    const identity = identityOf(await this.resources.get(blueprintKind, globalRef(request.name)));
+    const overlapEnd = overlapEndAfter(request.overlapSeconds);
     const { secret, values } = newSigningSecret();
     const { after } = await this.store.deposit(
       { kind: blueprintKind, identity },

@@ -1,18 +1,11 @@
-import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { readAnswer, writeCall } from '#blueprint-wire';
-import {
-  blueprintKind,
-  globalRef,
-  identityOf,
-  preconditionFailed,
-  present,
-  secretIdsOfBlueprint,
-} from '#domain';
+import { blueprintKind, globalRef, identityOf, preconditionFailed, present } from '#domain';
 import { hasReason, messageOf } from '#errors';
 import { Resources } from '#event-store';
 import { Background, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
+import { signingSecretIds } from '../secrets/signing-secrets.js';
 import { ValueStore } from '../secrets/value-store.js';
 import { post } from './post.js';
 
@@ -45,10 +38,8 @@ export class CallsController {
   }
 
   private async secretsOf(blueprint: pb.BlueprintRecord): Promise<string[]> {
-    const overlaps = blueprint.overlapEndTime && timestampMs(blueprint.overlapEndTime) > Date.now();
     const owner = { kind: blueprintKind, identity: identityOf(blueprint) };
-    const ids = secretIdsOfBlueprint(blueprint).slice(0, overlaps ? 2 : 1);
-    const stored = await Promise.all(ids.map((id) => this.store.read(owner, id)));
+    const stored = await Promise.all(signingSecretIds(blueprint).map((id) => this.store.read(owner, id)));
     return stored.flatMap((values) => values?.get('key')?.toString('base64') ?? []);
   }
 }

@@ -1,15 +1,13 @@
-import { randomBytes } from 'node:crypto';
-import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Injectable } from '@nestjs/common';
 import { allows, resourceOfKind } from '#access';
 import { Entitlements, rootPrincipal } from '#authentication';
-import { globalRef, identityOf, present, secretIdsOf, userKind, webhookKind } from '#domain';
+import { globalRef, identityOf, present, userKind, webhookKind } from '#domain';
 import { TorporError } from '#errors';
 import { Resources, type Target } from '#event-store';
 import { currentPrincipal } from '#messaging';
 import type { WebhookRecord, WebhookSpec } from '#protocol';
+import { signingSecretIds } from '../secrets/signing-secrets.js';
 import { ValueStore } from '../secrets/value-store.js';
-import type { Values } from '../secrets/values.js';
 
 /** A webhook as it is now, with what it may be sent and what signs that. */
 export type Clearance = {
@@ -21,11 +19,6 @@ export type Clearance = {
 type Owner = Pick<WebhookSpec, 'owner' | 'ownerUid'>;
 
 const userOf = (principal: string): Target => globalRef(principal.replace(/^user:/, ''));
-
-export function newSigningSecret(): { secret: string; values: Values } {
-  const key = randomBytes(32);
-  return { secret: `whsec_${key.toString('base64')}`, values: new Map([['key', key]]) };
-}
 
 @Injectable()
 export class Clearances {
@@ -44,9 +37,8 @@ export class Clearances {
   async of(target: Target, earlier?: Clearance): Promise<Clearance> {
     const webhook = await this.resources.get(webhookKind, target);
     const identity = identityOf(webhook);
-    const overlaps = webhook.overlapEndTime && timestampMs(webhook.overlapEndTime) > Date.now();
     const keys = new Map<string, Buffer>();
-    for (const id of secretIdsOf(webhook).slice(0, overlaps ? 2 : 1)) {
+    for (const id of signingSecretIds(webhook)) {
       const key =
         earlier?.keys.get(id) ?? (await this.store.read({ kind: webhookKind, identity }, id))?.get('key');
       if (!key) throw changedMeanwhile();

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { create } from '@bufbuild/protobuf';
-import { timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
+import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { identityOf, present, refOf, type WebhookEvent, webhookKind, webhooks, webhookView } from '#domain';
 import { Dialer } from '#egress';
@@ -19,15 +19,14 @@ import {
 import { Background, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { DeliveryNotes } from '#webhook-deliveries';
+import { newSigningSecret, overlapEndAfter } from '../secrets/signing-secrets.js';
 import { ValueStore } from '../secrets/value-store.js';
-import { Clearances, newSigningSecret } from './clearances.js';
+import { Clearances } from './clearances.js';
 import { checkAddress } from './endpoint.js';
 import { selectionOf } from './sender.js';
 
 const { createWebhook, updateWebhook, deleteWebhook, rotateWebhookSecret, replayWebhook } =
   pb.WebhookService.method;
-
-const defaultOverlapSeconds = 24 * 3600;
 
 @Controller()
 export class WebhooksController {
@@ -86,9 +85,8 @@ export class WebhooksController {
 
   @Handles(rotateWebhookSecret)
   async rotate(request: pb.RotateWebhookSecretRequest): Promise<Reply<typeof rotateWebhookSecret>> {
-    const { overlapSeconds = defaultOverlapSeconds } = request;
     const identity = identityOf(await this.resources.get(webhookKind, refOf(request.webhook)));
-    const overlapEnd = overlapSeconds > 0 ? timestampFromMs(Date.now() + overlapSeconds * 1000) : undefined;
+    const overlapEnd = overlapEndAfter(request.overlapSeconds);
     const { secret, values } = newSigningSecret();
     const { after } = await this.store.deposit(
       { kind: webhookKind, identity },
