@@ -9,9 +9,6 @@ import { networkOf } from '#rate-limit';
 import { Newcomers } from './newcomers.js';
 import { hashOfToken } from './token-format.js';
 
-export const rootPrincipal = 'root';
-export const anonymousPrincipal = 'anonymous';
-
 /** A bearer token, or the URI of a verified client certificate with the time at which that expires. */
 export type Credential = { token: string } | { certificateUri: string; expiresAt: number };
 

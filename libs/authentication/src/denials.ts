@@ -5,7 +5,7 @@ import { endsWithin } from '#concurrency';
 import { hasCode } from '#errors';
 import { RateLimiter } from '#rate-limit';
 import { loggerFor } from '#telemetry';
-import { anonymousPrincipal } from './authenticator.js';
+import { anonymousPrincipal } from './principals.js';
 
 export type Attempt = Pick<Deed, 'action' | 'resource' | 'resourceRef' | 'atespace'> & {
   /** Empty if the caller is not known. */

@@ -5,6 +5,7 @@ export * from './content-rights.js';
 export * from './denials.js';
 export * from './entitlements.js';
 export * from './mandates.js';
+export * from './principals.js';
 export * from './secrets.js';
 export * from './token-format.js';
 export * from './watch.js';

@@ -1,11 +1,6 @@
 import { hasCode, TorporError } from '#errors';
-import {
-  type Authentication,
-  type Authenticator,
-  answerFreshMs,
-  type Credential,
-  rootPrincipal,
-} from './authenticator.js';
+import { type Authentication, type Authenticator, answerFreshMs, type Credential } from './authenticator.js';
+import { rootPrincipal } from './principals.js';
 
 export type Watch = {
   credential: Credential;

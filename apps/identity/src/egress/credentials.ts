@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Audit } from '#audit';
-import { formatRef, type Identity, secretKind } from '#domain';
+import { actorPrincipal } from '#authentication';
+import { type Identity, secretKind } from '#domain';
 import { headerValueOf, isInjectable, parseSecretUri, secretUriForm } from '#egress';
 import { hasCode, messageOf, TorporError } from '#errors';
 import type { CredentialHeader } from '#protocol';
@@ -12,8 +13,6 @@ const auditedEveryMs = 60 * 60_000;
 /** Under a wildcard the program makes up the names, and could push every other entry out of the record. */
 const mostAuditedHosts = 16;
 const furtherHosts = '*';
-
-export const actorPrincipal = (actor: Identity): string => `actor:${formatRef(actor)}`;
 
 /** `atespace` is where the secret is looked for: undefined if that is no longer open to the actor. */
 export type CredentialUse = {

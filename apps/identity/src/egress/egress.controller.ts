@@ -4,6 +4,7 @@ import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { PublicKey } from '@peculiar/x509';
 import { Audit } from '#audit';
+import { actorPrincipal } from '#authentication';
 import { identityOf, isGoldenActor, isPinned, present, templateKind, templateSettingsFor } from '#domain';
 import { hostnameOf, Policy } from '#egress';
 import { TorporError } from '#errors';
@@ -11,7 +12,7 @@ import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Authorities } from '../certificates/authorities.js';
-import { actorPrincipal, Credentials } from './credentials.js';
+import { Credentials } from './credentials.js';
 
 const method = pb.EgressService.method;
 

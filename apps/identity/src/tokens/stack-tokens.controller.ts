@@ -2,11 +2,11 @@ import { create } from '@bufbuild/protobuf';
 import { Controller } from '@nestjs/common';
 import { admit } from '#admission';
 import { Audit } from '#audit';
+import { actorPrincipal } from '#authentication';
 import { identityOf, notInStack, refOf, stackKind } from '#domain';
 import { Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
-import { actorPrincipal } from '../egress/credentials.js';
 import { Signer } from './signer.js';
 
 const { mintStackJwt } = pb.StackIdentityService.method;

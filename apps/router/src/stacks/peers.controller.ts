@@ -1,5 +1,6 @@
 import { Controller } from '@nestjs/common';
-import { formatRef, identityOf, present } from '#domain';
+import { actorPrincipal } from '#authentication';
+import { identityOf, present } from '#domain';
 import { type PeerName, peerHost } from '#egress';
 import { TorporError } from '#errors';
 import { LogMirror, Resources, requirePlacedOnCaller } from '#event-store';
@@ -87,7 +88,7 @@ export class PeersController {
       return this.balancer.reach(choice, async (member) => {
         const port = await around.portIn(member, request.port);
         if (port === undefined) throw portNotOpen(member, request.port);
-        return this.open(member, port, `actor:${formatRef(identityOf(self))}`);
+        return this.open(member, port, actorPrincipal(identityOf(self)));
       });
     });
     if (stream) return stream;
