@@ -1,4 +1,4 @@
-import { type StatusCode, statusNumber, type TorporError } from '#errors';
+import { type StatusCode, statusNumber, TorporError } from '#errors';
 import type { Fields } from '#http-fields';
 import { RateLimited } from '#rate-limit';
 
@@ -36,7 +36,11 @@ const discreetTexts: Record<string, string> = {
     'The actor cannot wake: its atespace has reached its quota "storedBytes". `torpor describe actor` shows the way out.',
 };
 
-export const textOf = ({ reason, message }: TorporError): string => discreetTexts[reason] ?? message;
+const textOf = ({ reason, message }: TorporError): string => discreetTexts[reason] ?? message;
+
+/** For an error that goes back to a caller through another service. */
+export const discreet = (error: unknown): unknown =>
+  error instanceof TorporError ? new TorporError({ ...error, message: textOf(error) }) : error;
 
 /** `torpor-reason` tells an answer in the actor's stead from one of its own. */
 function marksOf(error: TorporError): Fields {

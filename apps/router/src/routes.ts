@@ -13,7 +13,8 @@ import {
   templateKind,
 } from '#domain';
 import { LogMirror, mirrorLagMs, type View } from '#event-store';
-import { type ActorRecord, ActorState, type Placement, type TemplateRecord } from '#protocol';
+import { type ActorRecord, type Placement, type TemplateRecord } from '#protocol';
+import { placementIfRunning } from '#waking';
 import { type Bearer, Gate, type Pass } from './gate.js';
 import { RouterConfig } from './router-config.js';
 import type { Target } from './target.js';
@@ -111,7 +112,7 @@ export class Routes {
       template: refOf(actor.template?.metadata),
       port: target.port ?? port,
       keepsWebsockets,
-      placement: actor.state === ActorState.RUNNING ? actor.placement : undefined,
+      placement: placementIfRunning(actor),
       principal: pass?.authentication.principal ?? anonymousPrincipal,
       pass,
     };

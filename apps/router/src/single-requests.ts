@@ -5,11 +5,10 @@ import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { type Fields, fieldsOfRaw } from '#http-fields';
 import { currentPrincipal } from '#messaging';
-import { ActorState } from '#protocol';
 import type { TunnelStream } from '#tunnel';
-import { Connector, Wait } from '#waking';
+import { Connector, placementIfRunning, Wait } from '#waking';
 import { brokenAnswer } from './forwarding/failures.js';
-import { textOf } from './refusal.js';
+import { discreet } from './refusal.js';
 
 export type SingleRequest = {
   method: string;
@@ -50,13 +49,13 @@ export class SingleRequests {
       const destination = {
         actor: identityOf(actor),
         port: port || effectiveSettings(actor, template).port,
-        placement: actor.state === ActorState.RUNNING ? actor.placement : undefined,
+        placement: placementIfRunning(actor),
         principal: currentPrincipal(),
       };
       const wait = new Wait(destination.actor, stop);
       return { stream: await this.connector.connect(destination, wait), woke: wait.resume !== 'none' };
     } catch (error) {
-      throw error instanceof TorporError ? new TorporError({ ...error, message: textOf(error) }) : error;
+      throw discreet(error);
     }
   }
 }

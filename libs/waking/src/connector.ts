@@ -1,6 +1,6 @@
 import { Injectable, Optional } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
-import { formatRef, present } from '#domain';
+import { formatRef } from '#domain';
 import { hasReason, TorporError } from '#errors';
 import { FairQueue } from '#fairness';
 import type { Placement } from '#protocol';
@@ -48,12 +48,10 @@ export class Connector {
   /** One try, which wakes nothing. */
   open(
     { actor, port, service }: Destination,
-    { assignment, lease, epoch }: Placement,
+    placement: Placement,
     signal: AbortSignal,
   ): Promise<TunnelStream> {
-    const { address } = present(lease);
-    const worker = present(assignment?.worker).name;
-    return this.tunnels.open({ worker, address, uid: actor.uid, epoch, port, service, signal });
+    return this.tunnels.openAt(placement, { uid: actor.uid, port, service }, signal);
   }
 
   private async keepTrying(destination: Destination, wait: Wait): Promise<TunnelStream> {

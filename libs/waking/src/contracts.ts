@@ -1,5 +1,5 @@
 import type { Identity } from '#domain';
-import type { Placement } from '#protocol';
+import { type ActorRecord, ActorState, type Placement } from '#protocol';
 import type { TunnelTarget } from '#tunnel';
 import type { RetryPolicy } from './retry-policy.js';
 import type { Wait } from './wait.js';
@@ -11,6 +11,10 @@ export type Destination = Omit<TunnelTarget, 'uid' | 'epoch'> & {
   placement: Placement | undefined;
   principal: string;
 };
+
+/** An actor that is waking or going to sleep has a placement too, but takes no connection there. */
+export const placementIfRunning = ({ state, placement }: ActorRecord): Placement | undefined =>
+  state === ActorState.RUNNING ? placement : undefined;
 
 export abstract class WakingConfig {
   /** How long a request waits for its actor, in all. */

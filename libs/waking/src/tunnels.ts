@@ -1,7 +1,8 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { present } from '#domain';
 import { Background, type Bus } from '#messaging';
-import { TunnelCertificateService } from '#protocol';
-import { TunnelCertificate, TunnelPool } from '#tunnel';
+import { type Placement, TunnelCertificateService } from '#protocol';
+import { TunnelCertificate, TunnelPool, type TunnelStream, type TunnelTarget } from '#tunnel';
 
 const { certifyRouter } = TunnelCertificateService.method;
 
@@ -18,6 +19,16 @@ export class Tunnels extends TunnelPool implements OnModuleInit, OnApplicationSh
     private readonly background: Background,
   ) {
     super(ownCertificate);
+  }
+
+  /** To an actor on the worker, and in the epoch, that a placement names. */
+  openAt(
+    { assignment, lease, epoch }: Placement,
+    target: Omit<TunnelTarget, 'epoch'>,
+    signal: AbortSignal,
+  ): Promise<TunnelStream> {
+    const { address } = present(lease);
+    return this.open({ worker: present(assignment?.worker).name, address, epoch, signal, ...target });
   }
 
   onModuleInit(): void {

@@ -5,10 +5,9 @@ import { actorKind, formatRef, identityOf, present, type Ref, refOf } from '#dom
 import { hasCode, hasReason, TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { FairQueue } from '#fairness';
-import { ActorState } from '#protocol';
 import type { Door } from '#relay-services';
 import type { TunnelService } from '#tunnel';
-import { Connector, type Destination, Wait } from '#waking';
+import { Connector, type Destination, placementIfRunning, Wait } from '#waking';
 import { currentCall } from '../access/current-call.js';
 import { type ApiCall, streamsResponses } from '../transport/api-call.js';
 import { interruptionOf, type Visit, visitTo } from './visits.js';
@@ -45,7 +44,7 @@ export class Doors {
     const containers = present(actor.template).containers.map((container) => container.name);
     if (wanted && !containers.includes(wanted)) throw noSuchContainer(refOf(ref), wanted, containers);
     return (wanted ? [wanted] : containers).map((container) => {
-      const placement = actor.state === ActorState.RUNNING ? actor.placement : undefined;
+      const placement = placementIfRunning(actor);
       const destination = {
         actor: identityOf(actor),
         placement,

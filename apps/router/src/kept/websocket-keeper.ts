@@ -133,15 +133,8 @@ export class WebSocketKeeper {
     await this.wakes.wake(current, signal);
   }
 
-  private claim({ route, ticket }: Stay, { assignment, lease, epoch }: Placement): Promise<TunnelStream> {
-    return this.tunnels.open({
-      worker: present(assignment?.worker).name,
-      address: present(lease).address,
-      uid: route.actor.uid,
-      epoch,
-      port: route.port,
-      kept: ticket.name,
-      signal: AbortSignal.timeout(claimLimitMs),
-    });
+  private claim({ route, ticket }: Stay, placement: Placement): Promise<TunnelStream> {
+    const target = { uid: route.actor.uid, port: route.port, kept: ticket.name };
+    return this.tunnels.openAt(placement, target, AbortSignal.timeout(claimLimitMs));
   }
 }

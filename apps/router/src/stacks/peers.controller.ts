@@ -7,8 +7,8 @@ import { LogMirror, Resources, requirePlacedOnCaller } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import type { TunnelStream } from '#tunnel';
-import { Connector, Tunnels, Wait } from '#waking';
-import { textOf } from '../refusal.js';
+import { Connector, placementIfRunning, Tunnels, Wait } from '#waking';
+import { discreet } from '../refusal.js';
 import { Balancer, type Member, noMember } from './balancer.js';
 import { join } from './join.js';
 import { Neighbourhood } from './neighbourhood.js';
@@ -61,7 +61,7 @@ export class PeersController {
     } catch (error) {
       peer?.abandon();
       release();
-      throw error instanceof TorporError ? new TorporError({ ...error, message: textOf(error) }) : error;
+      throw discreet(error);
     }
   }
 
@@ -96,7 +96,7 @@ export class PeersController {
   }
 
   private async open({ seat, actor }: Member, port: number, principal: string): Promise<TunnelStream> {
-    const placement = actor.state === pb.ActorState.RUNNING ? actor.placement : undefined;
+    const placement = placementIfRunning(actor);
     const destination = { actor: identityOf(actor), port, placement, principal };
     const stopCounting = this.traffic.begin(seat);
     try {
@@ -115,16 +115,8 @@ export class PeersController {
   }
 
   private callBack(self: pb.ActorRecord, call: string): Promise<TunnelStream> {
-    const { assignment, lease, epoch } = present(self.placement);
-    return this.tunnels.open({
-      worker: present(assignment?.worker).name,
-      address: present(lease).address,
-      uid: identityOf(self).uid,
-      epoch,
-      port: 0,
-      call,
-      signal: AbortSignal.timeout(callBackLimitMs),
-    });
+    const target = { uid: identityOf(self).uid, port: 0, call };
+    return this.tunnels.openAt(present(self.placement), target, AbortSignal.timeout(callBackLimitMs));
   }
 
   private count(uid: string): () => void {
