@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { pause } from '#concurrency';
+import { Counts, pause } from '#concurrency';
 import { TorporError } from '#errors';
 
 const atOnce = 8;
@@ -12,7 +12,7 @@ const mostWaitingFromOne = 256;
 /** Bounds the look-ups of credentials that are not known to be good, which anyone can cause. */
 export class Newcomers {
   private readonly turns = pLimit(atOnce);
-  private readonly waiting = new Map<string, number>();
+  private readonly waiting = new Counts();
   private total = 0;
 
   /** Answers at once, but a refusal keeps its turn a little longer. */
@@ -21,7 +21,7 @@ export class Newcomers {
     lookUp: () => Promise<Result>,
     isRefusal: (result: Result) => boolean,
   ): Promise<Result> {
-    if (this.total >= mostWaiting || (this.waiting.get(source) ?? 0) >= mostWaitingFromOne)
+    if (this.total >= mostWaiting || this.waiting.of(source) >= mostWaitingFromOne)
       return Promise.reject(tooMany());
     this.count(source, 1);
     const since = performance.now();
@@ -35,11 +35,9 @@ export class Newcomers {
     });
   }
 
-  private count(source: string, change: number): void {
-    const count = (this.waiting.get(source) ?? 0) + change;
-    if (count > 0) this.waiting.set(source, count);
-    else this.waiting.delete(source);
-    this.total += change;
+  private count(source: string, step: 1 | -1): void {
+    this.waiting.add(source, step);
+    this.total += step;
   }
 }
 

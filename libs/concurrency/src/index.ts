@@ -1,4 +1,5 @@
 export * from './batcher.js';
+export * from './counts.js';
 export * from './shared-turn.js';
 export * from './single-flight.js';
 export * from './thread-pool.js';

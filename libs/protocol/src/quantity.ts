@@ -12,7 +12,7 @@ const largest = BigInt(Number.MAX_SAFE_INTEGER);
  * from zero and capped at the largest safe integer. The arithmetic is exact: 1.1 * 1000 in floating point
  * would round up to 1101.
  */
-export function parseQuantity(quantity: string, decimals = 0): number {
+function parseQuantity(quantity: string, decimals = 0): number {
   const match = quantity.length <= maxLength ? grammar.exec(quantity) : null;
   if (!match) {
     throw new TorporError({

@@ -18,7 +18,7 @@ function faultIn(name: string, form: z.core.$ZodType): string | undefined {
 }
 
 /** Reads the variables that a shape names. */
-export function readEnvironment<Shape extends z.ZodRawShape>(shape: Shape): z.infer<z.ZodObject<Shape>> {
+function readEnvironment<Shape extends z.ZodRawShape>(shape: Shape): z.infer<z.ZodObject<Shape>> {
   const faults = Object.entries(shape).flatMap(([name, form]) => faultIn(name, form) ?? []);
   if (faults.length > 0) throw misconfigured(faults.join('. '));
   return z.object(shape).parse(Object.fromEntries(Object.keys(shape).map((name) => [name, given(name)])));

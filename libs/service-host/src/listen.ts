@@ -1,18 +1,15 @@
 import { once } from 'node:events';
-import { type AddressInfo, BlockList, isIPv6, type Server } from 'node:net';
+import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import { messageOf, TorporError } from '#errors';
 import { allListenersUseTls } from '#tls';
 import { readVariable } from './environment.js';
-
-const loopback = new BlockList();
-loopback.addSubnet('127.0.0.0', 8);
-loopback.addAddress('::1', 'ipv6');
+import { isLoopbackHost } from './loopback-host.js';
 
 /** Every listener's address comes from here, so that none is opened to the network without TLS by mistake. */
 export function listenAddress(): string {
   const address = readVariable('TORPOR_LISTEN_ADDRESS');
-  const isLocal = loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
-  if (isLocal || allListenersUseTls() || readVariable('TORPOR_ALLOW_PLAINTEXT') === 'true') return address;
+  if (isLoopbackHost(address) || allListenersUseTls() || readVariable('TORPOR_ALLOW_PLAINTEXT') === 'true')
+    return address;
   throw new TorporError({
     code: 'FAILED_PRECONDITION',
     reason: 'PLAINTEXT_BEYOND_LOOPBACK',

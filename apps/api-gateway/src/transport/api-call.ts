@@ -4,6 +4,7 @@ import type { Permission, Scope } from '#access';
 import type { Access } from '#authentication';
 import { TorporError } from '#errors';
 import type { CallContext } from '#messaging';
+import { RateLimited } from '#rate-limit';
 
 /** One call, whichever protocol brought it. The guard fills in its principal, access and scope. */
 export type ApiCall = CallContext & {
@@ -62,5 +63,10 @@ export const gatewayStopping = (): TorporError =>
 
 export const largestRequestBytes = 4 * 1024 * 1024;
 
-export const reasonTrailer = 'torpor-reason';
 export const elapsedTrailer = 'x-server-elapsed-us';
+
+/** What tells a program why its call failed, and when to try again. */
+export const failureHeaders = (error: TorporError): Record<string, string> => ({
+  'torpor-reason': error.reason,
+  ...(error instanceof RateLimited && { 'retry-after': String(error.retryAfterSeconds) }),
+});

@@ -12,8 +12,7 @@ import {
   WatchService,
 } from '#protocol';
 import { notOneOf } from '#public-events';
-import { RateLimited } from '#rate-limit';
-import { type Dispatch, type IncomingCall, reasonTrailer } from './api-call.js';
+import { type Dispatch, failureHeaders, type IncomingCall } from './api-call.js';
 import { timeCall } from './call-timer.js';
 
 export const eventSourcePath = '/events';
@@ -102,12 +101,12 @@ function textOf({ changes, cursor }: WatchResponse, isSynced: boolean): string {
 }
 
 function refuse(response: ServerResponse, error: unknown): StatusCode {
-  const { code, reason, message } = explained(error);
+  const failure = explained(error);
+  const { code, reason, message } = failure;
   const body = JSON.stringify({ code: code.toLowerCase(), reason, message });
   if (response.headersSent) response.end(`event: failure\ndata: ${body}\n\n`);
   else {
-    const retry = error instanceof RateLimited && { 'retry-after': String(error.retryAfterSeconds) };
-    const headers = { 'content-type': 'application/json', [reasonTrailer]: reason, ...retry };
+    const headers = { 'content-type': 'application/json', ...failureHeaders(failure) };
     response.writeHead(httpStatuses[code] ?? 500, headers).end(`${body}\n`);
   }
   return code;

@@ -16,17 +16,16 @@ import { HealthImplementation } from 'grpc-health-check';
 import { messageOf, statusNumber, TorporError } from '#errors';
 import { explained } from '#messaging';
 import { Health } from '#protocol';
-import { RateLimited } from '#rate-limit';
 import { cannotListen, listenTarget, onRenewal, serverPems } from '#service-host';
 import { optionalClientCertificates, type ServerPems } from '#tls';
 import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
   elapsedTrailer,
+  failureHeaders,
   type IncomingCall,
   type Listener,
   largestRequestBytes,
-  reasonTrailer,
   streamsRequests,
   streamsResponses,
 } from './api-call.js';
@@ -142,10 +141,10 @@ function handlerOf(method: DescMethod, dispatch: Dispatch): grpc.UntypedHandleCa
         respond(null, response, trailers);
       }
     } catch (error) {
-      const { code, reason, message } = explained(error);
+      const failure = explained(error);
+      const { code, message } = failure;
       trailers.set(elapsedTrailer, end(code));
-      trailers.set(reasonTrailer, reason);
-      if (error instanceof RateLimited) trailers.set('retry-after', String(error.retryAfterSeconds));
+      for (const [name, value] of Object.entries(failureHeaders(failure))) trailers.set(name, value);
       const details = Buffer.from(message).subarray(0, longestDetailsBytes).toString();
       const status = { code: statusNumber(code), details, metadata: trailers };
       if (isWritable(method, call)) call.emit('error', status);

@@ -13,18 +13,17 @@ import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { consolePath } from '#console-links';
 import { statusNumber } from '#errors';
 import { explained } from '#messaging';
-import { RateLimited } from '#rate-limit';
 import { createWebServer, listen } from '#service-host';
 import type { HttpRoutes } from '../http-routes.js';
 import { publicServices } from '../public-api.js';
 import {
   type Dispatch,
   elapsedTrailer,
+  failureHeaders,
   type IncomingCall,
   type Listener,
   largestRequestBytes,
   type Request,
-  reasonTrailer,
 } from './api-call.js';
 import { timeCall } from './call-timer.js';
 import { eventSourcePath, serveEventSource } from './event-source.js';
@@ -140,10 +139,10 @@ function begin(
     },
     succeed: () => responseTrailer.set(elapsedTrailer, end('OK')),
     fail(error) {
-      const { code, reason, message } = explained(error);
+      const failure = explained(error);
+      const { code, message } = failure;
       responseTrailer.set(elapsedTrailer, end(code));
-      const retry = error instanceof RateLimited && { 'retry-after': String(error.retryAfterSeconds) };
-      throw new ConnectError(message, statusNumber(code), { [reasonTrailer]: reason, ...retry });
+      throw new ConnectError(message, statusNumber(code), failureHeaders(failure));
     },
   };
 }

@@ -1,5 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { actorPrincipal } from '#authentication';
+import { Counts } from '#concurrency';
 import { identityOf, present } from '#domain';
 import { type PeerName, peerHost } from '#egress';
 import { TorporError } from '#errors';
@@ -23,7 +24,7 @@ const callBackLimitMs = 10_000;
 /** Connects the members of a stack to each other. Workers accept no tunnel from each other, so both ends are a router's. */
 @Controller()
 export class PeersController {
-  private readonly connectionsByActor = new Map<string, number>();
+  private readonly connectionsByActor = new Counts();
 
   constructor(
     private readonly resources: Resources,
@@ -120,14 +121,9 @@ export class PeersController {
   }
 
   private count(uid: string): () => void {
-    const add = (change: number): void => {
-      const open = (this.connectionsByActor.get(uid) ?? 0) + change;
-      if (open > mostConnections) throw tooManyConnections();
-      if (open > 0) this.connectionsByActor.set(uid, open);
-      else this.connectionsByActor.delete(uid);
-    };
-    add(1);
-    return () => add(-1);
+    if (this.connectionsByActor.of(uid) >= mostConnections) throw tooManyConnections();
+    this.connectionsByActor.add(uid, 1);
+    return () => this.connectionsByActor.add(uid, -1);
   }
 }
 

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Counts } from '#concurrency';
 import { type Identity, identityOf, isAutoscaled } from '#domain';
 import { Bus } from '#messaging';
 import { StackLoadService, type StackRecord } from '#protocol';
@@ -10,7 +11,7 @@ const loadsPerReport = 1000;
 /** The requests in flight to one role, summed over time. */
 class Gauge {
   /** By the member's number. */
-  private readonly open = new Map<number, number>();
+  private readonly open = new Counts<number>();
   private count = 0;
   private requestMs = 0;
   private reach = 0;
@@ -25,9 +26,7 @@ class Gauge {
     this.accrue();
     this.count += step;
     this.reach = Math.max(this.reach, index + 1);
-    const open = (this.open.get(index) ?? 0) + step;
-    if (open > 0) this.open.set(index, open);
-    else this.open.delete(index);
+    this.open.add(index, step);
   }
 
   /** What it has seen since the last call. */
