@@ -35,7 +35,7 @@ import { ImagesModule } from './images/images.module.js';
 import { InsideModule } from './inside/inside.module.js';
 import { LogModule } from './log/log.module.js';
 import { OpenApiPage } from './openapi-page.js';
-import { OperationsModule } from './operations/operations.module.js';
+import { StatusModule } from './status/status.module.js';
 import { ApiTransport } from './transport/api-transport.js';
 
 @Module({
@@ -50,7 +50,7 @@ import { ApiTransport } from './transport/api-transport.js';
     IdentityModule,
     ImagesModule,
     InsideModule,
-    OperationsModule,
+    StatusModule,
     CheckModule,
     ConsoleModule,
     LogModule,

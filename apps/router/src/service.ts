@@ -8,20 +8,20 @@ import { TunnelCertificate } from '#tunnel';
 import { Connector, routerCertificateFrom, Tunnels, WaitObserver, Wakes, WakingConfig } from '#waking';
 import { Gate } from './gate.js';
 import { IngressServer } from './ingress-server.js';
-import { InvokeController } from './invoke.controller.js';
 import { ActorChanges } from './kept/actor-changes.js';
 import { WebSocketKeeper } from './kept/websocket-keeper.js';
 import { Lanes } from './reuse/lanes.js';
 import { RouterConfig } from './router-config.js';
 import { RouterMetrics } from './router-metrics.js';
 import { Routes } from './routes.js';
-import { SingleRequests } from './single-requests.js';
+import { InvokeController } from './single-requests/invoke.controller.js';
+import { SingleRequests } from './single-requests/single-requests.js';
+import { TimerDeliveryController } from './single-requests/timer-delivery.controller.js';
 import { Balancer } from './stacks/balancer.js';
 import { PeersController } from './stacks/peers.controller.js';
 import { RoleLoads } from './stacks/role-loads.js';
 import { RoleRoutes } from './stacks/role-routes.js';
 import { RoleTraffic } from './stacks/role-traffic.js';
-import { TimerDeliveryController } from './timer-delivery.controller.js';
 
 const certificateWaitMs = 10_000;
 

@@ -1,14 +1,8 @@
 import { type IncomingMessage, request } from 'node:http';
-import { Injectable } from '@nestjs/common';
-import { actorKind, effectiveSettings, identityOf, type Ref, refOf, templateKind } from '#domain';
 import { TorporError } from '#errors';
-import { Resources } from '#event-store';
 import { type Fields, fieldsOfRaw } from '#http-fields';
-import { currentPrincipal } from '#messaging';
 import type { TunnelStream } from '#tunnel';
-import { Connector, placementIfRunning, Wait } from '#waking';
-import { brokenAnswer } from './forwarding/failures.js';
-import { discreet } from './refusal.js';
+import { brokenAnswer } from '../forwarding/failures.js';
 
 export type SingleRequest = {
   method: string;
@@ -28,37 +22,6 @@ export const noAnswerWithin = (limitMs: number): TorporError =>
     reason: 'ACTOR_SILENT',
     message: `The actor gave no whole answer within ${limitMs / 1000} s. It may have acted on the request.`,
   });
-
-/** For the requests that come whole from another service. They wait for their actors as those of ingress do. */
-@Injectable()
-export class SingleRequests {
-  constructor(
-    private readonly resources: Resources,
-    private readonly connector: Connector,
-  ) {}
-
-  /** Port 0 is the one in the actor's settings. */
-  async connect(
-    ref: Ref,
-    port: number,
-    stop = new AbortController(),
-  ): Promise<{ stream: TunnelStream; woke: boolean }> {
-    try {
-      const actor = await this.resources.get(actorKind, ref);
-      const template = await this.resources.find(templateKind, refOf(actor.template?.metadata));
-      const destination = {
-        actor: identityOf(actor),
-        port: port || effectiveSettings(actor, template).port,
-        placement: placementIfRunning(actor),
-        principal: currentPrincipal(),
-      };
-      const wait = new Wait(destination.actor, stop);
-      return { stream: await this.connector.connect(destination, wait), woke: wait.resume !== 'none' };
-    } catch (error) {
-      throw discreet(error);
-    }
-  }
-}
 
 /** Uses the stream up. It waits for the end of the answer, since a program may send its head before it has done the work. */
 export async function exchange(stream: TunnelStream, asked: SingleRequest, bounds: Bounds): Promise<Answer> {

@@ -4,4 +4,4 @@ import { Processes } from './processes.js';
 import { StatusController } from './status.controller.js';
 
 @Module({ imports: [AccessModule], controllers: [StatusController], providers: [Processes] })
-export class OperationsModule {}
+export class StatusModule {}

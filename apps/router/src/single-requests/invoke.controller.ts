@@ -5,7 +5,8 @@ import { TorporError } from '#errors';
 import { FairQueue } from '#fairness';
 import { currentPrincipal, Handles, type Reply } from '#messaging';
 import { type InvokeActorRequest, InvokeService } from '#protocol';
-import { exchange, SingleRequests } from './single-requests.js';
+import { exchange } from './exchange.js';
+import { SingleRequests } from './single-requests.js';
 
 const { invokeActor } = InvokeService.method;
 

@@ -3,7 +3,8 @@ import { present, recordFailure } from '#domain';
 import { hasReason } from '#errors';
 import { Handles, type Reply } from '#messaging';
 import { type DeliverTimerRequest, TimerDeliveryService } from '#protocol';
-import { exchange, noAnswerWithin, SingleRequests } from './single-requests.js';
+import { exchange, noAnswerWithin } from './exchange.js';
+import { SingleRequests } from './single-requests.js';
 
 const { deliverTimer } = TimerDeliveryService.method;
 
