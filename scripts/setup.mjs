@@ -33,7 +33,7 @@ function dependenciesAreCurrent() {
 }
 
 function sourceFingerprint() {
-  const sources = ['apps', 'libs']
+  const sources = ['apps', 'libs', 'examples']
     .flatMap((top) => readdirSync(top, { recursive: true }).map((path) => join(top, path)))
     .filter((path) => /\.(tsx?|css|html|svg|mjs)$/.test(path) && !path.endsWith('.test.ts'));
   const hash = createHash('sha256');
