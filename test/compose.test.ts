@@ -3,14 +3,14 @@ import { serviceNames } from '#health';
 import { describeWithLab, eventually, Installation, ref } from '#test-harness';
 import { ComposeProject } from './deployment/compose.js';
 import { alertRules, dashboardQueries, namesIn } from './deployment/queries.js';
-import { describeWithPrograms } from './deployment/tools.js';
+import { describeWithDeploymentTools } from './deployment/tools.js';
 import { furnish } from './deployment/workbench.js';
 
 const processes = [...serviceNames, 'worker'];
 const programs = ['docker-compose', 'prometheus', 'pg_isready', 'curl', 'wget'];
 
 describeWithLab('docker-compose.yml', () =>
-  describeWithPrograms('as plain processes', programs, () => {
+  describeWithDeploymentTools('as plain processes', programs, () => {
     const site = new Installation();
     let project: ComposeProject;
     let prometheusPort: number;

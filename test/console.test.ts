@@ -1,11 +1,11 @@
-import { describeWithTools, useInstallation } from '#test-harness';
+import { describeWithPrograms, useInstallation } from '#test-harness';
 import { actorPage } from './console/actor-page.js';
 import { fleetAndActors } from './console/fleet-and-actors.js';
 import { resourcePages } from './console/resource-pages.js';
 import { signingIn } from './console/signing-in.js';
 import { useConsole } from './console/visit.js';
 
-describeWithTools('the console', ['command -v chromium'], () => {
+describeWithPrograms('the console', ['chromium'], () => {
   const visit = useConsole(useInstallation({ args: ['--workers', '1'] }));
 
   describe('signing in', () => signingIn(visit));

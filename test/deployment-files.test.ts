@@ -7,7 +7,7 @@ import { temporaryDirectory } from '#test-harness';
 import { composeConfig, readComposeFile } from './deployment/compose.js';
 import { ApiServer, makeSite, render } from './deployment/kubernetes.js';
 import { alertRules } from './deployment/queries.js';
-import { describeWithPrograms, infra, tool } from './deployment/tools.js';
+import { describeWithDeploymentTools, infra, tool } from './deployment/tools.js';
 
 const stopSeconds = variables.TORPOR_WORKER_STOP_SECONDS.form.parse(undefined);
 
@@ -33,7 +33,7 @@ describe('make-env.sh', () => {
   });
 });
 
-describeWithPrograms('docker-compose.yml', ['docker-compose'], () => {
+describeWithDeploymentTools('docker-compose.yml', ['docker-compose'], () => {
   let file: Awaited<ReturnType<typeof readComposeFile>>;
   const holdersOf = (secret: string) =>
     Object.keys(file.services).filter((name) =>
@@ -95,7 +95,7 @@ describe('make-site.sh', () => {
   );
 });
 
-describeWithPrograms('the kustomization', ['kubectl', 'kube-apiserver', 'etcd'], () => {
+describeWithDeploymentTools('the kustomization', ['kubectl', 'kube-apiserver', 'etcd'], () => {
   const server = new ApiServer();
   const site = join(temporaryDirectory(), "Ann's site");
   let workloads: Awaited<ReturnType<typeof render>>;
@@ -166,7 +166,7 @@ describeWithPrograms('the kustomization', ['kubectl', 'kube-apiserver', 'etcd'],
   });
 });
 
-describeWithPrograms("the worker's unit", ['systemd-analyze'], () => {
+describeWithDeploymentTools("the worker's unit", ['systemd-analyze'], () => {
   const unit = infra('systemd/torpor-worker.service');
 
   it('passes systemd-analyze', async () => {
@@ -185,7 +185,7 @@ describeWithPrograms("the worker's unit", ['systemd-analyze'], () => {
   });
 });
 
-describeWithPrograms('promtool', ['promtool'], () => {
+describeWithDeploymentTools('promtool', ['promtool'], () => {
   it('accepts the configuration and its rules', async () => {
     const { stdout } = await tool(['promtool', 'check', 'config', infra('monitoring/prometheus.yaml')]);
     expect(stdout).toContain(`SUCCESS: ${alertRules.length} rules found`);

@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { pack } from 'tar-stream';
 import { packImage } from '#images';
 import {
-  describeWithTools,
+  describeWithPrograms,
   eventually,
   Installation,
   Layout,
@@ -265,7 +265,7 @@ describe('image delete', () => {
   });
 });
 
-describeWithTools('a registry', ['command -v skopeo', 'command -v docker-registry'], () => {
+describeWithPrograms('a registry', ['skopeo', 'docker-registry'], () => {
   beforeAll(() => registry.start());
   afterAll(() => registry.stop());
 
@@ -421,7 +421,7 @@ describe('deploy', () => {
     expect(await failure('deploy', folder({ run: '' }), ...args)).toMatch(cause);
   });
 
-  describeWithTools('with Python', ['python3 -c "import venv, ssl"'], () => {
+  describeWithPrograms('with Python', ['python3 -c "import venv, ssl"'], () => {
     it('serves a virtual environment, in an atespace of its own', async () => {
       const project = folder({ 'src/local.py': 'word = "editable"' }, 'api');
       const python = join(project, '.venv/bin/python');

@@ -6,7 +6,7 @@ import { Nats } from '#messaging';
 import { connect, RegistryStatus_State as State } from '#sdk';
 import {
   decodeStoredSnapshot,
-  describeWithTools,
+  describeWithPrograms,
   eventually,
   Installation,
   Layout,
@@ -323,7 +323,7 @@ describe('the CLI', () => {
   });
 });
 
-describeWithTools('registry logins', ['command -v skopeo', 'command -v docker-registry'], () => {
+describeWithPrograms('registry logins', ['skopeo', 'docker-registry'], () => {
   beforeAll(() => registry.start());
   afterAll(() => registry.stop());
 

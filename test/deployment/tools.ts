@@ -1,6 +1,7 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
+import { describeWithPrograms } from '#test-harness';
 import { packageRoot, userCache } from '#toolchain';
 
 /** With the directory of scripts/install-deployment-tools.sh. */
@@ -12,12 +13,5 @@ export const infra = (path: string) => join(packageRoot(), 'infra', path);
 export const tool = ([program, ...args]: string[], env: NodeJS.ProcessEnv = {}) =>
   promisify(execFile)(program, args, { cwd: packageRoot(), env: { PATH: toolPath, ...env } });
 
-/** Tests that need these programs. Without them they are skipped, and say so; with CI=true they fail. */
-export function describeWithPrograms(name: string, programs: string[], tests: () => void) {
-  const isMissing = (program: string) =>
-    spawnSync('sh', ['-c', 'command -v "$0"', program], { env: { PATH: toolPath } }).status !== 0;
-  const missing = programs.filter(isMissing).join(', ');
-  if (!missing || process.env.CI === 'true') return describe(name, tests);
-  process.stderr.write(`Skipped the tests "${name}": there is no ${missing}. See docs/deployment.md.\n`);
-  describe.skip(name, tests);
-}
+export const describeWithDeploymentTools = (name: string, programs: string[], tests: () => void) =>
+  describeWithPrograms(name, programs, tests, toolPath);

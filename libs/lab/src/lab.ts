@@ -5,6 +5,7 @@ import { openStore } from '#object-store';
 import { findMinio, minio, newSecret, privateServer, type Startable } from '#servers';
 import { ensureToolchain, packageRoot } from '#toolchain';
 import { Grounds, hubAddress } from './grounds.js';
+import { inheritedEnvironment } from './inherited-environment.js';
 import { labFailure } from './namespaces.js';
 import { NatsCluster } from './nats-cluster.js';
 import { ProcessMember, type Surroundings } from './process-member.js';
@@ -29,17 +30,11 @@ const mostWorkers = 200;
 
 const indexes = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
-/** The caller's own TORPOR_ variables are meant for another installation. */
-const inherited = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^TORPOR_(?!CACHE$|LOG_LEVEL$)/.test(name)),
-  );
-
 const torpor = (name: string, args: string[], env: NodeJS.ProcessEnv): Startable => ({
   name,
   prepare: async () => ({
     argv: [process.execPath, join(packageRoot(), 'dist/apps/cli/src/main.js'), ...args],
-    env: { ...inherited(), ...env },
+    env: { ...inheritedEnvironment(), ...env },
     stopSignal: 'SIGTERM',
   }),
 });

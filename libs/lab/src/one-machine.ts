@@ -4,6 +4,7 @@ import type { Readable } from 'node:stream';
 import { endsWithin } from '#concurrency';
 import { type Connection, readConnection } from '#sdk';
 import { packageRoot } from '#toolchain';
+import { inheritedEnvironment } from './inherited-environment.js';
 
 type Printed = { stdout: string; stderr: string };
 
@@ -34,12 +35,6 @@ export type Torpor = {
   /** Signals the launcher, by default as Ctrl-C does, and waits for its end. Safe to repeat. */
   stop(signal?: NodeJS.Signals): Promise<CliResult>;
 };
-
-/** Without the developer's own TORPOR_ENDPOINT and the like, which would point a run at their Torpor. */
-const inheritedEnvironment = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^TORPOR_(?!CACHE$|LOG_LEVEL$)/.test(name)),
-  );
 
 /** Starts the built CLI. The kernel signals it if this process dies, so that a failed run leaves nothing. */
 export function spawnCli(args: string[], env: NodeJS.ProcessEnv = {}): CliRun {

@@ -7,6 +7,7 @@ export * from './labs.js';
 export * from './logs.js';
 export * from './object-store-contract.js';
 export * from './outside.js';
+export * from './prerequisites.js';
 export * from './receiver.js';
 export * from './refusal-of.js';
 export * from './registries.js';

@@ -1,25 +1,10 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { ManagedProcess, reserveFreePort } from '#servers';
 import { temporaryDirectory } from './temporary-directory.js';
-
-/** Tests that need these commands to succeed. Otherwise they are skipped, and say so; with CI=true they fail. */
-export function describeWithTools(name: string, checks: string[], tests: () => void) {
-  const failed = checks.filter((check) => spawnSync('sh', ['-c', check]).status !== 0).join(', ');
-  if (!failed) return describe(name, tests);
-  if (process.env.CI === 'true') {
-    return it(name, () => {
-      throw new Error(`This fails here: ${failed}. With CI=true no test may be skipped.`);
-    });
-  }
-  process.stderr.write(
-    `Skipped the tests "${name}", since this fails here: ${failed}. .ci/run installs what they need.\n`,
-  );
-  return describe.skip(name, tests);
-}
 
 export const skopeo = async (...args: string[]) => (await promisify(execFile)('skopeo', args)).stdout;
 

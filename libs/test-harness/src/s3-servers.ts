@@ -1,12 +1,9 @@
 import { findMinio, ManagedProcess, type Minio, minio, reserveFreePort } from '#servers';
+import { describeUnless } from './prerequisites.js';
 import { temporaryDirectory } from './temporary-directory.js';
 
-/** Tests that need MinIO. Without it they are skipped, and say so; with CI=true they fail. */
-export function describeWithS3(name: string, tests: () => void) {
-  if (findMinio() || process.env.CI === 'true') return describe(name, tests);
-  process.stderr.write(`Skipped the S3 tests "${name}": there is no minio on the PATH. See docs/setup.md.\n`);
-  describe.skip(name, tests);
-}
+export const describeWithS3 = (name: string, tests: () => void) =>
+  describeUnless(findMinio() ? undefined : 'there is no minio on the PATH. See docs/setup.md.', name, tests);
 
 /** A real MinIO with one bucket. */
 export class S3Server {
@@ -24,8 +21,7 @@ export class S3Server {
 
   /** After `stop`, starts again with the same address and objects. */
   async start() {
-    const program = findMinio();
-    if (!program) throw new Error('There is no minio on the PATH, and with CI=true no test may be skipped.');
+    const program = findMinio() ?? 'minio';
     this.server ??= minio({ program, directory: temporaryDirectory(), port: (await reserveFreePort()).port });
     this.running = new ManagedProcess('minio', await this.server.prepare());
     await this.running.untilReady();

@@ -1,24 +1,20 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { argumentsOf, processesNaming } from './host-processes.js';
 
-const commandLineOf = (pid: number) => {
-  try {
-    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-  } catch {
-    return '';
-  }
-};
+/** A spare's directory is moved when it is used, and outlasts its processes when it is not. */
+function isOfSpare(args: string[]) {
+  const line = args.join('\0');
+  const worker = /\/[^\0=]*?(?=\/(sandboxes|runtimes)\/)/.exec(line)?.[0];
+  const id = /(?<=runsc-|spares\/)[0-9a-f]{20}/.exec(line)?.[0];
+  return existsSync(`${worker}/sandboxes/spares/${id}`);
+}
 
 /** The processes of a data directory's sandboxes, found by their command lines. Not those of unused spares. */
 export function sandboxProcesses(data: string) {
-  const isOurs = (pid: number) => commandLineOf(pid).includes(join(data, 'workers'));
-  // A spare's directory is moved when it is used, and outlasts its processes when it is not.
-  const isSpare = (pid: number) => {
-    const line = commandLineOf(pid);
-    const worker = /\/[^\0=]*?(?=\/(sandboxes|runtimes)\/)/.exec(line)?.[0];
-    const id = /(?<=runsc-|spares\/)[0-9a-f]{20}/.exec(line)?.[0];
-    return existsSync(`${worker}/sandboxes/spares/${id}`);
-  };
-  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return pids.map(Number).filter((pid) => isOurs(pid) && !isSpare(pid) && isOurs(pid));
+  // A spare that has just been discarded has no directory either.
+  const isAlive = (pid: number) => argumentsOf(pid).some(Boolean);
+  return processesNaming(join(data, 'workers'))
+    .filter(({ pid, args }) => !isOfSpare(args) && isAlive(pid))
+    .map(({ pid }) => pid);
 }

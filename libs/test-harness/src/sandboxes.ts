@@ -1,13 +1,5 @@
 import { once } from 'node:events';
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  rmSync,
-  symlinkSync,
-} from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -23,6 +15,7 @@ import {
 } from '#sandbox';
 import { ensureToolchain } from '#toolchain';
 import { eventually } from './eventually.js';
+import { processesNaming } from './host-processes.js';
 
 /** Boots real sandboxes for the tests of one file, and destroys them after each. */
 export function useSandboxes() {
@@ -71,10 +64,7 @@ export function useSandboxes() {
       bench.restore(spec, await bench.save(sandbox)),
 
     /** The host's processes that name a path below this bench. */
-    processes: () =>
-      readdirSync('/proc')
-        .filter((pid) => /^\d+$/.test(pid) && commandLine(pid).includes(bench.root))
-        .map((pid) => ({ pid: Number(pid), name: commandLine(pid).split('\0')[0] })),
+    processes: () => processesNaming(bench.root).map(({ pid, args }) => ({ pid, name: args[0] })),
   };
 
   beforeAll(async () => {
@@ -91,14 +81,6 @@ export function useSandboxes() {
   afterEach(() => Promise.all(live.splice(0).map((sandbox) => sandbox.destroy())));
   afterAll(() => rmSync(bench.root, { recursive: true, force: true }));
   return bench;
-}
-
-function commandLine(pid: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-  } catch {
-    return '';
-  }
 }
 
 export const untilListening = (sandbox: Sandbox, port = 80) =>

@@ -2,6 +2,7 @@ import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, statfsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { describeUnless } from './prerequisites.js';
 import { temporaryDirectory } from './temporary-directory.js';
 
 const mebibyte = 1024 * 1024;
@@ -9,12 +10,8 @@ const mebibyte = 1024 * 1024;
 const canMount = () =>
   spawnSync('unshare', ['--mount', 'mount', '-t', 'tmpfs', 'tmpfs', temporaryDirectory()]).status === 0;
 
-/** Tests that mount file systems. Where that is not allowed they are skipped, and say so; with CI=true they fail. */
-export function describeWithMounts(name: string, tests: () => void) {
-  if (canMount() || process.env.CI === 'true') return describe(name, tests);
-  process.stderr.write(`Skipped the tests "${name}": only root can mount a file system.\n`);
-  describe.skip(name, tests);
-}
+export const describeWithMounts = (name: string, tests: () => void) =>
+  describeUnless(canMount() ? undefined : 'only root can mount a file system.', name, tests);
 
 /** A file system in memory, which a test can fill. It is unmounted when the test process ends, at the latest. */
 export class SmallDisk {

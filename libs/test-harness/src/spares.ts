@@ -1,19 +1,10 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually } from './eventually.js';
+import { processesNaming } from './host-processes.js';
 
 /** The host's processes of one sandbox. */
-export function runscProcessesOf(id: string) {
-  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return pids.flatMap((pid) => {
-    try {
-      const args = readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
-      return args.includes(`--root=runsc-${id}`) ? { pid: Number(pid), args } : [];
-    } catch {
-      return [];
-    }
-  });
-}
+export const runscProcessesOf = (id: string) => processesNaming(`--root=runsc-${id}`);
 
 export async function killRunscProcess(id: string, name: 'runsc-sandbox' | 'runsc-gofer') {
   const find = () => runscProcessesOf(id).filter(({ args }) => args[0] === name);
@@ -24,7 +15,7 @@ export async function killRunscProcess(id: string, name: 'runsc-sandbox' | 'runs
 /** The id of a spare that is ready, and not among the known ones. */
 export const readySpare = (stateDirectory: string, known: string[] = []) =>
   eventually(() => {
-    const [id = ''] = readdirSync(join(stateDirectory, 'spares')).filter((each) => !known.includes(each));
+    const [id = 'none'] = readdirSync(join(stateDirectory, 'spares')).filter((each) => !known.includes(each));
     expect(runscProcessesOf(id).flatMap(({ args }) => args)).toContain('restore');
     return id;
   });
