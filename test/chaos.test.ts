@@ -66,7 +66,7 @@ describeWithLab('a chaos run', () => {
     async () => {
       const out = temporaryDirectory();
       const run = await chaos('--seed', '1', '--minutes', '0.4', '--out', out);
-      expect(run).toMatchObject({ code: 0 });
+      expect(run).toEqual(expect.objectContaining({ code: 0 }));
       expect(run.stdout.match(/: kept$/gm)).toHaveLength(6);
       expect(readFileSync(join(out, 'members/worker-0.log'), 'utf8')).not.toBe('');
       expect(await chaos('--check', out)).toEqual({ code: 0, stdout: run.stdout, stderr: '' });
