@@ -4,7 +4,7 @@ import { targetOf } from '../commands/names.js';
 import { resuming } from '../commands/resuming.js';
 import { type Action, run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { momentOf } from '../log/since.js';
+import { momentOf } from '../flags/moments.js';
 import { escapeControls, remark, write } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
 import { LinePrinter } from './line-printer.js';

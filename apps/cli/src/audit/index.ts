@@ -7,7 +7,7 @@ function parseLimit(text: string): number {
   throw new InvalidArgumentError('Give a number from 1 to 1000000.');
 }
 
-function registerAudit(program: Command): void {
+export function registerAudit(program: Command): void {
   const moment = 'a duration before now such as 10m, or a time such as 2030-01-31T09:00Z';
   withClientOptions(program.command('audit'))
     .description('show who changed, read or was denied what, newest first')
@@ -31,19 +31,4 @@ function registerAudit(program: Command): void {
       ),
     )
     .action(async (...args) => (await import('./audit.js')).audit(...args));
-}
-
-function registerPurge(program: Command): void {
-  const purge = program.command('purge').description('delete a customer: an atespace and all that it owns');
-  withClientOptions(purge.command('atespace'))
-    .description('delete an atespace with all that it owns, for good, and say what is kept')
-    .argument('<name>')
-    .option('--dry-run', 'only say what would go and what would be kept')
-    .addHelpText('after', examples('purge atespace shop --dry-run', 'purge atespace shop'))
-    .action(async (...args) => (await import('./purge.js')).purge(...args));
-}
-
-export function registerAuditCommands(program: Command): void {
-  registerAudit(program);
-  registerPurge(program);
 }

@@ -3,8 +3,8 @@ import { targetOf } from '../commands/names.js';
 import { eachNamed, run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { blueprint as kind } from '../kinds/blueprint.js';
+import { showSecret } from '../output/show-secret.js';
 import { overlapSecondsOf } from '../webhooks/overlap.js';
-import { showSecret } from '../webhooks/show-secret.js';
 
 export const refresh = eachNamed(
   kind,

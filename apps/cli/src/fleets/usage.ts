@@ -5,7 +5,7 @@ import { type AtespaceUsage, ListUsageResponseSchema } from '#protocol';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { momentOf } from '../log/since.js';
+import { momentOf } from '../flags/moments.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark } from '../output/terminal.js';

@@ -10,8 +10,8 @@ import { targetOf } from '../commands/names.js';
 import { listOption } from '../commands/options.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
+import { showSecret } from '../output/show-secret.js';
 import { remark } from '../output/terminal.js';
-import { showSecret } from '../webhooks/show-secret.js';
 import { nameOf, type Writable } from './kind.js';
 
 const register = run<Flags & { url?: string; for?: string[] }>(async (session, [name = '']) => {

@@ -10,7 +10,7 @@ import { parseRef } from '../commands/names.js';
 import { repeatedOption } from '../commands/options.js';
 import { eachNamed } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
-import { parseMoment } from '../log/since.js';
+import { parseMoment } from '../flags/moments.js';
 import { formatTimestamp } from '../output/units.js';
 import type { Ref, Writable } from './kind.js';
 

@@ -15,8 +15,8 @@ import { retryingConflicts } from '../commands/retry.js';
 import { eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { kindOf } from '../log/filter.js';
+import { showSecret } from '../output/show-secret.js';
 import { remark } from '../output/terminal.js';
-import { showSecret } from '../webhooks/show-secret.js';
 import { nameOf, type Ref, type Writable } from './kind.js';
 
 type WebhookFlags = Flags & {

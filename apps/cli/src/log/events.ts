@@ -3,10 +3,10 @@ import { type HistoryGap, LoggedEventSchema, type ReadEventsResponse } from '#sd
 import { resuming } from '../commands/resuming.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
+import { parseSince } from '../flags/moments.js';
 import { remark } from '../output/terminal.js';
 import { eventColumns } from './event-table.js';
 import { kindOf, placeOf } from './filter.js';
-import { parseSince } from './since.js';
 import { streamPrinter } from './stream-printer.js';
 
 type EventFlags = Flags & { type?: string[]; since?: string; follow?: boolean };

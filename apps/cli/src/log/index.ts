@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
 import { listOption, withClientOptions } from '../commands/options.js';
-import { registerWebhookCommands } from '../webhooks/index.js';
 
 function registerEvents(program: Command): void {
   withClientOptions(program.command('events'))
@@ -78,7 +77,6 @@ function registerFailed(program: Command): void {
 export function registerLogCommands(program: Command): void {
   registerEvents(program);
   registerWatch(program);
-  registerWebhookCommands(program);
   registerReplay(program);
   registerFailed(program);
 }

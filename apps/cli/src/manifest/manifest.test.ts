@@ -1,6 +1,6 @@
 import { toJson } from '@bufbuild/protobuf';
 import { stringify } from 'yaml';
-import { inDependencyOrder } from '../commands/apply-order.js';
+import { inDependencyOrder } from '../apply/order.js';
 import { writableKinds } from '../kinds/index.js';
 import { parseManifest } from './documents.js';
 import { validate } from './validate.js';

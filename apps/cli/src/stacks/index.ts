@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { registerBlueprintCommands } from '../blueprints/index.js';
 import { examples } from '../commands/examples.js';
 import { parseTime, withClientOptions } from '../commands/options.js';
 import { detachOption, parseCount } from '../fleets/options.js';
@@ -18,7 +17,6 @@ const revising = (command: Command): Command =>
   command.option('--dry-run', 'only show the steps').addOption(detachOption());
 
 export function registerStackCommands(program: Command): void {
-  registerBlueprintCommands(program);
   const rollout = program
     .command('rollout')
     .description("follow, list or undo a stack's revisions")

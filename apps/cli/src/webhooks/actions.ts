@@ -6,14 +6,14 @@ import { badInput } from '../bad-input.js';
 import { targetOf } from '../commands/names.js';
 import { type Action, eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { momentOf } from '../flags/moments.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { webhook as kind } from '../kinds/webhook.js';
-import { momentOf } from '../log/since.js';
 import { printDocument } from '../output/resources.js';
+import { showSecret } from '../output/show-secret.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
 import { overlapSecondsOf } from './overlap.js';
-import { showSecret } from './show-secret.js';
 
 const onWebhook = <Of extends Flags>(
   work: (session: Session<Of>, webhook: Ref, rest: string[]) => Promise<void>,

@@ -1,5 +1,5 @@
 import { badInput } from '../bad-input.js';
-import { parseDuration } from '../log/since.js';
+import { parseDuration } from '../flags/moments.js';
 
 export function overlapSecondsOf(text: string): number {
   const seconds = Math.ceil((parseDuration(text) ?? Number.NaN) / 1000);

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { examples } from './examples.js';
-import { withClientOptions } from './options.js';
+import { examples } from '../commands/examples.js';
+import { withClientOptions } from '../commands/options.js';
 
 export function registerKeysCommands(program: Command): void {
   const keys = program.command('keys').description("manage the keys that sign actors' tokens");

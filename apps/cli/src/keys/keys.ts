@@ -1,11 +1,11 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { ListSigningKeysResponseSchema, RotateSigningKeyResponseSchema, type SigningKey } from '#sdk';
+import { run } from '../commands/run.js';
+import type { Flags } from '../commands/session.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { say } from '../output/terminal.js';
 import { formatAge } from '../output/units.js';
-import { run } from './run.js';
-import type { Flags } from './session.js';
 
 const columns: Columns<SigningKey> = {
   ID: ({ id }) => id,

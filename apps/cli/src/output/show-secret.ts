@@ -1,7 +1,7 @@
 import { type DescMessage, type JsonObject, type MessageShape, toJson } from '@bufbuild/protobuf';
 import type { Session } from '../commands/session.js';
-import { printDocument } from '../output/resources.js';
-import { remark, say } from '../output/terminal.js';
+import { printDocument } from './resources.js';
+import { remark, say } from './terminal.js';
 
 /** The secret is alone on standard output, so that it can be piped. */
 export async function showSecret<Schema extends DescMessage>(

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { examples } from './examples.js';
-import { withClientOptions } from './options.js';
+import { examples } from '../commands/examples.js';
+import { withClientOptions } from '../commands/options.js';
 
 export function registerStatusCommands(program: Command): void {
   withClientOptions(program.command('status'))

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { hasCode, TorporError } from '#errors';
 import { importImages, type PackedImage, packImage } from '#images';
 import { type TorporClient, uploadImage } from '#sdk';
+import { run } from '../commands/run.js';
+import type { Flags } from '../commands/session.js';
 import { remark, say } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
-import { run } from './run.js';
-import type { Flags } from './session.js';
 
 /** An image can be gigabytes, so its scratch files go even when the command is interrupted. */
 export function withScratch<Result>(work: (scratch: string) => Promise<Result>): Promise<Result> {

@@ -9,8 +9,8 @@ import {
   SandboxClass,
 } from '#protocol';
 import { listActorTemplates, type TorporClient } from '#sdk';
+import { refOf } from '../commands/names.js';
 import type { Ref } from '../kinds/kind.js';
-import { refOf } from './names.js';
 
 export type Recipe = { image: string; command: string[]; port?: number; probe?: string; env?: string[] };
 

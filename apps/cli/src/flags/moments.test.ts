@@ -1,5 +1,5 @@
 import { timestampDate } from '@bufbuild/protobuf/wkt';
-import { momentOf, parseSince } from './since.js';
+import { momentOf, parseSince } from './moments.js';
 
 const now = Date.parse('2030-01-31T12:00Z');
 

@@ -8,11 +8,11 @@ import {
   GetStatusResponseSchema,
   readConnection,
 } from '#sdk';
+import { run } from '../commands/run.js';
+import type { Session } from '../commands/session.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
-import { run } from './run.js';
-import type { Session } from './session.js';
-import { askProcesses } from './status-probes.js';
+import { askProcesses } from './probes.js';
 
 /** The gateway bounds its own waits well below this. */
 const callLimitMs = 9000;

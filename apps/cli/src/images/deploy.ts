@@ -5,14 +5,14 @@ import { localRegistry, packProject, plainName } from '#images';
 import { type ActorTemplate, TemplateSettingsSchema } from '#protocol';
 import { defaultDataDirectory, readConnection } from '#sdk';
 import { badInput } from '../bad-input.js';
+import { parseRef, targetOf } from '../commands/names.js';
+import { run } from '../commands/run.js';
+import type { Flags, Session } from '../commands/session.js';
 import { actorTemplate, waitForGolden } from '../kinds/actor-template.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { remark } from '../output/terminal.js';
 import { ensureAtespace, ensureVersion, templateOf, type Version } from './deploy-template.js';
-import { upload, withScratch } from './image-upload.js';
-import { parseRef, targetOf } from './names.js';
-import { run } from './run.js';
-import type { Flags, Session } from './session.js';
+import { upload, withScratch } from './upload.js';
 
 type DeployFlags = Flags & {
   port?: number;

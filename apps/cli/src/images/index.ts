@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { examples } from './examples.js';
-import { withClientOptions } from './options.js';
+import { examples } from '../commands/examples.js';
+import { withClientOptions } from '../commands/options.js';
 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65535) return Number(text);
@@ -49,23 +49,23 @@ export function registerImageCommands(program: Command): void {
     .option('--with <program...>', 'put on its PATH, with the libraries that they need')
     .option('-a, --atespace <atespace>', 'its owner (default: none, so that every atespace may use it)')
     .addHelpText('after', examples('image pack ./counter --with node', 'image pack . --with python3 sh'))
-    .action(async (...args) => (await import('./image-upload.js')).imagePack(...args));
+    .action(async (...args) => (await import('./upload.js')).imagePack(...args));
   withClientOptions(image.command('import'))
     .description('store the images of an OCI layout or a "docker save" archive, and print their references')
     .argument('<path>', 'a folder, or a tar file that may be compressed')
     .option('--name <name[:tag]>', 'replaces the name that the archive gives its image')
     .option('-a, --atespace <atespace>', 'its owner (default: none, so that every atespace may use it)')
     .addHelpText('after', examples('image import shop.tar', 'image import ./layout --name shop:v2'))
-    .action(async (...args) => (await import('./image-upload.js')).imageImport(...args));
+    .action(async (...args) => (await import('./upload.js')).imageImport(...args));
   withClientOptions(image.command('list'))
     .description('list the stored images, the latest first')
     .option('-a, --atespace <atespace>', 'only its own (default: all that you may see)')
     .addHelpText('after', examples('image list', 'image list -o json'))
-    .action(async (...args) => (await import('./image-list.js')).imageList(...args));
+    .action(async (...args) => (await import('./list.js')).imageList(...args));
   withClientOptions(image.command('delete'))
     .description('delete images; templates, actors and snapshots that use them keep working')
     .argument('<image...>', 'a reference, a digest, or a name that means one image')
     .option('-a, --atespace <atespace>', 'their owner, if several have such an image')
     .addHelpText('after', examples('image delete shop:v2'))
-    .action(async (...args) => (await import('./image-list.js')).imageDelete(...args));
+    .action(async (...args) => (await import('./list.js')).imageDelete(...args));
 }

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode, TorporError } from '#errors';
 import type { TorporClient } from '#sdk';
+import { refOf } from '../commands/names.js';
+import { retryingConflicts } from '../commands/retry.js';
+import { run } from '../commands/run.js';
+import type { Flags, Session } from '../commands/session.js';
 import { writableKinds } from '../kinds/index.js';
 import { nameOf, type Resource } from '../kinds/kind.js';
 import { pinImages, readManifest, type ValidDocument, validate } from '../manifest/index.js';
 import { documentOf, printDocument } from '../output/resources.js';
 import { say } from '../output/terminal.js';
-import { inDependencyOrder } from './apply-order.js';
-import { refOf } from './names.js';
-import { retryingConflicts } from './retry.js';
-import { run } from './run.js';
-import type { Flags, Session } from './session.js';
+import { inDependencyOrder } from './order.js';
 
 type Comparison = { stored?: Resource; changed: string[] };
 

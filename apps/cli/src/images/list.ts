@@ -5,11 +5,11 @@ import { isImageName, namesImage } from '#images';
 import { type Image, ImageSchema } from '#protocol';
 import { paged, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
+import { run } from '../commands/run.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
 import { formatAge, formatBytes } from '../output/units.js';
-import { run } from './run.js';
 
 const storedAt = ({ storeTime }: Image): number => (storeTime ? timestampMs(storeTime) : 0);
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { examples } from './examples.js';
-import { withClientOptions } from './options.js';
+import { examples } from '../commands/examples.js';
+import { withClientOptions } from '../commands/options.js';
 
-type Action = keyof typeof import('./registries.js');
+type Action = keyof typeof import('./actions.js');
 
 const withLoginOptions = (command: Command): Command =>
   command
@@ -17,7 +17,7 @@ export function registerRegistryCommands(program: Command): void {
       .description(description)
       .option('-a, --atespace <atespace>', 'the atespace, unless names are written ATESPACE/NAME')
       .addHelpText('after', examples(`registry ${action} ${example}`))
-      .action(async (...args) => (await import('./registries.js'))[action](...args));
+      .action(async (...args) => (await import('./actions.js'))[action](...args));
 
   withLoginOptions(
     add(

@@ -1,10 +1,10 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { BootstrapResponseSchema, type PolicyRule, WhoAmIResponseSchema } from '#sdk';
+import { run } from '../commands/run.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
-import { run } from './run.js';
 
 const columns: Columns<PolicyRule> = {
   ATESPACE: ({ atespace }) => atespace || '*',

@@ -4,14 +4,14 @@ import type { Login } from '#images';
 import { type Registry, RegistrySchema, RegistryStatus_State as State } from '#protocol';
 import { listRegistries } from '#sdk';
 import { badInput } from '../bad-input.js';
+import { parseRef } from '../commands/names.js';
+import { type Action, eachNamed, run } from '../commands/run.js';
+import type { Flags } from '../commands/session.js';
 import type { Kind } from '../kinds/kind.js';
 import { decodeText } from '../manifest/decode-text.js';
 import { documentOf, printDocument, printTable } from '../output/resources.js';
 import { remark } from '../output/terminal.js';
 import { inputName, readInput } from '../read-input.js';
-import { parseRef } from './names.js';
-import { type Action, eachNamed, run } from './run.js';
-import type { Flags } from './session.js';
 
 type LoginFlags = Flags & { username: string; passwordStdin?: boolean; passwordFile?: string };
 

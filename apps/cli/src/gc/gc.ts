@@ -1,10 +1,10 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { CollectGarbageResponseSchema } from '#protocol';
+import { run } from '../commands/run.js';
+import type { Flags } from '../commands/session.js';
 import { printDocument } from '../output/resources.js';
 import { say } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
-import { run } from './run.js';
-import type { Flags } from './session.js';
 
 export const gc = run<Flags & { dryRun?: boolean }>(async ({ client, flags: { dryRun }, format }) => {
   const collected = await client.storage.collectGarbage({ dryRun });
