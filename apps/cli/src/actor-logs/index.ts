@@ -1,11 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
 import { withClientOptions } from '../commands/options.js';
-
-function parseTail(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a number of lines.');
-}
+import { parseCount } from '../flags/numbers.js';
 
 const nouns = [
   { noun: 'actor', source: 'actor', summary: "an actor's, also while it sleeps; the word may be left out" },
@@ -31,7 +27,7 @@ export function registerActorLogCommands(program: Command): void {
       .option('-c, --container <name>', 'only that of this container')
       .addOption(new Option('--stream <stream>', 'only this stream').choices(['stdout', 'stderr']))
       .option('-f, --follow', 'go on with new lines, through sleep, moves and a restart of the gateway')
-      .option('--tail <lines>', 'only the last so many lines', parseTail)
+      .option('--tail <lines>', 'only the last so many lines', parseCount)
       .option('--since <when>', 'a duration such as 10m, or a time such as 2030-01-31T09:00Z')
       .option('--until <when>', 'the same, for where to stop')
       .option('-t, --timestamps', 'begin each line with its time')

@@ -1,11 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
 import { withClientOptions } from '../commands/options.js';
-
-function parseLimit(text: string): number {
-  if (/^\d{1,7}$/.test(text) && Number(text) >= 1 && Number(text) <= 1_000_000) return Number(text);
-  throw new InvalidArgumentError('Give a number from 1 to 1000000.');
-}
+import { wholeNumber } from '../flags/numbers.js';
 
 export function registerAudit(program: Command): void {
   const moment = 'a duration before now such as 10m, or a time such as 2030-01-31T09:00Z';
@@ -21,7 +17,7 @@ export function registerAudit(program: Command): void {
     )
     .option('--since <when>', moment)
     .option('--until <when>', moment)
-    .option('--limit <count>', 'how many entries to show at most', parseLimit, 100)
+    .option('--limit <count>', 'how many entries to show at most', wholeNumber(1, 1_000_000), 100)
     .addHelpText(
       'after',
       examples(

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
-import { wholeNumber } from '../up/flag-values.js';
+import { collect } from '../commands/options.js';
+import { wholeNumber } from '../flags/numbers.js';
 
 /** These commands work on NATS and the stores themselves, and so also while no service runs. */
 const withSiteOptions = (command: Command): Command =>
@@ -18,7 +19,7 @@ const withSiteOptions = (command: Command): Command =>
     .option(
       '--extra-store <location=url>',
       'each further store (repeatable; default: TORPOR_EXTRA_STORES)',
-      (text: string, earlier: string[] = []) => [...earlier, text],
+      collect,
     );
 
 export function registerBackupCommands(program: Command): void {

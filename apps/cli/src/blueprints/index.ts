@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
 import { withClientOptions } from '../commands/options.js';
+import { parseOverlap } from '../flags/durations.js';
 
 type Action = keyof typeof import('./actions.js');
 
@@ -19,5 +20,6 @@ export function registerBlueprintCommands(program: Command): void {
   add('rotate', 'print a new secret', 'team --overlap 1h > team.secret').option(
     '--overlap <time>',
     'for how long the former secret holds too; 0s ends it at once (default: 24h)',
+    parseOverlap,
   );
 }

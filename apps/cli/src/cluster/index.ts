@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
+import { collect } from '../commands/options.js';
 
 export type WorkerFlags = Partial<
   Record<'join' | 'name' | 'address' | 'port' | 'directory' | 'slots' | 'pool', string>
@@ -43,11 +44,7 @@ export function registerClusterCommands(program: Command): void {
     )
     .option('--slots <n>', 'how many actors it holds awake (default: 8)')
     .option('--pool <name>', 'its pool (default: "default")')
-    .option(
-      '--label <key=value>',
-      'a label, for worker selectors (repeatable)',
-      (text: string, earlier: string[] = []) => [...earlier, text],
-    )
+    .option('--label <key=value>', 'a label, for worker selectors (repeatable)', collect)
     .option('--allow-unlimited', 'start even if memory limits cannot be enforced')
     .option(...plaintextFlag)
     .addHelpText('after', examples('worker --join tls://10.0.0.10,tls://10.0.0.11,tls://10.0.0.12'))

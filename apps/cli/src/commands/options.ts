@@ -1,15 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-
-const secondsPer: Record<string, number> = { s: 1, m: 60, h: 3600 };
-const maxTimeoutSeconds = 24 * 3600;
-
-/** Gives milliseconds. */
-export function parseTime(text: string): number {
-  const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?)([smh])?$/.exec(text) ?? [];
-  const seconds = Number(amount) * (secondsPer[unit] ?? 1);
-  if (seconds > 0 && seconds <= maxTimeoutSeconds) return Math.ceil(seconds * 1000);
-  throw new InvalidArgumentError('Give a time of up to 24h, such as 30s or 5m.');
-}
+import { parseWait } from '../flags/durations.js';
 
 /** These may stand anywhere on the command line. */
 export function addGlobalOptions(program: Command): void {
@@ -30,7 +20,7 @@ export function addGlobalOptions(program: Command): void {
 
 const callTimeout = (): Option =>
   new Option('--timeout <time>', 'how long a call or a wait may take')
-    .argParser(parseTime)
+    .argParser(parseWait)
     .default(600_000, '10m');
 
 /** For a command that calls a server. */
@@ -50,11 +40,11 @@ export const fileOption = (): Option =>
 
 export const waitOption = (until: string): Option => new Option('--wait', `return only once ${until}`);
 
+/** The parser of a flag that may be repeated. */
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 export const repeatedOption = (flags: string, description: string): Option =>
-  new Option(flags, `${description}; may be repeated`).argParser((value, earlier: string[] = []) => [
-    ...earlier,
-    value,
-  ]);
+  new Option(flags, `${description}; may be repeated`).argParser(collect);
 
 export const listOption = (flags: string, description: string): Option =>
   new Option(flags, `${description}, with commas between; may be repeated`).argParser(

@@ -1,9 +1,8 @@
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import type { ReadEventsRequest } from '#sdk';
 import { badInput } from '../bad-input.js';
+import { parseDuration } from './durations.js';
 
-const millisecondsPer: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const durationPart = /(\d+(?:\.\d+)?)([smhd])/g;
 const time = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?))?$/;
 
 /** Reads a sequence, a duration before now, or a time, which is local unless it names a zone. */
@@ -34,15 +33,6 @@ export function parseMoment(text: string, now = Date.now()): Timestamp | undefin
   const duration = parseDuration(text);
   const moment = duration === undefined ? timeOf(text) : now - duration;
   return Number.isNaN(moment) ? undefined : timestampFromMs(Math.max(0, Math.round(moment)));
-}
-
-/** In milliseconds. Undefined if the text is no duration. */
-export function parseDuration(text: string): number | undefined {
-  if (text === '' || text.replace(durationPart, '') !== '') return undefined;
-  return [...text.matchAll(durationPart)].reduce(
-    (sum, [, amount, unit = '']) => sum + Number(amount) * (millisecondsPer[unit] ?? 0),
-    0,
-  );
 }
 
 function timeOf(text: string): number {

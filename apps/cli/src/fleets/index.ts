@@ -1,7 +1,9 @@
 import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
-import { parseTime, withClientOptions } from '../commands/options.js';
-import { parseCount, withFilterOptions, withOperationOptions, yesOption } from './options.js';
+import { withClientOptions } from '../commands/options.js';
+import { parseWait } from '../flags/durations.js';
+import { parseCount } from '../flags/numbers.js';
+import { withFilterOptions, withOperationOptions, yesOption } from './options.js';
 
 function registerUpgrade(program: Command): void {
   const upgrade = withClientOptions(program.command('upgrade'))
@@ -10,7 +12,7 @@ function registerUpgrade(program: Command): void {
     .requiredOption('--to <[atespace/]name>', 'the template that they get')
     .option('-a, --atespace <atespace>', 'where the actors are (default: that of --from)')
     .option('--canary <count>', 'boot this many first, and halt unless all of them are healthy', parseCount)
-    .option('--soak <time>', 'how long a canary must run without a crash (default: 10s)', parseTime)
+    .option('--soak <time>', 'how long a canary must run without a crash (default: 10s)', parseWait)
     .option('--halt-after-canary', 'halt even if they are, so that you can try them')
     .addOption(yesOption());
   withOperationOptions(withFilterOptions(upgrade, 'template'))

@@ -1,4 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
+import { parseCount } from '../flags/numbers.js';
 
 export const filterOptions = {
   selector: [
@@ -16,11 +17,6 @@ export function withFilterOptions(command: Command, except?: keyof typeof filter
   for (const [name, [flags, which]] of Object.entries(filterOptions))
     if (name !== except) command.option(flags, `only the actors ${which}`);
   return command;
-}
-
-export function parseCount(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number.');
 }
 
 export const detachOption = (): Option =>

@@ -1,6 +1,7 @@
 import { present } from '#domain';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
+import { wholeSeconds } from '../flags/durations.js';
 import { nameOf } from '../kinds/kind.js';
 import { remark } from '../output/terminal.js';
 import { type BulkFlags, requestOf } from './bulk.js';
@@ -30,7 +31,7 @@ export const upgrade = run<UpgradeFlags>(async (session) => {
     from,
     to,
     canaries: canary,
-    soakSeconds: soak && Math.ceil(soak / 1000),
+    soakSeconds: wholeSeconds(soak),
     haltAfterCanaries: haltAfterCanary,
   };
   const request = requestOf({ ...flags, atespace }, { case: 'upgrade', value });

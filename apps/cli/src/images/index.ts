@@ -1,11 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { examples } from '../commands/examples.js';
 import { withClientOptions } from '../commands/options.js';
-
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65535) return Number(text);
-  throw new InvalidArgumentError('Give a number from 1 to 65535.');
-}
+import { parsePort } from '../flags/numbers.js';
 
 function addVariable(text: string, earlier: string[] = []): string[] {
   if (text.indexOf('=') > 0) return [...earlier, text];

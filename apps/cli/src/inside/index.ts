@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
-import { parseTime, repeatedOption, withClientOptions } from '../commands/options.js';
+import { repeatedOption, withClientOptions } from '../commands/options.js';
+import { parseWait } from '../flags/durations.js';
 
 const inActor = (command: Command, timeout?: Option): Command =>
   withClientOptions(command, timeout)
@@ -8,7 +9,7 @@ const inActor = (command: Command, timeout?: Option): Command =>
     .option('-c, --container <name>', "one of the actor's containers");
 
 const startingCommand = (command: Command): Command =>
-  inActor(command, new Option('--timeout <time>', 'kill it after this long').argParser(parseTime))
+  inActor(command, new Option('--timeout <time>', 'kill it after this long').argParser(parseWait))
     .addOption(repeatedOption('-e, --env <name[=value]>', 'set a variable, or pass on one of yours'))
     .option('-w, --cwd <directory>', "where it starts (default: the container's working directory)");
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
-import { withClientOptions } from '../commands/options.js';
-import { wholeNumber } from '../up/flag-values.js';
+import { repeatedOption, withClientOptions } from '../commands/options.js';
+import { parsePort } from '../flags/numbers.js';
 
 export function registerInvokeCommand(program: Command): void {
   withClientOptions(program.command('invoke'))
@@ -10,12 +10,9 @@ export function registerInvokeCommand(program: Command): void {
     .argument('[path]', 'with its query, if any', '/')
     .option('-a, --atespace <atespace>', 'the atespace, unless the actor is written ATESPACE/NAME')
     .option('-X, --method <method>', 'default: GET, or POST with --body')
-    .option('-H, --header <header>', 'NAME: VALUE; may be repeated', (one, all: string[] = []) => [
-      ...all,
-      one,
-    ])
+    .addOption(repeatedOption('-H, --header <header>', 'NAME: VALUE'))
     .option('--body <text>', 'what to send')
-    .option('--port <port>', "default: the one in the actor's settings", wholeNumber(1, 65535))
+    .option('--port <port>', "default: the one in the actor's settings", parsePort)
     .addHelpText('after', examples('invoke shop/alice', 'invoke shop/alice /items --body milk'))
     .action(async (...args) => (await import('./invoke.js')).invoke(...args));
 }

@@ -1,21 +1,15 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { InvokeActorResponseSchema } from '#protocol';
-import { badInput } from '../bad-input.js';
 import { targetOf } from '../commands/names.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
+import { parseHeaders } from '../flags/headers.js';
 import { printBytes } from '../inside/print-bytes.js';
 import { actor as actorKind } from '../kinds/actor.js';
 import { printDocument } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 
 type InvokeFlags = Flags & { method?: string; header?: string[]; body?: string; port?: number };
-
-function parseHeader(text: string): [string, string] {
-  const colon = text.indexOf(':');
-  if (colon < 1) throw badInput(`--header "${text}" is not written NAME: VALUE.`);
-  return [text.slice(0, colon), text.slice(colon + 1).trim()];
-}
 
 /** A terminal gets no control character of the actor's, and a pipe gets the bytes as they are. */
 async function printBody(body: Uint8Array): Promise<void> {
@@ -29,7 +23,7 @@ export const invoke = run<InvokeFlags>(async ({ client, flags, format }, [text =
     method: flags.method?.toUpperCase() ?? (flags.body === undefined ? 'GET' : 'POST'),
     urlPath,
     port: flags.port,
-    headers: Object.fromEntries((flags.header ?? []).map(parseHeader)),
+    headers: parseHeaders(flags.header),
     body: Buffer.from(flags.body ?? ''),
   });
   if (format) await printDocument(toJson(InvokeActorResponseSchema, answer) as JsonObject, format);

@@ -1,7 +1,6 @@
 import { create } from '@bufbuild/protobuf';
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { parseDuration } from '#domain';
 import { CreateTimerRequestSchema, type Timer, TimerSchema, TimerState } from '#protocol';
 import { paged } from '#sdk';
 import { badInput } from '../bad-input.js';
@@ -10,7 +9,10 @@ import { parseRef } from '../commands/names.js';
 import { repeatedOption } from '../commands/options.js';
 import { eachNamed } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { duration } from '../flags/durations.js';
+import { parseHeaders } from '../flags/headers.js';
 import { parseMoment } from '../flags/moments.js';
+import { parseCount } from '../flags/numbers.js';
 import { formatTimestamp } from '../output/units.js';
 import type { Ref, Writable } from './kind.js';
 
@@ -29,27 +31,14 @@ type TimerFlags = Flags & {
   answerWithin?: string;
 };
 
-function wholeNumber(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a number.');
-}
+const parseDelay = duration({ longest: '999999d', examples: '90s, 1h30m or 7d', mayBeZero: true });
 
-function timeIn(text: string): Timestamp {
-  const waitMs = /^(\d{1,6}(\.\d{1,9})?(ms|[smhd])){1,5}$/.test(text) ? parseDuration(text) : undefined;
-  if (waitMs !== undefined) return timestampFromMs(Math.round(Date.now() + waitMs));
-  throw new InvalidArgumentError('Give a time with its unit, such as 90s, 1h30m or 7d.');
-}
+const timeIn = (text: string): Timestamp => timestampFromMs(Date.now() + parseDelay(text));
 
 function timeAt(text: string): Timestamp {
   const time = /^\d{4}-/.test(text) && parseMoment(text);
   if (time) return time;
   throw new InvalidArgumentError('Give a date and time such as 2030-01-31T09:00Z, or use --in.');
-}
-
-function headerOf(text: string): [string, string] {
-  const [, name, value = ''] = /^([^:]+):(.*)$/s.exec(text) ?? [];
-  if (!name) throw badInput(`--header ${JSON.stringify(text)} must be written "NAME: VALUE".`);
-  return [name.trim(), value.trim()];
 }
 
 function actorIn(atespace: string | undefined, text: string): Ref {
@@ -71,7 +60,7 @@ async function createTimer(
   const { cron, timeZone, path, port, body, maxAttempts } = flags;
   const at = flags.in ?? flags.at;
   if (!at && cron === undefined) throw badInput('Say when it fires: --in, --at or --cron.');
-  const headers = Object.fromEntries((flags.header ?? []).map(headerOf));
+  const headers = parseHeaders(flags.header);
   const timer = create(TimerSchema, {
     metadata,
     actor: actorIn(metadata.atespace, flags.actor).name,
@@ -143,10 +132,10 @@ export const timer: Writable<Timer> = {
       .option('--time-zone <zone>', 'of the cron line, such as Europe/Berlin (default: UTC)')
       .option('--method <method>', 'of the request (default: POST)')
       .option('--path <path>', 'of the request (default: /)')
-      .option('--port <port>', "of the request (default: that of the actor's settings)", wholeNumber)
+      .option('--port <port>', "of the request (default: that of the actor's settings)", parseCount)
       .addOption(repeatedOption('--header <header>', 'of the request, as "NAME: VALUE"'))
       .option('--body <text>', 'of the request')
-      .option('--max-attempts <count>', 'how often the actor may fail one firing (default: 10)', wholeNumber)
+      .option('--max-attempts <count>', 'how often the actor may fail one firing (default: 10)', parseCount)
       .option('--answer-within <time>', 'how long the actor has to answer (default: 1m)')
       .addHelpText(
         'after',

@@ -1,11 +1,11 @@
 import { type JsonObject, toJson } from '@bufbuild/protobuf';
-import { InvalidArgumentError } from 'commander';
 import { CreateTokenResponseSchema, type Token, TokenSchema } from '#protocol';
 import { paged } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { eachNamed, run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
+import { duration, wholeSeconds } from '../flags/durations.js';
 import { printDocument } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 import { formatAge } from '../output/units.js';
@@ -13,14 +13,7 @@ import type { Kind } from './kind.js';
 
 type TokenFlags = Flags & { user?: string; ttl?: number; description?: string };
 
-const secondsPer: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
-
-function parseTtl(text: string): number {
-  const [, amount, unit = ''] = /^(\d+)([smhd])$/.exec(text) ?? [];
-  const seconds = Number(amount) * (secondsPer[unit] ?? 0);
-  if (seconds > 0 && seconds <= 3650 * 86_400) return seconds;
-  throw new InvalidArgumentError('Give a time of up to 3650d, such as 30m, 12h or 90d.');
-}
+const parseTtl = duration({ longest: '3650d', examples: '30m, 12h or 90d' });
 
 function expiryOf({ expireTime }: Token): string {
   if (!expireTime) return 'never';
@@ -37,8 +30,8 @@ function checkedName(name: string): string {
 }
 
 const createToken = run<TokenFlags>(async ({ client, flags, format }) => {
-  const { user, ttl: ttlSeconds, description } = flags;
-  const response = await client.access.createToken({ user, ttlSeconds, description });
+  const { user, ttl, description } = flags;
+  const response = await client.access.createToken({ user, ttlSeconds: wholeSeconds(ttl), description });
   if (format) return printDocument(toJson(CreateTokenResponseSchema, response) as JsonObject, format);
   remark(`token ${response.token?.metadata?.name} created. Keep its secret: it is not shown again.`);
   say(response.secret);

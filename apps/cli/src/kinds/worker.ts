@@ -12,11 +12,12 @@ import {
 import { listAssignments, listWorkers, type TorporClient } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { changeLabels, formatLabels } from '../commands/labels.js';
-import { parseTime, waitOption } from '../commands/options.js';
+import { collect, waitOption } from '../commands/options.js';
 import { poll } from '../commands/poll.js';
 import { retryingConflicts } from '../commands/retry.js';
 import { eachNamed, getResources } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { parseWait, wholeSeconds } from '../flags/durations.js';
 import { remark } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
 import { type Kind, nameOf, type Ref } from './kind.js';
@@ -81,7 +82,7 @@ const relabel = ({ client, flags }: Session<WorkerFlags>, ref: Ref): Promise<Wor
 
 async function drain({ client, flags }: Session<WorkerFlags>, ref: Ref): Promise<Worker | undefined> {
   if (!flags.evict) return client.control.drainWorker({ worker: ref });
-  const deadlineSeconds = Math.ceil((flags.deadline ?? 0) / 1000);
+  const deadlineSeconds = wholeSeconds(flags.deadline);
   const { worker, remaining } = await client.operator.evictWorker({ worker: ref, deadlineSeconds });
   if (remaining.length === 0) return worker;
   for (const { actor, why } of remaining) remark(`${nameOf(actor)}: ${why}`);
@@ -131,11 +132,7 @@ export const worker: Kind<Worker> = {
     }
     on('update')
       .argument('<name...>')
-      .requiredOption(
-        '--label <key=value>',
-        'sets a label, and key- removes one; may be repeated',
-        (change, earlier: string[] = []) => [...earlier, change],
-      )
+      .requiredOption('--label <key=value>', 'sets a label, and key- removes one; may be repeated', collect)
       .addHelpText('after', examples('update worker w1 --label tier=general --label canary-'))
       .action(eachNamed(worker, 'updated', relabel));
     on('drain')
@@ -143,7 +140,7 @@ export const worker: Kind<Worker> = {
       .option('--evict', 'also suspend its running and paused actors')
       .addOption(
         new Option('--deadline <time>', 'when to stop evicting: 2m unless set, 9m at most')
-          .argParser(parseTime)
+          .argParser(parseWait)
           .implies({ evict: true }),
       )
       .addOption(waitOption('its last actor has left'))

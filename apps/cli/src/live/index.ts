@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
-import { parseTime, withClientOptions } from '../commands/options.js';
-import { wholeNumber } from '../up/flag-values.js';
+import { withClientOptions } from '../commands/options.js';
+import { parseWait } from '../flags/durations.js';
+import { wholeNumber } from '../flags/numbers.js';
 
 /** `top` is also a verb, with `top workers`. */
 export function registerLiveCommands(program: Command, top: Command): void {
@@ -9,7 +10,7 @@ export function registerLiveCommands(program: Command, top: Command): void {
     .description('workers and actors, live until q or Ctrl-C; the same as "torpor top"')
     .option('-a, --atespace <atespace>', 'only the actors of this atespace')
     .option('-l, --selector <selector>', 'only the actors with these labels, such as plan=pro,!trial')
-    .addOption(new Option('--interval <time>', 'how often to ask').argParser(parseTime).default(1000, '1s'))
+    .addOption(new Option('--interval <time>', 'how often to ask').argParser(parseWait).default(1000, '1s'))
     .option('--once', 'print one reading and exit, as it does when the output is no terminal')
     .addHelpText('after', examples('top', 'top -a shop -l plan=pro', 'top --once'))
     .action(async (...args) => (await import('../top/top.js')).top(...args));
@@ -20,7 +21,7 @@ export function registerLiveCommands(program: Command, top: Command): void {
     .option('--callers <n>', 'how many actors are called at a time', wholeNumber(1, 64), 3)
     .addOption(
       new Option('--duration <time>', 'how long, unless q or Ctrl-C ends it')
-        .argParser(parseTime)
+        .argParser(parseWait)
         .default(60_000, '1m'),
     )
     .option('--ingress <url>', "the router's URL (default: that of the local Torpor)")

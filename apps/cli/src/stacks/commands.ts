@@ -5,6 +5,7 @@ import { badInput } from '../bad-input.js';
 import { refOf, targetOf } from '../commands/names.js';
 import { type Action, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { wholeSeconds } from '../flags/durations.js';
 import type { Ref } from '../kinds/kind.js';
 import { stack as stackKind } from '../kinds/stack.js';
 import { printDocument } from '../output/resources.js';
@@ -84,8 +85,6 @@ export const scale = onStack(async (session, stack) => {
   if (interval && step === undefined)
     throw badInput('--interval is the time between steps. Give --step too.');
   const pace =
-    step === undefined
-      ? undefined
-      : { step, intervalSeconds: Math.ceil((interval ?? defaultIntervalMs) / 1000) };
+    step === undefined ? undefined : { step, intervalSeconds: wholeSeconds(interval ?? defaultIntervalMs) };
   await conclude(session, await session.client.stacks.scaleStack({ stack, target, replicas, pace, dryRun }));
 });

@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
-import { parseTime, withClientOptions } from '../commands/options.js';
-import { detachOption, parseCount } from '../fleets/options.js';
+import { withClientOptions } from '../commands/options.js';
+import { parseWait } from '../flags/durations.js';
+import { parseCount } from '../flags/numbers.js';
+import { detachOption } from '../fleets/options.js';
 
 type Commands = typeof import('./commands.js');
 
@@ -49,7 +51,7 @@ export function registerStackCommands(program: Command): void {
     .requiredOption('--replicas <count>', 'how many there are to be', parseCount)
     .option('--role <name>', 'a role or scaling group (default: the whole stack)')
     .option('--step <count>', 'make or delete this many members at a time (default: all at once)', parseCount)
-    .option('--interval <time>', 'between two steps (default: 10s)', parseTime)
+    .option('--interval <time>', 'between two steps (default: 10s)', parseWait)
     .addHelpText(
       'after',
       examples(

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
 import { withClientOptions } from '../commands/options.js';
-import { wholeNumber } from '../up/flag-values.js';
+import { wholeNumber } from '../flags/numbers.js';
 
 const onActor = (command: Command, description: string): Command =>
   withClientOptions(command)

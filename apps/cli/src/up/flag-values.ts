@@ -13,13 +13,6 @@ const matching =
     throw new InvalidArgumentError(advice);
   };
 
-export const wholeNumber =
-  (lowest: number, highest: number) =>
-  (text: string): number => {
-    if (/^\d+$/.test(text) && Number(text) >= lowest && Number(text) <= highest) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number from ${lowest} to ${highest}.`);
-  };
-
 /** For a flag that may be given many times, though only once for the name before its "=". */
 export const repeated =
   (parse: (text: string) => string) =>

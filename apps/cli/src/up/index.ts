@@ -1,14 +1,7 @@
 import { type Command, Option } from 'commander';
-import {
-  domainName,
-  issuerUrl,
-  label,
-  poolName,
-  registry,
-  repeated,
-  sandboxConfig,
-  wholeNumber,
-} from './flag-values.js';
+import { collect } from '../commands/options.js';
+import { wholeNumber } from '../flags/numbers.js';
+import { domainName, issuerUrl, label, poolName, registry, repeated, sandboxConfig } from './flag-values.js';
 import type { UpOptions } from './options.js';
 
 const serverUrl = (name: string, title: string): Option =>
@@ -50,7 +43,7 @@ export function registerUp(program: Command): void {
     .option(
       '--extra-store <location=url>',
       'keep in this store the snapshots of templates whose storage location is at or below that one (repeatable)',
-      (text: string, earlier: string[] = []) => [...earlier, text],
+      collect,
     )
     .option('--pool <name>', 'the pool of the workers (default: "default")', poolName)
     .option(

@@ -1,26 +1,24 @@
 import { basename } from 'node:path';
-import { type Command, Option } from 'commander';
+import { type Command } from 'commander';
 import { isValueKey, valueKeyRule } from '#admission';
 import { badInput } from '../bad-input.js';
+import { repeatedOption } from '../commands/options.js';
 import type { Flags } from '../commands/session.js';
 import { inputName, readInput } from '../read-input.js';
 import { parseEnvFile } from './env-file.js';
 
 export type SourceFlags = Flags & { fromLiteral?: string[]; fromFile?: string[]; fromEnvFile?: string[] };
 
-const repeatable = (flags: string, description: string): Option =>
-  new Option(flags, description).argParser((value, earlier?: string[]) => [...(earlier ?? []), value]);
-
 export const withSourceOptions = (command: Command): Command =>
   command
-    .addOption(repeatable('--from-literal <key=value>', 'one value'))
+    .addOption(repeatedOption('--from-literal <key=value>', 'one value'))
     .addOption(
-      repeatable(
+      repeatedOption(
         '--from-file <key=file>',
         'a file, byte for byte; the key defaults to its name, and KEY=- reads standard input',
       ),
     )
-    .addOption(repeatable('--from-env-file <file>', 'KEY=VALUE lines, or "-" for standard input'));
+    .addOption(repeatedOption('--from-env-file <file>', 'KEY=VALUE lines, or "-" for standard input'));
 
 function split(text: string): [key: string | undefined, rest: string] {
   const at = text.indexOf('=');

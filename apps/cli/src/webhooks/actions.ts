@@ -6,6 +6,7 @@ import { badInput } from '../bad-input.js';
 import { targetOf } from '../commands/names.js';
 import { type Action, eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { wholeSeconds } from '../flags/durations.js';
 import { momentOf } from '../flags/moments.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { webhook as kind } from '../kinds/webhook.js';
@@ -13,7 +14,6 @@ import { printDocument } from '../output/resources.js';
 import { showSecret } from '../output/show-secret.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
-import { overlapSecondsOf } from './overlap.js';
 
 const onWebhook = <Of extends Flags>(
   work: (session: Session<Of>, webhook: Ref, rest: string[]) => Promise<void>,
@@ -33,9 +33,8 @@ export const ping = onWebhook(async ({ client, format }, webhook) => {
   if (!format) say(`webhook ${nameOf(webhook)} answered ${response.attempt?.httpStatus}`);
 });
 
-export const rotate = onWebhook<Flags & { overlap?: string }>(async (session, webhook) => {
-  const { overlap } = session.flags;
-  const overlapSeconds = overlap === undefined ? undefined : overlapSecondsOf(overlap);
+export const rotate = onWebhook<Flags & { overlap?: number }>(async (session, webhook) => {
+  const overlapSeconds = wholeSeconds(session.flags.overlap);
   const response = await session.client.webhooks.rotateWebhookSecret({ webhook, overlapSeconds });
   await showSecret(
     session,

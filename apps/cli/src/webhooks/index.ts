@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { examples } from '../commands/examples.js';
 import { withClientOptions } from '../commands/options.js';
+import { parseOverlap } from '../flags/durations.js';
 
 type Action = keyof typeof import('./actions.js');
 
@@ -22,6 +23,7 @@ export function registerWebhookCommands(program: Command): void {
   add('rotate', 'print a new secret', '--overlap 1h > ops.secret').option(
     '--overlap <time>',
     'for how long the former secret signs too; 0s ends it at once (default: 24h)',
+    parseOverlap,
   );
   add('failures', 'list the deliveries that were given up');
   ofFailures(add('retry', 'send failed deliveries again', '--all'));
