@@ -50,61 +50,32 @@ export const listAll = <Request extends Partial<Page>, Response extends { nextPa
   );
 
 export const listAtespaces = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Atespace> =>
-  paged(
-    (page) => control.listAtespaces({ ...paging, ...page }),
-    ({ atespaces }) => atespaces,
-  );
+  listAll(control.listAtespaces, paging);
 
 export const listActorTemplates = (
   { control }: TorporClient,
   filter: Filter = {},
-): AsyncGenerator<ActorTemplate> =>
-  paged(
-    (page) => control.listActorTemplates({ ...filter, ...page }),
-    ({ actorTemplates }) => actorTemplates,
-  );
+): AsyncGenerator<ActorTemplate> => listAll(control.listActorTemplates, filter);
 
 export const listActors = ({ control }: TorporClient, filter: Filter = {}): AsyncGenerator<Actor> =>
-  paged(
-    (page) => control.listActors({ ...filter, ...page }),
-    ({ actors }) => actors,
-  );
+  listAll(control.listActors, filter);
 
 export const listTags = ({ control }: TorporClient, filter: Filter = {}): AsyncGenerator<Tag> =>
-  paged(
-    (page) => control.listTags({ ...filter, ...page }),
-    ({ tags }) => tags,
-  );
+  listAll(control.listTags, filter);
 
 export const listSecrets = (client: TorporClient, filter: Filter = {}): AsyncGenerator<Secret> =>
-  paged(
-    (page) => client.secrets.listSecrets({ ...filter, ...page }),
-    ({ secrets }) => secrets,
-  );
+  listAll(client.secrets.listSecrets, filter);
 
 export const listConfigMaps = (client: TorporClient, filter: Filter = {}): AsyncGenerator<ConfigMap> =>
-  paged(
-    (page) => client.configMaps.listConfigMaps({ ...filter, ...page }),
-    ({ configMaps }) => configMaps,
-  );
+  listAll(client.configMaps.listConfigMaps, filter);
 
 export const listRegistries = (client: TorporClient, filter: Filter = {}): AsyncGenerator<Registry> =>
-  paged(
-    (page) => client.registries.listRegistries({ ...filter, ...page }),
-    ({ registries }) => registries,
-  );
+  listAll(client.registries.listRegistries, filter);
 
 export const listWorkers = ({ control }: TorporClient, paging: Paging = {}): AsyncGenerator<Worker> =>
-  paged(
-    (page) => control.listWorkers({ ...paging, ...page }),
-    ({ workers }) => workers,
-  );
+  listAll(control.listWorkers, paging);
 
 export const listAssignments = (
   { control }: TorporClient,
   filter: Paging & { worker: { name: string } },
-): AsyncGenerator<ActorAssignment> =>
-  paged(
-    (page) => control.listWorkerActorAssignments({ ...filter, ...page }),
-    ({ actorAssignments }) => actorAssignments,
-  );
+): AsyncGenerator<ActorAssignment> => listAll(control.listWorkerActorAssignments, filter);

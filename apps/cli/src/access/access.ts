@@ -1,8 +1,7 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { BootstrapResponseSchema, type PolicyRule, WhoAmIResponseSchema } from '#sdk';
 import { run } from '../commands/run.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
 
@@ -14,7 +13,7 @@ const columns: Columns<PolicyRule> = {
 
 export const whoAmI = run(async ({ client, format }) => {
   const response = await client.access.whoAmI({});
-  if (format) return printDocument(toJson(WhoAmIResponseSchema, response) as JsonObject, format);
+  if (format) return printMessage(WhoAmIResponseSchema, response, format);
   const { principal, credential, token, expireTime, rules } = response;
   const until = expireTime ? `, until ${timestampDate(expireTime).toISOString()}` : '';
   say(`${principal}, by ${[credential, token].filter(Boolean).join(' ')}${until}`);
@@ -24,7 +23,7 @@ export const whoAmI = run(async ({ client, format }) => {
 
 export const bootstrap = run(async ({ client, format }) => {
   const response = await client.access.bootstrap({});
-  if (format) return printDocument(toJson(BootstrapResponseSchema, response) as JsonObject, format);
+  if (format) return printMessage(BootstrapResponseSchema, response, format);
   remark(`This is the token of the user "${response.token?.user}". Keep it: it is not shown again.`);
   say(response.secret);
 });

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { backUp } from '#backup';
 import { badInput } from '../bad-input.js';
+import { counted } from '../output/units.js';
 import { openPlace, SiteAccess, type SiteFlags } from './site-access.js';
 import { summarize } from './summary.js';
-import { counted, interruptibleTask } from './task.js';
+import { interruptibleTask } from './task.js';
 
 export async function backup(place: string, flags: SiteFlags): Promise<void> {
   const destination = openPlace('The destination', place);

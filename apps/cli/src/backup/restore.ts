@@ -10,11 +10,13 @@ import {
 import { writePrivateFile } from '#servers';
 import { MasterKeys } from '#vault';
 import { badInput } from '../bad-input.js';
+import { shellWord } from '../output/shell-word.js';
+import { counted } from '../output/units.js';
 import { readInput } from '../read-input.js';
 import { settleStores } from '../up/stores.js';
 import { directoryOf, openPlace, SiteAccess, type SiteFlags } from './site-access.js';
 import { summarize } from './summary.js';
-import { counted, interruptibleTask } from './task.js';
+import { interruptibleTask } from './task.js';
 
 type RestoreFlags = SiteFlags & { masterKeyFile?: string; revert?: boolean; verifyOnly?: boolean };
 
@@ -50,7 +52,7 @@ function notesOn({ unsavedActors }: RestoreReport, { revert }: RestoreFlags, dir
       ? [`${counted(unsavedActors, 'actor')} that had been running or paused ${fate}.`]
       : []),
     directory
-      ? `Start it with "torpor up --data ${directory}", and any stores and servers that were named here.`
+      ? `Start it with "torpor up --data ${shellWord(directory)}", and any stores and servers that were named here.`
       : 'Start the services with the same master key, then the workers with empty directories.',
   ];
 }

@@ -2,9 +2,8 @@ import type { JsonObject } from '@bufbuild/protobuf';
 import type { Manifest } from '#backup';
 import { printDocument } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
-import { formatBytes } from '../output/units.js';
+import { counted, formatBytes } from '../output/units.js';
 import type { SiteFlags } from './site-access.js';
-import { counted } from './task.js';
 
 type Summary = { verb: string; manifest: Manifest; facts?: JsonObject; notes: string[] };
 

@@ -3,8 +3,6 @@ import { TorporError } from '#errors';
 import { remark } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 function lineOf({ step, done, total, unit }: Progress): string {
   if (unit === 'bytes') return `${step}: ${formatBytes(done)}B of ${formatBytes(total)}B`;
   return `${step}: ${done} of ${total} messages`;

@@ -1,10 +1,9 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { type CheckedPart, type CheckResponse, CheckResponseSchema } from '#sdk';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { wholeSeconds } from '../flags/durations.js';
 import { nameOf } from '../kinds/kind.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { say } from '../output/terminal.js';
 
@@ -33,11 +32,7 @@ function print({ parts, findings }: CheckResponse): void {
 
 export const check = run<Flags & { deep?: boolean; settle?: number }>(async ({ client, flags, format }) => {
   const result = await client.check.check({ deep: flags.deep, settleSeconds: wholeSeconds(flags.settle) });
-  if (format)
-    await printDocument(
-      toJson(CheckResponseSchema, result, { alwaysEmitImplicit: true }) as JsonObject,
-      format,
-    );
+  if (format) await printMessage(CheckResponseSchema, result, format, { alwaysEmitImplicit: true });
   else print(result);
   if (!result.consistent) process.exitCode = 1;
 });

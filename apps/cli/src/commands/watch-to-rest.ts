@@ -2,7 +2,7 @@ import { backoff, pause } from '#concurrency';
 import { present } from '#domain';
 import { hasCode, messageOf, TorporError } from '#errors';
 import type { Resource } from '../kinds/kind.js';
-import { clearProgress } from '../log/progress-bar.js';
+import { clearProgress } from '../output/progress-bar.js';
 import { remark } from '../output/terminal.js';
 import type { Session } from './session.js';
 

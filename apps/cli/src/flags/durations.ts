@@ -26,8 +26,9 @@ type Rules = {
 export const duration =
   ({ longest, examples, mayBeZero, bareSeconds }: Rules) =>
   (text: string): number => {
-    const ms = parseDuration(bareSeconds && /^[\d.]+$/.test(text) ? `${text}s` : text) ?? Number.NaN;
-    if ((ms > 0 || mayBeZero) && ms <= Number(parseDuration(longest))) return Math.ceil(ms);
+    const withUnit = bareSeconds && /^[\d.]+$/.test(text) ? `${text}s` : text;
+    const ms = Math.round(parseDuration(withUnit) ?? Number.NaN);
+    if ((ms > 0 || mayBeZero) && ms <= Number(parseDuration(longest))) return ms;
     throw new InvalidArgumentError(`Give a time of up to ${longest}, such as ${examples}.`);
   };
 

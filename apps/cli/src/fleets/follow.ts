@@ -1,12 +1,11 @@
-import { create } from '@bufbuild/protobuf';
 import { isAtWork, present } from '#domain';
 import { TorporError } from '#errors';
-import { type FleetOperation, FleetOperationSchema, LogProgressSchema, OperationState } from '#protocol';
+import { type FleetOperation, FleetOperationSchema, OperationState } from '#protocol';
 import { refOf } from '../commands/names.js';
 import type { Session } from '../commands/session.js';
 import { watchToRest } from '../commands/watch-to-rest.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
-import { showProgress } from '../log/progress-bar.js';
+import { drawProgress } from '../output/progress-bar.js';
 import { documentOf, printDocument } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 import { currentProgress, doneOf, problemsOf, summaryOf, totalOf } from './report.js';
@@ -19,8 +18,7 @@ function progressTeller(): (operation: FleetOperation) => void {
   return (operation) => {
     const [done, total] = [doneOf(currentProgress(operation)), totalOf(operation)];
     const label = nameOf(operation.metadata);
-    if (process.stderr.isTTY)
-      showProgress(label, create(LogProgressSchema, { sequence: BigInt(done), lastSequence: BigInt(total) }));
+    if (process.stderr.isTTY) drawProgress(label, done, total);
     else if (performance.now() - toldAt > lineIntervalMs) {
       remark(`${label}: ${done} of ${total}`);
       toldAt = performance.now();

@@ -1,4 +1,3 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { present } from '#domain';
 import {
   type ActorProblem,
@@ -9,7 +8,7 @@ import {
 } from '#protocol';
 import type { Session } from '../commands/session.js';
 import { nameOf } from '../kinds/kind.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { say } from '../output/terminal.js';
 
 export const currentProgress = ({ status }: FleetOperation): OperationProgress =>
@@ -52,11 +51,7 @@ export function linesOf({ expected, examples, notes }: OperationPlan): string[] 
 }
 
 export async function printPlan({ format }: Session, plan: OperationPlan): Promise<void> {
-  if (format)
-    return printDocument(
-      toJson(OperationPlanSchema, plan, { alwaysEmitImplicit: true }) as JsonObject,
-      format,
-    );
+  if (format) return printMessage(OperationPlanSchema, plan, format, { alwaysEmitImplicit: true });
   for (const line of linesOf(plan)) say(line);
   say('This was a dry run, and nothing has changed.');
 }

@@ -1,23 +1,20 @@
-import { create, type JsonObject, toJson } from '@bufbuild/protobuf';
+import { create } from '@bufbuild/protobuf';
 import type { Command } from 'commander';
 import { ActorCountSchema, type LabeledActor } from '#protocol';
-import { paged, type TorporClient } from '#sdk';
+import { listAll, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { formatLabels } from '../commands/labels.js';
 import { getResources, run } from '../commands/run.js';
 import type { Kind } from '../kinds/kind.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { formatTable } from '../output/table.js';
 import { type FilterFlags, filterOf, namesOf, refuseOptions } from './filter.js';
 import { filterOptions, withFilterOptions } from './options.js';
 
 export function searchActors({ fleets }: TorporClient, flags: FilterFlags): AsyncGenerator<LabeledActor> {
   const search = { atespace: flags.atespace, filter: filterOf(flags) };
-  return paged(
-    (page) => fleets.searchActors({ ...search, ...page }),
-    ({ actors }) => actors,
-  );
+  return listAll(fleets.searchActors, search);
 }
 
 const printCount = run<FilterFlags>(async ({ client, flags, format }) => {
@@ -25,8 +22,7 @@ const printCount = run<FilterFlags>(async ({ client, flags, format }) => {
   if (!atespace && !allAtespaces) throw badInput('Say which actors to count: -a ATESPACE, or -A for all.');
   const search = { atespace, filter: filterOf(flags), count: true, pageSize: 1 };
   const { count = create(ActorCountSchema) } = await client.fleets.searchActors(search);
-  if (format)
-    return printDocument(toJson(ActorCountSchema, count, { alwaysEmitImplicit: true }) as JsonObject, format);
+  if (format) return printMessage(ActorCountSchema, count, format, { alwaysEmitImplicit: true });
   const rows: [string, number][] = [...Object.entries(count.byState).sort(), ['TOTAL', count.total]];
   process.stdout.write(formatTable({ STATE: ([state]) => state, ACTORS: ([, actors]) => actors }, rows));
 });

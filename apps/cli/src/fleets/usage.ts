@@ -1,4 +1,3 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { type Timestamp, timestampDate, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { present } from '#domain';
 import { type AtespaceUsage, ListUsageResponseSchema } from '#protocol';
@@ -6,7 +5,7 @@ import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { momentOf } from '../flags/moments.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
@@ -51,11 +50,7 @@ export const usage = run<UsageFlags>(async ({ client, flags, format }) => {
     throw badInput(`There is no atespace "${flags.atespace}", and none of that name used anything then.`);
   if (all.silentWorkers > 0)
     remark(`${all.silentWorkers} of the workers did not answer, so the latest use may be missing.`);
-  if (format)
-    return printDocument(
-      toJson(ListUsageResponseSchema, all, { alwaysEmitImplicit: true }) as JsonObject,
-      format,
-    );
+  if (format) return printMessage(ListUsageResponseSchema, all, format, { alwaysEmitImplicit: true });
   remark(`From ${shown(all.since)} to ${shown(all.until)}`);
   process.stdout.write(formatTable(columns, all.usage));
 });

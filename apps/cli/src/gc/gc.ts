@@ -1,20 +1,15 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { CollectGarbageResponseSchema } from '#protocol';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { say } from '../output/terminal.js';
-import { formatBytes } from '../output/units.js';
+import { counted, formatBytes } from '../output/units.js';
 
 export const gc = run<Flags & { dryRun?: boolean }>(async ({ client, flags: { dryRun }, format }) => {
   const collected = await client.storage.collectGarbage({ dryRun });
-  if (format) {
-    const json = toJson(CollectGarbageResponseSchema, collected, { alwaysEmitImplicit: true });
-    return printDocument(json as JsonObject, format);
-  }
+  if (format)
+    return printMessage(CollectGarbageResponseSchema, collected, format, { alwaysEmitImplicit: true });
   const { objects, bytes } = collected;
   const rounded = bytes >= 1024 ? ` (${formatBytes(Number(bytes))}B)` : '';
-  say(
-    `${dryRun ? 'Would delete' : 'Deleted'} ${objects} object${objects === 1n ? '' : 's'}, ${bytes} bytes${rounded}.`,
-  );
+  say(`${dryRun ? 'Would delete' : 'Deleted'} ${counted(objects, 'object')}, ${bytes} bytes${rounded}.`);
 });

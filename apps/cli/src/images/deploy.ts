@@ -10,6 +10,7 @@ import { run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { actorTemplate, waitForGolden } from '../kinds/actor-template.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
+import { shellWord } from '../output/shell-word.js';
 import { remark } from '../output/terminal.js';
 import { ensureAtespace, ensureVersion, templateOf, type Version } from './deploy-template.js';
 import { upload, withScratch } from './upload.js';
@@ -128,5 +129,3 @@ function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
   }
   return `${lines.join('\n')}\n`;
 }
-
-const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;

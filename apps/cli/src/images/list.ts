@@ -3,13 +3,13 @@ import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { TorporError } from '#errors';
 import { isImageName, namesImage } from '#images';
 import { type Image, ImageSchema } from '#protocol';
-import { paged, type TorporClient } from '#sdk';
+import { listAll, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
-import { formatAge, formatBytes } from '../output/units.js';
+import { ageOf, formatBytes } from '../output/units.js';
 
 const storedAt = ({ storeTime }: Image): number => (storeTime ? timestampMs(storeTime) : 0);
 
@@ -17,16 +17,13 @@ const columns: Columns<Image> = {
   REFERENCE: ({ reference }) => reference,
   SIZE: ({ sizeBytes }) => formatBytes(Number(sizeBytes)),
   SOURCE: ({ pulled }) => (pulled ? 'registry' : 'upload'),
-  AGE: (image) => formatAge((Date.now() - storedAt(image)) / 1000),
+  AGE: ({ storeTime }) => ageOf(storeTime),
   ATESPACE: ({ atespace }) => atespace,
 };
 
 async function storedImages(client: TorporClient, atespace?: string): Promise<Image[]> {
   const all: Image[] = [];
-  const pages = paged(
-    (page) => client.images.listImages({ ...page, atespace }),
-    ({ images }) => images,
-  );
+  const pages = listAll(client.images.listImages, { atespace });
   for await (const image of pages) if (atespace === undefined || image.atespace === atespace) all.push(image);
   return all.sort((a, b) => storedAt(b) - storedAt(a));
 }

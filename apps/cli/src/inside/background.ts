@@ -1,11 +1,9 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
-import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { type CommandInfo, ListCommandsResponseSchema } from '#sdk';
 import { run } from '../commands/run.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
-import { formatAge } from '../output/units.js';
+import { ageOf } from '../output/units.js';
 import { type PlaceFlags, placeOf } from './places.js';
 
 function stateOf({ exit, background }: CommandInfo): string {
@@ -18,7 +16,7 @@ const columns: Columns<CommandInfo> = {
   CONTAINER: ({ container }) => container,
   STATE: stateOf,
   CODE: ({ exit }) => exit?.code,
-  AGE: ({ startTime }) => startTime && formatAge((Date.now() - timestampMs(startTime)) / 1000),
+  AGE: ({ startTime }) => ageOf(startTime),
   COMMAND: ({ args }) =>
     args
       .map((arg) => (/^[^\s"]+$/.test(arg) ? arg : JSON.stringify(arg)))
@@ -28,11 +26,7 @@ const columns: Columns<CommandInfo> = {
 
 export const list = run<PlaceFlags>(async ({ client, flags, format }, [name = '']) => {
   const response = await client.exec.listCommands(placeOf(name, flags));
-  if (format)
-    await printDocument(
-      toJson(ListCommandsResponseSchema, response, { alwaysEmitImplicit: true }) as JsonObject,
-      format,
-    );
+  if (format) await printMessage(ListCommandsResponseSchema, response, format, { alwaysEmitImplicit: true });
   else if (response.commands.length > 0) process.stdout.write(formatTable(columns, response.commands));
   else remark('No commands found.');
 });

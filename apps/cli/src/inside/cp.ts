@@ -13,10 +13,9 @@ import {
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import { clearProgress, drawProgress } from '../output/progress-bar.js';
-import { remark } from '../output/terminal.js';
-import { formatBytes } from '../output/units.js';
+import { remark, write } from '../output/terminal.js';
+import { counted, formatBytes } from '../output/units.js';
 import { type PlaceFlags, remotePathIn } from './places.js';
-import { printBytes } from './print-bytes.js';
 
 const redrawMs = 100;
 const noDeadline = 0;
@@ -92,8 +91,7 @@ async function uploadInput({ files }: TorporClient, remote: RemotePath, signal: 
 }
 
 async function printFile({ files }: TorporClient, remote: RemotePath, signal: AbortSignal): Promise<void> {
-  for await (const { data } of files.readFile(remote, { signal }))
-    if (!(await printBytes(process.stdout, data))) return;
+  for await (const { data } of files.readFile(remote, { signal })) if (!(await write(data))) return;
 }
 
 async function withProgress(
@@ -106,18 +104,14 @@ async function withProgress(
     onProgress(done, total) {
       if (performance.now() - drawnAt < redrawMs) return;
       drawnAt = performance.now();
-      drawProgress(
-        'Copying',
-        total > 0 ? Math.min(1, done / total) : 1,
-        `${formatBytes(done)}B/${formatBytes(total)}B`,
-      );
+      drawProgress('Copying', done, total, (amount) => `${formatBytes(amount)}B`);
     },
     onSkip(path, why) {
       clearProgress();
       remark(`warning: ${JSON.stringify(path)} was left out: ${why}.`);
     },
   }).finally(clearProgress);
-  remark(`Copied ${files} ${files === 1 ? 'file' : 'files'}, ${formatBytes(bytes)}B.`);
+  remark(`Copied ${counted(files, 'file')}, ${formatBytes(bytes)}B.`);
 }
 
 export const cp = run<PlaceFlags>(async (session, [source = '', target = '']) => {

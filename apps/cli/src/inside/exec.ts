@@ -1,10 +1,10 @@
-import { type JsonObject, type MessageInitShape, toJson } from '@bufbuild/protobuf';
+import { type MessageInitShape } from '@bufbuild/protobuf';
 import { hasReason, messageOf, TorporError } from '#errors';
 import { CommandInfoSchema, type CommandSpecSchema } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { type Action, run } from '../commands/run.js';
 import type { Session } from '../commands/session.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 import { Foreground } from './foreground.js';
 import { terminalSize } from './keyboard.js';
@@ -67,8 +67,7 @@ export const exec = exitingWith(async (session, [name = '', ...args]) => {
   }
   const request = { ...opening, openStdin: flags.interactive };
   const { command } = await session.client.exec.startCommand(request, { timeoutMs: callLimitMs });
-  if (command && session.format)
-    await printDocument(toJson(CommandInfoSchema, command) as JsonObject, session.format);
+  if (command && session.format) await printMessage(CommandInfoSchema, command, session.format);
   else say(command?.id ?? '');
   return 0;
 });

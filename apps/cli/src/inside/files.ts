@@ -1,5 +1,4 @@
 import { toJson } from '@bufbuild/protobuf';
-import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { hasReason } from '#errors';
 import { type FileInfo, FileInfoSchema, FileType, type RemotePath, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
@@ -7,6 +6,7 @@ import { run } from '../commands/run.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
+import { formatTimestamp } from '../output/units.js';
 import { type PlaceFlags, remotePathOf } from './places.js';
 
 const typeLetters: Partial<Record<FileType, string>> = {
@@ -21,7 +21,7 @@ const columns: Columns<FileInfo> = {
     Array.from('rwxrwxrwx', (letter, index) => (mode & (0o400 >> index) ? letter : '-')).join(''),
   OWNER: ({ uid, gid }) => `${uid}:${gid}`,
   SIZE: ({ size }) => String(size),
-  MODIFIED: ({ modifyTime }) => modifyTime && `${timestampDate(modifyTime).toISOString().slice(0, 19)}Z`,
+  MODIFIED: ({ modifyTime }) => formatTimestamp(modifyTime),
   NAME: ({ name, linkTarget }) => (linkTarget ? `${name} -> ${linkTarget}` : name),
 };
 

@@ -3,11 +3,10 @@ import { hasCode, TorporError } from '#errors';
 import type { CommandExit, CommandInfo } from '#sdk';
 import type { Session } from '../commands/session.js';
 import { nameOf } from '../kinds/kind.js';
-import { remark } from '../output/terminal.js';
+import { remark, write } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
 import { type Opening, overGrpc, overHttp } from './conversation.js';
 import { Keyboard } from './keyboard.js';
-import { printBytes } from './print-bytes.js';
 
 const passedSignals = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 const timedOutCode = 124;
@@ -50,7 +49,7 @@ export class Foreground {
         else if (event.case === 'droppedBytes')
           remark(`(${formatBytes(Number(event.value))}B of output were not kept)`);
         else if (event.case === 'exited') this.end(event.value);
-        else if (event.case && !(await printBytes(process[event.case], event.value)))
+        else if (event.case && !(await write(event.value, process[event.case])))
           this.leave(codeFor('SIGPIPE'));
       }
     } catch (error) {

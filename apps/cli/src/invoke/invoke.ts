@@ -1,20 +1,18 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { InvokeActorResponseSchema } from '#protocol';
 import { targetOf } from '../commands/names.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { parseHeaders } from '../flags/headers.js';
-import { printBytes } from '../inside/print-bytes.js';
 import { actor as actorKind } from '../kinds/actor.js';
-import { printDocument } from '../output/resources.js';
-import { remark, say } from '../output/terminal.js';
+import { printMessage } from '../output/resources.js';
+import { remark, say, write } from '../output/terminal.js';
 
 type InvokeFlags = Flags & { method?: string; header?: string[]; body?: string; port?: number };
 
 /** A terminal gets no control character of the actor's, and a pipe gets the bytes as they are. */
 async function printBody(body: Uint8Array): Promise<void> {
   if (process.stdout.isTTY) Buffer.from(body).toString().trimEnd().split('\n').forEach(say);
-  else await printBytes(process.stdout, body);
+  else await write(body);
 }
 
 export const invoke = run<InvokeFlags>(async ({ client, flags, format }, [text = '', urlPath]) => {
@@ -26,7 +24,7 @@ export const invoke = run<InvokeFlags>(async ({ client, flags, format }, [text =
     headers: parseHeaders(flags.header),
     body: Buffer.from(flags.body ?? ''),
   });
-  if (format) await printDocument(toJson(InvokeActorResponseSchema, answer) as JsonObject, format);
+  if (format) await printMessage(InvokeActorResponseSchema, answer, format);
   else await printBody(answer.body);
   if (answer.truncated) remark('warning: This is only the start of the answer. Ingress gives all of it.');
   if (answer.status < 400) return;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { create, type JsonObject, toJson } from '@bufbuild/protobuf';
+import { create } from '@bufbuild/protobuf';
 import { labeled, present, unlabeled } from '#domain';
 import {
   ActorState,
@@ -22,7 +22,7 @@ import { eachNamed, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { addSearch, searchActors } from '../fleets/search.js';
 import { formatDescription } from '../output/description.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { addActorVerbs } from './actor-verbs.js';
 import { nameOf, type Ref, type Writable } from './kind.js';
 
@@ -86,7 +86,7 @@ function updateActor(
 
 async function describe({ client, flags, format }: Session, [name = '']: string[]): Promise<void> {
   const description = await client.operator.describeActor({ actor: targetOf(actor, name, flags.atespace) });
-  if (format) await printDocument(toJson(DescribeActorResponseSchema, description) as JsonObject, format);
+  if (format) await printMessage(DescribeActorResponseSchema, description, format);
   else process.stdout.write(formatDescription(description));
 }
 

@@ -2,8 +2,16 @@ import { type Atespace, AtespaceSchema, CreateAtespaceRequestSchema } from '#pro
 import { listAtespaces } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { eachNamed } from '../commands/run.js';
-import { addHoldCommands } from './hold-commands.js';
-import type { Writable } from './kind.js';
+import type { Flags, Session } from '../commands/session.js';
+import type { Ref, Writable } from './kind.js';
+
+const hold = async (
+  { client, flags: { reason } }: Session<Flags & { reason?: string }>,
+  atespace: Ref,
+): Promise<Atespace | undefined> => (await client.operator.holdAtespace({ atespace, reason })).atespace;
+
+const release = async ({ client }: Session, atespace: Ref): Promise<Atespace | undefined> =>
+  (await client.operator.releaseAtespace({ atespace })).atespace;
 
 export const atespace: Writable<Atespace> = {
   schema: AtespaceSchema,
@@ -28,11 +36,14 @@ export const atespace: Writable<Atespace> = {
           client.control.createAtespace({ atespace: { metadata } }),
         ),
       );
-    addHoldCommands(on, atespace, {
-      example: 'shop',
-      hold: async ({ operator }, ref, reason) =>
-        (await operator.holdAtespace({ atespace: ref, reason })).atespace,
-      release: async ({ operator }, ref) => (await operator.releaseAtespace({ atespace: ref })).atespace,
-    });
+    on('hold')
+      .argument('<name...>')
+      .option('--reason <text>', 'why, for those whose resume is refused')
+      .addHelpText('after', examples('hold atespace shop --reason "under review"'))
+      .action(eachNamed(atespace, 'is held: what is asleep stays asleep', hold));
+    on('release')
+      .argument('<name...>')
+      .addHelpText('after', examples('release atespace shop'))
+      .action(eachNamed(atespace, 'is released', release));
   },
 };

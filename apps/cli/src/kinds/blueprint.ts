@@ -4,7 +4,7 @@ import {
   CreateBlueprintRequestSchema,
   CreateBlueprintResponseSchema,
 } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { targetOf } from '../commands/names.js';
 import { listOption } from '../commands/options.js';
@@ -37,11 +37,7 @@ export const blueprint: Writable<Blueprint> = {
   delete: async ({ blueprints }, { name }) => (await blueprints.deleteBlueprint({ name })).blueprint,
   list: {
     key: 'blueprints',
-    items: (client) =>
-      paged(
-        (page) => client.blueprints.listBlueprints(page),
-        ({ blueprints }) => blueprints,
-      ),
+    items: (client) => listAll(client.blueprints.listBlueprints, {}),
   },
   manifest: {
     request: CreateBlueprintRequestSchema,

@@ -1,6 +1,6 @@
 import { present } from '#domain';
 import { type FleetOperation, FleetOperationSchema, OperationState } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { targetOf } from '../commands/names.js';
 import { waitOption } from '../commands/options.js';
@@ -78,11 +78,7 @@ export const operation: Kind<FleetOperation> = {
   delete: async ({ operations }, ref) => (await operations.deleteOperation({ operation: ref })).operation,
   list: {
     key: 'operations',
-    items: (client, { atespace }) =>
-      paged(
-        (page) => client.operations.listOperations({ atespace, ...page }),
-        ({ operations }) => operations,
-      ),
+    items: (client, { atespace }) => listAll(client.operations.listOperations, { atespace }),
   },
   wait: awaitRest,
   commands(on) {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { CreatePolicyRequestSchema, type Policy, type PolicyRule, PolicySchema } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { repeatedOption } from '../commands/options.js';
@@ -55,11 +55,7 @@ export const policy: Writable<Policy> = {
   delete: async ({ access }, { name }) => (await access.deletePolicy({ name })).policy,
   list: {
     key: 'policies',
-    items: ({ access }) =>
-      paged(
-        (page) => access.listPolicies(page),
-        ({ policies }) => policies,
-      ),
+    items: ({ access }) => listAll(access.listPolicies, {}),
   },
   manifest: {
     request: CreatePolicyRequestSchema,

@@ -1,6 +1,6 @@
 import { present } from '#domain';
 import { ApplyStackRequestSchema, type RoleStatus, type Stack, StackPhase, StackSchema } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { describeRendering } from '../blueprints/report.js';
 import { examples } from '../commands/examples.js';
 import { targetOf } from '../commands/names.js';
@@ -64,11 +64,7 @@ export const stack: Kind<Stack> = {
   get: async ({ stacks }, ref) => (await stacks.getStack({ stack: ref })).stack,
   list: {
     key: 'stacks',
-    items: (client, { atespace }) =>
-      paged(
-        (page) => client.stacks.listStacks({ atespace, ...page }),
-        ({ stacks }) => stacks,
-      ),
+    items: (client, { atespace }) => listAll(client.stacks.listStacks, { atespace }),
   },
   manifest: {
     request: ApplyStackRequestSchema,

@@ -2,7 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CreateTimerRequestSchema, type Timer, TimerSchema, TimerState } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { parseRef } from '../commands/names.js';
@@ -95,10 +95,7 @@ export const timer: Writable<Timer> = {
     items(client, { atespace, actor: text }: Flags & { actor?: string }) {
       const actor = text === undefined ? undefined : actorIn(atespace, text);
       const filter = { atespace: actor?.atespace ?? atespace, actor: actor?.name };
-      return paged(
-        (page) => client.timers.listTimers({ ...filter, ...page }),
-        ({ timers }) => timers,
-      );
+      return listAll(client.timers.listTimers, filter);
     },
   },
   manifest: {

@@ -1,13 +1,11 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { CreateTokenResponseSchema, type Token, TokenSchema } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { eachNamed, run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { duration, wholeSeconds } from '../flags/durations.js';
-import { printDocument } from '../output/resources.js';
-import { remark, say } from '../output/terminal.js';
+import { showSecret } from '../output/show-secret.js';
 import { formatAge } from '../output/units.js';
 import type { Kind } from './kind.js';
 
@@ -29,12 +27,19 @@ function checkedName(name: string): string {
   );
 }
 
-const createToken = run<TokenFlags>(async ({ client, flags, format }) => {
-  const { user, ttl, description } = flags;
-  const response = await client.access.createToken({ user, ttlSeconds: wholeSeconds(ttl), description });
-  if (format) return printDocument(toJson(CreateTokenResponseSchema, response) as JsonObject, format);
-  remark(`token ${response.token?.metadata?.name} created. Keep its secret: it is not shown again.`);
-  say(response.secret);
+const createToken = run<TokenFlags>(async (session) => {
+  const { user, ttl, description } = session.flags;
+  const response = await session.client.access.createToken({
+    user,
+    ttlSeconds: wholeSeconds(ttl),
+    description,
+  });
+  await showSecret(
+    session,
+    CreateTokenResponseSchema,
+    response,
+    `token ${response.token?.metadata?.name} created`,
+  );
 });
 
 export const token: Kind<Token> = {
@@ -52,11 +57,7 @@ export const token: Kind<Token> = {
   delete: async ({ access }, { name }) => (await access.revokeToken({ name: checkedName(name) })).token,
   list: {
     key: 'tokens',
-    items: ({ access }, { user }: TokenFlags) =>
-      paged(
-        (page) => access.listTokens({ user, ...page }),
-        ({ tokens }) => tokens,
-      ),
+    items: ({ access }, { user }: TokenFlags) => listAll(access.listTokens, { user }),
   },
   commands(on) {
     on('get').option('--user <name>', "list only this user's");

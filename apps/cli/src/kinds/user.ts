@@ -5,7 +5,7 @@ import {
   type User,
   UserSchema,
 } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { repeatedOption } from '../commands/options.js';
@@ -44,11 +44,7 @@ export const user: Writable<User> = {
   delete: async ({ access }, { name }) => (await access.deleteUser({ name })).user,
   list: {
     key: 'users',
-    items: ({ access }) =>
-      paged(
-        (page) => access.listUsers(page),
-        ({ users }) => users,
-      ),
+    items: ({ access }) => listAll(access.listUsers, {}),
   },
   manifest: {
     request: CreateUserRequestSchema,

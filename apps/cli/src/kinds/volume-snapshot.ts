@@ -1,5 +1,5 @@
 import { CreateVolumeSnapshotRequestSchema, type VolumeSnapshot, VolumeSnapshotSchema } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { examples } from '../commands/examples.js';
 import { siblingName } from '../commands/names.js';
 import { eachNamed } from '../commands/run.js';
@@ -24,11 +24,7 @@ export const volumeSnapshot: Writable<VolumeSnapshot> = {
     (await volumes.deleteVolumeSnapshot({ volumeSnapshot })).volumeSnapshot,
   list: {
     key: 'volumeSnapshots',
-    items: ({ volumes }, { atespace }) =>
-      paged(
-        (page) => volumes.listVolumeSnapshots({ atespace, ...page }),
-        (page) => page.volumeSnapshots,
-      ),
+    items: ({ volumes }, { atespace }) => listAll(volumes.listVolumeSnapshots, { atespace }),
   },
   manifest: {
     request: CreateVolumeSnapshotRequestSchema,

@@ -5,7 +5,7 @@ import {
   PersistentVolumeSchema,
   VolumePhase,
 } from '#protocol';
-import { paged, type TorporClient } from '#sdk';
+import { listAll, type TorporClient } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { siblingName } from '../commands/names.js';
@@ -81,11 +81,7 @@ export const volume: Writable<PersistentVolume> = {
   delete: async ({ volumes }, volume) => (await volumes.deleteVolume({ volume })).volume,
   list: {
     key: 'volumes',
-    items: ({ volumes }, { atespace }) =>
-      paged(
-        (page) => volumes.listVolumes({ atespace, ...page }),
-        (page) => page.volumes,
-      ),
+    items: ({ volumes }, { atespace }) => listAll(volumes.listVolumes, { atespace }),
   },
   manifest: {
     request: CreateVolumeRequestSchema,

@@ -6,7 +6,7 @@ import {
   WebhookSchema,
   WebhookStatus_State,
 } from '#protocol';
-import { paged } from '#sdk';
+import { listAll } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { examples } from '../commands/examples.js';
 import { targetOf } from '../commands/names.js';
@@ -79,11 +79,7 @@ export const webhook: Writable<Webhook> = {
   delete: async ({ webhooks }, webhook) => (await webhooks.deleteWebhook({ webhook })).webhook,
   list: {
     key: 'webhooks',
-    items: (client, { atespace }) =>
-      paged(
-        (page) => client.webhooks.listWebhooks({ atespace, ...page }),
-        ({ webhooks }) => webhooks,
-      ),
+    items: (client, { atespace }) => listAll(client.webhooks.listWebhooks, { atespace }),
   },
   manifest: {
     request: CreateWebhookRequestSchema,

@@ -1,13 +1,13 @@
 import { type JsonValue, toJson } from '@bufbuild/protobuf';
 import { hasReason, TorporError } from '#errors';
-import { type FailedMessage, FailedMessageSchema } from '#sdk';
+import { type FailedMessage, FailedMessageSchema, listAll } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { type Action, run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { printDocument } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
-import { formatAge } from '../output/units.js';
+import { ageOf } from '../output/units.js';
 
 type FailedFlags = Flags & { consumer?: string; all?: boolean };
 
@@ -22,18 +22,13 @@ const columns: Columns<FailedMessage> = {
       .join('/'),
   EVENTS: ({ eventTypes }) => eventTypes.join(','),
   ATTEMPTS: ({ attempts }) => attempts,
-  AGE: ({ failTime }) => failTime && formatAge(Date.now() / 1000 - Number(failTime.seconds)),
+  AGE: ({ failTime }) => ageOf(failTime),
   ERROR: ({ failure }) => failure?.message,
 };
 
 async function allFailed({ client, flags: { consumer } }: Session<FailedFlags>): Promise<FailedMessage[]> {
   const messages: FailedMessage[] = [];
-  let pageToken = '';
-  do {
-    const page = await client.log.listFailedMessages({ consumer, pageToken });
-    messages.push(...page.messages);
-    pageToken = page.nextPageToken;
-  } while (pageToken);
+  for await (const message of listAll(client.log.listFailedMessages, { consumer })) messages.push(message);
   return messages;
 }
 

@@ -1,15 +1,17 @@
 import { type JsonValue, toJson } from '@bufbuild/protobuf';
 import { TorporError } from '#errors';
-import { LogMismatchSchema, ReplayProjectionResponseSchema } from '#sdk';
+import { LogMismatchSchema, type LogProgress, ReplayProjectionResponseSchema } from '#sdk';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
+import { clearProgress, drawProgress } from '../output/progress-bar.js';
 import { printDocument } from '../output/resources.js';
 import { say } from '../output/terminal.js';
-import { clearProgress, showProgress } from './progress-bar.js';
+import { counted } from '../output/units.js';
 
-const counted = (count: bigint | number, noun: string): string =>
-  `${count} ${noun}${Number(count) === 1 ? '' : 's'}`;
+function showProgress(label: string, progress: LogProgress | undefined): void {
+  if (progress) drawProgress(label, Number(progress.sequence), Number(progress.lastSequence));
+}
 
 async function rebuild({ client, format, flags }: Session, projection?: string): Promise<void> {
   const projections: JsonValue[] = [];

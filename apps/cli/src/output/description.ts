@@ -1,12 +1,9 @@
-import { type Timestamp, timestampMs } from '@bufbuild/protobuf/wkt';
 import { ActorState, type DescribeActorResponse, type Hold } from '#protocol';
 import { nameOf } from '../kinds/kind.js';
 import { printable } from './terminal.js';
-import { formatAge } from './units.js';
+import { ageOf, formatAge } from './units.js';
 
 const labelWidth = 15;
-
-const ageOf = (time: Timestamp): string => formatAge((Date.now() - timestampMs(time)) / 1000);
 
 const holdText = (hold: Hold | undefined): string | undefined =>
   hold?.since && `for ${ageOf(hold.since)}${hold.reason && `: ${hold.reason}`}`;

@@ -1,8 +1,8 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
+import { type DescMessage, type JsonObject, type MessageShape, toJson } from '@bufbuild/protobuf';
 import { documentKindOf, type Kind, type Resource } from '../kinds/kind.js';
 import { type Columns, formatTable } from './table.js';
 import { escapeControls, remark } from './terminal.js';
-import { formatAge } from './units.js';
+import { ageOf } from './units.js';
 
 /** The resource as `apply -f` and `create -f` read it. */
 export const documentOf = (kind: Pick<Kind, 'documentKind' | 'schema'>, resource: Resource): JsonObject => ({
@@ -27,16 +27,20 @@ export async function printDocument(document: JsonObject, format: 'json' | 'yaml
   process.stdout.write(escapeControls(yaml.toString({ lineWidth: 0, blockQuote: false })));
 }
 
-function ageOf({ metadata }: Resource): string | undefined {
-  return metadata?.createTime && formatAge(Date.now() / 1000 - Number(metadata.createTime.seconds));
-}
+/** `alwaysEmitImplicit` keeps zeros and empty lists, for a report whose reader looks for them. */
+export const printMessage = <Schema extends DescMessage>(
+  schema: Schema,
+  message: MessageShape<Schema>,
+  format: 'json' | 'yaml',
+  { alwaysEmitImplicit = false } = {},
+): Promise<void> => printDocument(toJson(schema, message, { alwaysEmitImplicit }) as JsonObject, format);
 
 export function printTable<R extends Resource>(kind: Kind<R>, resources: R[], columns: Columns<R>): void {
   const identified: Columns<R> = {
     ...(kind.scoped && { ATESPACE: ({ metadata }) => metadata?.atespace }),
     NAME: ({ metadata }) => metadata?.name,
     ...columns,
-    ...(kind.list && { AGE: ageOf }),
+    ...(kind.list && { AGE: ({ metadata }) => ageOf(metadata?.createTime) }),
   };
   process.stdout.write(formatTable(identified, resources));
   for (const resource of resources) {

@@ -1,6 +1,6 @@
-import { type DescMessage, type JsonObject, type MessageShape, toJson } from '@bufbuild/protobuf';
+import { type DescMessage, type MessageShape } from '@bufbuild/protobuf';
 import type { Session } from '../commands/session.js';
-import { printDocument } from './resources.js';
+import { printMessage } from './resources.js';
 import { remark, say } from './terminal.js';
 
 /** The secret is alone on standard output, so that it can be piped. */
@@ -10,7 +10,7 @@ export async function showSecret<Schema extends DescMessage>(
   response: MessageShape<Schema> & { secret: string },
   outcome: string,
 ): Promise<void> {
-  if (format) return printDocument(toJson(schema, response) as JsonObject, format);
+  if (format) return printMessage(schema, response, format);
   remark(`${outcome}. Keep its secret: it is not shown again.`);
   say(response.secret);
 }

@@ -23,6 +23,8 @@ export function remark(line: string): void {
   process.stderr.write(`${printable(line)}\n`);
 }
 
-/** Text as it is, on standard output. Waits for a slow reader. False once there is none, as after `head`. */
-export const write = (text: string): Promise<boolean> =>
-  new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
+/** Text or bytes as they are. Waits for a slow reader. False once there is none, as after `head`. */
+export const write = (
+  data: string | Uint8Array,
+  output: NodeJS.WriteStream = process.stdout,
+): Promise<boolean> => new Promise((resolve) => output.write(data, (error) => resolve(!error)));

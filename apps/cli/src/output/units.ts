@@ -1,4 +1,4 @@
-import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
+import { type Timestamp, timestampDate, timestampMs } from '@bufbuild/protobuf/wkt';
 
 const ageUnits = [
   ['d', 86_400],
@@ -11,6 +11,12 @@ export function formatAge(seconds: number): string {
   const [unit, length] = ageUnits.find(([, length]) => seconds >= 2 * length) ?? ['s', 1];
   return `${Math.max(0, Math.floor(seconds / length))}${unit}`;
 }
+
+export const ageOf = (time: Timestamp | undefined, now = Date.now()): string | undefined =>
+  time && formatAge((now - timestampMs(time)) / 1000);
+
+export const counted = (count: number | bigint, noun: string): string =>
+  `${count} ${noun}${Number(count) === 1 ? '' : 's'}`;
 
 export function formatBytes(bytes: number): string {
   const units = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi'];

@@ -1,8 +1,7 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { PurgeAtespaceResponseSchema, type PurgeCount } from '#sdk';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { formatTable } from '../output/table.js';
 import { say } from '../output/terminal.js';
 
@@ -19,10 +18,7 @@ export const purge = run<Flags & { dryRun?: boolean }>(
   async ({ client, flags: { dryRun }, format }, [name]) => {
     const report = await client.purge.purgeAtespace({ atespace: { name }, dryRun });
     if (format)
-      return printDocument(
-        toJson(PurgeAtespaceResponseSchema, report, { alwaysEmitImplicit: true }) as JsonObject,
-        format,
-      );
+      return printMessage(PurgeAtespaceResponseSchema, report, format, { alwaysEmitImplicit: true });
     printCounts(dryRun ? 'TO REMOVE' : 'REMOVED', report.removed);
     printCounts(dryRun ? 'TO KEEP' : 'KEPT', report.kept);
     report.delays.forEach(say);

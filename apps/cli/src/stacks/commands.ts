@@ -1,4 +1,3 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { present } from '#domain';
 import { ListStackRevisionsResponseSchema, type Stack, type StackPlan, type StackRevision } from '#protocol';
 import { badInput } from '../bad-input.js';
@@ -8,7 +7,7 @@ import type { Flags, Session } from '../commands/session.js';
 import { wholeSeconds } from '../flags/durations.js';
 import type { Ref } from '../kinds/kind.js';
 import { stack as stackKind } from '../kinds/stack.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { formatTable } from '../output/table.js';
 import { remark, write } from '../output/terminal.js';
 import { formatTimestamp } from '../output/units.js';
@@ -54,7 +53,7 @@ export const status = onStack(follow);
 
 export const history = onStack(async ({ client, format }, stack) => {
   const response = await client.stacks.listStackRevisions({ stack });
-  if (format) return printDocument(toJson(ListStackRevisionsResponseSchema, response) as JsonObject, format);
+  if (format) return printMessage(ListStackRevisionsResponseSchema, response, format);
   const table = formatTable<StackRevision>(
     {
       REVISION: ({ number }) => number,

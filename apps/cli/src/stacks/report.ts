@@ -1,4 +1,3 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import {
   type RoleStatus,
   type Stack,
@@ -8,7 +7,7 @@ import {
   type StackStep,
 } from '#protocol';
 import type { Session } from '../commands/session.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { say } from '../output/terminal.js';
 
 export const countOf = ({ status }: Stack, field: Exclude<keyof RoleStatus, 'name' | `$${string}`>): number =>
@@ -22,8 +21,7 @@ function lineOf({ action, kind, name, changes, loss }: StackStep): string {
 export const linesOfPlan = (plan: StackPlan | undefined): string[] => plan?.steps.map(lineOf) ?? [];
 
 export async function printSteps({ format }: Session, plan: StackPlan): Promise<void> {
-  if (format)
-    return printDocument(toJson(StackPlanSchema, plan, { alwaysEmitImplicit: true }) as JsonObject, format);
+  if (format) return printMessage(StackPlanSchema, plan, format, { alwaysEmitImplicit: true });
   for (const line of linesOfPlan(plan)) say(line);
   say(`${plan.steps.length === 0 ? 'No step is needed. ' : ''}This was a dry run, and nothing has changed.`);
 }

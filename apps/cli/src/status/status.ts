@@ -1,4 +1,3 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import { hasCode } from '#errors';
 import {
   type Component,
@@ -10,7 +9,7 @@ import {
 } from '#sdk';
 import { run } from '../commands/run.js';
 import type { Session } from '../commands/session.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { askProcesses } from './probes.js';
 
@@ -55,9 +54,8 @@ async function findStatus({ client, flags }: Session): Promise<GetStatusResponse
 
 export const status = run(async (session) => {
   const found = await findStatus(session);
-  if (session.format) {
-    const document = toJson(GetStatusResponseSchema, found, { alwaysEmitImplicit: true });
-    await printDocument(document as JsonObject, session.format);
-  } else process.stdout.write(formatTable(columns, found.components));
+  if (session.format)
+    await printMessage(GetStatusResponseSchema, found, session.format, { alwaysEmitImplicit: true });
+  else process.stdout.write(formatTable(columns, found.components));
   if (!found.healthy) process.exitCode = 1;
 });

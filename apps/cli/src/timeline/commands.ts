@@ -7,7 +7,7 @@ import { run } from '../commands/run.js';
 import type { Flags, Session } from '../commands/session.js';
 import { actor as actorKind } from '../kinds/actor.js';
 import { nameOf } from '../kinds/kind.js';
-import { printDocument } from '../output/resources.js';
+import { printDocument, printMessage } from '../output/resources.js';
 import { remark, say } from '../output/terminal.js';
 
 const labelOf = (point: pb.Point | undefined): string =>
@@ -21,7 +21,7 @@ async function print<Schema extends DescMessage>(
   response: MessageShape<Schema>,
   lines: string[],
 ): Promise<void> {
-  if (format) await printDocument(toJson(schema, response) as JsonObject, format);
+  if (format) await printMessage(schema, response, format);
   else lines.forEach(say);
 }
 

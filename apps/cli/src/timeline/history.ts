@@ -1,11 +1,10 @@
-import { type JsonObject, toJson } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { targetOf } from '../commands/names.js';
 import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { actor as actorKind } from '../kinds/actor.js';
 import { nameOf } from '../kinds/kind.js';
-import { printDocument } from '../output/resources.js';
+import { printMessage } from '../output/resources.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark } from '../output/terminal.js';
 import { formatBytes, formatTimestamp } from '../output/units.js';
@@ -51,11 +50,11 @@ export const history = run<Flags & { limit: number; points?: boolean }>(
     const actor = targetOf(actorKind, text, flags.atespace);
     if (flags.points) {
       const response = await client.timeline.listPoints({ actor });
-      if (format) return printDocument(toJson(pb.ListPointsResponseSchema, response) as JsonObject, format);
+      if (format) return printMessage(pb.ListPointsResponseSchema, response, format);
       return printPoints(response);
     }
     const response = await client.timeline.getHistory({ actor, limit: flags.limit });
-    if (format) return printDocument(toJson(pb.GetHistoryResponseSchema, response) as JsonObject, format);
+    if (format) return printMessage(pb.GetHistoryResponseSchema, response, format);
     if (response.more)
       remark(`Earlier events are left out: \`torpor events actor ${nameOf(actor)}\` has all.`);
     const entries = response.entries.filter(({ type }) => !bookkeeping.includes(type));

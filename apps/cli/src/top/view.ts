@@ -1,10 +1,9 @@
-import { timestampMs } from '@bufbuild/protobuf/wkt';
 import { ActorState, type LabeledActor, type Worker } from '#sdk';
 import { nameOf } from '../kinds/kind.js';
 import { load, stateOf } from '../kinds/worker.js';
 import { aligned, counted, formatCount, type Line, type Size, spread, styled } from '../live/lines.js';
 import { lookOf } from '../live/states.js';
-import { formatAge } from '../output/units.js';
+import { ageOf } from '../output/units.js';
 import type { Reading, Scope } from './reading.js';
 
 const barWidth = 16;
@@ -50,7 +49,7 @@ function actorRow({ metadata, status, actorTemplate }: LabeledActor, now: Date):
   return [
     [nameOf(metadata)],
     [styled(lookOf(state).style, state)],
-    [changed ? formatAge((now.getTime() - timestampMs(changed)) / 1000) : '-'],
+    [ageOf(changed, now.getTime()) ?? '-'],
     [status?.workerAssignment?.worker?.name ?? '-'],
     [nameOf(actorTemplate), styled('red', status?.crash ? `   ${status.crash.message}` : '')],
   ];

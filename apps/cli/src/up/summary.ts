@@ -1,9 +1,7 @@
 import { defaultDataDirectory } from '#sdk';
+import { shellWord } from '../output/shell-word.js';
 import type { Installation } from './children.js';
 import { localUrl } from './local-tls.js';
-
-const shellWord = (text: string): string =>
-  /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 export function summary(
   { directory, options, ports, token, tls }: Installation,

@@ -10,7 +10,7 @@ import { wholeSeconds } from '../flags/durations.js';
 import { momentOf } from '../flags/moments.js';
 import { nameOf, type Ref } from '../kinds/kind.js';
 import { webhook as kind } from '../kinds/webhook.js';
-import { printDocument } from '../output/resources.js';
+import { printDocument, printMessage } from '../output/resources.js';
 import { showSecret } from '../output/show-secret.js';
 import { type Columns, formatTable } from '../output/table.js';
 import { remark, say } from '../output/terminal.js';
@@ -28,7 +28,7 @@ function checkSuccess(attempt: pb.DeliveryAttempt | undefined): void {
 
 export const ping = onWebhook(async ({ client, format }, webhook) => {
   const response = await client.webhooks.pingWebhook({ webhook });
-  if (format) await printDocument(toJson(pb.PingWebhookResponseSchema, response) as JsonObject, format);
+  if (format) await printMessage(pb.PingWebhookResponseSchema, response, format);
   checkSuccess(response.attempt);
   if (!format) say(`webhook ${nameOf(webhook)} answered ${response.attempt?.httpStatus}`);
 });
