@@ -49,6 +49,7 @@ it('gives ESM every name that it gives CommonJS, and loads no server code', () =
     'libs/errors',
     'libs/protocol',
     'libs/sdk',
+    'libs/text',
     'libs/tls',
   ]);
   expect(loaded.filter((path) => path.includes('torpor/internal'))).toEqual([]);

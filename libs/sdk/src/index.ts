@@ -1,5 +1,6 @@
 export { hasCode, hasReason, type StatusCode, TorporError } from '#errors';
 export * from '#protocol/public';
+export { encodingOf } from '#text';
 export * from './actors/index.js';
 export * from './connect.js';
 export * from './connection.js';

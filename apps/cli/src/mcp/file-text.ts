@@ -1,4 +1,4 @@
-import { encodingOf } from '#sdk';
+import { encodingOf } from '#text';
 
 export type FileText = { text: string; bytesUsed: number };
 

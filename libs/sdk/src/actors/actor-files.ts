@@ -4,12 +4,13 @@ import { timestampDate } from '@bufbuild/protobuf/wkt';
 import { ConnectError } from '@connectrpc/connect';
 import { hasReason, messageOf, TorporError } from '#errors';
 import { type FileInfo, FileType, type WriteFileRequestSchema } from '#protocol/public';
+import { textOf } from '#text';
 import { answered, type Cancellable, type Context, type Ref } from '../context.js';
 import { type CopyOptions, type CopyResult, copyIn, copyOut, type RemotePath } from '../copy/index.js';
 import { listAll } from '../paging.js';
 import { isPassing, retrying } from '../retries.js';
 import { responsesOf } from '../streams.js';
-import { bytesOf, encodingOf, piecesOf } from './bytes.js';
+import { bytesOf, piecesOf } from './bytes.js';
 
 export type FileOptions = Cancellable & {
   /** Default: the template's first. */
@@ -95,8 +96,7 @@ export class ActorFiles {
 
   /** Reads UTF-8, or UTF-16 with a byte-order mark. The mark is left out. */
   async readText(path: string, options?: ReadOptions): Promise<string> {
-    const bytes = await this.read(path, options);
-    return new TextDecoder(encodingOf(bytes)).decode(bytes);
+    return textOf(await this.read(path, options));
   }
 
   /** In constant memory, however large it is. */
