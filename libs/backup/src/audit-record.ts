@@ -22,18 +22,11 @@ export async function restoreAudit(backup: Backup, stream: ReplicatedStream, tas
   const stored = Math.min(total, (await stream.info()).state.last_seq);
   const advance = beginStep(task, 'Restoring the audit record', total, 'messages');
   advance(stored);
-  async function* rest(): AsyncGenerator<{ before: number; text: string }> {
-    let before = 0;
-    for await (const { text } of backup.lines('audit')) {
-      if (before >= stored) yield { before, text };
-      before++;
-    }
-  }
-  const append = ({ before, text }: { before: number; text: string }): Promise<unknown> =>
+  const append = ([before, { text }]: [number, Line<'audit'>]): Promise<unknown> =>
     stream.client
       .publish(auditSubject, text, { expect: { lastSequence: before } })
       .catch((error: unknown) => {
         throw logUnavailable(error);
       });
-  for await (const _ of mapAhead(rest(), appendsAtOnce, append)) advance(1);
+  for await (const _ of mapAhead(backup.numbered('audit', stored), appendsAtOnce, append)) advance(1);
 }

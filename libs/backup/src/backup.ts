@@ -43,6 +43,15 @@ export class Backup {
     if (summary) yield* readList(this.place, name, summary);
   }
 
+  /** The lines after the first `skip`, each with how many come before it. */
+  async *numbered<Name extends ListName>(name: Name, skip = 0): AsyncGenerator<[number, Line<Name>]> {
+    let before = 0;
+    for await (const line of this.lines(name)) {
+      if (before >= skip) yield [before, line];
+      before++;
+    }
+  }
+
   bytesOf(object: Line<'objects'>): AsyncGenerator<Uint8Array> {
     return verifiedFile(this.place, objectFile(object), object.sha256);
   }

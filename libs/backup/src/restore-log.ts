@@ -34,7 +34,8 @@ export async function restoreMessages(backup: Backup, log: EventLog, task: Task)
     try {
       const append = async ([before, { subject, text }]: [number, Line<'log'>]): Promise<number> =>
         (await log.client.publish(subject, text, { expect: { lastSequence: before } })).seq;
-      for await (const sequence of mapAhead(numbered(backup, stored), appendsAtOnce, append)) reach(sequence);
+      for await (const sequence of mapAhead(backup.numbered('log', stored), appendsAtOnce, append))
+        reach(sequence);
       return;
     } catch (error) {
       task.signal.throwIfAborted();
@@ -42,15 +43,6 @@ export async function restoreMessages(backup: Backup, log: EventLog, task: Task)
       if (reported > stored) attempt = 0;
       await pause(backoff(attempt, 250, 5000), task.signal);
     }
-  }
-}
-
-/** The messages after the first so many, each with how many come before it. */
-async function* numbered(backup: Backup, skip: number): AsyncGenerator<[number, Line<'log'>]> {
-  let before = 0;
-  for await (const line of backup.lines('log')) {
-    if (before >= skip) yield [before, line];
-    before++;
   }
 }
 
@@ -83,7 +75,7 @@ export async function restorePositions(backup: Backup, log: EventLog): Promise<v
 async function renumbering(backup: Backup, sequences: number[]): Promise<(old: number) => number> {
   const waiting = sequences.toSorted((one, other) => other - one);
   const counts = new Map<number, number>();
-  for await (const [before, { sequence }] of numbered(backup, 0)) {
+  for await (const [before, { sequence }] of backup.numbered('log')) {
     while ((waiting.at(-1) ?? sequence) < sequence) counts.set(waiting.pop() ?? 0, before);
   }
   return (old) => counts.get(old) ?? backup.manifest.lists.log.lines;
