@@ -51,9 +51,8 @@ export const logsOf = (source: 'actor' | 'actorTemplate', noun: string): Action 
       untilTime: momentOf('--until', flags.until),
       follow,
     };
-    const responses = resuming<ReadActorLogsResponse>(
-      (cursor, signal) => session.client.actorLogs.readActorLogs({ ...request, cursor }, { signal }),
-      flags.timeout,
+    const responses = resuming<ReadActorLogsResponse>(session, (cursor, signal) =>
+      session.client.actorLogs.readActorLogs({ ...request, cursor }, { signal }),
     );
     const forTerminal = process.stdout.isTTY;
     let printer: LinePrinter | undefined;

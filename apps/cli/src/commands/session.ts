@@ -47,6 +47,7 @@ function startTrace(): Record<string, string> {
 /** One run of a command: its options, its connection and its results. */
 export class Session<Of extends Flags = Flags> {
   private connection?: TorporClient;
+  private headers?: Record<string, string>;
   private readonly results: JsonObject[] = [];
 
   private constructor(
@@ -64,9 +65,22 @@ export class Session<Of extends Flags = Flags> {
     return this.connection;
   }
 
+  /** The endpoint that the user has named. Undefined for the local `torpor up`. */
+  get endpoint(): string | undefined {
+    return this.flags.endpoint || process.env.TORPOR_ENDPOINT || undefined;
+  }
+
+  /** After an outage: a local Torpor may come back on other ports, so the next use of `client` looks for it again. */
+  forgetAddress(): void {
+    if (this.endpoint) return;
+    this.connection?.close();
+    this.connection = undefined;
+  }
+
   connectOptions(): ConnectOptions {
     const { endpoint, data, timeout, trace } = this.flags;
-    return { endpoint, data, token: this.token, timeoutMs: timeout, headers: trace ? startTrace() : {} };
+    this.headers ??= trace ? startTrace() : {};
+    return { endpoint, data, token: this.token, timeoutMs: timeout, headers: this.headers };
   }
 
   /** Undefined when the output is for people. */

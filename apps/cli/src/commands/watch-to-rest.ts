@@ -14,12 +14,12 @@ type Watch<R> = {
 
 /** Follows work on the server until it rests, across outages. The time limit is on a wait without progress. */
 export async function watchToRest<R extends Resource>(
-  { flags }: Session,
+  session: Session,
   what: string,
   { watch, goesOn, tell }: Watch<R>,
 ): Promise<R> {
   let latest: { version?: bigint; at: number } = { at: performance.now() };
-  const isOverdue = (): boolean => performance.now() - latest.at > flags.timeout;
+  const isOverdue = (): boolean => performance.now() - latest.at > session.flags.timeout;
   for (let outages = 0; !isOverdue(); outages++) {
     const call = new AbortController();
     try {
@@ -34,6 +34,7 @@ export async function watchToRest<R extends Resource>(
       if (latest.version === undefined || hasCode(error, 'NOT_FOUND', 'PERMISSION_DENIED', 'UNAUTHENTICATED'))
         throw error;
       if (outages === 0) remark(`Lost the connection, and trying again: ${messageOf(error)}`);
+      session.forgetAddress();
       await pause(backoff(outages, 100, 2000));
     } finally {
       call.abort();

@@ -60,7 +60,7 @@ export const deploy = run<DeployFlags>(async (session, [directory = '', ...comma
   const ready = await untilReady(session, version);
   const outcome = version.created ? 'created' : settingsChanged ? 'updated' : 'unchanged';
   await session.report(actorTemplate, version.ref, outcome, ready);
-  process.stderr.write(isSandbox ? sandboxSteps(version) : nextSteps(version, flags));
+  process.stderr.write(isSandbox ? sandboxSteps(version) : nextSteps(version, session));
 });
 
 /** A new version that does not start is taken back, so that the mended one gets its name. */
@@ -101,9 +101,9 @@ It runs no program of its own. Create an actor and work in it:
   torpor shell ${ref.atespace}/first
 `;
 
-function nextSteps({ ref, hasOthers }: Version, flags: DeployFlags): string {
-  const isLocal = !flags.endpoint && !process.env.TORPOR_ENDPOINT;
-  const data = flags.data ?? defaultDataDirectory();
+function nextSteps({ ref, hasOthers }: Version, { flags, endpoint }: Session<DeployFlags>): string {
+  const isLocal = !endpoint;
+  const data = flags.data || defaultDataDirectory();
   const { ingress = 'INGRESS_URL', caFile } = (isLocal && readConnection(data)) || {};
   const trust = caFile ? ` --cacert ${shellWord(caFile)}` : '';
   const token = flags.public ? '' : ' -H "torpor-token: $TORPOR_TOKEN"';

@@ -32,11 +32,9 @@ export class Foreground {
 
   /** Gives the code to exit with. */
   async run(): Promise<number> {
-    const { client, flags } = this.session;
+    const { client, endpoint = '' } = this.session;
     const { signal } = this.leaving;
-    const converse = /^https?:/i.test(flags.endpoint || process.env.TORPOR_ENDPOINT || '')
-      ? overHttp
-      : overGrpc;
+    const converse = /^https?:/i.test(endpoint) ? overHttp : overGrpc;
     for (const name of passedSignals) process.on(name, this.onSignal);
     try {
       for await (const { event } of converse({

@@ -17,7 +17,7 @@ function tellOfGap({ throughSequence, throughTime }: HistoryGap): void {
 }
 
 export const events = run<EventFlags>(async (session, args) => {
-  const { atespace, type: types, since, follow, timeout } = session.flags;
+  const { atespace, type: types, since, follow } = session.flags;
   const request = { kind: kindOf(args[0] ?? ''), ...placeOf('events', args, atespace), types, follow };
   const withMembers = request.kind === 'stack' && Boolean(request.atespace && request.name);
   const first = since === undefined ? undefined : parseSince(since);
@@ -29,8 +29,8 @@ export const events = run<EventFlags>(async (session, args) => {
   const print = streamPrinter(LoggedEventSchema, eventColumns, session.format);
   let found = false;
   for await (const { events, gap } of resuming(
+    session,
     open,
-    timeout,
     (cursor) => `Lost the stream after sequence ${cursor}`,
   )) {
     if (gap) tellOfGap(gap);

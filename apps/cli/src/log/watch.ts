@@ -23,12 +23,12 @@ const columns: Columns<ResourceChange> = {
 };
 
 export const watch = run<WatchFlags>(async (session, args) => {
-  const { atespace, type: types, state: withState, cursor: first, timeout } = session.flags;
+  const { atespace, type: types, state: withState, cursor: first } = session.flags;
   const kinds = (args[0] ?? '').split(',').filter(Boolean).map(kindOf);
   const request = { kinds, ...placeOf('watch', args, atespace), types, withState };
   const open = (cursor: string | undefined, signal: AbortSignal): AsyncIterable<WatchResponse> =>
     session.client.watch.watch({ ...request, cursor: cursor ?? first }, { signal });
   const print = streamPrinter(ResourceChangeSchema, columns, session.format);
-  for await (const { changes } of resuming(open, timeout))
+  for await (const { changes } of resuming(session, open))
     if (changes.length > 0 && !(await print(changes))) return;
 });

@@ -31,9 +31,8 @@ const columns: Columns<Component> = {
 };
 
 /** The API cannot tell of its own failure, so the processes of a local Torpor are also asked directly. */
-async function findStatus({ client, flags }: Session): Promise<GetStatusResponse> {
-  const isLocal = !flags.endpoint && !process.env.TORPOR_ENDPOINT;
-  const connection = isLocal ? readConnection(flags.data) : undefined;
+async function findStatus({ client, flags, endpoint }: Session): Promise<GetStatusResponse> {
+  const connection = endpoint ? undefined : readConnection(flags.data || undefined);
   const done = new AbortController();
   const told = client.status.getStatus(
     {},

@@ -40,12 +40,12 @@ async function readWorkers({ control }: TorporClient, signal?: AbortSignal): Pro
 }
 
 /** Each refusal is audited, so a caller that may not list workers is not made to ask again. */
-export function reader(
-  client: TorporClient,
-  { atespace, selector }: Scope,
-): (limit: number, signal?: AbortSignal) => Promise<Reading> {
+export function reader({
+  atespace,
+  selector,
+}: Scope): (client: TorporClient, limit: number, signal?: AbortSignal) => Promise<Reading> {
   let seesWorkers = true;
-  return async (limit, signal) => {
+  return async (client, limit, signal) => {
     const search = (states: ActorState[]): Promise<SearchActorsResponse> =>
       client.fleets.searchActors(
         { atespace, filter: { labelSelector: selector, states }, pageSize: limit },

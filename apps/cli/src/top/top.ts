@@ -1,4 +1,4 @@
-import { pause } from '#concurrency';
+import { endsWithin, pause } from '#concurrency';
 import { hasCode, messageOf } from '#errors';
 import { badInput } from '../bad-input.js';
 import { run } from '../commands/run.js';
@@ -14,6 +14,7 @@ type TopFlags = Flags & Scope & { interval: number; once?: boolean };
 
 const printedActors = 100;
 const shortestIntervalMs = 200;
+const slowAnswerMs = 5000;
 
 export const top = run<TopFlags>(async (session) => {
   const { flags } = session;
@@ -21,14 +22,14 @@ export const top = run<TopFlags>(async (session) => {
     throw badInput(
       `"top" is for people. For ${session.format}, use "torpor get workers" and "torpor get actors".`,
     );
-  const read = reader(session.client, flags);
+  const read = reader(flags);
   if (flags.once || !hasScreen()) {
     const size = { columns: 80, rows: Number.POSITIVE_INFINITY };
-    await write(plainText(topView(await read(printedActors), flags, size)));
+    await write(plainText(topView(await read(session.client, printedActors), flags, size)));
     return;
   }
 
-  let reading = await read(screenSize().rows);
+  let reading = await read(session.client, screenSize().rows);
   let trouble: string | undefined;
   const stop = stopSignal();
   await onScreen(
@@ -37,11 +38,14 @@ export const top = run<TopFlags>(async (session) => {
       while (!stop.aborted) {
         try {
           await pause(Math.max(flags.interval, shortestIntervalMs), stop);
-          reading = await read(screenSize().rows, stop);
+          const next = read(session.client, screenSize().rows, stop);
+          if (!(await endsWithin(next, slowAnswerMs))) trouble = 'The server is slow to answer.';
+          reading = await next;
           trouble = undefined;
         } catch (error) {
           if (hasCode(error, 'UNAUTHENTICATED', 'PERMISSION_DENIED')) throw error;
           trouble = messageOf(error);
+          session.forgetAddress();
         }
       }
     },
