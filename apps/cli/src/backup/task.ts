@@ -2,6 +2,7 @@ import type { Progress, Task } from '#backup';
 import { TorporError } from '#errors';
 import { remark } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
+import { stopSignals } from '../stop-signal.js';
 
 function lineOf({ step, done, total, unit }: Progress): string {
   if (unit === 'bytes') return `${step}: ${formatBytes(done)}B of ${formatBytes(total)}B`;
@@ -32,6 +33,6 @@ export function interruptibleTask(advice: string): Task {
     reason: 'INTERRUPTED',
     message: `Interrupted. ${advice}`,
   });
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => controller.abort(stopped));
+  for (const name of stopSignals) process.once(name, () => controller.abort(stopped));
   return { signal: controller.signal, onProgress: progressPrinter() };
 }

@@ -8,12 +8,13 @@ import { run } from '../commands/run.js';
 import type { Flags } from '../commands/session.js';
 import { remark, say } from '../output/terminal.js';
 import { formatBytes } from '../output/units.js';
+import { stopSignals } from '../stop-signal.js';
 
 /** An image can be gigabytes, so its scratch files go even when the command is interrupted. */
 export function withScratch<Result>(work: (scratch: string) => Promise<Result>): Promise<Result> {
   const scratch = mkdtempSync(join(tmpdir(), 'torpor-pack-'));
   const remove = (): void => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+  for (const signal of stopSignals) {
     process.once(signal, () => {
       remove();
       process.kill(process.pid, signal);

@@ -15,6 +15,7 @@ import { run } from '../commands/run.js';
 import { clearProgress, drawProgress } from '../output/progress-bar.js';
 import { remark, write } from '../output/terminal.js';
 import { counted, formatBytes } from '../output/units.js';
+import { stopSignals } from '../stop-signal.js';
 import { type PlaceFlags, remotePathIn } from './places.js';
 
 const redrawMs = 100;
@@ -119,7 +120,7 @@ export const cp = run<PlaceFlags>(async (session, [source = '', target = '']) =>
   const interrupted = new AbortController();
   const { signal } = interrupted;
   // So that no half of a file is left behind.
-  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interrupted.abort());
+  for (const name of stopSignals) process.once(name, () => interrupted.abort());
   try {
     if (to && !from && standardInput.includes(source)) await uploadInput(session.client, to, signal);
     else if (to && !from)

@@ -71,7 +71,8 @@ export async function up(options: UpOptions): Promise<void> {
     });
     const consoleLink = await createLink(linksDirectory(directory), connectionOf(installation, {}));
     process.stdout.write(summary(installation, consoleLink));
-    await once(stop, 'abort');
+    // A signal may have come while the link was written.
+    if (!stop.aborted) await once(stop, 'abort');
   } catch (error) {
     if (!stop.aborted) throw error;
   } finally {
