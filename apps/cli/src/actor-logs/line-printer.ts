@@ -1,23 +1,8 @@
-import { stripVTControlCharacters } from 'node:util';
 import { timestampDate } from '@bufbuild/protobuf/wkt';
 import type { LogLine } from '#protocol';
+import { harmless } from '../output/terminal.js';
 
 export type LineStyle = { timestamps?: boolean; containers?: boolean; forTerminal?: boolean };
-
-const escapeCharacter = '\x1b';
-const colour = new RegExp(`(${escapeCharacter}\\[[0-9;:]{0,64}m)`);
-
-/** Keeps colours, up to the end of the line. Nothing else can move the cursor or speak to the terminal. */
-function harmless(text: string): string {
-  const parts = text.split(colour).map((part, index) =>
-    index % 2 === 1
-      ? part
-      : stripVTControlCharacters(part)
-          .replace(/\r+(?=[^\r])/g, ' ')
-          .replace(/(?!\t)[\p{Cc}\p{Bidi_Control}]/gu, ''),
-  );
-  return parts.join('') + (parts.length > 1 ? `${escapeCharacter}[0m` : '');
-}
 
 /** Turns lines into text. The parts of a line are joined again, unless another line has come between them. */
 export class LinePrinter {

@@ -1,10 +1,15 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { examples } from '../commands/examples.js';
 import { repeatedOption, withClientOptions } from '../commands/options.js';
+import { parseWait } from '../flags/durations.js';
 import { parsePort } from '../flags/numbers.js';
 
 export function registerInvokeCommand(program: Command): void {
-  withClientOptions(program.command('invoke'))
+  const timeout = new Option(
+    '--timeout <time>',
+    'how long to wait; an awake actor has 30s unless set, and 5m at most',
+  ).argParser(parseWait);
+  withClientOptions(program.command('invoke'), timeout)
     .description('send an actor one HTTP request through the API, and print its answer')
     .argument('<actor>', 'NAME or ATESPACE/NAME')
     .argument('[path]', 'with its query, if any', '/')

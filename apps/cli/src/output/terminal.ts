@@ -6,6 +6,21 @@ export const printable = (text: string): string =>
     .replace(/\s*[\t\n\r\u2028\u2029]\s*/g, ' ')
     .replace(/[\p{Cc}\p{Bidi_Control}]/gu, '');
 
+const escapeCharacter = '\x1b';
+const colour = new RegExp(`(${escapeCharacter}\\[[0-9;:]{0,64}m)`);
+
+/** A line of an actor's output, with its tabs and colours. Nothing else can move the cursor or speak to the terminal. */
+export function harmless(text: string): string {
+  const parts = text.split(colour).map((part, index) =>
+    index % 2 === 1
+      ? part
+      : stripVTControlCharacters(part)
+          .replace(/\r+(?=[^\r])/g, ' ')
+          .replace(/(?!\t)[\p{Cc}\p{Bidi_Control}]/gu, ''),
+  );
+  return parts.join('') + (parts.length > 1 ? `${escapeCharacter}[0m` : '');
+}
+
 /** For double-quoted JSON or YAML, whose writers leave these as they are. A parser reads the same text back. */
 export const escapeControls = (text: string): string =>
   text.replace(
