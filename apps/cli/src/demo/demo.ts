@@ -46,6 +46,7 @@ async function checkIngress(torpor: Torpor): Promise<void> {
     .actor(template)
     .fetch('/', { signal: AbortSignal.timeout(30_000) })
     .catch((error: unknown) => {
+      if (hasCode(error, 'CANCELLED')) throw badInput(`The router does not answer. ${advice}`);
       throw hasReason(error, 'INGRESS_UNKNOWN') ? badInput(advice) : error;
     });
   const text = (await response.text()).trim();
@@ -97,7 +98,9 @@ async function show(torpor: Torpor, swarm: Swarm, flags: DemoFlags, stop: AbortS
   const secondsLeft = (): number => Math.max(0, Math.round(flags.duration / 1000) - seconds());
   if (hasScreen()) await onScreen((size) => demoView(swarm, secondsLeft(), size), traffic);
   else await traffic(printProgress());
-  await write(plainText(summary(swarm, seconds())));
+  const isRead = await write(plainText(summary(swarm, seconds())));
+  if (isRead && !stop.aborted && swarm.totals.answers === 0 && !swarm.lastFault)
+    throw failure('DEMO_FAILED', 'No actor answered in time. Raise --duration, or see "torpor status".');
 }
 
 async function cleanUp({ api }: Torpor, name: string): Promise<void> {

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import type { JsonObject } from '@bufbuild/protobuf';
 import { pause } from '#concurrency';
 import { messageOf } from '#errors';
-import type { Torpor } from '#sdk';
+import type { ActorHandle, Torpor } from '#sdk';
 import type { Answer, Member, Swarm } from './swarm.js';
 
 const thinkMs = 100;
@@ -16,6 +16,15 @@ export async function follow(torpor: Torpor, swarm: Swarm, signal: AbortSignal):
     const status = event.resource?.status as JsonObject | undefined;
     const worker = (status?.workerAssignment as { worker?: { name?: string } } | undefined)?.worker?.name;
     swarm.moved(event.name, String(status?.state ?? 'DELETING').replace('ACTOR_STATE_', ''), worker);
+  }
+}
+
+/** On a busy machine a wake can outlast the router's patience. It goes on, and the request has not reached the actor. */
+async function fetchOnceAwake(actor: ActorHandle, signal: AbortSignal): Promise<Response> {
+  for (;;) {
+    const response = await actor.fetch('/', { signal });
+    if (response.headers.get('torpor-reason') !== 'WAKE_TIMED_OUT') return response;
+    await response.text();
   }
 }
 
@@ -33,13 +42,13 @@ async function ask(
   stop.addEventListener('abort', abort);
   const start = performance.now();
   try {
-    const response = await torpor.actor(member.name).fetch('/', { signal: request.signal });
+    const response = await fetchOnceAwake(torpor.actor(member.name), request.signal);
     if (!response.ok) throw new Error(`${response.status} ${(await response.text()).trim()}`);
     swarm.answered(member, (await response.json()) as Answer, performance.now() - start, wasAsleep);
     return true;
   } catch (error) {
     stop.throwIfAborted();
-    swarm.failed(member, messageOf(error));
+    swarm.failed(member, request.signal.aborted ? `${answerLimitMs / 1000} s have passed` : messageOf(error));
     return false;
   } finally {
     clearTimeout(limit);
