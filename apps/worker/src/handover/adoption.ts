@@ -8,7 +8,7 @@ import type { SandboxDriver } from '#sandbox';
 import { loggerFor } from '#telemetry';
 import { Sleepers } from '../connections/sleepers.js';
 import { Egress } from '../egress/egress.js';
-import { Instance, instanceDirectory } from '../instances/instance.js';
+import { instanceDirectory } from '../instances/instance.js';
 import { Instances } from '../instances/instances.js';
 import { theDriver } from '../instances/sandbox-builder.js';
 import { Tunnels } from '../instances/tunnels.js';
@@ -18,7 +18,7 @@ import { Captures } from '../storage/captures.js';
 import { checkpointTree, stagingTree } from '../storage/saved-state.js';
 import { WorkerConfig } from '../worker-config.js';
 import { Handover, type Inheritance } from './handover.js';
-import type { CrashRecord, InstanceRecord } from './records.js';
+import { type CrashRecord, type InstanceRecord, instanceOf } from './records.js';
 
 const log = loggerFor('worker');
 
@@ -100,19 +100,14 @@ export class Adoption implements OnApplicationBootstrap {
   }
 
   private async adopt(record: InstanceRecord): Promise<void> {
-    const { actor, epoch, booking, policy } = record;
+    const { actor, epoch, policy } = record;
     const directory = instanceDirectory(this.config, actor, epoch);
     if (!existsSync(directory)) throw new Error(`${directory} is gone.`);
     // What a capture that was cut short had written. Its workflow asks for it again.
     for (const tree of [checkpointTree, stagingTree]) await removeTree(join(directory, tree));
     const { sandbox, frozen } = await this.driver.adopt(record.sandboxId);
     holdsPipes = true;
-    const instance = new Instance(actor, epoch, directory, booking, policy);
-    Object.assign(instance, { sandbox, frozen, provenance: record.provenance, phase: 'running' });
-    instance.payer = record.payer;
-    instance.wokeAt = record.wokeAt ?? instance.wokeAt;
-    instance.volumes = record.volumes;
-    for (const [name, verdict] of record.verdicts) instance.settled.set(name, verdict);
+    const instance = Object.assign(instanceOf(record, directory), { sandbox, frozen });
     if (frozen) instance.activity.assumeIdleFor(policy.freezeAfterMs ?? 0);
     this.instances.add(instance);
     this.instances.watch(instance);

@@ -2,7 +2,8 @@ import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { z } from 'zod';
 import { present } from '#domain';
 import { IdlePolicySchema } from '#protocol';
-import type { Crash, Instance, Verdict } from '../instances/instance.js';
+import { type Crash, Instance, type Verdict } from '../instances/instance.js';
+import { noFiles, treeSize } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
 import { mountedVolume } from '../volumes/mounted-volume.js';
 
@@ -26,6 +27,7 @@ export const instanceRecord = placement.extend({
   policy: anObject<JsonValue>().transform((json) => fromJson(IdlePolicySchema, json)),
   provenance: anObject<Provenance>(),
   wokeAt: z.number().optional(),
+  initialFiles: treeSize.default(noFiles),
   volumes: z.array(mountedVolume).default([]),
   payer: z.object({ name: z.string(), uid: z.string() }).optional(),
   verdicts: z.array(z.tuple([z.string(), anObject<Verdict>()])),
@@ -57,8 +59,22 @@ export function recordOf(instance: Instance): z.input<typeof instanceRecord> {
     policy: toJson(IdlePolicySchema, policy),
     provenance: present(provenance),
     wokeAt,
+    initialFiles: instance.initialFiles,
     volumes: instance.volumes,
     payer: instance.payer,
     verdicts: [...settled].map(([name, verdict]) => [name, plain(verdict)]),
   };
+}
+
+/** The instance that a record was made of, still without its sandbox. */
+export function instanceOf(record: InstanceRecord, directory: string): Instance {
+  const instance = new Instance(record.actor, record.epoch, directory, record.booking, record.policy);
+  instance.phase = 'running';
+  instance.provenance = record.provenance;
+  instance.wokeAt = record.wokeAt ?? instance.wokeAt;
+  instance.initialFiles = record.initialFiles;
+  instance.volumes = record.volumes;
+  instance.payer = record.payer;
+  for (const [name, verdict] of record.verdicts) instance.settled.set(name, verdict);
+  return instance;
 }

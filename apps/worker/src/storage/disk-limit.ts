@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { diskLimitReason } from '#domain';
 import { TorporError } from '#errors';
 import type { TreeSize } from '#file-trees';
@@ -26,6 +27,8 @@ export type Allowance = {
   /** The durable directories that it started with. */
   initial: TreeSize;
 };
+
+export const treeSize = z.object({ bytes: z.number(), entries: z.number() });
 
 export const noFiles: TreeSize = { bytes: 0, entries: 0 };
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { treeSize } from '../storage/disk-limit.js';
 
 /** An external volume of a running actor. An adopter needs it too. */
 export const mountedVolume = z.object({
@@ -10,7 +11,7 @@ export const mountedVolume = z.object({
   directory: z.string(),
   capacityBytes: z.number(),
   /** What it held when it was mounted. */
-  initial: z.object({ bytes: z.number(), entries: z.number() }),
+  initial: treeSize,
 });
 
 export type MountedVolume = z.infer<typeof mountedVolume>;
