@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { digestHex, type ObjectStore, putBlob } from '#object-store';
+import { digestHex, type ObjectStore, putBlob, putFileAsBlob } from '#object-store';
 import type { Remote } from './allowed-registries.js';
 import { findManifest } from './find-manifest.js';
 import { invalidImage } from './oci.js';
@@ -40,7 +39,9 @@ export async function openRemoteImage(
     try {
       if (digests.some((blob) => !documents.has(blob))) await fetchParts(remote, digest, scratch, signal);
       for (const blob of digests) {
-        await putBlob(store, blob, documents.get(blob) ?? createReadStream(join(scratch, digestHex(blob))));
+        const document = documents.get(blob);
+        if (document) await putBlob(store, blob, document);
+        else await putFileAsBlob(store, blob, join(scratch, digestHex(blob)));
       }
     } finally {
       await rm(scratch, { recursive: true, force: true });

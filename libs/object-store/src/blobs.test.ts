@@ -1,7 +1,7 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { listKeys, temporaryDirectory } from '#test-harness';
-import { blobKey, DirectoryStore, fetchBlob, fileDigest, hasBlob, putBlob } from './index.js';
+import { blobKey, DirectoryStore, fetchBlob, fileDigest, hasBlob, putBlob, putFileAsBlob } from './index.js';
 
 const abc = 'sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad';
 
@@ -20,6 +20,25 @@ it('stores nothing under the wrong digest', async () => {
   const store = new DirectoryStore(temporaryDirectory());
   await expect(putBlob(store, abc, Buffer.from('abd'))).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   expect(await listKeys(store)).toEqual([]);
+});
+
+it('stores a file, and keeps it open neither after that nor after a failure of the store', async () => {
+  const file = join(temporaryDirectory(), 'file');
+  const store = new DirectoryStore(temporaryDirectory());
+  await expect(putFileAsBlob(store, abc, file)).rejects.toMatchObject({ code: 'ENOENT' });
+  writeFileSync(file, 'abc');
+  await putFileAsBlob(store, abc, file);
+  expect(await hasBlob(store, abc)).toBe(true);
+  await expect(putFileAsBlob(new DirectoryStore(file), abc, file)).rejects.toMatchObject({
+    code: 'UNAVAILABLE',
+  });
+  const inodeOf = (path: string) => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return `${stats?.dev}:${stats?.ino}`;
+  };
+  expect(readdirSync('/proc/self/fd').map((fd) => inodeOf(`/proc/self/fd/${fd}`))).not.toContain(
+    inodeOf(file),
+  );
 });
 
 it('fetches nothing of a missing or damaged blob', async () => {

@@ -5,6 +5,8 @@ import { dirname } from 'node:path';
 import { TorporError } from '#errors';
 import type { ObjectBody, ObjectStore } from './object-store.js';
 
+const readBytes = 1024 * 1024;
+
 export const digestPattern = /^sha256:[0-9a-f]{64}$/;
 
 /** The HEX of `sha256:HEX`, which is safe to use as a file name. */
@@ -28,7 +30,7 @@ export async function hasBlob(store: ObjectStore, digest: string): Promise<boole
 
 export async function fileDigest(path: string): Promise<string> {
   const hash = createHash('sha256');
-  for await (const piece of createReadStream(path, { highWaterMark: 1024 * 1024 })) hash.update(piece);
+  for await (const piece of createReadStream(path, { highWaterMark: readBytes })) hash.update(piece);
   return `sha256:${hash.digest('hex')}`;
 }
 
@@ -54,6 +56,14 @@ export async function putBlob(store: ObjectStore, digest: string, body: ObjectBo
       message: `The content sent as ${digest} has the digest ${actual}, so it was not stored. Send it again.`,
     });
   await store.put(blobKey(digest), verified(body, digest, mismatch));
+}
+
+/** A stream of the file would stay open if the store failed before reading it, and its own failure would go unheard. */
+export async function putFileAsBlob(store: ObjectStore, digest: string, path: string): Promise<void> {
+  const file = await open(path);
+  await putBlob(store, digest, file.createReadStream({ highWaterMark: readBytes })).finally(() =>
+    file.close(),
+  );
 }
 
 /** Damage shows only after the last piece: trust nothing before that. */

@@ -14,7 +14,7 @@ import {
   fileDigest,
   hasBlob,
   type ObjectStore,
-  putBlob,
+  putFileAsBlob,
   requireClaim,
 } from '#object-store';
 import type { Runtime } from '#sandbox';
@@ -84,10 +84,8 @@ export class Runtimes implements OnModuleInit {
   async publish(digests: string[]): Promise<void> {
     for (const digest of digests) {
       await this.transfers.run(`put ${digest}`, async () => {
-        if (await hasBlob(this.store, digest)) return;
-        // Opened first: a stream of a missing file fails before the store listens to it.
-        const file = await open(this.pathOf(digest));
-        await putBlob(this.store, digest, file.createReadStream()).finally(() => file.close());
+        if (!(await hasBlob(this.store, digest)))
+          await putFileAsBlob(this.store, digest, this.pathOf(digest));
       });
     }
   }
