@@ -91,7 +91,7 @@ async function pair(dial = echo, { router = issuing(routerUri), worker = issuing
     const answer = await buffer(tunnel.end(bytes));
     expect(answer.equals(Buffer.from(bytes))).toBe(true);
   }
-  return { open, exchange, links, dialled, port };
+  return { open, exchange, links, dialled, port, router: certificates[0] };
 }
 
 it('reads frames however they are cut', () => {
@@ -121,6 +121,16 @@ it('carries many tunnels over few links, each whole and with its half-close', as
   expect(links.length).toBeLessThan(10);
   await exchange(randomBytes(4_000_000));
   await Promise.all(Array.from({ length: 100 }, () => exchange(randomBytes(1000))));
+});
+
+it("refuses a waiting crowd when the router's certificate expires between its handshakes", async () => {
+  const { open, router } = await pair();
+  const crowd = Promise.allSettled(Array.from({ length: 40 }, () => open()));
+  jest.spyOn(router, 'context', 'get').mockImplementation(() => {
+    throw new TorporError({ code: 'UNAVAILABLE', reason: 'NO_TUNNEL_CERTIFICATE', message: 'Expired.' });
+  });
+  const outcomes = (await crowd).map(({ reason }) => reason?.reason ?? 'opened');
+  expect(new Set(outcomes)).toEqual(new Set(['opened', 'NO_TUNNEL_CERTIFICATE']));
 });
 
 it("passes on a refusal, and gives the next tunnel nothing of the last one's", async () => {

@@ -57,7 +57,13 @@ export class WorkerLinks {
   }
 
   private connectEnough(): void {
-    while (this.handshakes < Math.min(this.waiters.size, handshakesAtOnce)) this.connect();
+    try {
+      while (this.handshakes < Math.min(this.waiters.size, handshakesAtOnce)) this.connect();
+    } catch (error) {
+      // The certificate has expired, perhaps while these waited.
+      this.refuseWaiters(error);
+      if (this.all.size === 0) this.onEmpty();
+    }
   }
 
   private connect(): void {
@@ -116,7 +122,7 @@ export class WorkerLinks {
     } else link.socket.destroy();
   }
 
-  private refuseWaiters(cause: Error): void {
+  private refuseWaiters(cause: unknown): void {
     for (const waiter of this.waiters) waiter.reject(cause);
     this.waiters.clear();
   }
