@@ -72,8 +72,10 @@ describe('a sandbox', () => {
     const frozenAt = ticks();
     await works(await bench.boot(idle()));
     expect(ticks()).toBe(frozenAt);
+    const usedMillis = await sandbox.cpuMillis();
     await Promise.all([sandbox.thaw(), sandbox.thaw()]);
     await eventually(() => expect(ticks()).toBeGreaterThan(frozenAt));
+    await eventually(async () => expect(await sandbox.cpuMillis()).toBeGreaterThan(usedMillis));
   });
 
   it('takes overlapping calls in turn, and outlives a failed checkpoint', async () => {

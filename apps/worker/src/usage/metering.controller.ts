@@ -4,6 +4,7 @@ import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { Controller, type OnApplicationBootstrap } from '@nestjs/common';
 import { Batcher, endsWithin } from '#concurrency';
 import { hasCode, messageOf } from '#errors';
+import { pacer } from '#file-trees';
 import { Background, Bus, Handles } from '#messaging';
 import {
   type FlushMetersRequest,
@@ -78,7 +79,12 @@ export class MeteringController implements OnApplicationBootstrap {
   }
 
   private async sampleAll(): Promise<void> {
-    for (const instance of this.instances.all()) if (instance.phase !== 'ending') await this.sample(instance);
+    // Each reading blocks for as long as it takes to go through the sandbox's threads in /proc.
+    const pace = pacer();
+    for (const instance of this.instances.all()) {
+      await pace();
+      if (instance.phase !== 'ending') await this.sample(instance);
+    }
   }
 
   private async sample(instance: Instance): Promise<void> {

@@ -61,6 +61,8 @@ export class GvisorSandbox implements Sandbox {
   private reachable: Promise<void> = Promise.resolve();
   private removal?: Promise<void>;
   private cpuSeen = 0;
+  /** It was frozen when its CPU time was last read, and has been since. */
+  private cpuSeenIsCurrent = false;
 
   private constructor(private readonly parts: SandboxParts) {
     this.id = parts.footprint.id;
@@ -184,9 +186,11 @@ export class GvisorSandbox implements Sandbox {
   }
 
   async cpuMillis(): Promise<number> {
-    const { kernel } = this.parts.footprint;
+    const { footprint, freezer } = this.parts;
+    if (this.cpuSeenIsCurrent || !footprint.kernel) return this.cpuSeen;
     // A process that ends takes its share out of the sum.
-    this.cpuSeen = Math.max(this.cpuSeen, kernel ? descendantsCpuMillis(kernel) : 0);
+    this.cpuSeen = Math.max(this.cpuSeen, descendantsCpuMillis(footprint.kernel));
+    this.cpuSeenIsCurrent = freezer.isFrozen === true && this.inTurn.activeCount === 0;
     return this.cpuSeen;
   }
 
@@ -257,6 +261,7 @@ export class GvisorSandbox implements Sandbox {
     const { signal } = this.parts.lifetime;
     return this.inTurn(async () => {
       signal.throwIfAborted();
+      this.cpuSeenIsCurrent = false;
       await action().catch(async (error) => {
         // Nobody can tell what state a call that hung has left it in.
         if (hasReason(error, 'SANDBOX_RUNTIME_HUNG')) await this.die(error);
