@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
-import { chmod, copyFile, mkdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { chmodSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { copyFile, readFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { z } from 'zod';
 import { cannotMount } from '#domain';
-import { removeTree } from '#file-trees';
+import { pacer, removeTree } from '#file-trees';
 import type { Container, MountedFile } from '#protocol';
 import type { Mount } from '#sandbox';
 
@@ -21,7 +21,7 @@ const storedPaths = z.array(z.string().regex(/^(secrets|config)\/[-a-z0-9]+\/(?!
 
 const rootIn = (directory: string): string => join(directory, 'mount');
 
-/** `checkpoint` is the one about to be restored, if any. */
+/** `checkpoint` is the one about to be restored, if any. The calls block, since a wake waits for each. */
 export async function writeMountedFiles(
   directory: string,
   files: Pick<MountedFile, 'path' | 'content'>[],
@@ -29,32 +29,34 @@ export async function writeMountedFiles(
 ): Promise<void> {
   const root = rootIn(directory);
   const made = new Set([directory]);
-  const makeDirectory = async (path: string): Promise<void> => {
+  const makeDirectory = (path: string): void => {
     if (made.has(path)) return;
-    await makeDirectory(dirname(path));
-    await mkdir(path);
+    makeDirectory(dirname(path));
+    mkdirSync(path);
     // Whatever this process's umask, for whichever user the containers run as.
-    await chmod(path, 0o755);
+    chmodSync(path, 0o755);
     made.add(path);
   };
-  const link = (from: string, to: string): Promise<void> => symlink(relative(dirname(from), to), from);
+  const link = (from: string, to: string): void => symlinkSync(relative(dirname(from), to), from);
 
   await removeTree(directory);
-  await mkdir(directory, { mode: 0o700 });
-  for (const parent of ['secrets', 'config']) await makeDirectory(join(root, parent));
+  mkdirSync(directory, { mode: 0o700 });
+  for (const parent of ['secrets', 'config']) makeDirectory(join(root, parent));
   const contents = new Map(files.map(({ path, content }) => [path, content]));
   const paths = [...new Set([...contents.keys(), ...(await pathsIn(checkpoint))])].slice(0, rememberedPaths);
+  const pace = pacer();
   for (const path of paths) {
+    await pace();
     const [target, name] = [join(root, contentsTree, path), join(root, linksTree, path)];
-    await makeDirectory(dirname(target));
-    await makeDirectory(dirname(name));
-    await writeFile(target, contents.get(path) ?? '');
-    await chmod(target, 0o444);
-    if (contents.has(path)) await link(name, target);
+    makeDirectory(dirname(target));
+    makeDirectory(dirname(name));
+    writeFileSync(target, contents.get(path) ?? '');
+    chmodSync(target, 0o444);
+    if (contents.has(path)) link(name, target);
   }
   for (const shown of new Set(files.map(({ path }) => dirname(path))))
-    await link(join(root, shown), join(root, linksTree, shown));
-  if (paths.length > 0) await writeFile(join(directory, pathsFile), JSON.stringify(paths));
+    link(join(root, shown), join(root, linksTree, shown));
+  if (paths.length > 0) writeFileSync(join(directory, pathsFile), JSON.stringify(paths));
 }
 
 /** Gives a checkpoint the names of the files, and none of their contents. */
@@ -73,7 +75,7 @@ export function fileMountsOf(
   { name, volumeMounts }: Container,
   { directory, isEmpty }: { directory: string; isEmpty: boolean },
 ): Mount[] {
-  const holds = (outer: string, inner: string): boolean => !relative(outer, inner).startsWith('..');
+  const holds = (outer: string, inner: string): boolean => relative(outer, inner).split('/')[0] !== '..';
   const clash = volumeMounts.find(
     ({ mountPath }) => holds(mountPath, mountPoint) || holds(mountPoint, mountPath),
   );

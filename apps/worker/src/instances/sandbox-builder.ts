@@ -30,13 +30,20 @@ import { writeMountedFiles } from './mounted-files.js';
 import { RestoreTurns } from './restore-turns.js';
 import { type Materials, sandboxSpecOf } from './sandbox-spec.js';
 import { verdictOf } from './start-failures.js';
-import { isSlowToCopy, prepareVolume } from './volumes.js';
+import { isSlowToCopy, prepareVolume, type VolumeContext } from './volumes.js';
 
 const log = loggerFor('worker');
 
 export const theDriver = Symbol('the sandbox driver');
 
 type Sources = { memory: LocalState | undefined; volumes: LocalState | undefined };
+
+/** For work that is awaited later, or never if something before it fails. */
+function begun<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  const result = unlessAborted(work, signal);
+  result.catch(() => {});
+  return result;
+}
 
 /** Gathers an actor's images, volumes and saved state, and makes its sandbox of them. */
 @Injectable()
@@ -111,66 +118,96 @@ export class SandboxBuilder implements OnModuleDestroy {
     }
   }
 
-  private async run(instance: Instance, request: StartRequest, { memory, volumes }: Sources): Promise<void> {
-    const { actor, directory, filesDirectory, signal } = instance;
+  private async run(instance: Instance, request: StartRequest, sources: Sources): Promise<void> {
+    const { directory, filesDirectory, signal } = instance;
+    const { memory } = sources;
     const template = present(request.template);
     if (memory) checkCpu(memory.provenance, this.config.name);
     const { runsc, relay } =
       memory?.provenance ?? this.runtimes.of(present(template.sandboxConfig).configName);
     this.builds.get(instance)?.push(runsc.digest, relay.digest);
-    if (volumes) await this.weigh(instance, volumes);
+    if (sources.volumes) await this.weigh(instance, sources.volumes);
     await this.disk.makeRoom(0);
-    const trust = await unlessAborted(this.trust.mount(), signal);
-    const mounted = request.hasMounts ? await this.mountedFilesOf(instance) : [];
-    const files = { directory: filesDirectory, isEmpty: mounted.length === 0 };
-    const materials: Materials = { images: new Map(), volumes: new Map(), trust, files };
-    for (const reference of imagesOf(template)) {
-      const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, instance);
-      materials.images.set(reference, await unlessAborted(unpacking, signal));
-    }
-    await mkdir(directory, { recursive: true });
-    await writeMountedFiles(filesDirectory, mounted, memory && join(memory.directory, checkpointTree));
-    const trustBundleNamed = async (name: string): Promise<string> =>
-      (await this.bus.call(TrustService.method.getTrustBundle, { name }, { signal })).pem;
-    await this.external.mountAll(instance, request.externalVolumes);
-    const surrendered = isSlowToCopy(instance.initialFiles) ? volumes?.surrenderVolumes?.() : undefined;
-    for (const volume of template.volumes) {
-      const context = {
-        actor,
-        directory,
-        saved: surrendered ?? volumes?.directory,
-        mayMove: surrendered !== undefined,
-        signal,
-        reserve: this.disk.meter(),
-        images: materials.images,
-        external: instance.volumes,
-        trustBundleNamed,
-      };
-      materials.volumes.set(volume.name, await prepareVolume(volume, context));
-    }
 
-    const spec = sandboxSpecOf(template, materials);
-    const runtime = await unlessAborted(this.runtimes.locate({ runsc, relay }), signal);
-    const images = [...new Set([...materials.images.values()].flatMap(({ blobs }) => blobs))];
+    // Each may take a call to a service or the store. None writes in the instance's directories, so any can be abandoned.
+    const trust = begun(this.trust.mount(), signal);
+    const mounted = begun(request.hasMounts ? this.mountedFilesOf(instance) : Promise.resolve([]), signal);
+    const images = begun(this.unpackImages(instance, request), signal);
+    const runtime = begun(this.runtimes.locate({ runsc, relay }), signal);
+    const fetched = { trust: await trust, mounted: await mounted, images: await images };
+
+    await mkdir(directory, { recursive: true });
+    await writeMountedFiles(
+      filesDirectory,
+      fetched.mounted,
+      memory && join(memory.directory, checkpointTree),
+    );
+    const spec = sandboxSpecOf(template, {
+      trust: fetched.trust,
+      images: fetched.images,
+      files: { directory: filesDirectory, isEmpty: fetched.mounted.length === 0 },
+      volumes: await this.prepareVolumes(instance, request, sources.volumes, fetched.images),
+    });
+    const programs = await runtime;
     instance.provenance = {
       runsc,
       relay,
-      images,
+      images: [...new Set([...fetched.images.values()].flatMap(({ blobs }) => blobs))],
       cpu: thisCpu,
       ociSpecs: memory?.provenance.ociSpecs ?? ociSpecs(spec),
     };
     signal.throwIfAborted();
     instance.sandbox = memory
       ? await this.restores.run(instance, () =>
-          this.driver.restore(spec, runtime, join(memory.directory, checkpointTree)),
+          this.driver.restore(spec, programs, join(memory.directory, checkpointTree)),
         )
-      : await this.driver.boot(spec, runtime, async (loopback) => {
+      : await this.driver.boot(spec, programs, async (loopback) => {
           await this.egress.beforeBoot(instance, loopback, template);
           await this.local.listen(instance, loopback);
         });
     this.sleepers.welcome(instance, request.keptConnections);
     if (memory) this.egress.resume(instance);
     if (memory) this.local.resume(instance);
+  }
+
+  private async unpackImages(
+    instance: Instance,
+    { template, memory }: StartRequest,
+  ): Promise<Materials['images']> {
+    const images: Materials['images'] = new Map();
+    for (const reference of imagesOf(present(template))) {
+      instance.signal.throwIfAborted();
+      const unpacking = memory ? this.images.forRestore(reference) : this.images.forBoot(reference, instance);
+      images.set(reference, await unpacking);
+    }
+    return images;
+  }
+
+  private async prepareVolumes(
+    instance: Instance,
+    request: StartRequest,
+    saved: LocalState | undefined,
+    images: Materials['images'],
+  ): Promise<Materials['volumes']> {
+    const { actor, directory, signal } = instance;
+    await this.external.mountAll(instance, request.externalVolumes);
+    const surrendered = isSlowToCopy(instance.initialFiles) ? saved?.surrenderVolumes?.() : undefined;
+    const context: VolumeContext = {
+      actor,
+      directory,
+      saved: surrendered ?? saved?.directory,
+      mayMove: surrendered !== undefined,
+      signal,
+      reserve: this.disk.meter(),
+      images,
+      external: instance.volumes,
+      trustBundleNamed: async (name) =>
+        (await this.bus.call(TrustService.method.getTrustBundle, { name }, { signal })).pem,
+    };
+    const volumes: Materials['volumes'] = new Map();
+    for (const volume of present(request.template).volumes)
+      volumes.set(volume.name, await prepareVolume(volume, context));
+    return volumes;
   }
 
   /** No failure of this is the actor's, so none may crash it. */
