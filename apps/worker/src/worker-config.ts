@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { availableParallelism, hostname, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { type Booking, resourcesOf } from '#domain';
+import { replaceFileSync } from '#file-trees';
 import {
   type IdlePolicy,
   type Worker,
@@ -118,10 +119,7 @@ export class WorkerConfig {
   /** Tells a worker that has restarted from another that was given the same name. */
   private diskId(): string {
     const file = join(this.directory, 'id');
-    if (!existsSync(file)) {
-      writeFileSync(`${file}.new`, randomUUID(), { flush: true });
-      renameSync(`${file}.new`, file);
-    }
+    if (!existsSync(file)) replaceFileSync(file, randomUUID(), { flush: true });
     return readFileSync(file, 'utf8');
   }
 }

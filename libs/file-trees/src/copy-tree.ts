@@ -1,3 +1,5 @@
+import { rename } from 'node:fs/promises';
+import { isSystemError } from '#errors';
 import { buildTree, type Part } from './build-tree.js';
 import { readExtents } from './file-content.js';
 import type { Extent } from './tree-entry.js';
@@ -22,3 +24,10 @@ export async function copyTree(
   }
   await buildTree(destination, parts(), signal);
 }
+
+/** For a source that is needed no more. It is copied only if it cannot be moved: without root, one that may not be written. */
+export const moveOrCopyTree: typeof copyTree = (source, destination, signal, reserve) =>
+  rename(source, destination).catch((error: unknown) => {
+    if (!isSystemError(error, 'EACCES')) throw error;
+    return copyTree(source, destination, signal, reserve);
+  });

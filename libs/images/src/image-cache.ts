@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, renameSync } from 'node:fs';
 import { access, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { SingleFlight } from '#concurrency';
 import { isHostFault, isSystemError, messageOf, TorporError } from '#errors';
 import { removeTree, syncTree } from '#file-trees';
 import { blobKey, digestHex, digestPattern, type ObjectStore, readBlob } from '#object-store';
@@ -44,7 +45,7 @@ export class ImageCache {
   private readonly store: ObjectStore;
   private readonly directory: string;
   private readonly reserve: ImageCacheOptions['reserve'];
-  private readonly underWay = new Map<string, Promise<UnpackedImage>>();
+  private readonly loads = new SingleFlight<UnpackedImage>();
 
   constructor({ store, directory, reserve }: ImageCacheOptions) {
     this.store = store;
@@ -53,9 +54,7 @@ export class ImageCache {
   }
 
   unpack(digest: string): Promise<UnpackedImage> {
-    const image = this.underWay.get(digest) ?? this.load(digest).finally(() => this.underWay.delete(digest));
-    this.underWay.set(digest, image);
-    return image;
+    return this.loads.run(digest, () => this.load(digest));
   }
 
   /** Those of the images that are unpacked here. */

@@ -5,7 +5,7 @@ export * from './image-name.js';
 export * from './image-ref.js';
 export type { ImageUser } from './image-user.js';
 export * from './import-images.js';
-export { digestOf, maxDocumentBytes } from './oci.js';
+export { defaultPath, digestOf, maxDocumentBytes } from './oci.js';
 export { type PackedImage, type PackRequest, packImage } from './pack-image.js';
 export * from './project/pack-project.js';
 export * from './read-image.js';

@@ -1,8 +1,9 @@
 import { generateKeyPairSync, X509Certificate } from 'node:crypto';
-import { readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { backoff, endsWithin, pause } from '#concurrency';
 import { messageOf, TorporError } from '#errors';
+import { replaceFile } from '#file-trees';
 import { certificateDependency } from '#health';
 import type { Dependency } from '#service-host';
 import { loggerFor } from '#telemetry';
@@ -100,8 +101,7 @@ export class TunnelCertificate implements Dependency {
 
   private async save(pems: Pems): Promise<void> {
     if (!this.file) return;
-    await writeFile(`${this.file}.new`, JSON.stringify({ version: fileVersion, ...pems }), { mode: 0o600 });
-    await rename(`${this.file}.new`, this.file);
+    await replaceFile(this.file, JSON.stringify({ version: fileVersion, ...pems }), { mode: 0o600 });
   }
 
   private async load(): Promise<void> {

@@ -3,18 +3,16 @@ import { createSecureContext, type SecureContext } from 'node:tls';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { SingleFlight } from '#concurrency';
-import type { Identity } from '#domain';
 import type { Destination } from '#egress';
 import { hasCode } from '#errors';
 import type { Fields } from '#http-fields';
 import { Bus, type CallOptions } from '#messaging';
 import { EgressService, type GetEgressRulesResponse } from '#protocol';
 import { RateLimiter } from '#rate-limit';
+import type { Placed } from '../instances/instance.js';
 import { unavailable } from './proxy/refusals.js';
 
 const egress = EgressService.method;
-
-type Placed = { actor: Identity; epoch: number };
 
 /** Half of a certificate's life. */
 const certificateKeptMs = 30 * 60_000;

@@ -11,11 +11,10 @@ import {
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import type { z } from 'zod';
-import type { Identity } from '#domain';
 import { hasReason, messageOf, TorporError } from '#errors';
 import { Background } from '#messaging';
 import { loggerFor } from '#telemetry';
-import type { Instance } from '../instances/instance.js';
+import type { Instance, Placed } from '../instances/instance.js';
 import { WorkerConfig } from '../worker-config.js';
 import {
   type CrashRecord,
@@ -36,8 +35,6 @@ const retryIntervalMs = 1000;
 
 /** Far more than can end while one call is on its way. */
 export const rememberedEndings = 20_000;
-
-type Placed = { actor: Identity; epoch: number };
 
 export type Inheritance = {
   lease: LeaseRecord;

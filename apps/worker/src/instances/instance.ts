@@ -1,6 +1,5 @@
 import { SingleFlight } from '#concurrency';
-import type { Booking, Identity } from '#domain';
-import { present } from '#domain';
+import { type Booking, type Identity, present } from '#domain';
 import type { Failure } from '#errors';
 import { removeTree, type TreeSize } from '#file-trees';
 import type { IdlePolicy, SnapshotContentScope } from '#protocol';
@@ -9,10 +8,13 @@ import { OpenConnections } from '../connections/open-connections.js';
 import { noFiles } from '../storage/disk-limit.js';
 import type { Provenance } from '../storage/saved-state.js';
 import type { Payer } from '../usage/tally.js';
-import { type MountedVolume } from '../volumes/mounted-volume.js';
+import type { MountedVolume } from '../volumes/mounted-volume.js';
 import type { WorkerConfig } from '../worker-config.js';
 import { Activity } from './activity.js';
 import { noteMountedPaths } from './mounted-files.js';
+
+/** An actor in one of its epochs. */
+export type Placed = { actor: Identity; epoch: number };
 
 export type Crash = { reason: string; message: string; exitCode?: number; lastOutput?: string };
 

@@ -1,6 +1,6 @@
 import { type Booking, bookingOf, isIdle, present } from '#domain';
 import { TorporError } from '#errors';
-import type { UnpackedImage } from '#images';
+import { defaultPath, type UnpackedImage } from '#images';
 import type { ActorTemplate, Container } from '#protocol';
 import { type ContainerSpec, idleProgram, type Limits, type Mount, type SandboxSpec } from '#sandbox';
 import { trustVariables } from '../egress/trust-store.js';
@@ -30,8 +30,6 @@ const defaultCapabilities = [
   'SETUID',
   'SYS_CHROOT',
 ];
-
-const defaultPath = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 export const sandboxSpecOf = (template: ActorTemplate, materials: Materials): SandboxSpec => ({
   // Not the actor's name: a snapshot keeps its hostname, and may be restored as another actor.
@@ -79,7 +77,7 @@ function commandLineOf({ name, command, args, wakeupProbe }: Container, image: U
 
 function environmentOf({ env }: Container, image: UnpackedImage): string[] {
   const pairs = [
-    `PATH=${defaultPath}`,
+    defaultPath,
     `HOME=${image.home}`,
     ...image.env,
     ...trustVariables,

@@ -9,8 +9,7 @@ const mismatches = ['INCOMPATIBLE_CPU', 'SNAPSHOT_TOO_NEW', 'CHECKPOINT_TOO_NEW'
 export function verdictOf(error: unknown): Verdict {
   const message = `It could not be started: ${messageOf(error)}`;
   const reason = error instanceof TorporError ? error.reason : 'START_FAILED';
-  if (mismatches.includes(reason)) return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
-  if (reason === diskLimitReason || reason === cannotMountReason)
+  if ([...mismatches, diskLimitReason, cannotMountReason].includes(reason))
     return { refusal: { code: 'FAILED_PRECONDITION', reason, message } };
   // Its image had to be pulled, and does not fit.
   if (reason === 'QUOTA_STORED_BYTES') return { refusal: { code: 'RESOURCE_EXHAUSTED', reason, message } };

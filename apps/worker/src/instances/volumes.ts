@@ -1,14 +1,13 @@
 import { existsSync } from 'node:fs';
-import { chmod, mkdir, readdir, rename, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Identity, present } from '#domain';
-import { isSystemError } from '#errors';
-import { copyTree, type TreeSize } from '#file-trees';
+import { copyTree, moveOrCopyTree, type TreeSize } from '#file-trees';
 import type { UnpackedImage } from '#images';
 import { ActorMetadataField, type SystemInfoVolumeSource, type Volume } from '#protocol';
 import type { Mount } from '#sandbox';
 import { volumeTree } from '../storage/saved-state.js';
-import { type MountedVolume } from '../volumes/mounted-volume.js';
+import type { MountedVolume } from '../volumes/mounted-volume.js';
 
 export type VolumeContext = {
   actor: Identity;
@@ -27,13 +26,6 @@ export type VolumeContext = {
 /** What is quick to copy stays in the cache, for a revert. */
 export const isSlowToCopy = ({ entries, bytes }: TreeSize): boolean =>
   entries > 1000 || bytes > 64 * 1024 * 1024;
-
-/** Without root, a directory that may not be written cannot be moved. */
-export const move = (from: string, to: string): Promise<boolean> =>
-  rename(from, to).then(
-    () => true,
-    (error: unknown) => (isSystemError(error, 'EACCES') ? false : Promise.reject(error)),
-  );
 
 /** Makes a volume ready to be mounted. */
 export async function prepareVolume(
@@ -54,8 +46,7 @@ export async function prepareVolume(
   const content = context.saved && join(context.saved, volumeTree(volume.name));
   await mkdir(dirname(source), { recursive: true });
   if (content && existsSync(content)) {
-    if (!context.mayMove || !(await move(content, source)))
-      await copyTree(content, source, context.signal, context.reserve);
+    await (context.mayMove ? moveOrCopyTree : copyTree)(content, source, context.signal, context.reserve);
   } else {
     await mkdir(source);
     // For whichever user the containers run as.

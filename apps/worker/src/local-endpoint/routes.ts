@@ -3,7 +3,7 @@ import { present } from '#domain';
 import { TorporError } from '#errors';
 import type { Bus } from '#messaging';
 import * as pb from '#protocol';
-import type { Instance } from '../instances/instance.js';
+import type { Instance, Placed } from '../instances/instance.js';
 import { type Answer, badRequest, messageOfBody } from './http.js';
 
 export type LocalCall = {
@@ -18,7 +18,7 @@ type Handler = (call: LocalCall, name: string) => Promise<Answer>;
 
 const self = pb.SelfService.method;
 
-const placed = ({ instance: { actor, epoch } }: LocalCall): Pick<Instance, 'actor' | 'epoch'> => ({
+const placed = ({ instance: { actor, epoch } }: LocalCall): Placed => ({
   actor,
   epoch,
 });

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { TorporError } from '#errors';
+import { replaceFileSync } from '#file-trees';
 
 const version = '1';
 
@@ -9,10 +10,7 @@ export function prepareDirectory(directory: string): void {
   // Actors' memory and files lie below it.
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   const file = join(directory, 'format');
-  if (!existsSync(file)) {
-    writeFileSync(`${file}.new`, `${version}\n`, { flush: true });
-    renameSync(`${file}.new`, file);
-  }
+  if (!existsSync(file)) replaceFileSync(file, `${version}\n`, { flush: true });
   const found = readFileSync(file, 'utf8').trim();
   if (found === version) return;
   throw new TorporError({

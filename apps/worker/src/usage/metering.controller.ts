@@ -1,10 +1,9 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { rename, writeFile } from 'node:fs/promises';
 import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { Controller, type OnApplicationBootstrap } from '@nestjs/common';
 import { Batcher, endsWithin } from '#concurrency';
 import { hasCode, messageOf } from '#errors';
-import { pacer } from '#file-trees';
+import { pacer, replaceFile } from '#file-trees';
 import { Background, Bus, Handles } from '#messaging';
 import {
   type FlushMetersRequest,
@@ -121,8 +120,7 @@ export class MeteringController implements OnApplicationBootstrap {
     );
     if (text === this.saved) return;
     try {
-      await writeFile(`${this.file}.new`, text);
-      await rename(`${this.file}.new`, this.file);
+      await replaceFile(this.file, text);
       this.saved = text;
     } catch (err) {
       log.debug({ err }, `Usage cannot be kept on the disk: ${messageOf(err)}`);

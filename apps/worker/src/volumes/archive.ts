@@ -3,13 +3,12 @@ import { join } from 'node:path';
 import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { identityOf, present } from '#domain';
-import { copyTree } from '#file-trees';
+import { copyTree, moveOrCopyTree } from '#file-trees';
 import { Bus } from '#messaging';
 import { requireClaim } from '#object-store';
 import { type PlacedVolume, SavedStateSchema, type SaveVolumeRequest, VolumeKeyService } from '#protocol';
 import { SnapshotStores } from '#service-host';
 import { type Keyring, writeSnapshot } from '#snapshots';
-import { move } from '../instances/volumes.js';
 import { DiskSpace } from '../storage/disk-space.js';
 import { Runtimes } from '../storage/runtimes.js';
 import { type Provenance, thisCpu } from '../storage/saved-state.js';
@@ -53,8 +52,7 @@ export class Archive {
         // A volume never goes back to what it held, so it takes the files of its own snapshot away.
         const surrendered = state.surrenderVolumes?.();
         const source = join(surrendered ?? state.directory, dataTree);
-        if (!surrendered || !(await move(source, data)))
-          await copyTree(source, data, signal, this.disk.meter());
+        await (surrendered ? moveOrCopyTree : copyTree)(source, data, signal, this.disk.meter());
       },
     );
   }

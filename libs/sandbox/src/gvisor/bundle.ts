@@ -1,6 +1,7 @@
 import { chmodSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { TorporError } from '#errors';
+import { isRoot } from '#file-trees';
 import type { ContainerSpec } from '../driver.js';
 import { type ContainerPlan, type OciConfig, relayPath } from './oci.js';
 
@@ -28,7 +29,7 @@ function existing(path: string, what: string): string {
 
 /** Without root, runsc works in a user namespace whose root is the caller. */
 function withUserNamespace(linux: OciConfig['linux']): object {
-  if (process.geteuid?.() === 0) return linux;
+  if (isRoot()) return linux;
   return {
     ...linux,
     namespaces: [...linux.namespaces, { type: 'user' }],
@@ -40,7 +41,7 @@ function withUserNamespace(linux: OciConfig['linux']): object {
 /** No other id exists in that namespace, so the host would refuse each file that another user creates. */
 function checkOwnersCanBeStored({ name, user, mounts }: ContainerSpec): void {
   const writable = mounts.find(({ readonly }) => !readonly);
-  if (process.geteuid?.() === 0 || !writable || (user.uid === 0 && user.gid === 0)) return;
+  if (isRoot() || !writable || (user.uid === 0 && user.gid === 0)) return;
   const message =
     `Container "${name}" runs as ${user.uid}:${user.gid}, whose files in ${writable.destination} only a ` +
     'worker that runs as root can store. Run the worker as root, or the container as user 0:0.';

@@ -1,5 +1,5 @@
 import { lstatSync, opendirSync, type PathLike, renameSync } from 'node:fs';
-import { attributesOf, setAttributes } from '#file-trees';
+import { attributesOf, isRoot, setAttributes } from '#file-trees';
 import type { ContainerSpec } from '../driver.js';
 
 // A container's mounts are bound when it is created, to the directories themselves and not to their paths.
@@ -16,8 +16,7 @@ const within = (directory: string, name: Buffer): Buffer =>
   Buffer.concat([Buffer.from(`${directory}/`), name]);
 
 /** Without root, a directory can be moved, or moved out of, only if it may be written. */
-const isLocked = (directory: PathLike): boolean =>
-  process.geteuid?.() !== 0 && (lstatSync(directory).mode & 0o700) !== 0o700;
+const isLocked = (directory: PathLike): boolean => !isRoot() && (lstatSync(directory).mode & 0o700) !== 0o700;
 
 /** As bytes, since a name need not be UTF-8. Undefined if they cannot all be moved, and quickly. */
 export function movableEntriesOf(source: string): Buffer[] | undefined {

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { hasReason, messageOf, TorporError } from '#errors';
+import { isRoot } from '#file-trees';
 import { findCgroupHome } from '../cgroups/home.js';
 import type { Preparation, Runtime, Sandbox, SandboxDriver, SandboxSpec } from '../driver.js';
 import type { RelayLink } from '../relay/link.js';
@@ -36,7 +37,7 @@ export async function createGvisorDriver({
   const shelf = resolve(stateDirectory, 'spares');
   for (const parent of [sandboxes, shelf]) await mkdir(parent, { recursive: true, mode: 0o700 });
   const idMappers = resolve(stateDirectory, 'bin');
-  if (process.geteuid?.() !== 0) await writeIdMappers(idMappers);
+  if (!isRoot()) await writeIdMappers(idMappers);
   // runsc gets none of this process's other variables, which may hold secrets.
   const env = { PATH: `${process.env.PATH ?? '/usr/bin:/bin'}:${idMappers}` };
   const { home: cgroupHome, warning } = await findCgroupHome();

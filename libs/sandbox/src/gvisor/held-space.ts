@@ -1,20 +1,10 @@
 import { readdirSync, readlinkSync, statSync } from 'node:fs';
-import { isSystemError } from '#errors';
 import { bytesTakenBy, pacer } from '#file-trees';
 import type { HeldSpace } from '../driver.js';
-import { type HostProcess, isAlive } from './host-processes.js';
+import { type HostProcess, isAlive, unlessGone } from './host-processes.js';
 
 /** Where gVisor keeps the programs' memory, and with it their writes to `/` and to each tmpfs. */
 const memoryFile = '/memfd:runsc-memory';
-
-function unlessClosed<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (!isSystemError(error, 'ENOENT', 'ESRCH')) throw error;
-    return undefined;
-  }
-}
 
 /** gVisor's kernel has a descriptor on the host for each file of a mount that a program has open or mapped. */
 export async function spaceHeldBy(kernel: HostProcess, logs: string[]): Promise<HeldSpace> {
@@ -22,12 +12,12 @@ export async function spaceHeldBy(kernel: HostProcess, logs: string[]): Promise<
   const held = { memoryBytes: 0, bytes: 0, files: 0 };
   const seen = new Set<string>();
   const descriptors = `/proc/${kernel.pid}/fd`;
-  for (const name of (isAlive(kernel) && unlessClosed(() => readdirSync(descriptors))) || []) {
+  for (const name of (isAlive(kernel) && unlessGone(() => readdirSync(descriptors))) || []) {
     await pace();
-    const stats = unlessClosed(() => statSync(`${descriptors}/${name}`));
+    const stats = unlessGone(() => statSync(`${descriptors}/${name}`));
     if (stats?.nlink !== 0 || seen.has(`${stats.dev}:${stats.ino}`)) continue;
     seen.add(`${stats.dev}:${stats.ino}`);
-    const path = unlessClosed(() => readlinkSync(`${descriptors}/${name}`)) ?? '';
+    const path = unlessGone(() => readlinkSync(`${descriptors}/${name}`)) ?? '';
     if (path.startsWith(memoryFile)) held.memoryBytes += stats.blocks * 512;
     else if (!path.startsWith('/memfd:')) {
       held.bytes += bytesTakenBy(stats);
@@ -35,6 +25,6 @@ export async function spaceHeldBy(kernel: HostProcess, logs: string[]): Promise<
     }
   }
   // A relay of an older release, which lives on in snapshots, leaves these within the programs' reach.
-  for (const log of logs) held.bytes += unlessClosed(() => statSync(log))?.size ?? 0;
+  for (const log of logs) held.bytes += unlessGone(() => statSync(log))?.size ?? 0;
   return held;
 }

@@ -11,16 +11,21 @@ const exitTimeoutMs = 30_000;
 /** A process id is reused; together with the start time it names one process. */
 export type HostProcess = { pid: number; startTime?: string };
 
-function orGone<T>(read: () => T, gone: T): T {
+/** Undefined if the process or its file has gone, or the call fails with one of the other codes. */
+export function unlessGone<Result>(call: () => Result, ...otherCodes: string[]): Result | undefined {
   try {
-    return read();
+    return call();
   } catch (error) {
-    if (isSystemError(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) return gone;
+    if (isSystemError(error, 'ENOENT', 'ESRCH', ...otherCodes)) return undefined;
     throw error;
   }
 }
 
-const readProc = (path: string): string => orGone(() => readFileSync(`/proc/${path}`, 'latin1'), '');
+/** Its id may be that of another user's process. */
+const foreign = ['EACCES', 'EPERM'];
+
+const readProc = (path: string): string =>
+  unlessGone(() => readFileSync(`/proc/${path}`, 'latin1'), ...foreign) ?? '';
 
 /** The fields of /proc/PID/stat, from the third (the state) on. */
 function statFields(pid: number): string[] {
@@ -38,7 +43,7 @@ export function isAlive({ pid, startTime }: HostProcess): boolean {
 }
 
 export function signalIfAlive(target: HostProcess, signal: NodeJS.Signals): void {
-  if (isAlive(target)) orGone(() => process.kill(target.pid, signal), true);
+  if (isAlive(target)) unlessGone(() => process.kill(target.pid, signal), ...foreign);
 }
 
 /** The processes whose command lines hold all of these. */
@@ -65,7 +70,7 @@ export async function killAll(argument: string, known: HostProcess[]): Promise<v
 }
 
 const childrenOf = (pid: number): number[] =>
-  orGone(() => readdirSync(`/proc/${pid}/task`), [])
+  (unlessGone(() => readdirSync(`/proc/${pid}/task`), ...foreign) ?? [])
     .flatMap((thread) => readProc(`${pid}/task/${thread}/children`).split(' '))
     .filter(Boolean)
     .map(Number);

@@ -1,8 +1,8 @@
-import { renameSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { messageOf, TorporError } from '#errors';
+import { replaceFileSync } from '#file-trees';
 import { containerPlan } from './checkpoint-record.js';
 
 const fileName = 'running.json';
@@ -29,9 +29,10 @@ export type RunningRecord = z.infer<typeof record>;
 
 /** Not synced, since no sandbox outlives the machine. */
 export function writeRunningRecord(directory: string, content: RunningRecord): void {
-  const file = join(directory, fileName);
-  writeFileSync(`${file}.new`, JSON.stringify({ version: formatVersion, ...record.parse(content) }));
-  renameSync(`${file}.new`, file);
+  replaceFileSync(
+    join(directory, fileName),
+    JSON.stringify({ version: formatVersion, ...record.parse(content) }),
+  );
 }
 
 export async function readRunningRecord(directory: string): Promise<RunningRecord> {

@@ -6,11 +6,9 @@ import { Bus } from '#messaging';
 import { PeerService, type ResolvePeerResponse } from '#protocol';
 import type { Endpoint } from '#sandbox';
 import type { TunnelStream } from '#tunnel';
-import type { Instance } from '../../instances/instance.js';
+import type { Placed } from '../../instances/instance.js';
 
 const { resolvePeer, connectPeer } = PeerService.method;
-
-type Placed = Pick<Instance, 'actor' | 'epoch'>;
 
 /** A resolver gives up after 5 s. */
 const lookupLimitMs = 4000;
