@@ -10,8 +10,8 @@ import { loggerFor } from '#telemetry';
 import type { OpenConnections } from '../connections/open-connections.js';
 import type { Instance } from '../instances/instance.js';
 import { Lease } from '../lease.js';
-import { Capture, type CaptureParts } from './capture.js';
 import { IdentityClient } from './identity-client.js';
+import { Interceptor, type InterceptorParts } from './interceptor.js';
 import { PeerCalls } from './peers/peer-calls.js';
 import { RefusalReports } from './refusal-reports.js';
 
@@ -23,8 +23,8 @@ const unprobedStartMs = 10_000;
 /** Gives the sandboxes on this worker their only way out. */
 @Injectable()
 export class Egress implements OnApplicationBootstrap {
-  private readonly captures = new Map<OpenConnections, Capture>();
-  private readonly parts: CaptureParts;
+  private readonly interceptors = new Map<OpenConnections, Interceptor>();
+  private readonly parts: InterceptorParts;
 
   constructor(
     private readonly lease: Lease,
@@ -39,13 +39,13 @@ export class Egress implements OnApplicationBootstrap {
 
   onApplicationBootstrap(): void {
     this.background.every('The egress watch', checkIntervalMs, async () => {
-      for (const [connections, capture] of this.captures) {
+      for (const [connections, interceptor] of this.interceptors) {
         if (connections.isHeld) {
-          if (this.lease.isTrusted) void capture.updateHeld();
+          if (this.lease.isTrusted) void interceptor.updateHeld();
           else connections.drop();
-        } else if (connections.instance.signal.aborted) this.captures.delete(connections);
-        else if (this.lease.isTrusted) void this.update(capture);
-        else capture.cutConnections();
+        } else if (connections.instance.signal.aborted) this.interceptors.delete(connections);
+        else if (this.lease.isTrusted) void this.update(interceptor);
+        else interceptor.cutConnections();
       }
     });
   }
@@ -60,9 +60,9 @@ export class Egress implements OnApplicationBootstrap {
 
   /** For one that was restored or adopted. Nothing waits for it, since what programs send waits in the sandbox. */
   resume(instance: Instance): void {
-    const capture = this.add(instance, present(instance.sandbox), () => true);
-    capture.begin().then(
-      () => this.update(capture),
+    const interceptor = this.add(instance, present(instance.sandbox), () => true);
+    interceptor.begin().then(
+      () => this.update(interceptor),
       (err: unknown) => {
         if (!instance.signal.aborted)
           log.warn({ err }, `${formatRef(instance.actor)} has no egress: ${messageOf(err)}`);
@@ -70,16 +70,16 @@ export class Egress implements OnApplicationBootstrap {
     );
   }
 
-  private add(instance: Instance, loopback: Loopback, hasSettled: () => boolean): Capture {
-    const earlier = this.captures.get(instance.connections);
-    const capture = new Capture(instance, loopback, hasSettled, this.parts, earlier);
-    this.captures.set(instance.connections, capture);
-    return capture;
+  private add(instance: Instance, loopback: Loopback, hasSettled: () => boolean): Interceptor {
+    const earlier = this.interceptors.get(instance.connections);
+    const interceptor = new Interceptor(instance, loopback, hasSettled, this.parts, earlier);
+    this.interceptors.set(instance.connections, interceptor);
+    return interceptor;
   }
 
   /** A failure needs no more than the next try: traffic stops by itself when the rules grow old. */
-  private update(capture: Capture): Promise<void> {
-    return capture
+  private update(interceptor: Interceptor): Promise<void> {
+    return interceptor
       .update()
       .catch((err: unknown) => log.debug({ err }, `Egress rules were not renewed: ${messageOf(err)}`));
   }

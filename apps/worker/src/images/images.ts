@@ -6,7 +6,7 @@ import { blobKey, type ObjectStore, requireClaim } from '#object-store';
 import { ImageSupplyService } from '#protocol';
 import { theStore } from '#service-host';
 import type { Instance } from '../instances/instance.js';
-import type { Spare } from '../storage/disk-space.js';
+import type { Evictable } from '../storage/disk-space.js';
 
 /** Gives actors their images, unpacked on this machine. */
 @Injectable()
@@ -41,7 +41,7 @@ export class Images implements OnModuleInit {
     return this.unpack(digestOf(reference));
   }
 
-  spares(inUse: Set<string>): Spare[] {
+  evictables(inUse: Set<string>): Evictable[] {
     return this.cache
       .digests()
       .filter((digest) => !inUse.has(digest))

@@ -5,7 +5,7 @@ import { hasCode, isSystemError, messageOf, TorporError } from '#errors';
 import { WorkerConfig } from '../worker-config.js';
 
 /** Something on this disk that nothing uses, and that the store can give again. */
-export type Spare = {
+export type Evictable = {
   /** On the monotonic clock. */
   lastUsed: number;
   /** Takes it out of reach at once, before its first wait. */
@@ -20,13 +20,13 @@ const meterBytes = floorBytes / 4;
 /** Keeps room on the worker's disk. */
 @Injectable()
 export class DiskSpace {
-  private spares: () => Spare[] = () => [];
+  private evictables: () => Evictable[] = () => [];
   private readonly inTurn = pLimit(1);
 
   constructor(private readonly config: WorkerConfig) {}
 
-  evictFrom(spares: () => Spare[]): void {
-    this.spares = spares;
+  evictFrom(evictables: () => Evictable[]): void {
+    this.evictables = evictables;
   }
 
   /** Gives what is free in the end. */
@@ -87,7 +87,7 @@ export class DiskSpace {
       for (;;) {
         const free = await this.freeBytes();
         if (free >= bytes) return free;
-        const [oldest] = this.spares().sort((left, right) => left.lastUsed - right.lastUsed);
+        const [oldest] = this.evictables().sort((left, right) => left.lastUsed - right.lastUsed);
         if (!oldest) return free;
         await oldest.evict();
       }

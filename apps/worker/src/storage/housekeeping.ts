@@ -9,7 +9,7 @@ import { Lease } from '../lease.js';
 import { StayReview } from '../volumes/stay-review.js';
 import { WorkerConfig } from '../worker-config.js';
 import { Captures } from './captures.js';
-import { DiskSpace, type Spare } from './disk-space.js';
+import { DiskSpace, type Evictable } from './disk-space.js';
 import { Runtimes } from './runtimes.js';
 import { digestsOf } from './saved-state.js';
 import { SnapshotCache } from './snapshot-cache.js';
@@ -42,7 +42,7 @@ export class Housekeeping implements OnApplicationBootstrap {
     await syncDirectory(this.config.directory);
     await syncDirectory(dirname(this.config.directory)).catch(() => {});
 
-    this.disk.evictFrom(() => this.spares());
+    this.disk.evictFrom(() => this.evictables());
     // Only with a lease: by then, the sandboxes of an earlier process are known.
     this.background.every('Keeping room on the disk', tickMs, async () => {
       if (this.lease.isTrusted) await this.disk.keepHeadroom();
@@ -59,9 +59,9 @@ export class Housekeeping implements OnApplicationBootstrap {
     await this.reconcile(this.background.signal);
   }
 
-  private spares(): Spare[] {
+  private evictables(): Evictable[] {
     const inUse = this.digestsInUse();
-    return [...this.cache.spares(), ...this.images.spares(inUse), ...this.runtimes.spares(inUse)];
+    return [...this.cache.evictables(), ...this.images.evictables(inUse), ...this.runtimes.evictables(inUse)];
   }
 
   /** A paused actor counts: its runtime may be in no store, and it should wake while the store is down. */
@@ -80,7 +80,7 @@ export class Housekeeping implements OnApplicationBootstrap {
 
   private async reconcile(signal: AbortSignal): Promise<void> {
     const startedAt = performance.now();
-    await Promise.all(this.runtimes.spares(this.digestsInUse()).map((runtime) => runtime.evict()));
+    await Promise.all(this.runtimes.evictables(this.digestsInUse()).map((runtime) => runtime.evict()));
     await this.cache.forgetDeleted(signal);
     await this.images.forgetDeleted(() => this.digestsInUse());
     this.reconciledAt = startedAt;

@@ -20,7 +20,7 @@ import {
 import type { Runtime } from '#sandbox';
 import { sandboxConfigs, theStore } from '#service-host';
 import { WorkerConfig } from '../worker-config.js';
-import type { Spare } from './disk-space.js';
+import type { Evictable } from './disk-space.js';
 import type { Provenance } from './saved-state.js';
 
 type RuntimeDigests = Pick<Provenance, 'runsc' | 'relay'>;
@@ -95,7 +95,7 @@ export class Runtimes implements OnModuleInit {
     this.checked.clear();
   }
 
-  spares(inUse: Set<string>): Spare[] {
+  evictables(inUse: Set<string>): Evictable[] {
     const current = this.current();
     return this.digests
       .filter((digest) => !current.includes(digest) && !inUse.has(digest))

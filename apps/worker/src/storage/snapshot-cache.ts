@@ -20,7 +20,7 @@ import {
 } from '#snapshots';
 import { loggerFor, traced } from '#telemetry';
 import { WorkerConfig } from '../worker-config.js';
-import { DiskSpace, type Spare } from './disk-space.js';
+import { DiskSpace, type Evictable } from './disk-space.js';
 import { checkCpu, checkpointTree, isVolumeTree, type LocalState, type Provenance } from './saved-state.js';
 import { type Fill, type Half, SnapshotCopy } from './snapshot-copy.js';
 import { SnapshotKeys, type Start } from './snapshot-keys.js';
@@ -115,7 +115,7 @@ export class SnapshotCache implements OnModuleInit {
     }
   }
 
-  spares(): Spare[] {
+  evictables(): Evictable[] {
     return [...this.copies]
       .filter(([, { users }]) => users === 0)
       .map(([key, { lastUsed }]) => ({ lastUsed, evict: () => this.drop(key) }));

@@ -7,12 +7,12 @@ import { findCgroupHome } from '../cgroups/home.js';
 import type { Preparation, Runtime, Sandbox, SandboxDriver, SandboxSpec } from '../driver.js';
 import type { RelayLink } from '../relay/link.js';
 import { adoptSandbox } from './adopt.js';
-import type { Blueprint } from './blueprint.js';
 import { type CheckpointRecord, readCheckpointRecord } from './checkpoint-record.js';
 import { Footprint } from './footprint.js';
 import { writeIdMappers } from './id-mappers.js';
 import { launchSandbox } from './launch.js';
 import { planContainers } from './oci.js';
+import type { Recipe } from './recipe.js';
 import { detectFlags } from './runsc.js';
 import { type Claim, Spares } from './spares.js';
 
@@ -49,11 +49,7 @@ export async function createGvisorDriver({
     new Footprint(parent, idPrefix + randomBytes(6).toString('hex'));
   const spares = new Spares({ limit, onFailure, newFootprint: () => footprintIn(shelf) });
 
-  async function blueprintOf(
-    spec: SandboxSpec,
-    given: Runtime,
-    record: CheckpointRecord,
-  ): Promise<Blueprint> {
+  async function recipeOf(spec: SandboxSpec, given: Runtime, record: CheckpointRecord): Promise<Recipe> {
     const runtime = { runsc: resolve(given.runsc), relay: given.relay };
     const flags = flagsByRunsc.get(runtime.runsc) ?? (await detectFlags(runtime.runsc, timeoutMs));
     flagsByRunsc.set(runtime.runsc, flags);
@@ -62,14 +58,14 @@ export async function createGvisorDriver({
 
   async function restoreInto(
     { spare, entries }: Claim,
-    blueprint: Blueprint,
+    recipe: Recipe,
     checkpoint: string,
   ): Promise<Sandbox> {
     const { footprint } = spare;
     try {
       footprint.moveTo(sandboxes);
-      const launchFirst = (): Promise<RelayLink> => spare.restore(blueprint, entries, checkpoint);
-      return await launchSandbox({ ...blueprint, footprint, checkpoint, launchFirst });
+      const launchFirst = (): Promise<RelayLink> => spare.restore(recipe, entries, checkpoint);
+      return await launchSandbox({ ...recipe, footprint, checkpoint, launchFirst });
     } catch (cause) {
       await spare.remove();
       if (hasReason(cause, 'OUT_OF_MEMORY')) throw cause;
@@ -87,16 +83,16 @@ export async function createGvisorDriver({
     limitsWarning: warning,
     async boot(spec: SandboxSpec, runtime: Runtime, prepare?: Preparation): Promise<Sandbox> {
       const record = { containers: planContainers(spec), listeners: {}, lastOutput: '' };
-      const blueprint = await blueprintOf(spec, runtime, record);
-      return launchSandbox({ ...blueprint, footprint: footprintIn(sandboxes), prepare });
+      const recipe = await recipeOf(spec, runtime, record);
+      return launchSandbox({ ...recipe, footprint: footprintIn(sandboxes), prepare });
     },
     async restore(spec: SandboxSpec, runtime: Runtime, from: string): Promise<Sandbox> {
       const checkpoint = resolve(from);
-      const blueprint = await blueprintOf(spec, runtime, await readCheckpointRecord(checkpoint));
-      return spares.serve(blueprint, (claim) =>
+      const recipe = await recipeOf(spec, runtime, await readCheckpointRecord(checkpoint));
+      return spares.serve(recipe, (claim) =>
         claim
-          ? restoreInto(claim, blueprint, checkpoint)
-          : launchSandbox({ ...blueprint, footprint: footprintIn(sandboxes), checkpoint }),
+          ? restoreInto(claim, recipe, checkpoint)
+          : launchSandbox({ ...recipe, footprint: footprintIn(sandboxes), checkpoint }),
       );
     },
     async adopt(id: string): Promise<{ sandbox: Sandbox; frozen: boolean }> {

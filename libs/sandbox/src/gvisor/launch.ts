@@ -3,17 +3,17 @@ import { describeMemoryLimit, hostLimits } from '../cgroups/limits.js';
 import type { Preparation, Sandbox, SandboxProcess } from '../driver.js';
 import { type RelayLink, sandboxGone } from '../relay/link.js';
 import { RelayNetwork } from '../relay/network.js';
-import { type Blueprint, bundleOf, partsOf, runscFor } from './blueprint.js';
 import { specMismatch, writeBundle } from './bundle.js';
 import { Container } from './container.js';
 import type { Footprint } from './footprint.js';
 import { Freezer } from './freezer.js';
 import { identify } from './host-processes.js';
 import { connectPipes } from './pipes.js';
+import { bundleOf, partsOf, type Recipe, runscFor } from './recipe.js';
 import { containerIdOf, type Runsc } from './runsc.js';
 import { GvisorSandbox } from './sandbox.js';
 
-export type LaunchRequest = Blueprint & {
+export type LaunchRequest = Recipe & {
   footprint: Footprint;
   checkpoint?: string;
   prepare?: Preparation;

@@ -2,12 +2,12 @@ import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { hostLimits } from '../cgroups/limits.js';
 import { type RelayLink, sandboxGone } from '../relay/link.js';
-import { type Blueprint, bundleOf, partsOf, runscFor } from './blueprint.js';
 import { writeBundle, writeConfig } from './bundle.js';
 import { exclusiveSourcesOf, replaceDirectory } from './exclusive-mounts.js';
 import type { Footprint } from './footprint.js';
 import { identify, isAlive, signalIfAlive } from './host-processes.js';
 import { connectPipes } from './pipes.js';
+import { bundleOf, partsOf, type Recipe, runscFor } from './recipe.js';
 import { containerIdOf, type WaitingRestore } from './runsc.js';
 
 /** An image or a runtime may be removed and fetched again, and a mount would still show the old one. */
@@ -17,13 +17,13 @@ function identityOf(path: string): unknown {
 }
 
 /** All that is fixed when a sandbox is created. A spare serves only a restore whose shape equals its own. */
-export function shapeOf(blueprint: Blueprint): unknown {
-  const { plan, container } = partsOf(blueprint, 0);
+export function shapeOf(recipe: Recipe): unknown {
+  const { plan, container } = partsOf(recipe, 0);
   const exclusive = exclusiveSourcesOf(container);
   return {
     plan,
-    limits: hostLimits(blueprint.spec),
-    shared: [blueprint.runtime.runsc, blueprint.runtime.relay, container.rootfs].map(identityOf),
+    limits: hostLimits(recipe.spec),
+    shared: [recipe.runtime.runsc, recipe.runtime.relay, container.rootfs].map(identityOf),
     mounts: container.mounts.map(({ source, destination }) => [
       destination,
       exclusive.includes(source) ? exclusive.indexOf(source) : identityOf(source),
@@ -44,11 +44,11 @@ export class Spare {
   ) {}
 
   /** Leaves nothing behind if it fails. */
-  static async create(blueprint: Blueprint, footprint: Footprint): Promise<Spare> {
+  static async create(recipe: Recipe, footprint: Footprint): Promise<Spare> {
     const lifetime = new AbortController();
-    const runsc = runscFor(blueprint, footprint, lifetime.signal);
+    const runsc = runscFor(recipe, footprint, lifetime.signal);
     const containerId = containerIdOf(footprint.id, 0);
-    const bundle = bundleOf(blueprint, footprint, 0);
+    const bundle = bundleOf(recipe, footprint, 0);
     const exclusive = exclusiveSourcesOf(bundle.container);
     const mounts = bundle.container.mounts.map((mount) => {
       const index = exclusive.indexOf(mount.source);
@@ -56,7 +56,7 @@ export class Spare {
     });
     let link: RelayLink | undefined;
     try {
-      await footprint.create(blueprint.cgroupHome, hostLimits(blueprint.spec));
+      await footprint.create(recipe.cgroupHome, hostLimits(recipe.spec));
       for (const index of exclusive.keys()) mkdirSync(emptyDirectory(footprint, index));
       writeBundle({ ...bundle, container: { ...bundle.container, mounts } });
       const wrapper = footprint.cgroup?.wrapper ?? [];
@@ -85,16 +85,12 @@ export class Spare {
    * Makes it the sandbox's first container. `entries` are those of each exclusive mount's source, which a
    * failure may leave incomplete.
    */
-  async restore(
-    blueprint: Blueprint,
-    entries: Map<string, Buffer[]>,
-    checkpoint: string,
-  ): Promise<RelayLink> {
+  async restore(recipe: Recipe, entries: Map<string, Buffer[]>, checkpoint: string): Promise<RelayLink> {
     const { footprint } = this;
     if (footprint.kernel) signalIfAlive(footprint.kernel, 'SIGCONT');
     for (const [index, [source, names]] of [...entries].entries())
       replaceDirectory(source, names, emptyDirectory(footprint, index));
-    writeConfig(bundleOf(blueprint, footprint, 0));
+    writeConfig(bundleOf(recipe, footprint, 0));
     await this.waiting.restore(footprint.directory, checkpoint);
     return this.link;
   }

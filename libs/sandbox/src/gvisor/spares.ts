@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
-import { type Blueprint, partsOf } from './blueprint.js';
 import { exclusiveSourcesOf, movableEntriesOf } from './exclusive-mounts.js';
 import type { Footprint } from './footprint.js';
+import { partsOf, type Recipe } from './recipe.js';
 import { Spare, shapeOf } from './spare.js';
 
 /** After a restore, the cores belong to the request that it was for. */
@@ -10,7 +10,7 @@ const refillDelayMs = 200;
 /** A spare keeps its runtime's file on the disk, even once that is deleted. */
 const shelfLifeMs = 30 * 60_000;
 
-type Order = { shape: unknown; blueprint: Blueprint };
+type Order = { shape: unknown; recipe: Recipe };
 type Kept = { shape: unknown; spare: Promise<Spare | undefined>; expiry: NodeJS.Timeout };
 
 /** A spare for one restore, and the entries of each exclusive mount that it is to take over. */
@@ -37,8 +37,8 @@ export class Spares {
   }
 
   /** Runs a restore with a spare that fits, if there is one, and has another made afterwards. */
-  async serve<Result>(blueprint: Blueprint, restore: (claim?: Claim) => Promise<Result>): Promise<Result> {
-    const need = this.limit > 0 ? needOf(blueprint) : undefined;
+  async serve<Result>(recipe: Recipe, restore: (claim?: Claim) => Promise<Result>): Promise<Result> {
+    const need = this.limit > 0 ? needOf(recipe) : undefined;
     this.restores++;
     try {
       if (!need) return await restore();
@@ -49,7 +49,7 @@ export class Spares {
         for (const kept of this.fitting(shape)) this.discard(kept);
         throw error;
       });
-      if (this.orders.push({ shape, blueprint }) > this.limit) this.orders.shift();
+      if (this.orders.push({ shape, recipe }) > this.limit) this.orders.shift();
       return result;
     } finally {
       this.restores--;
@@ -89,7 +89,7 @@ export class Spares {
       if (oldest && this.kept.length >= this.limit) this.discard(oldest);
       this.isCreating = true;
       const spare = Promise.all(this.removals)
-        .then(() => Spare.create(order.blueprint, this.options.newFootprint()))
+        .then(() => Spare.create(order.recipe, this.options.newFootprint()))
         .catch((error: unknown) => void this.options.onFailure(error));
       const kept: Kept = {
         shape: order.shape,
@@ -117,17 +117,17 @@ export class Spares {
   }
 }
 
-/** Undefined if no spare can serve. What is wrong with a blueprint, the restore itself will say. */
-function needOf(blueprint: Blueprint): (Pick<Claim, 'entries'> & { shape: unknown }) | undefined {
+/** Undefined if no spare can serve. What is wrong with a recipe, the restore itself will say. */
+function needOf(recipe: Recipe): (Pick<Claim, 'entries'> & { shape: unknown }) | undefined {
   try {
-    if (partsOf(blueprint, 0).container.mounts.some(({ singular }) => singular)) return undefined;
+    if (partsOf(recipe, 0).container.mounts.some(({ singular }) => singular)) return undefined;
     const entries = new Map<string, Buffer[]>();
-    for (const source of exclusiveSourcesOf(partsOf(blueprint, 0).container)) {
+    for (const source of exclusiveSourcesOf(partsOf(recipe, 0).container)) {
       const names = movableEntriesOf(source);
       if (!names) return undefined;
       entries.set(source, names);
     }
-    return { shape: shapeOf(blueprint), entries };
+    return { shape: shapeOf(recipe), entries };
   } catch {
     return undefined;
   }

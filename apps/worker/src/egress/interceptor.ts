@@ -12,7 +12,7 @@ import { PeerListeners } from './peers/peer-listeners.js';
 import { serveConnection } from './proxy/connection.js';
 import { denied, overLimit } from './proxy/refusals.js';
 
-export type CaptureParts = GateParts & { peers: PeerCalls };
+export type InterceptorParts = GateParts & { peers: PeerCalls };
 
 const nameServer = { address: '127.0.0.53', port: 53 };
 const mostConnections = 256;
@@ -30,7 +30,7 @@ const portTaken = (port: number): TorporError =>
  * Catches one sandbox's outbound traffic. Until a program looks up a name, that takes one UDP socket and no
  * call to anyone. Ports are taken as late as can be, since a server without SO_REUSEADDR must bind first.
  */
-export class Capture {
+export class Interceptor {
   private readonly gate: ActorGate;
   private readonly listeners: Listeners;
   private readonly peerListeners: PeerListeners;
@@ -49,8 +49,8 @@ export class Capture {
     private readonly instance: Instance,
     private readonly loopback: Loopback,
     private readonly hasSettled: () => boolean,
-    private readonly parts: CaptureParts,
-    earlier?: Capture,
+    private readonly parts: InterceptorParts,
+    earlier?: Interceptor,
   ) {
     this.gate = earlier?.gate ?? new ActorGate(instance.connections, parts);
     this.connections = earlier?.connections ?? new Set();

@@ -7,7 +7,7 @@ import type { Footprint } from './footprint.js';
 import { containerIdOf, Runsc } from './runsc.js';
 
 /** What a sandbox is made from. */
-export type Blueprint = {
+export type Recipe = {
   spec: SandboxSpec;
   runtime: Runtime;
   flags: string[];
@@ -19,12 +19,12 @@ export type Blueprint = {
 };
 
 export const runscFor = (
-  { runtime, flags, env, timeoutMs }: Blueprint,
+  { runtime, flags, env, timeoutMs }: Recipe,
   { id, directory }: Footprint,
   signal: AbortSignal,
 ): Runsc => new Runsc({ path: runtime.runsc, flags, id, directory, env, timeoutMs, signal });
 
-export function partsOf({ spec, record }: Blueprint, index: number): Pick<Bundle, 'plan' | 'container'> {
+export function partsOf({ spec, record }: Recipe, index: number): Pick<Bundle, 'plan' | 'container'> {
   const plan = record.containers[index];
   const container = spec.containers.find(({ name }) => name === plan?.name);
   if (plan && container && spec.containers.length === record.containers.length) return { plan, container };
@@ -32,9 +32,9 @@ export function partsOf({ spec, record }: Blueprint, index: number): Pick<Bundle
   throw specMismatch(`The checkpoint can only be restored with the containers that it holds: ${names}.`);
 }
 
-export const bundleOf = (blueprint: Blueprint, { id, directory }: Footprint, index: number): Bundle => ({
-  ...partsOf(blueprint, index),
+export const bundleOf = (recipe: Recipe, { id, directory }: Footprint, index: number): Bundle => ({
+  ...partsOf(recipe, index),
   directory: join(directory, String(index)),
-  relay: blueprint.runtime.relay,
+  relay: recipe.runtime.relay,
   joins: index > 0 ? containerIdOf(id, 0) : undefined,
 });
