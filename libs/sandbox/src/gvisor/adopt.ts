@@ -6,7 +6,7 @@ import { RelayNetwork } from '../relay/network.js';
 import { Container } from './container.js';
 import type { Footprint } from './footprint.js';
 import { Freezer } from './freezer.js';
-import { withArguments } from './host-processes.js';
+import { withArguments } from './host/host-processes.js';
 import { reopenPipes } from './pipes.js';
 import { readRunningRecord } from './running-record.js';
 import { Runsc, runscRoot } from './runsc.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { removeTree } from '#file-trees';
 import { Cgroup, type CgroupHome } from '../cgroups/cgroup.js';
 import type { Limits } from '../driver.js';
-import { type HostProcess, killAll } from './host-processes.js';
+import { type HostProcess, killAll } from './host/host-processes.js';
 import { runscRoot } from './runsc.js';
 
 const cgroupFile = 'cgroup.json';

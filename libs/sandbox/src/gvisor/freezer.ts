@@ -5,7 +5,7 @@ import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { addAbortSignal } from 'node:stream';
 import { watchdog } from '../watchdog.js';
-import { programFailed, programHung } from './program-failures.js';
+import { programFailed, programHung } from './host/program-failures.js';
 import { containerIdOf, type Runsc, runscRoot } from './runsc.js';
 
 const maxAnswerLength = 64 * 1024;

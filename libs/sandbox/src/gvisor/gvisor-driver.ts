@@ -14,7 +14,7 @@ import { launchSandbox } from './launch.js';
 import { planContainers } from './oci.js';
 import type { Recipe } from './recipe.js';
 import { detectFlags } from './runsc.js';
-import { type Claim, Spares } from './spares.js';
+import { type Claim, Spares } from './spares/spares.js';
 
 export type GvisorOptions = {
   /** It serves one driver at a time. */

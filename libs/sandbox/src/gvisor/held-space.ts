@@ -1,7 +1,7 @@
 import { readdirSync, readlinkSync, statSync } from 'node:fs';
 import { bytesTakenBy, pacer } from '#file-trees';
 import type { HeldSpace } from '../driver.js';
-import { type HostProcess, isAlive, unlessGone } from './host-processes.js';
+import { type HostProcess, isAlive, unlessGone } from './host/host-processes.js';
 
 /** Where gVisor keeps the programs' memory, and with it their writes to `/` and to each tmpfs. */
 const memoryFile = '/memfd:runsc-memory';

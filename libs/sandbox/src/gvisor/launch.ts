@@ -7,7 +7,7 @@ import { specMismatch, writeBundle } from './bundle.js';
 import { Container } from './container.js';
 import type { Footprint } from './footprint.js';
 import { Freezer } from './freezer.js';
-import { identify } from './host-processes.js';
+import { identify } from './host/host-processes.js';
 import { connectPipes } from './pipes.js';
 import { bundleOf, partsOf, type Recipe, runscFor } from './recipe.js';
 import { containerIdOf, type Runsc } from './runsc.js';

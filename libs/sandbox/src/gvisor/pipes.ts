@@ -2,8 +2,8 @@ import { closeSync, constants, openSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { RelayLink } from '../relay/link.js';
-import { makeFifos } from './host-program.js';
-import type { Stdio } from './spawner.js';
+import { makeFifos } from './host/host-program.js';
+import type { Stdio } from './host/spawner.js';
 
 const { O_NONBLOCK, O_RDONLY, O_RDWR, O_WRONLY } = constants;
 

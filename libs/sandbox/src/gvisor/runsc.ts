@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { pause } from '#concurrency';
 import { hasReason } from '#errors';
 import { watchdog } from '../watchdog.js';
-import { isAlive, withArguments } from './host-processes.js';
-import { type HostProgram, makeFifos, runHostProgram } from './host-program.js';
-import { programFailed, programHung } from './program-failures.js';
-import type { Stdio } from './spawner.js';
+import { isAlive, withArguments } from './host/host-processes.js';
+import { type HostProgram, makeFifos, runHostProgram } from './host/host-program.js';
+import { programFailed, programHung } from './host/program-failures.js';
+import type { Stdio } from './host/spawner.js';
 
 /** 10 MB/s: a restore that is slower than this counts as hung. */
 const slowestBytesPerMs = 10_000;

@@ -24,14 +24,14 @@ import type { RelayNetwork } from '../relay/network.js';
 import { openService } from '../relay/services.js';
 import { writeCheckpointRecord } from './checkpoint-record.js';
 import { type Container, watchProgram } from './container.js';
-import { silenceDroppedWatches } from './dropped-watches.js';
 import type { Footprint } from './footprint.js';
 import type { Freezer } from './freezer.js';
 import { spaceHeldBy } from './held-space.js';
-import { descendantsCpuMillis } from './host-processes.js';
+import { descendantsCpuMillis } from './host/host-processes.js';
 import { relayPath } from './oci.js';
 import { writeRunningRecord } from './running-record.js';
 import { containerIdOf, type Runsc } from './runsc.js';
+import { silenceDroppedWatches } from './state/dropped-watches.js';
 
 /** The kernel may kill just one of gVisor's processes, after which the rest hang without a sign. */
 const memoryCheckMs = 250;

@@ -1,4 +1,4 @@
-import { watchdog } from '../watchdog.js';
+import { watchdog } from '../../watchdog.js';
 import { programFailed, programHung } from './program-failures.js';
 import { type Launching, spawnProgram } from './spawner.js';
 

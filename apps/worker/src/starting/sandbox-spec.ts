@@ -4,7 +4,7 @@ import { defaultPath, type UnpackedImage } from '#images';
 import type { ActorTemplate, Container } from '#protocol';
 import { type ContainerSpec, idleProgram, type Limits, type Mount, type SandboxSpec } from '#sandbox';
 import { trustVariables } from '../egress/trust-store.js';
-import { fileMountsOf } from './mounted-files.js';
+import { fileMountsOf } from '../instances/mounted-files.js';
 
 /** Where a template's images and volumes lie on this machine, by reference and by name. */
 export type Materials = {

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { join } from 'node:path';
 import { packageRoot } from '#toolchain';
-import { watchdog } from '../watchdog.js';
+import { watchdog } from '../../watchdog.js';
 import { type HostProcess, identify, signalIfAlive } from './host-processes.js';
 
 /** A file that is opened as a program's standard input, output or error. */
@@ -38,7 +38,7 @@ class Spawner {
   private lastId = 0;
   // It runs the built file, also when this one runs from source.
   private readonly child: ChildProcess = fork(
-    join(packageRoot(), 'dist/libs/sandbox/src/gvisor/spawner-process.js'),
+    join(packageRoot(), 'dist/libs/sandbox/src/gvisor/host/spawner-process.js'),
     { execArgv: ['--max-semi-space-size=1'], env: {}, cwd: '/', detached: true, stdio: 'ignore' },
   );
 

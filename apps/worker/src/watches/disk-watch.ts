@@ -7,6 +7,8 @@ import { measureTree, type TreeSize } from '#file-trees';
 import { Background, Bus } from '#messaging';
 import { LifecycleService, SleepCause } from '#protocol';
 import { loggerFor } from '#telemetry';
+import type { Crash, Instance } from '../instances/instance.js';
+import { Instances } from '../instances/instances.js';
 import {
   type Allowance,
   crowdingOf,
@@ -22,8 +24,6 @@ import { DiskSpace } from '../storage/disk-space.js';
 import { volumesTree } from '../storage/saved-state.js';
 import { excessOfVolumes, measureVolumes, roomIn, together, type VolumeUse } from '../volumes/capacity.js';
 import { WorkerConfig } from '../worker-config.js';
-import type { Crash, Instance } from './instance.js';
-import { Instances } from './instances.js';
 
 type Use = DiskUse & { volumes: VolumeUse[] };
 

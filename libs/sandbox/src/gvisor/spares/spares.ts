@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
+import type { Footprint } from '../footprint.js';
+import { partsOf, type Recipe } from '../recipe.js';
 import { exclusiveSourcesOf, movableEntriesOf } from './exclusive-mounts.js';
-import type { Footprint } from './footprint.js';
-import { partsOf, type Recipe } from './recipe.js';
 import { Spare, shapeOf } from './spare.js';
 
 /** After a restore, the cores belong to the request that it was for. */

@@ -14,6 +14,8 @@ import { Sleepers } from '../connections/sleepers.js';
 import { Egress } from '../egress/egress.js';
 import { TrustStore } from '../egress/trust-store.js';
 import { Images } from '../images/images.js';
+import type { Instance } from '../instances/instance.js';
+import { writeMountedFiles } from '../instances/mounted-files.js';
 import { LocalEndpoint } from '../local-endpoint/local-endpoint.js';
 import { Captures } from '../storage/captures.js';
 import { checkCanStart, mostEntries } from '../storage/disk-limit.js';
@@ -25,12 +27,10 @@ import type { Half } from '../storage/snapshot-copy.js';
 import { explainFailedRestore } from '../volumes/lost-files.js';
 import { Volumes } from '../volumes/volumes.js';
 import { WorkerConfig } from '../worker-config.js';
-import type { Instance } from './instance.js';
-import { writeMountedFiles } from './mounted-files.js';
+import { isSlowToCopy, prepareVolume, type VolumeContext } from './prepare-volume.js';
 import { RestoreTurns } from './restore-turns.js';
 import { type Materials, sandboxSpecOf } from './sandbox-spec.js';
 import { verdictOf } from './start-failures.js';
-import { isSlowToCopy, prepareVolume, type VolumeContext } from './volumes.js';
 
 const log = loggerFor('worker');
 

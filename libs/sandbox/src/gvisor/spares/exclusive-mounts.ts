@@ -1,6 +1,6 @@
 import { lstatSync, opendirSync, type PathLike, renameSync } from 'node:fs';
 import { attributesOf, isRoot, setAttributes } from '#file-trees';
-import type { ContainerSpec } from '../driver.js';
+import type { ContainerSpec } from '../../driver.js';
 
 // A container's mounts are bound when it is created, to the directories themselves and not to their paths.
 // So a spare is created with empty ones, which later take the content and the place of the actor's.

@@ -1,6 +1,6 @@
 import { cannotMountReason, diskLimitReason } from '#domain';
 import { hasCode, hasReason, isHostFault, messageOf, TorporError } from '#errors';
-import type { Verdict } from './instance.js';
+import type { Verdict } from '../instances/instance.js';
 
 /** The saved state is sound, and another worker or a later release can restore it. */
 const mismatches = ['INCOMPATIBLE_CPU', 'SNAPSHOT_TOO_NEW', 'CHECKPOINT_TOO_NEW'];

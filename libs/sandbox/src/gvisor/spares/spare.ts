@@ -1,14 +1,14 @@
 import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { hostLimits } from '../cgroups/limits.js';
-import { type RelayLink, sandboxGone } from '../relay/link.js';
-import { writeBundle, writeConfig } from './bundle.js';
+import { hostLimits } from '../../cgroups/limits.js';
+import { type RelayLink, sandboxGone } from '../../relay/link.js';
+import { writeBundle, writeConfig } from '../bundle.js';
+import type { Footprint } from '../footprint.js';
+import { identify, isAlive, signalIfAlive } from '../host/host-processes.js';
+import { connectPipes } from '../pipes.js';
+import { bundleOf, partsOf, type Recipe, runscFor } from '../recipe.js';
+import { containerIdOf, type WaitingRestore } from '../runsc.js';
 import { exclusiveSourcesOf, replaceDirectory } from './exclusive-mounts.js';
-import type { Footprint } from './footprint.js';
-import { identify, isAlive, signalIfAlive } from './host-processes.js';
-import { connectPipes } from './pipes.js';
-import { bundleOf, partsOf, type Recipe, runscFor } from './recipe.js';
-import { containerIdOf, type WaitingRestore } from './runsc.js';
 
 /** An image or a runtime may be removed and fetched again, and a mount would still show the old one. */
 function identityOf(path: string): unknown {

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { Turns } from '#fairness';
-import type { Instance } from './instance.js';
+import type { Instance } from '../instances/instance.js';
 
 /** One atespace gets half of them at most, which keeps the cores busy while some restores wait for the disk. */
 const turnsPerCore = 3;

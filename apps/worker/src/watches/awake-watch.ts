@@ -5,8 +5,8 @@ import { messageOf } from '#errors';
 import { Background, Bus } from '#messaging';
 import { LifecycleService, SleepCause } from '#protocol';
 import { loggerFor } from '#telemetry';
-import type { Instance } from './instance.js';
-import { Instances } from './instances.js';
+import type { Instance } from '../instances/instance.js';
+import { Instances } from '../instances/instances.js';
 
 const log = loggerFor('worker');
 const checkIntervalMs = 500;

@@ -3,8 +3,8 @@ import { backoff, pause } from '#concurrency';
 import { present } from '#domain';
 import { hasReason, messageOf, TorporError } from '#errors';
 import type { WakeHook } from '#protocol';
+import type { Instance } from '../instances/instance.js';
 import { statusOf } from './http-call.js';
-import type { Instance } from './instance.js';
 
 const limitSeconds = 30;
 

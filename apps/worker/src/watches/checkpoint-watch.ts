@@ -5,9 +5,9 @@ import { messageOf } from '#errors';
 import { Background, Bus } from '#messaging';
 import { LifecycleService } from '#protocol';
 import { loggerFor } from '#telemetry';
+import type { Instance } from '../instances/instance.js';
+import { Instances } from '../instances/instances.js';
 import { Lease } from '../lease.js';
-import type { Instance } from './instance.js';
-import { Instances } from './instances.js';
 
 type Progress = {
   /** When the actor began to do what is in no snapshot. Undefined while there is nothing to lose. */
