@@ -83,6 +83,7 @@ it.each([
     'libs/errors',
     'libs/protocol',
     'libs/sdk',
+    'libs/text',
   ]);
 });
 
@@ -133,6 +134,7 @@ it('has blueprints that ESM and CommonJS can import, and whose manual compiles a
     'libs/descriptors',
     'libs/errors',
     'libs/protocol',
+    'libs/text',
     'zod',
   ]);
   expect(partsOf(all).filter((part) => /nest|nats|orm|^pg|redis|^apps/.test(part))).toEqual([]);
