@@ -1,10 +1,12 @@
 import { create } from '@bufbuild/protobuf';
 import {
+  actorKind,
   allKinds,
   atespaceKind,
   atespaces,
   blobHold,
   globalRef,
+  pointKind,
   refOf,
   type WorkerEvent,
   workerKind,
@@ -12,7 +14,13 @@ import {
 } from '#domain';
 import { decodeCommit, EventLog, LogReader, parseSubject, Resources, streamName } from '#event-store';
 import { Background, Nats } from '#messaging';
-import { JoinRequestSchema, type WorkerRecord } from '#protocol';
+import {
+  ActorReservedSchema,
+  JoinRequestSchema,
+  PointDeletedSchema,
+  PointReservedSchema,
+  type WorkerRecord,
+} from '#protocol';
 import {
   collect,
   eventually,
@@ -25,7 +33,7 @@ import {
 import { catalogProjection } from './catalog/catalog-projection.js';
 import { Database } from './database.js';
 import { holdsProjection } from './holds/holds-projection.js';
-import { allListings, atespaceListing, Catalog, Holds, Replays, tagListing } from './index.js';
+import { allListings, atespaceListing, Catalog, Holds, Replays, tagListing, Usage } from './index.js';
 import { ProjectionAccess } from './projection-access.js';
 
 let servers: TestServers<'nats' | 'postgres'>;
@@ -36,6 +44,7 @@ let background: Background;
 let catalog: Catalog;
 let holds: Holds;
 let replays: Replays;
+let usage: Usage;
 
 beforeAll(async () => {
   servers = await startServers(['nats', 'postgres']);
@@ -49,6 +58,7 @@ beforeEach(async () => {
   const reader = new LogReader(log, nats);
   const access = new ProjectionAccess(database, log, reader, background);
   [catalog, holds, replays] = [new Catalog(access), new Holds(access), new Replays(database, log, reader)];
+  usage = new Usage(access);
 });
 afterEach(() => background.onModuleDestroy());
 afterAll(async () => {
@@ -125,6 +135,33 @@ it('keeps what several hold alike until the last of them lets go', async () => {
   expect(await heldNow()).toEqual(new Set([key]));
   await change('b', (state) => workers.deleteWorker(state));
   expect(await heldNow()).toEqual(new Set());
+});
+
+it('names the point that keeps an image which its actor has left', async () => {
+  catalog.onApplicationBootstrap();
+  holds.onApplicationBootstrap();
+  const resources = new Resources(log);
+  const [former, latest] = ['a', 'b'].map((digit) => `app@sha256:${digit.repeat(64)}`);
+  const templateOf = (image: string) => ({ metadata: { name: 'app', uid: image }, containers: [{ image }] });
+  const actor = { atespace: 'shop', name: 'alice', uid: 'alice' };
+  const point = { atespace: 'shop', name: 'alice-3', uid: 'point' };
+  await resources.execute(actorKind, actor, () => [
+    create(ActorReservedSchema, { actor: { metadata: actor }, template: templateOf(latest) }),
+  ]);
+  await resources.execute(pointKind, point, () => [
+    create(PointReservedSchema, {
+      metadata: point,
+      actorUid: actor.uid,
+      point: { id: '3' },
+      content: { template: templateOf(former) },
+    }),
+  ]);
+
+  expect(await usage.holderOf('shop', blobHold(latest))).toBe('actor "shop/alice"');
+  expect(await usage.holderOf('shop', blobHold(former))).toBe('point 3 of the actor "shop/alice"');
+  expect(await usage.holderOf('other', blobHold(former))).toBeUndefined();
+  await resources.execute(pointKind, point, () => [create(PointDeletedSchema)]);
+  expect(await usage.holderOf('shop', blobHold(former))).toBeUndefined();
 });
 
 it('replays beside the rows in use, and corrects them in one step', async () => {

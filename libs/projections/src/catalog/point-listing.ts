@@ -8,6 +8,9 @@ import { StoringRow } from './rows.entity.js';
 @Entity({ tableName: 'actor_point' })
 export class PointRow extends StoringRow {
   @Property({ type: 'text' })
+  uid!: string;
+
+  @Property({ type: 'text' })
   actorUid!: string;
 
   /** What the API shows of it, which is small beside its record. */
@@ -19,6 +22,7 @@ export const pointListing: Listing<PointRecord> = {
   kind: pointKind,
   entity: PointRow,
   columns: (record) => ({
+    uid: record.metadata?.uid,
     actorUid: record.actorUid,
     summary: Buffer.from(toBinary(PointSchema, present(record.point))),
     stored: storedByPoint(record),

@@ -60,17 +60,21 @@ export class Usage {
     return new Map(rows.map(({ atespace, bytes }) => [atespace, BigInt(bytes)]));
   }
 
-  /** Names a template or an actor of the atespace that makes the store keep this key, if there is one. */
+  /** Names a template, an actor or a point of the atespace that makes the store keep this key, if there is one. */
   async holderOf(atespace: string, key: string): Promise<string | undefined> {
     // The query spans two projections, and each must have caught up.
     await this.projections.read(catalogProjection, async () => {});
+    // A point's name is its actor's uid, a hyphen and its number.
     const [holder] = await this.projections.read(holdsProjection, (em) =>
       em.execute<{ kind: string; name: string }[]>(
         `select kind, name from (
-           select 'template' as kind, name, uid from template where atespace = ?
-           union all select 'actor', name, uid from actor where atespace = ?
-         ) owned where uid in (select holder from ${heldKeys} where key = ?) order by kind desc limit 1`,
-        [atespace, atespace, key],
+           select 1 as rank, 'template' as kind, name, uid from template where atespace = ?
+           union all select 2, 'actor', name, uid from actor where atespace = ?
+           union all select 3, 'point ' || substr(point.name, length(actor_uid) + 2) || ' of the actor', actor.name, point.uid
+             from actor_point point join actor on actor.atespace = point.atespace and actor.uid = actor_uid
+             where point.atespace = ?
+         ) owned where uid in (select holder from ${heldKeys} where key = ?) order by rank limit 1`,
+        [atespace, atespace, atespace, key],
       ),
     );
     return holder && describe({ name: holder.kind }, { atespace, name: holder.name });

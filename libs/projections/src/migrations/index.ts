@@ -16,6 +16,7 @@ import { Stacks } from './0014-stacks.js';
 import { Blueprints } from './0015-blueprints.js';
 import { GrownStacks } from './0016-grown-stacks.js';
 import { SavedMemory } from './0017-saved-memory.js';
+import { PointUids } from './0018-point-uids.js';
 
 /** Listed, not found on disk, so that they load the same from source and from a package. */
 export const migrations: MigrationObject[] = [
@@ -36,4 +37,5 @@ export const migrations: MigrationObject[] = [
   { name: '0015-blueprints', class: Blueprints },
   { name: '0016-grown-stacks', class: GrownStacks },
   { name: '0017-saved-memory', class: SavedMemory },
+  { name: '0018-point-uids', class: PointUids },
 ];
