@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { NatsError } from 'nats';
+import { apiErrors } from '#event-store';
 import { Nats } from '#messaging';
 import { startServers, type TestServers } from '#test-harness';
 import { LeaseLedger } from './lease-ledger.js';
@@ -57,4 +59,12 @@ it('grants the renewals of several replicas at once, and keeps the longest lease
   ]);
   expect(new Set(revisions).size).toBe(3);
   expect(await other.revoke(lease)).toMatchObject({ lengthMs: 60_000, revoked: false });
+});
+
+it("renews a lease although a cluster says that another replica's write is under way", async () => {
+  const conflict = Object.assign(new NatsError('wrong last sequence', '400'), {
+    api_error: { err_code: apiErrors.otherWriteUnderWay },
+  });
+  jest.spyOn(Reflect.get(one, 'bucket'), 'put').mockRejectedValueOnce(conflict);
+  expect(await one.renew(randomUUID(), 1000)).toBeGreaterThan(0);
 });

@@ -1,13 +1,13 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { type KV, NatsError, StorageType } from 'nats';
+import { type KV, StorageType } from 'nats';
 import { z } from 'zod';
 import { backoff, pause } from '#concurrency';
 import { messageOf, TorporError } from '#errors';
+import { isWriteConflict } from '#event-store';
 import { Nats } from '#messaging';
 
 const bucketName = 'TORPOR_LEASES';
 const formatVersion = 1;
-const wrongLastSequence = 10071;
 const conflictAttempts = 20;
 /** Far longer than any lease. An ended one is known from the log. */
 const keptMs = 24 * 60 * 60_000;
@@ -78,11 +78,7 @@ export class LeaseLedger implements OnModuleInit {
     const value = JSON.stringify({ version: formatVersion, lengthMs, revoked });
     return this.bucket
       .put(leaseId, value, { previousSeq: revision })
-      .catch((error: unknown) =>
-        error instanceof NatsError && error.api_error?.err_code === wrongLastSequence
-          ? undefined
-          : unreachable(error),
-      );
+      .catch((error: unknown) => (isWriteConflict(error) ? undefined : unreachable(error)));
   }
 }
 

@@ -24,6 +24,10 @@ export const patienceMs = 20_000;
 export const isApiError = (error: unknown, ...codes: number[]): boolean =>
   error instanceof NatsError && codes.includes(error.api_error?.err_code ?? 0);
 
+/** Whether a conditional write lost to another. A cluster of newer servers also refuses it while the other is under way. */
+export const isWriteConflict = (error: unknown): boolean =>
+  isApiError(error, apiErrors.wrongLastSequence, apiErrors.otherWriteUnderWay);
+
 /** For `catch`: these errors mean that there is no such thing. */
 export const absentIf =
   (...codes: number[]) =>

@@ -11,7 +11,14 @@ import { SharedTurn, SingleFlight } from '#concurrency';
 import type { Nats } from '#messaging';
 import type { LogEntry } from './commit.js';
 import { JetStreamApi } from './jetstream-api.js';
-import { absentIf, apiErrors, isApiError, patiently, requestTimeoutMs } from './jetstream-calls.js';
+import {
+  absentIf,
+  apiErrors,
+  isApiError,
+  isWriteConflict,
+  patiently,
+  requestTimeoutMs,
+} from './jetstream-calls.js';
 import { LeaderCheck } from './leader-check.js';
 
 export type StoredEntry = LogEntry & { storedAt: Date };
@@ -91,7 +98,7 @@ export class ReplicatedStream {
         // No message id: a cluster can remember the id of an append that lost, and drop its retry.
         return (await this.api.request<PubAck>(subject, data, condition)).seq;
       } catch (error) {
-        if (!isApiError(error, apiErrors.wrongLastSequence, apiErrors.otherWriteUnderWay)) throw error;
+        if (!isWriteConflict(error)) throw error;
         return attempt === 0 ? undefined : this.sequenceIfOurs(subject, data, expected);
       }
     });
