@@ -1,3 +1,7 @@
+import { create } from '@bufbuild/protobuf';
+import { ActorRecordSchema } from '#protocol';
+import { Puller } from './puller.js';
+import { StoredImages } from './stored-images.js';
 import 'reflect-metadata';
 import { createHash, randomUUID } from 'node:crypto';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
@@ -5,11 +9,11 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type INestApplicationContext, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { EventStoreModule } from '#event-store';
+import { EventLog, EventStoreModule, streamName } from '#event-store';
 import { MessagingModule } from '#messaging';
 import { blobKey, hasBlob, type ObjectStore } from '#object-store';
 import { theStore } from '#service-host';
-import { eventually, startServers, type TestServers, temporaryDirectory } from '#test-harness';
+import { eventually, refusalOf, startServers, type TestServers, temporaryDirectory } from '#test-harness';
 import { BlobCollector } from './blob-collector.js';
 import { ImagesModule } from './images.module.js';
 import { LiveBlobs } from './live-blobs.js';
@@ -137,5 +141,50 @@ it('spares a partial object that still grows', async () => {
     appendFileSync(partial, 'more');
     return list(prefix);
   });
+  expect(await collect()).toMatchObject({ objects: 0 });
+});
+
+it('supplies no image that the actor does not hold', async () => {
+  const [own, other] = [await blob(), await blob()].map(({ digest }) => `127.0.0.1:1/shop@${digest}`);
+  const actor = create(ActorRecordSchema, {
+    metadata: { atespace: 'shop', name: 'alice' },
+    template: { metadata: { atespace: 'shop', name: 'app' }, containers: [{ image: own }] },
+  });
+  expect(await refusalOf(app.get(Puller).supply(actor, other))).toMatchObject({
+    reason: 'IMAGE_OF_OTHER_TEMPLATE',
+  });
+});
+
+it('sweeps once for all the images that are deleted during a sweep', async () => {
+  const images = app.get(StoredImages);
+  const owned = await Promise.all(
+    Array.from({ length: 8 }, async () => {
+      const { digest } = await blob();
+      const image = { atespace: '', reference: `shop@${digest}` };
+      await images.record(image, { blobs: [digest], bytes: 1 }, false);
+      return image;
+    }),
+  );
+  const { manager } = app.get(EventLog);
+  const untilUnacknowledged = (count: number) =>
+    eventually(async () =>
+      expect(await manager.consumers.info(streamName, 'collect-blobs-after-image')).toMatchObject({
+        num_pending: 0,
+        num_ack_pending: count,
+      }),
+    );
+  await untilUnacknowledged(0);
+  let goOn = () => {};
+  const stalled = new Promise<void>((resolve) => {
+    goOn = resolve;
+  });
+  const sweeps = jest.spyOn(uploads, 'abandonExpired').mockReturnValueOnce(stalled);
+
+  for (const image of owned) await images.delete(image);
+  await untilUnacknowledged(owned.length);
+  goOn();
+  await untilUnacknowledged(0);
+  // The stalled one, the one that follows, and perhaps one for a message that was still on its way.
+  expect(sweeps.mock.calls.length).toBeLessThanOrEqual(3);
   expect(await collect()).toMatchObject({ objects: 0 });
 });

@@ -1,5 +1,5 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { pause } from '#concurrency';
+import { Batcher, pause } from '#concurrency';
 import {
   blobsRoot,
   digestOfBlobKey,
@@ -21,6 +21,7 @@ export type CollectedBlobs = { objects: number; bytes: number };
 
 const batchSize = 250;
 const stillForMs = 2000;
+const restMs = 100;
 
 /** No quota counts such blobs any more, so they cannot wait for the periodic sweep. */
 const leavesBlobs = (event: UploadEvent): boolean =>
@@ -31,6 +32,11 @@ const leavesBlobs = (event: UploadEvent): boolean =>
 export class BlobCollector implements OnApplicationBootstrap {
   /** One collection at a time, so that each object is counted once. */
   private queue: Promise<unknown> = Promise.resolve();
+  /** A sweep lists all blobs, so the deletions that come during one share the next. */
+  private readonly releases = new Batcher<never>(
+    () => unlessBackingUp(this.collect({ dryRun: false })),
+    restMs,
+  );
 
   constructor(
     @Inject(theStore) private readonly store: ObjectStore,
@@ -47,13 +53,13 @@ export class BlobCollector implements OnApplicationBootstrap {
       name: 'collect-blobs-after-image',
       kind: imageKind,
       when: ({ released }) => released.length > 0,
-      run: () => unlessBackingUp(this.collect({ dryRun: false })),
+      run: () => this.releases.add([]),
     });
     this.reactions.add({
       name: 'collect-blobs-after-upload',
       kind: uploadKind,
       when: ({ events }) => events.some(leavesBlobs),
-      run: () => unlessBackingUp(this.collect({ dryRun: false })),
+      run: () => this.releases.add([]),
     });
   }
 

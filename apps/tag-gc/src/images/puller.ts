@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { SingleFlight } from '#concurrency';
-import { mayUseStoredImage, type Ref, refOf, templateKind } from '#domain';
+import { checkUsesImage, mayUseStoredImage, type Ref, refOf, templateKind } from '#domain';
 import { hasReason } from '#errors';
 import { Resources } from '#event-store';
 import {
@@ -55,6 +55,7 @@ export class Puller {
 
   /** The actor holds the image's digest, so an image that is whole after the gate stays whole. */
   async supply(actor: ActorRecord, reference: string): Promise<void> {
+    checkUsesImage(actor, reference);
     const { atespace } = refOf(actor.template?.metadata);
     await this.gate.pass();
     if ((await this.mayUseStored(actor, { atespace, reference })) && (await this.isStored(reference))) return;
