@@ -193,6 +193,26 @@ it("counts an atespace's images, and holds its golden builds to its quota", asyn
   expect(await use()).toMatchObject({ storedBytes: before });
 });
 
+it('lets a local volume grow only within the quota', async () => {
+  const name = 'grower';
+  await site.api.control.createAtespace({ atespace: { metadata: { name } } });
+  await setQuota({ storedBytes: '100Mi' }, name);
+  await torpor('create', 'storage-class', 'scratch', '--driver', 'local');
+  const [local, stored] = await Promise.all(
+    ['scratch', 'standard'].map((storageClass) =>
+      site.api.volumes.createVolume({
+        volume: { metadata: { atespace: name, name: storageClass }, storageClass, capacity: '10Mi' },
+      }),
+    ),
+  );
+  const resize = ({ volume }: typeof local, capacity: string) =>
+    site.api.volumes.updateVolume({ volume: { metadata: volume?.metadata, capacity } });
+
+  expect(await refusalOf(resize(local, '200Mi'))).toEqual(refusedFor('QUOTA_STORED_BYTES', 'storedBytes'));
+  expect(await resize(local, '50Mi')).toMatchObject({ changed: true });
+  expect(await resize(stored, '200Mi')).toMatchObject({ changed: true });
+});
+
 it('holds unfinished uploads to the quota, and deletes what a refused one sent', async () => {
   const name = 'uploader';
   await site.api.control.createAtespace({ atespace: { metadata: { name } } });

@@ -1,9 +1,10 @@
 import { Controller } from '@nestjs/common';
-import { identityOf, present, refOf, volumeKind, volumes, volumeView } from '#domain';
+import { identityOf, present, refOf, type VolumeEvent, volumeKind, volumes, volumeView } from '#domain';
 import { Purges, Resources } from '#event-store';
 import { Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
 import { Offers } from './offers.js';
+import { Room } from './room.js';
 import { VolumeCreation } from './volume-creation.js';
 import { Writers } from './writers.js';
 
@@ -15,6 +16,7 @@ export class VolumesController {
     private readonly resources: Resources,
     private readonly creation: VolumeCreation,
     private readonly offers: Offers,
+    private readonly room: Room,
     private readonly writers: Writers,
     purges: Purges,
   ) {
@@ -28,10 +30,12 @@ export class VolumesController {
 
   @Handles(updateVolume)
   async update({ volume: given }: pb.UpdateVolumeRequest): Promise<Reply<typeof updateVolume>> {
-    const offer = await this.offers.current();
-    const { after, events } = await this.resources.change(volumeKind, refOf(given?.metadata), (volume) =>
-      volumes.update(volume, present(given), offer),
-    );
+    const ref = refOf(given?.metadata);
+    const [offer, known] = await Promise.all([this.offers.current(), this.resources.get(volumeKind, ref)]);
+    const decide = (volume: pb.VolumeRecord): VolumeEvent[] => volumes.update(volume, present(given), offer);
+    // The decider first, since what is wrong with the request says more than a quota.
+    if (decide(known).length > 0 && given?.capacity) await this.room.checkGrowth(known, given.capacity);
+    const { after, events } = await this.resources.change(volumeKind, ref, decide);
     return { volume: volumeView(present(after)), changed: events.length > 0 };
   }
 
