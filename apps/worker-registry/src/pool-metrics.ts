@@ -8,7 +8,6 @@ import { meter } from '#telemetry';
 
 const states = ['idle', 'partial', 'at_capacity', 'unschedulable'] as const;
 const collectionLimitMs = 1000;
-const workerLimit = 10_000;
 
 function stateOf(worker: WorkerRecord, actors: number): (typeof states)[number] {
   if (!takesActors(worker)) return 'unschedulable';
@@ -38,7 +37,7 @@ export class PoolMetrics implements OnApplicationBootstrap {
   }
 
   private async observe(result: ObservableResult): Promise<void> {
-    const { records } = await this.catalog.page(workerListing, { limit: workerLimit });
+    const records = await this.catalog.all(workerListing);
     const allocationOf = await this.catalog.allocations(records.map((worker) => identityOf(worker).name));
     const pools = new Map<string, { attributes: MetricAttributes; states: string[] }>();
     for (const worker of records) {

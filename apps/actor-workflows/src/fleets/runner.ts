@@ -5,6 +5,7 @@ import { endsWithin, SingleFlight } from '#concurrency';
 import {
   advanceTeardown,
   checkTarget,
+  formatRef,
   identityOf,
   isAtWork,
   type OperationEvent,
@@ -14,15 +15,17 @@ import {
   type Result,
   type Templates,
 } from '#domain';
-import { hasCode, hasReason } from '#errors';
+import { hasCode, hasReason, messageOf } from '#errors';
 import { Reactions, Reservations, Resources } from '#event-store';
 import { Background, Bus, withCallContext } from '#messaging';
 import { Catalog, operationListing } from '#projections';
 import { type DeleteStackAction, type OperationRecord, OperationState, StackWorkService } from '#protocol';
+import { loggerFor } from '#telemetry';
 import { Actions } from './actions.js';
 import { Selections } from './selections.js';
 import { Shares } from './shares.js';
 
+const log = loggerFor('operations');
 const stepBeginnings = ['Started', 'BatchTaken', 'Continued', 'UndoStarted'].map(
   (name) => `torpor.v1.Operation${name}`,
 );
@@ -68,10 +71,17 @@ export class Runner implements OnApplicationBootstrap {
 
   /** Those whose message was given up, or is not in the backup that the log came from. */
   private async runStalled(): Promise<void> {
-    const { records } = await this.catalog.page(operationListing, { matching: { atWork: true }, limit: 100 });
-    for (const operation of records)
-      if (Date.now() - timestampMs(present(operation.metadata?.updateTime)) > stalledAfterMs)
-        await this.run(operation);
+    for await (const operation of this.catalog.each(operationListing, { matching: { atWork: true } })) {
+      if (Date.now() - timestampMs(present(operation.metadata?.updateTime)) <= stalledAfterMs) continue;
+      // One that keeps failing must not hold up those behind it.
+      await this.run(operation).catch((err: unknown) => {
+        this.background.signal.throwIfAborted();
+        log.warn(
+          { err },
+          `The operation ${formatRef(identityOf(operation))} is still stalled: ${messageOf(err)}`,
+        );
+      });
+    }
   }
 
   private run(seen: OperationRecord): Promise<void> {

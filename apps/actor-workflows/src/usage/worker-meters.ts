@@ -5,7 +5,6 @@ import { Catalog, workerListing } from '#projections';
 import { MeterHolderService } from '#protocol';
 
 const waitMs = 4000;
-const workerLimit = 10_000;
 
 @Injectable()
 export class WorkerMeters {
@@ -16,7 +15,7 @@ export class WorkerMeters {
 
   /** Has the workers report up to now, for one atespace or for all, and gives the number of those that did not. */
   async collect(atespace: string): Promise<number> {
-    const { records } = await this.catalog.page(workerListing, { limit: workerLimit });
+    const records = await this.catalog.all(workerListing);
     const flushes = records
       .filter(({ lease }) => lease)
       .map((worker) => {

@@ -16,7 +16,6 @@ import {
 import { Background, Bus } from '#messaging';
 import { Catalog, registryListing } from '#projections';
 import { RegistryLoginService, type RegistryRecord, RegistryStatus_State as State } from '#protocol';
-import { allRecords } from './all-records.js';
 
 const { noteRegistryStatus, readRegistryLogin } = RegistryLoginService.method;
 
@@ -34,7 +33,7 @@ export class RegistryLogins {
   /** An atespace's own come before the operator's. */
   async find(atespace: string, remote: Remote): Promise<RegistryRecord | undefined> {
     const fitting: RegistryRecord[] = [];
-    for await (const registry of allRecords(this.catalog, registryListing, [atespace, '']))
+    for await (const registry of this.catalog.each(registryListing, { within: [atespace, ''] }))
       if (scopeCovers(registry.host, remote)) fitting.push(registry);
     fitting.sort((one, other) => narrowestFirst(one.host, other.host));
     return fitting.find(({ metadata }) => metadata?.atespace) ?? fitting[0];

@@ -8,7 +8,6 @@ import { Purges, Reservations, Resources } from '#event-store';
 import { namesImage, refOfImage, type StoredImage } from '#images';
 import { Catalog, imageListing } from '#projections';
 import { ImageDeletedSchema, type ImageRecord, ImageStoredSchema } from '#protocol';
-import { allRecords } from './all-records.js';
 
 /** A reference in an atespace. An empty atespace means the shared images. */
 export type OwnedReference = { atespace: string; reference: string };
@@ -67,7 +66,7 @@ export class StoredImages {
   /** Those of these blobs that are in none of the atespace's own images, and in no shared one. */
   async foreignTo(atespace: string, blobs: string[]): Promise<string[]> {
     const foreign = new Set(blobs);
-    for await (const image of allRecords(this.catalog, imageListing, [atespace, '']))
+    for await (const image of this.catalog.each(imageListing, { within: [atespace, ''] }))
       for (const blob of image.blobs) foreign.delete(blob);
     return [...foreign];
   }
@@ -76,7 +75,7 @@ export class StoredImages {
   async lastUploadedAs(name: string, atespace: string): Promise<ImageRecord | undefined> {
     let latest: ImageRecord | undefined;
     for (const owner of new Set([atespace, ''])) {
-      for await (const image of allRecords(this.catalog, imageListing, [owner])) {
+      for await (const image of this.catalog.each(imageListing, { within: [owner] })) {
         if (image.pulled || !namesImage(name, image.reference)) continue;
         if (!latest || storedAt(image) > storedAt(latest)) latest = image;
       }

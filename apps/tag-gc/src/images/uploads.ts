@@ -11,7 +11,6 @@ import { Catalog, uploadListing } from '#projections';
 import * as pb from '#protocol';
 import { Quotas } from '#quotas';
 import { theStore } from '#service-host';
-import { allRecords } from './all-records.js';
 import { type OwnedReference, StoredImages } from './stored-images.js';
 import { SweepGate } from './sweep-gate.js';
 
@@ -78,7 +77,7 @@ export class Uploads {
     const room = await this.quotas.roomIn(atespace);
     if (room === undefined) return undefined;
     const sizes: Record<string, bigint> = {};
-    for await (const { received } of allRecords(this.catalog, uploadListing, [atespace]))
+    for await (const { received } of this.catalog.each(uploadListing, { within: [atespace] }))
       Object.assign(sizes, received);
     // A blob that one upload broke off with may since have come with a finished image, and be counted already.
     const uncounted = await this.images.foreignTo(atespace, Object.keys(sizes));
@@ -118,7 +117,7 @@ export class Uploads {
   }
 
   async abandonExpired(): Promise<void> {
-    for await (const upload of allRecords(this.catalog, uploadListing)) {
+    for await (const upload of this.catalog.each(uploadListing)) {
       const { atespace, uid } = identityOf(upload);
       if (timestampMs(present(upload.expireTime)) <= Date.now())
         await this.abandon({ atespace, uploadId: uid });

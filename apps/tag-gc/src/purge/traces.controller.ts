@@ -14,7 +14,6 @@ import { Erasure, Resources } from '#event-store';
 import { Background, Bus, Handles, type Reply, workerAddress } from '#messaging';
 import { Catalog, workerListing } from '#projections';
 import * as pb from '#protocol';
-import { allRecords } from '../images/all-records.js';
 import { StoredTraces } from './stored-traces.js';
 
 const { countTraces, removeTraces } = pb.TraceService.method;
@@ -115,7 +114,7 @@ export class TracesController implements OnApplicationBootstrap {
     const away: string[] = [];
     const limit = pLimit(workersAtOnce);
     const visits: Promise<unknown>[] = [];
-    for await (const worker of allRecords(this.catalog, workerListing)) {
+    for await (const worker of this.catalog.each(workerListing)) {
       const { name } = identityOf(worker);
       const options = { to: workerAddress(name), patienceMs: 1000 };
       const visit = (): Promise<unknown> =>

@@ -75,14 +75,26 @@ export class Catalog implements OnApplicationBootstrap {
     return { records, more: rows.length > records.length };
   }
 
-  /** Every page, for a selection that has a bound. */
-  async all<State extends ResourceRecord>(listing: Listing<State>, selection: Selection): Promise<State[]> {
-    const all: State[] = [];
-    for (let more = true; more; ) {
-      const page = await this.page(listing, { ...selection, after: all.at(-1)?.metadata, limit: 1000 });
-      all.push(...page.records);
-      more = page.more;
+  /** Goes through every page, and holds one at a time. */
+  async *each<State extends ResourceRecord>(
+    listing: Listing<State>,
+    selection: Selection = {},
+  ): AsyncGenerator<State> {
+    for (let after: Ref | undefined; ; ) {
+      const { records, more } = await this.page(listing, { ...selection, after, limit: 1000 });
+      yield* records;
+      if (!more) return;
+      after = records.at(-1)?.metadata;
     }
+  }
+
+  /** Every page, for a selection that has a bound. */
+  async all<State extends ResourceRecord>(
+    listing: Listing<State>,
+    selection: Selection = {},
+  ): Promise<State[]> {
+    const all: State[] = [];
+    for await (const record of this.each(listing, selection)) all.push(record);
     return all;
   }
 
