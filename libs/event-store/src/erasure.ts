@@ -6,6 +6,7 @@ import { EventLog } from './event-log.js';
 import { FailedMessages, type FailureKey } from './failed-messages.js';
 import { LogReader } from './log-reader.js';
 import { slowestReader } from './reader-positions.js';
+import { removeEach } from './remove-each.js';
 import { parseSubject, subjectOf, subjectsMatching } from './subjects.js';
 
 /** Some messages of the log, up to a sequence. */
@@ -14,7 +15,6 @@ type Part = { subjects: string; end: number; includes(entry: LogEntry): boolean 
 /** By subject, the last message that ended a resource. */
 type Endings = Map<string, number>;
 
-const removalsAtOnce = 16;
 const readerPollMs = 250;
 
 /**
@@ -141,13 +141,8 @@ export class Erasure {
       yield batch.filter(includes);
   }
 
-  private async remove(sequences: number[], signal: AbortSignal): Promise<void> {
-    for (let start = 0; start < sequences.length; start += removalsAtOnce) {
-      signal.throwIfAborted();
-      await Promise.all(
-        sequences.slice(start, start + removalsAtOnce).map((sequence) => this.log.erase(sequence)),
-      );
-    }
+  private remove(sequences: number[], signal: AbortSignal): Promise<void> {
+    return removeEach(sequences, (sequence) => this.log.erase(sequence), signal);
   }
 }
 

@@ -2,7 +2,7 @@ import type { Message } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { type Identity, identityOf, isVisible, type Kind, type ResourceRecord } from '#domain';
 import { hasCode } from '#errors';
-import { type Address, Background, NatsTransport, patternOf } from '#messaging';
+import { type Address, Background, serveAt } from '#messaging';
 import { KindPurgeService, type RemoveResourcesRequest } from '#protocol';
 import { EventLog } from './event-log.js';
 import { Resources } from './resources.js';
@@ -36,9 +36,6 @@ export class Purges {
       await Promise.all(resources.map((metadata) => removeOne(identityOf({ metadata }))));
     };
     const method = KindPurgeService.method.removeResources;
-    const transport = new NatsTransport(this.log.nats, purgeAddress(kind));
-    transport.addHandler(patternOf(method), removeAll, false, { method });
-    transport.listen(() => {});
-    this.background.signal.addEventListener('abort', () => transport.close(), { once: true });
+    serveAt(this.log.nats, purgeAddress(kind), method, removeAll, this.background.signal);
   }
 }

@@ -4,14 +4,7 @@ import type { JsMsg } from 'nats';
 import { backoff, endsWithin, unlessAborted } from '#concurrency';
 import type { Kind, ResourceRecord } from '#domain';
 import { hasCode, hasReason, messageOf, TorporError } from '#errors';
-import {
-  type Address,
-  Background,
-  NatsTransport,
-  patternOf,
-  systemPrincipal,
-  withCallContext,
-} from '#messaging';
+import { type Address, Background, serveAt, systemPrincipal, withCallContext } from '#messaging';
 import { ConsumerService, type RedeliverRequest } from '#protocol';
 import { loggerFor, tracedFrom } from '#telemetry';
 import type { Commit, LogEntry } from './commit.js';
@@ -151,13 +144,9 @@ export class Reactions {
 
   private serveRedeliveries(handler: Handler): void {
     const method = ConsumerService.method.redeliver;
-    const transport = new NatsTransport(this.events.nats, consumerAddress(handler.consumer));
     const redeliver = ({ sequence }: RedeliverRequest): Promise<void> =>
       this.redeliver(handler, Number(sequence));
-    transport.addHandler(patternOf(method), redeliver, false, { method });
-    // The subscription outlasts any failure of the connection.
-    transport.listen(() => {});
-    this.background.signal.addEventListener('abort', () => transport.close(), { once: true });
+    serveAt(this.events.nats, consumerAddress(handler.consumer), method, redeliver, this.background.signal);
   }
 
   private async redeliver({ consumer, handle }: Handler, sequence: number): Promise<void> {

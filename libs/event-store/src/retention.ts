@@ -3,14 +3,13 @@ import { commitJsonOf } from './commit.js';
 import { EventLog, writtenAt } from './event-log.js';
 import { LogReader } from './log-reader.js';
 import { slowestReader } from './reader-positions.js';
+import { removeEach } from './remove-each.js';
 
 export type Trim = {
   removed: number;
   /** The reader that kept old messages from being trimmed. */
   heldBy?: string;
 };
-
-const removalsAtOnce = 16;
 
 /**
  * Trims history down to the state of every resource at the horizon. It is safe to interrupt, and to run in
@@ -74,12 +73,7 @@ export class Retention {
     return { removed, endings };
   }
 
-  private async remove(sequences: number[], signal: AbortSignal): Promise<void> {
-    for (let start = 0; start < sequences.length; start += removalsAtOnce) {
-      signal.throwIfAborted();
-      await Promise.all(
-        sequences.slice(start, start + removalsAtOnce).map((sequence) => this.log.remove(sequence)),
-      );
-    }
+  private remove(sequences: number[], signal: AbortSignal): Promise<void> {
+    return removeEach(sequences, (sequence) => this.log.remove(sequence), signal);
   }
 }

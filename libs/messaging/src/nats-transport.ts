@@ -1,4 +1,13 @@
-import { create, type DescMethod, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
+import {
+  create,
+  type DescMessage,
+  type DescMethod,
+  type DescMethodUnary,
+  fromBinary,
+  type MessageInitShape,
+  type MessageShape,
+  toBinary,
+} from '@bufbuild/protobuf';
 import { type BeforeApplicationShutdown, Inject, Injectable } from '@nestjs/common';
 import type { MessageHandler } from '@nestjs/microservices';
 import { Empty, headers, type Msg, type Subscription } from 'nats';
@@ -144,4 +153,19 @@ export class NatsTransport extends MethodTransport implements BeforeApplicationS
       headers: replyHeaders,
     });
   }
+}
+
+/** Serves one method at an address of its own until the signal aborts, for a handler that is in no controller. */
+export function serveAt<Input extends DescMessage>(
+  nats: Nats,
+  address: wire.Address,
+  method: DescMethodUnary<Input>,
+  handle: (request: MessageShape<Input>) => Promise<void>,
+  signal: AbortSignal,
+): void {
+  const transport = new NatsTransport(nats, address);
+  transport.addHandler(patternOf(method), handle, false, { method });
+  // The subscription outlasts any failure of the connection.
+  transport.listen(() => {});
+  signal.addEventListener('abort', () => transport.close(), { once: true });
 }

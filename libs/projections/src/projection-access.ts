@@ -1,17 +1,14 @@
 import { type EntityManager, IsolationLevel } from '@mikro-orm/postgresql';
 import { Injectable } from '@nestjs/common';
-import { backoff, pause, unlessAborted } from '#concurrency';
-import { hasReason, messageOf, TorporError } from '#errors';
 import { EventLog, LogReader } from '#event-store';
 import { Background } from '#messaging';
+import { onceCaughtUp } from './catching-up.js';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { Database } from './database.js';
 import type { Projection } from './projection.js';
 import { ProjectionWriter } from './projection-writer.js';
 import { refuseNewerSchema } from './schema-version.js';
 import { wantWritten } from './writer-pace.js';
-
-const catchUpLimitMs = 15_000;
 
 @Injectable()
 export class ProjectionAccess {
@@ -33,34 +30,16 @@ export class ProjectionAccess {
     const sequence = { $gte: await this.log.lastSequence() };
     wantWritten(this.log.nats, projection, sequence.$gte);
     const caughtUp = { projection: projection.name, logId: this.log.id, sequence };
-    const deadline = AbortSignal.timeout(catchUpLimitMs);
-    let obstacle = 'it is still catching up with the log';
-
-    for (let attempt = 0; !deadline.aborted; attempt++) {
-      try {
-        // One snapshot for both, so that a rebuild cannot come between the check and the query.
-        const reading = this.database.orm.em.fork().transactional(
-          async (em) => {
-            await refuseNewerSchema((sql) => em.execute(sql));
-            return (await em.count(CheckpointRow, caughtUp)) ? { result: await query(em) } : undefined;
-          },
-          {
-            isolationLevel: IsolationLevel.REPEATABLE_READ,
-            readOnly: true,
-          },
-        );
-        const answer = await unlessAborted(reading, deadline);
-        if (answer) return answer.result;
-      } catch (error) {
-        if (hasReason(error, 'SCHEMA_TOO_NEW')) throw error;
-        if (!deadline.aborted) obstacle = `Postgres failed (${messageOf(error).split(' - ').at(-1)})`;
-      }
-      await pause(backoff(attempt, 4, 250), this.background.signal);
-    }
-    throw new TorporError({
-      code: 'UNAVAILABLE',
-      reason: 'PROJECTION_BEHIND',
-      message: `Cannot read the ${projection.name} now: ${obstacle}. Try again.`,
-    });
+    const story = { what: projection.name, whenBehind: 'it is still catching up with the log' };
+    return onceCaughtUp(story, this.background.signal, () =>
+      // One snapshot for both, so that a rebuild cannot come between the check and the query.
+      this.database.orm.em.fork().transactional(
+        async (em) => {
+          await refuseNewerSchema((sql) => em.execute(sql));
+          return (await em.count(CheckpointRow, caughtUp)) ? { result: await query(em) } : undefined;
+        },
+        { isolationLevel: IsolationLevel.REPEATABLE_READ, readOnly: true },
+      ),
+    );
   }
 }

@@ -1,9 +1,10 @@
 import type { EntityManager } from '@mikro-orm/postgresql';
 import { Injectable } from '@nestjs/common';
 import { escapeIdentifier } from 'pg';
-import { messageOf, TorporError } from '#errors';
+import { TorporError } from '#errors';
 import { Bookmark, EventLog, LogReader } from '#event-store';
 import { catalogProjection } from './catalog/catalog-projection.js';
+import { postgresFailed } from './catching-up.js';
 import { CheckpointRow } from './checkpoint.entity.js';
 import { Database } from './database.js';
 import { holdsProjection } from './holds/holds-projection.js';
@@ -140,6 +141,6 @@ const failed = ({ name }: Projection, cause: unknown): TorporError =>
   new TorporError({
     code: 'UNAVAILABLE',
     reason: 'REPLAY_FAILED',
-    message: `Cannot replay ${name}: Postgres failed (${messageOf(cause).split(' - ').at(-1)}). Try again.`,
+    message: `Cannot replay ${name}: ${postgresFailed(cause)}. Try again.`,
     cause,
   });

@@ -3,19 +3,18 @@ import { timestampDate } from '@bufbuild/protobuf/wkt';
 import type { Knex } from '@mikro-orm/postgresql';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Audit, auditMessages, decodeEntry } from '#audit';
-import { backoff, pause, SingleFlight, unlessAborted } from '#concurrency';
+import { SingleFlight, unlessAborted } from '#concurrency';
 import { present } from '#domain';
-import { messageOf, TorporError } from '#errors';
 import { EventLog, type LogEntry } from '#event-store';
 import { Background } from '#messaging';
 import { type AuditEntry, AuditEntrySchema, AuditOutcome } from '#protocol';
+import { onceCaughtUp } from '../catching-up.js';
 import { Database } from '../database.js';
 import { isMissingTable, refuseNewerSchema } from '../schema-version.js';
 import { type AuditFilter, type AuditPageQuery, type AuditPlace, matching, pageOf } from './audit-queries.js';
 
 export type AuditPage = { entries: AuditEntry[]; next?: AuditPlace };
 
-const catchUpLimitMs = 15_000;
 const upkeepIntervalMs = 5000;
 
 /** The audit stream as rows, one for each entry. Like a projection, it may be emptied and is then built again. */
@@ -61,20 +60,10 @@ export class AuditIndex implements OnApplicationBootstrap {
   /** Runs a query once the rows hold every entry that was recorded before this call. */
   private async read<Result>(query: () => Promise<Result>): Promise<Result> {
     const { last_seq: wanted } = (await this.audit.stream.info()).state;
-    const deadline = AbortSignal.timeout(catchUpLimitMs);
-    let obstacle = 'its index is still catching up';
-    for (let attempt = 0; !deadline.aborted; attempt++) {
-      try {
-        if ((await unlessAborted(this.update(), deadline)) >= wanted)
-          return await unlessAborted(query(), deadline);
-      } catch (error) {
-        if (error instanceof TorporError) throw error;
-        if (!deadline.aborted) obstacle = `Postgres failed (${messageOf(error).split(' - ').at(-1)})`;
-      }
-      await pause(backoff(attempt, 4, 250), this.background.signal);
-    }
-    const message = `Cannot read the audit record now: ${obstacle}. Try again.`;
-    throw new TorporError({ code: 'UNAVAILABLE', reason: 'PROJECTION_BEHIND', message });
+    const story = { what: 'audit record', whenBehind: 'its index is still catching up' };
+    return onceCaughtUp(story, this.background.signal, async () =>
+      (await this.update()) >= wanted ? { result: await query() } : undefined,
+    );
   }
 
   /** Gives the sequence that the rows have reached. It stops early if another replica is ahead of it. */
