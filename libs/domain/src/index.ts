@@ -15,6 +15,7 @@ export * as atespaces from './atespace/deciders.js';
 export * from './atespace/erasure-kind.js';
 export * from './backup/index.js';
 export * from './blueprint/index.js';
+export * from './event-names.js';
 export * from './failures.js';
 export * from './fleet/index.js';
 export * from './image/index.js';

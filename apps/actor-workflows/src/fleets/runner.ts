@@ -6,6 +6,7 @@ import {
   advanceTeardown,
   checkTarget,
   formatRef,
+  hasEvent,
   identityOf,
   isAtWork,
   type OperationEvent,
@@ -26,9 +27,6 @@ import { Selections } from './selections.js';
 import { Shares } from './shares.js';
 
 const log = loggerFor('operations');
-const stepBeginnings = ['Started', 'BatchTaken', 'Continued', 'UndoStarted'].map(
-  (name) => `torpor.v1.Operation${name}`,
-);
 /** How often progress is recorded at most, and so how soon a halt is noticed. */
 const progressIntervalMs = 500;
 /** Of all the operations in this process, and of one atespace's, whose canaries may soak for minutes. */
@@ -63,7 +61,14 @@ export class Runner implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'run-operations',
       kind: operationKind,
-      when: ({ events }) => events.some(({ $typeName }) => stepBeginnings.includes($typeName)),
+      when: ({ events }) =>
+        hasEvent(
+          events,
+          'OperationStarted',
+          'OperationBatchTaken',
+          'OperationContinued',
+          'OperationUndoStarted',
+        ),
       run: ({ state }) => this.run(present(state)),
     });
     this.background.every('The look for stalled operations', stalledAfterMs / 6, () => this.runStalled());

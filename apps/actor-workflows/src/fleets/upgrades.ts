@@ -147,6 +147,6 @@ export class Upgrades {
 /** Why a move has not come about. */
 function obstacleTo(operationId: string, actor: ActorRecord): TorporError {
   if (actor.state === ActorState.CRASHED) return actors.wrongState('update', actor);
-  const failure = actor.outcome?.operationId === operationId && actor.outcome.failure;
+  const failure = actors.failureOf(actor, operationId);
   return failure ? recordedError(failure) : interrupted('update', actor, 'another operation came first');
 }

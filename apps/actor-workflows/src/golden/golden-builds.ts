@@ -1,7 +1,7 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { backoff, SingleFlight } from '#concurrency';
-import { formatRef, type Identity, identityOf, templateKind } from '#domain';
+import { formatRef, hasEvent, type Identity, identityOf, templateKind } from '#domain';
 import { hasCode, messageOf } from '#errors';
 import { Reactions } from '#event-store';
 import { Turns } from '#fairness';
@@ -44,10 +44,9 @@ export class GoldenBuilds implements OnApplicationBootstrap {
       kind: templateKind,
       when: () => true,
       run: async ({ ref, uid, events }) => {
-        const types = events.map(({ $typeName }) => $typeName);
-        if (types.includes('torpor.v1.TemplateCreated')) this.start({ ...ref, uid });
-        if (types.includes('torpor.v1.TemplateGoldenFailed')) await this.cleanup.removeActor(uid);
-        if (types.includes('torpor.v1.TemplateDeleted')) await this.cleanup.removeAll(uid);
+        if (hasEvent(events, 'TemplateCreated')) this.start({ ...ref, uid });
+        if (hasEvent(events, 'TemplateGoldenFailed')) await this.cleanup.removeActor(uid);
+        if (hasEvent(events, 'TemplateDeleted')) await this.cleanup.removeAll(uid);
       },
     });
     this.background.every('The rescan of golden builds', rescanIntervalMs, async () => {

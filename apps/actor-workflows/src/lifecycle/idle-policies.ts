@@ -3,6 +3,7 @@ import {
   actorKind,
   atespaceKind,
   type Ceiling,
+  hasEvent,
   identityOf,
   idlePolicyOf,
   refOf,
@@ -13,13 +14,6 @@ import { Catalog } from '#projections';
 import { type ActorRecord, ActorState, AgentService, type TemplateRecord } from '#protocol';
 import { WakeQuotas } from '../quotas/wake-quotas.js';
 import { Agents } from './agents.js';
-
-const actorEvents = ['ActorSettingsApplied', 'ActorSettingsRemoved', 'ActorKeptAwake'];
-const templateEvents = ['TemplateSettingsApplied', 'TemplateSettingsRemoved'];
-const atespaceEvents = ['AtespaceQuotaApplied', 'AtespaceQuotaRemoved'];
-
-const hasOneOf = (events: { $typeName: string }[], names: string[]): boolean =>
-  events.some(({ $typeName }) => names.includes($typeName.replace('torpor.v1.', '')));
 
 /** Keeps workers told when their running actors are to sleep. */
 @Injectable()
@@ -36,19 +30,21 @@ export class IdlePolicies implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'push-actor-idle-policies',
       kind: actorKind,
-      when: ({ events, state }) => state?.placement !== undefined && hasOneOf(events, actorEvents),
+      when: ({ events, state }) =>
+        state?.placement !== undefined &&
+        hasEvent(events, 'ActorSettingsApplied', 'ActorSettingsRemoved', 'ActorKeptAwake'),
       run: async ({ ref, uid }) => this.push(await this.resources.find(actorKind, { ...ref, uid })),
     });
     this.reactions.add({
       name: 'push-template-idle-policies',
       kind: templateKind,
-      when: ({ events }) => hasOneOf(events, templateEvents),
+      when: ({ events }) => hasEvent(events, 'TemplateSettingsApplied', 'TemplateSettingsRemoved'),
       run: async ({ uid }) => this.pushAll(await this.catalog.placedActorsOf(uid)),
     });
     this.reactions.add({
       name: 'push-atespace-idle-policies',
       kind: atespaceKind,
-      when: ({ events }) => hasOneOf(events, atespaceEvents),
+      when: ({ events }) => hasEvent(events, 'AtespaceQuotaApplied', 'AtespaceQuotaRemoved'),
       run: async ({ ref }) => this.pushAll(await this.catalog.placedActorsIn(ref.name)),
     });
   }

@@ -6,6 +6,7 @@ import {
   connectionGone,
   formatRef,
   hasConnectionsOn,
+  hasEvent,
   identityOf,
   present,
   workerKind,
@@ -36,7 +37,7 @@ export class KeptConnectionsController implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'wake-waiters-of-lost-workers',
       kind: workerKind,
-      when: ({ events }) => events.some(({ $typeName }) => $typeName === 'torpor.v1.WorkerLost'),
+      when: ({ events }) => hasEvent(events, 'WorkerLost'),
       run: ({ ref }) => this.wakeWaitersOf(ref.name),
     });
   }

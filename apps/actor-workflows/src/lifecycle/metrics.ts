@@ -1,4 +1,4 @@
-import { type ActorEvent, actorAttributes, currentSnapshot, type MetricAttributes } from '#domain';
+import { type ActorEvent, actorAttributes, currentSnapshot, hasEvent, type MetricAttributes } from '#domain';
 import { errorTypeOf } from '#errors';
 import { type ActorRecord, ActorState, SnapshotContentScope } from '#protocol';
 import { meter } from '#telemetry';
@@ -54,7 +54,7 @@ export async function measured<Result>(
 
 /** Call it with what was appended, so that a crash counts once however many report it. */
 export function countCrash(before: ActorRecord, events: ActorEvent[]): void {
-  if (!events.some(({ $typeName }) => $typeName === 'torpor.v1.ActorCrashed')) return;
+  if (!hasEvent(events, 'ActorCrashed')) return;
   crashes.add(1, {
     'ate.actor.operation.name': operationsByState[before.state] ?? 'unknown',
     ...actorAttributes(before),

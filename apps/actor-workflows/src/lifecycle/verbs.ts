@@ -63,8 +63,8 @@ export class Verbs {
     await this.resumes.checkNotHeld('restart', known);
     const actor = await this.begin(identityOf(known), actors.restart);
     const after = actor.operation ? await this.workflows.finish(actor) : actor;
-    const outcome = after?.outcome;
-    if (outcome?.failure && outcome.operationId === actor.operation?.id) throw recordedError(outcome.failure);
+    const failure = actor.operation && actors.failureOf(after, actor.operation.id);
+    if (failure) throw recordedError(failure);
     // Its worker was lost meanwhile, and with it the request.
     if (after?.state === ActorState.CRASHED) throw actors.wrongState('restart', after);
     return (await this.awaken(identityOf(known), known.keptAwake ? WakeCause.COMMAND : WakeCause.RESTART))

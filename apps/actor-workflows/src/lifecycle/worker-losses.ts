@@ -4,6 +4,7 @@ import {
   actorKind,
   actors,
   globalRef,
+  hasEvent,
   holderOf,
   type Identity,
   identityOf,
@@ -29,7 +30,7 @@ export class WorkerLosses implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'crash-actors-of-lost-workers',
       kind: workerKind,
-      when: ({ events }) => events.some(({ $typeName }) => $typeName === 'torpor.v1.WorkerLost'),
+      when: ({ events }) => hasEvent(events, 'WorkerLost'),
       run: async ({ ref, events }) => {
         for (const event of events) {
           if (event.$typeName !== 'torpor.v1.WorkerLost') continue;

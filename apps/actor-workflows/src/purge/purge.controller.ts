@@ -6,6 +6,7 @@ import {
   atespaceKind,
   atespaceOwnedKinds,
   atespaces,
+  hasEvent,
   type Identity,
   identityOf,
   refOf,
@@ -47,7 +48,7 @@ export class PurgeController implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'finish-atespace-purges',
       kind: atespaceKind,
-      when: ({ events }) => events.some(({ $typeName }) => $typeName === 'torpor.v1.AtespacePurgeStarted'),
+      when: ({ events }) => hasEvent(events, 'AtespacePurgeStarted'),
       run: ({ ref, uid }) => this.finish({ ...ref, uid }),
     });
   }

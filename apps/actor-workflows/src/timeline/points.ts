@@ -3,6 +3,7 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import {
   actorKind,
   actors,
+  hasEvent,
   type Identity,
   identityOf,
   isVisible,
@@ -40,8 +41,7 @@ export class Points implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'refresh-keep-snapshots',
       kind: templateKind,
-      when: ({ events }) =>
-        events.some(({ $typeName }) => $typeName.startsWith('torpor.v1.TemplateSettings')),
+      when: ({ events }) => hasEvent(events, 'TemplateSettingsApplied', 'TemplateSettingsRemoved'),
       run: ({ ref, uid }) => this.refreshActorsOf({ ...ref, uid }),
     });
   }

@@ -90,7 +90,7 @@ export class PresentStates {
 
 /** A worker is busy with an actor whose suspend is about to be recorded, and the next try finds that. */
 function throwFailureOf(operationId: string, actor: ActorRecord | undefined): void {
-  const failure = actor?.outcome?.operationId === operationId && actor.outcome.failure;
+  const failure = actors.failureOf(actor, operationId);
   if (failure && failure.reason !== 'ACTOR_BUSY') throw recordedError(failure);
 }
 

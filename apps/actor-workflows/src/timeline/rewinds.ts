@@ -77,7 +77,7 @@ export class Rewinds {
       const after = actor.operation ? await this.workflows.finish(actor) : actor;
       if (!after) throw interrupted('rewind', known, 'it was deleted meanwhile');
       if (actors.hasRewound(after, requestId)) return { before, after };
-      const failure = after.outcome?.operationId === command.operationId && after.outcome.failure;
+      const failure = actors.failureOf(after, command.operationId);
       if (failure && failure.reason !== 'ACTOR_BUSY') throw refusalFor(after, failure);
       await pause(backoff(attempt, 10, 500));
     }

@@ -4,6 +4,7 @@ import { endsWithin, pause, unlessAborted } from '#concurrency';
 import {
   actorOfTimer,
   formatRef,
+  hasEvent,
   type Identity,
   identityOf,
   isAttempting,
@@ -61,7 +62,7 @@ export class TimerFirings implements OnApplicationBootstrap {
       kind: timerKind,
       when: ({ state }) => !state?.pending,
       run: async ({ ref, uid, state, events }) => {
-        const hasBegun = events.some(({ $typeName }) => /Timer(Firing|Retry)Started$/.test($typeName));
+        const hasBegun = hasEvent(events, 'TimerFiringStarted', 'TimerRetryStarted');
         if (hasBegun) await this.attempt({ ...ref, uid }, present(state?.firing));
         // A time has changed, or a place has come free.
         else if (!state || !isAttempting(state)) this.lookAgain();

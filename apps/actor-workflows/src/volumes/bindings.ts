@@ -3,6 +3,7 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import {
   actorKind,
   actors,
+  hasEvent,
   type Identity,
   identityOf,
   isVisible,
@@ -36,10 +37,7 @@ export class Bindings implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'check-volume-claims',
       kind: volumeKind,
-      when: ({ events }) =>
-        events.some(({ $typeName }) =>
-          ['torpor.v1.VolumeCreated', 'torpor.v1.VolumeClaimed'].includes($typeName),
-        ),
+      when: ({ events }) => hasEvent(events, 'VolumeCreated', 'VolumeClaimed'),
       run: async ({ state }) => {
         const named = state?.claim?.actor ?? state?.owner;
         if (named) await this.checkClaim(identityOf(present(state)), identityOf({ metadata: named }));

@@ -1,13 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
-import { identityOf, placedVolume, present, volumeKind, volumes } from '#domain';
+import { hasEvent, identityOf, placedVolume, present, volumeKind, volumes } from '#domain';
 import { hasReason, messageOf, TorporError } from '#errors';
 import { Reactions, Resources } from '#event-store';
 import { Background, Bus, workerAddress } from '#messaging';
 import { VolumeAgentService, type VolumeRecord } from '#protocol';
-
-const occasions = ['VolumeCreated', 'VolumeProvisioningFailed', 'VolumeRetryRequested'];
 
 /** Has volumes that are not portable made on their workers. */
 @Injectable()
@@ -26,7 +24,7 @@ export class Provisioner implements OnApplicationBootstrap {
       when: ({ state, events }) =>
         state !== undefined &&
         volumes.isDue(state) &&
-        events.some(({ $typeName }) => occasions.includes($typeName.replace('torpor.v1.', ''))),
+        hasEvent(events, 'VolumeCreated', 'VolumeProvisioningFailed', 'VolumeRetryRequested'),
       run: ({ state }) => this.attemptAfter(present(state)),
     });
   }

@@ -3,6 +3,8 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { backoff, pause } from '#concurrency';
 import {
   actorKind,
+  actors,
+  hasEvent,
   holderOf,
   type Identity,
   identityOf,
@@ -49,7 +51,7 @@ export class Writers implements OnApplicationBootstrap {
     this.reactions.add({
       name: 'finish-volume-detachments',
       kind: volumeKind,
-      when: ({ events }) => events.some(({ $typeName }) => $typeName === 'torpor.v1.VolumeDetachStarted'),
+      when: ({ events }) => hasEvent(events, 'VolumeDetachStarted'),
       run: ({ ref, uid }) => this.finishDetach({ ...ref, uid }),
     });
   }
@@ -93,7 +95,7 @@ export class Writers implements OnApplicationBootstrap {
     const replaces = mayReplace ? actor.checkpointId : '';
     const attempt = { snapshotId, epoch: actor.epoch, spareRequests: false, replaces };
     const after = await this.checkpoints.attempt(identityOf(actor), attempt);
-    const failure = after?.outcome?.operationId === snapshotId && after.outcome.failure;
+    const failure = actors.failureOf(after, snapshotId);
     if (!failure || failure.reason === 'ACTOR_BUSY') return after?.snapshot?.id === snapshotId;
     const message = `The ${volumes.describeVolume(volume)} could not be saved: ${failure.message}`;
     throw new TorporError({ ...recordedError(failure), message });

@@ -1,8 +1,9 @@
 import { create } from '@bufbuild/protobuf';
-import type { Failure, TorporError } from '#errors';
+import type { TorporError } from '#errors';
 import * as pb from '#protocol';
-import { checkNameIsFree, isVisible, preconditionFailed, recordFailure } from '../failures.js';
+import { checkNameIsFree, isVisible, preconditionFailed } from '../failures.js';
 import { formatRef, present, refOf } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { goldenAtespace, isGoldenActor } from '../template/golden.js';
 import { checkCanBeCreated } from '../volume/bindings.js';
 import { type Offer } from '../volume/definition.js';
@@ -58,12 +59,10 @@ export function refusalOfParents(actor: pb.ActorRecord, { template, tag }: Paren
   return isOrphan ? templateMissing(refOf(actor.template?.metadata)) : undefined;
 }
 
-/** Confirms a reservation, or undoes it if a parent refuses. */
-export function settle(actor: pb.ActorRecord, refusal: Failure | undefined): ActorEvent[] {
-  if (!actor.pending) return [];
-  if (!refusal) return [create(pb.ActorCreatedSchema)];
-  return [create(pb.ActorCreationUndoneSchema, { failure: recordFailure(refusal) })];
-}
+export const settle: Settle<pb.ActorRecord, ActorEvent> = settlingBy(
+  pb.ActorCreatedSchema,
+  pb.ActorCreationUndoneSchema,
+);
 
 function borrow(
   actor: pb.Actor,

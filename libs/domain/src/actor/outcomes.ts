@@ -19,6 +19,13 @@ export function conclude(actor: ActorRecord, seen: ActorRecord, outcome: ActorEv
   return isSameStep ? outcome : [];
 }
 
+/** Why the operation or checkpoint failed, if it was the actor's last to end and did. */
+export const failureOf = (
+  actor: ActorRecord | undefined,
+  operationId: string,
+): pb.OperationFailure | undefined =>
+  actor?.outcome?.operationId === operationId ? actor.outcome.failure : undefined;
+
 /** An actor that is being reverted or deleted loses its sandbox anyway. */
 const isBeingDiscarded = ({ state }: ActorRecord): boolean =>
   state === ActorState.REVERTING || state === ActorState.DELETING;

@@ -2,6 +2,7 @@ import { create } from '@bufbuild/protobuf';
 import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, PointCause } from '#protocol';
+import { type EventName, hasEvent } from '../event-names.js';
 import { isGoldenActor } from '../template/golden.js';
 import type { ActorEvent } from './actor-kind.js';
 import { cannot, type Verb } from './refusals.js';
@@ -49,8 +50,8 @@ export const filePoint = ({ timeline }: ActorRecord, id: string): ActorEvent[] =
 export const keepSnapshotsOf = (actor: ActorRecord): number =>
   isGoldenActor(actor) ? 0 : (actor.settings?.keepSnapshots ?? actor.templateSettings?.keepSnapshots ?? 0);
 
-const tidiedAfter = ['ActorPointKept', 'ActorDeleteStarted'];
-const trimmedAfter = [
+const tidiedAfter: EventName<ActorEvent>[] = ['ActorPointKept', 'ActorDeleteStarted'];
+const trimmedAfter: EventName<ActorEvent>[] = [
   'ActorSuspended',
   'ActorCheckpointed',
   'ActorSettingsApplied',
@@ -62,7 +63,7 @@ const trimmedAfter = [
 export function leavesPoints({ state, events }: { state?: ActorRecord; events: ActorEvent[] }): boolean {
   if (!state?.timeline?.count) return false;
   const names = state.timeline.hadAutomatic ? [...tidiedAfter, ...trimmedAfter] : tidiedAfter;
-  return events.some(({ $typeName }) => names.includes($typeName.replace('torpor.v1.', '')));
+  return hasEvent(events, ...names);
 }
 
 /** An actor that sleeps sees its template's settings at its next wake. */

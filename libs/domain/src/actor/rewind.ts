@@ -1,6 +1,7 @@
 import { create } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type ActorRecord, ActorState, PointCause, SleepCause } from '#protocol';
+import { hasEvent } from '../event-names.js';
 import { recordFailure } from '../failures.js';
 import { present } from '../kind.js';
 import { missing } from '../timeline/points.js';
@@ -55,7 +56,7 @@ export type StepContext = { principal: string; targetIsKept: boolean };
  * its suspend, so no request can wake the actor between the two.
  */
 export function withTimeline(actor: ActorRecord, outcome: ActorEvent[], context: StepContext): ActorEvent[] {
-  const crashes = outcome.some(({ $typeName }) => $typeName === 'torpor.v1.ActorCrashed');
+  const crashes = hasEvent(outcome, 'ActorCrashed');
   const { rewind: rewinding, upgrade } = (!crashes && actor.operation) || {};
   const undo: PointCommand | undefined =
     rewinding && context.targetIsKept

@@ -1,5 +1,6 @@
 import { type ActorRecord, ActorState, type BatchMember, type OperationRecord } from '#protocol';
 import type { ActorEvent } from '../actor/actor-kind.js';
+import { hasEvent } from '../event-names.js';
 
 // A restart or a revert leaves no trace in an actor that has woken again, and a second one would discard its new work.
 
@@ -17,6 +18,6 @@ export function showsItDone(
 ): boolean {
   if (!state || state.epoch < member.epoch) return false;
   return spec?.action.case === 'revert'
-    ? events.some(({ $typeName }) => $typeName === 'torpor.v1.ActorReverted')
+    ? hasEvent(events, 'ActorReverted')
     : state.bootsAfresh && state.state === ActorState.SUSPENDED;
 }

@@ -1,5 +1,5 @@
 import { create } from '@bufbuild/protobuf';
-import { type Failure, TorporError } from '#errors';
+import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { actorKind } from '../actor/actor-kind.js';
 import { storageUri } from '../actor/actor-view.js';
@@ -13,9 +13,9 @@ import {
   type Guards,
   immutable,
   preconditionFailed,
-  recordFailure,
 } from '../failures.js';
 import { formatRef, present, refOf } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { type TagEvent, tagKind } from './tag-kind.js';
 
 export function reserve(
@@ -55,14 +55,10 @@ export function refusalOfSource(
   });
 }
 
-export function settle(tag: pb.TagRecord, refusal: Failure | undefined): TagEvent[] {
-  if (!tag.pending) return [];
-  return [
-    refusal
-      ? create(pb.TagCreationUndoneSchema, { failure: recordFailure(refusal) })
-      : create(pb.TagCreatedSchema),
-  ];
-}
+export const settle: Settle<pb.TagRecord, TagEvent> = settlingBy(
+  pb.TagCreatedSchema,
+  pb.TagCreationUndoneSchema,
+);
 
 export function update(tag: pb.TagRecord, given: pb.Tag): TagEvent[] {
   checkGuards(tagKind, tag, given.metadata);

@@ -1,9 +1,9 @@
 import { create } from '@bufbuild/protobuf';
-import type { Failure } from '#errors';
 import * as pb from '#protocol';
 import { changedSettings } from '../actor/settings.js';
-import { checkGuards, checkNameIsFree, type Guards, preconditionFailed, recordFailure } from '../failures.js';
+import { checkGuards, checkNameIsFree, type Guards, preconditionFailed } from '../failures.js';
 import { present, refOf } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { type TemplateEvent, templateKind } from './template-kind.js';
 
 export function reserve(
@@ -20,12 +20,10 @@ export function reserve(
   return [create(pb.TemplateReservedSchema, { template: { ...template, metadata }, imagesToPull })];
 }
 
-/** Confirms a reservation, or undoes it if a parent refuses. */
-export function settle(template: pb.TemplateRecord, refusal: Failure | undefined): TemplateEvent[] {
-  if (!template.pending) return [];
-  if (!refusal) return [create(pb.TemplateCreatedSchema)];
-  return [create(pb.TemplateCreationUndoneSchema, { failure: recordFailure(refusal) })];
-}
+export const settle: Settle<pb.TemplateRecord, TemplateEvent> = settlingBy(
+  pb.TemplateCreatedSchema,
+  pb.TemplateCreationUndoneSchema,
+);
 
 export function applySettings(template: pb.TemplateRecord, given: pb.TemplateSettings): TemplateEvent[] {
   const settings = changedSettings(templateKind, pb.TemplateSettingsSchema, template, given);

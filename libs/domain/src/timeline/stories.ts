@@ -1,5 +1,6 @@
 import * as pb from '#protocol';
 import type { ActorEvent } from '../actor/actor-kind.js';
+import { nameOfEvent } from '../event-names.js';
 import { formatRef, refOf } from '../kind.js';
 
 type Story = Pick<pb.HistoryEntry, 'type' | 'detail' | 'point'>;
@@ -16,7 +17,7 @@ const quoted = (text: string): string => text && `"${text}"`;
 /** An event as an actor's history shows it. */
 export function storyOf(event: ActorEvent): Story {
   const detail = [...detailOf(event)].slice(0, detailLimit).join('');
-  return { type: event.$typeName.replace('torpor.v1.', ''), detail, point: pointOf(event) ?? '' };
+  return { type: nameOfEvent(event), detail, point: pointOf(event) ?? '' };
 }
 
 function pointOf(event: ActorEvent): string | undefined {

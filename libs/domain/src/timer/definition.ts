@@ -1,6 +1,6 @@
 import { create, equals } from '@bufbuild/protobuf';
 import { type Timestamp, timestampDate, timestampMs } from '@bufbuild/protobuf/wkt';
-import { type Failure, TorporError } from '#errors';
+import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { actorKind } from '../actor/actor-kind.js';
 import {
@@ -11,9 +11,9 @@ import {
   immutable,
   isVisible,
   preconditionFailed,
-  recordFailure,
 } from '../failures.js';
 import { identityOf, present, type Ref, refOf } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { isOwnTimer } from './own-names.js';
 import { actorOfTimer, specOfTimer, type TimerEvent, timerKind } from './timer-kind.js';
 
@@ -72,14 +72,10 @@ export function makeRoom(timer: pb.TimerRecord, ofActor: pb.TimerRecord[]): pb.T
   });
 }
 
-export function settle(timer: pb.TimerRecord, refusal: Failure | undefined): TimerEvent[] {
-  if (!timer.pending) return [];
-  return [
-    refusal
-      ? create(pb.TimerCreationUndoneSchema, { failure: recordFailure(refusal) })
-      : create(pb.TimerCreatedSchema),
-  ];
-}
+export const settle: Settle<pb.TimerRecord, TimerEvent> = settlingBy(
+  pb.TimerCreatedSchema,
+  pb.TimerCreationUndoneSchema,
+);
 
 /** The same schedule stays where it is, so a one-off timer that has fired does not fire again. */
 export function change(timer: pb.TimerRecord, given: pb.Timer, clock: Clock): TimerEvent[] {

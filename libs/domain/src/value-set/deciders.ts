@@ -2,8 +2,9 @@ import { create } from '@bufbuild/protobuf';
 import type { Timestamp } from '@bufbuild/protobuf/wkt';
 import { type Failure, TorporError } from '#errors';
 import * as pb from '#protocol';
-import { checkGuards, checkNameIsFree, describe, type Guards, recordFailure } from '../failures.js';
+import { checkGuards, checkNameIsFree, describe, type Guards } from '../failures.js';
 import { type Identity, identityOf, present } from '../kind.js';
+import { settlingBy } from '../settlement.js';
 import { headOf, numberOf, type ValueSetEvent, type ValueSetKind } from './value-set-kind.js';
 
 const keptVersions = 20;
@@ -37,10 +38,7 @@ export function settle(
   record: pb.ValueSetRecord,
   refusal: Failure | undefined,
 ): ValueSetEvent[] {
-  if (!record.pending) return [];
-  return [
-    refusal ? create(kind.events.undone, { failure: recordFailure(refusal) }) : create(kind.events.created),
-  ];
+  return settlingBy(kind.events.created, kind.events.undone)(record, refusal);
 }
 
 /** The values were found to differ from those of the version `after`, which says nothing about a later one. */

@@ -1,5 +1,5 @@
 import { create } from '@bufbuild/protobuf';
-import { type Failure, TorporError } from '#errors';
+import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import {
   checkGuards,
@@ -8,9 +8,9 @@ import {
   immutable,
   isVisible,
   preconditionFailed,
-  recordFailure,
 } from '../failures.js';
 import { type Identity, present, refOf } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { checkCapacity, checkHolds } from './capacity.js';
 import { isPortable, unsupported } from './drivers.js';
 import { describeVolume } from './refusals.js';
@@ -68,11 +68,10 @@ export function refusalOfSnapshot(
   return isHeld ? undefined : snapshotMissing(present(spec).sourceSnapshot);
 }
 
-export function settle(volume: pb.VolumeRecord, refusal: Failure | undefined): VolumeEvent[] {
-  if (!volume.pending) return [];
-  if (!refusal) return [create(pb.VolumeCreatedSchema)];
-  return [create(pb.VolumeCreationUndoneSchema, { failure: recordFailure(refusal) })];
-}
+export const settle: Settle<pb.VolumeRecord, VolumeEvent> = settlingBy(
+  pb.VolumeCreatedSchema,
+  pb.VolumeCreationUndoneSchema,
+);
 
 export function update(volume: pb.VolumeRecord, given: pb.PersistentVolume, offer: Offer): VolumeEvent[] {
   checkGuards(volumeKind, volume, given.metadata);

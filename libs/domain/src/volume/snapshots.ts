@@ -1,8 +1,9 @@
 import { create } from '@bufbuild/protobuf';
-import { type Failure, TorporError } from '#errors';
+import { TorporError } from '#errors';
 import * as pb from '#protocol';
-import { checkGuards, checkNameIsFree, type Guards, recordFailure } from '../failures.js';
+import { checkGuards, checkNameIsFree, type Guards } from '../failures.js';
 import { present, refOf } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { capabilitiesOf, unsupported } from './drivers.js';
 import { type VolumeSnapshotEvent, volumeSnapshotKind } from './snapshot-kind.js';
 
@@ -41,14 +42,10 @@ export function refusalOfSource(
   return new TorporError({ code: 'ABORTED', reason: 'SOURCE_CHANGED', message });
 }
 
-export function settle(
-  snapshot: pb.VolumeSnapshotRecord,
-  refusal: Failure | undefined,
-): VolumeSnapshotEvent[] {
-  if (!snapshot.pending) return [];
-  if (!refusal) return [create(pb.VolumeSnapshotCreatedSchema)];
-  return [create(pb.VolumeSnapshotCreationUndoneSchema, { failure: recordFailure(refusal) })];
-}
+export const settle: Settle<pb.VolumeSnapshotRecord, VolumeSnapshotEvent> = settlingBy(
+  pb.VolumeSnapshotCreatedSchema,
+  pb.VolumeSnapshotCreationUndoneSchema,
+);
 
 export function remove(snapshot: pb.VolumeSnapshotRecord, guards?: Guards): VolumeSnapshotEvent[] {
   checkGuards(volumeSnapshotKind, snapshot, guards);

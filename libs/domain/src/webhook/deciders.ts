@@ -5,6 +5,7 @@ import * as pb from '#protocol';
 import { parseDuration } from '../actor/settings.js';
 import { checkGuards, checkNameIsFree, type Guards, recordFailure } from '../failures.js';
 import { type Identity, present } from '../kind.js';
+import { type Settle, settlingBy } from '../settlement.js';
 import { secretIdsOf, type WebhookEvent, webhookKind } from './webhook-kind.js';
 
 export const limitPerAtespace = 16;
@@ -32,14 +33,10 @@ export function reserve(
   return [create(pb.WebhookReservedSchema, reservation)];
 }
 
-export function settle({ pending }: pb.WebhookRecord, refusal: TorporError | undefined): WebhookEvent[] {
-  if (!pending) return [];
-  return [
-    refusal
-      ? create(pb.WebhookCreationUndoneSchema, { failure: recordFailure(refusal) })
-      : create(pb.WebhookCreatedSchema),
-  ];
-}
+export const settle: Settle<pb.WebhookRecord, WebhookEvent> = settlingBy(
+  pb.WebhookCreatedSchema,
+  pb.WebhookCreationUndoneSchema,
+);
 
 export function update(webhook: pb.WebhookRecord, spec: pb.WebhookSpec, guards?: Guards): WebhookEvent[] {
   checkGuards(webhookKind, webhook, guards);
