@@ -5,35 +5,23 @@ import {
   actorKind,
   atespaceKind,
   globalRef,
+  hasEvent,
   identityOf,
   imageKind,
   type Kind,
   pointKind,
+  type ResourceRecord,
   recordStored,
   tagKind,
   templateKind,
   volumeKind,
   volumeSnapshotKind,
 } from '#domain';
-import { Reactions, Resources } from '#event-store';
+import { type Commit, Reactions, Resources } from '#event-store';
 import { Background, systemPrincipal, withCallContext } from '#messaging';
 import { Usage } from '#projections';
 import { Quotas } from '#quotas';
 import { StorageLevels } from '../usage/storage-levels.js';
-
-/** The events after which an atespace may store more or less than before. */
-const changes: [Kind, string[]][] = [
-  [
-    actorKind,
-    ['ActorSuspended', 'ActorCheckpointed', 'ActorPaused', 'ActorResumed', 'ActorReverted', 'ActorDeleted'],
-  ],
-  [pointKind, ['PointFiled', 'PointDeleted']],
-  [tagKind, ['TagCreated', 'TagDeleted']],
-  [volumeKind, ['VolumeCreated', 'VolumeUpdated', 'VolumeProvisioned', 'VolumeSaved', 'VolumeDeleted']],
-  [volumeSnapshotKind, ['VolumeSnapshotDeleted']],
-  [templateKind, ['TemplateGoldenBuilt', 'TemplateDeleted']],
-  [imageKind, ['ImageStored', 'ImageDeleted']],
-];
 
 /** After a measurement an atespace waits this many times as long for the next, so a large one cannot hog Postgres. */
 const restFactor = 4;
@@ -57,16 +45,31 @@ export class StorageMeter implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    for (const [kind, names] of changes) {
-      const isChange = ({ $typeName }: Message): boolean =>
-        names.includes($typeName.replace('torpor.v1.', ''));
-      this.reactions.add({
-        name: `measure-stored-bytes-of-${kind.name}s`,
-        kind,
-        when: ({ ref, events }) => ref.atespace !== '' && events.some(isChange),
-        run: ({ ref }) => this.measureSoon(ref.atespace),
-      });
-    }
+    this.measureAfter(
+      actorKind,
+      ({ events, state }) =>
+        hasEvent(
+          events,
+          'ActorSuspended',
+          'ActorCheckpointed',
+          'ActorPaused',
+          'ActorResumed',
+          'ActorReverted',
+          'ActorDeleted',
+        ) ||
+        // Its tag may be another atespace's. Any other new actor has only data that is counted already.
+        (state?.sourceTag !== undefined && hasEvent(events, 'ActorCreated')),
+    );
+    this.measureAfter(pointKind, ({ events }) => hasEvent(events, 'PointFiled', 'PointDeleted'));
+    this.measureAfter(tagKind, ({ events }) => hasEvent(events, 'TagCreated', 'TagDeleted'));
+    this.measureAfter(volumeKind, ({ events }) =>
+      hasEvent(events, 'VolumeCreated', 'VolumeUpdated', 'VolumeProvisioned', 'VolumeSaved', 'VolumeDeleted'),
+    );
+    this.measureAfter(volumeSnapshotKind, ({ events }) => hasEvent(events, 'VolumeSnapshotDeleted'));
+    this.measureAfter(templateKind, ({ events }) =>
+      hasEvent(events, 'TemplateGoldenBuilt', 'TemplateDeleted'),
+    );
+    this.measureAfter(imageKind, ({ events }) => hasEvent(events, 'ImageStored', 'ImageDeleted'));
   }
 
   /** Resolves when a measurement that began after this call has been recorded. Many calls share one. */
@@ -92,6 +95,18 @@ export class StorageMeter implements OnApplicationBootstrap {
       );
       if (events.length === 0) return;
     }
+  }
+
+  private measureAfter<State extends ResourceRecord, Event extends Message>(
+    kind: Kind<State, Event>,
+    mayChangeBytes: (commit: Commit<State, Event>) => boolean,
+  ): void {
+    this.reactions.add({
+      name: `measure-stored-bytes-of-${kind.name}s`,
+      kind,
+      when: (commit) => commit.ref.atespace !== '' && mayChangeBytes(commit),
+      run: ({ ref }) => this.measureSoon(ref.atespace),
+    });
   }
 
   private async schedule(name: string): Promise<void> {
