@@ -3,8 +3,8 @@ import { type Timestamp, timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { Controller } from '@nestjs/common';
 import { admit, InvalidRequest } from '#admission';
 import { Audit } from '#audit';
+import { actorPrincipal } from '#authentication';
 import {
-  formatRef,
   goldenBuildRefusal,
   type Identity,
   identityOf,
@@ -120,6 +120,6 @@ export class SelfController {
     const record = await requirePlacedOnCaller(this.resources, placed);
     if (isGoldenActor(record)) throw goldenBuildRefusal();
     const actor = identityOf(record);
-    return withCallContext({ principal: `actor:${formatRef(actor)}` }, () => act(actor));
+    return withCallContext({ principal: actorPrincipal(actor) }, () => act(actor));
   }
 }

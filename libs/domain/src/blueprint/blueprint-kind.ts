@@ -1,6 +1,7 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
+import { secretIdsOf } from '../signing-secrets.js';
 
 const eventSchemas = [
   pb.BlueprintCreatedSchema,
@@ -13,9 +14,6 @@ const eventSchemas = [
 export type BlueprintEvent = MessageShape<(typeof eventSchemas)[number]>;
 
 /** The present one first. */
-export const secretIdsOfBlueprint = ({ valueId, formerValueId }: pb.BlueprintRecord): string[] =>
-  formerValueId ? [valueId, formerValueId] : [valueId];
-
 /** Where a blueprint is served. Its secrets are in the vault. */
 export const blueprintKind: Kind<pb.BlueprintRecord, BlueprintEvent> = {
   name: 'blueprint',
@@ -46,7 +44,7 @@ export const blueprintKind: Kind<pb.BlueprintRecord, BlueprintEvent> = {
     }
   },
 
-  valueIds: secretIdsOfBlueprint,
+  valueIds: secretIdsOf,
 };
 
 export const blueprintView = ({ metadata, spec }: pb.BlueprintRecord): pb.Blueprint => ({

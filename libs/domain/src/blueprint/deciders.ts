@@ -4,7 +4,8 @@ import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { checkGuards, checkNameIsFree, describe, preconditionFailed } from '../failures.js';
 import { formatRef, identityOf, present, type Ref } from '../kind.js';
-import { type BlueprintEvent, blueprintKind, secretIdsOfBlueprint } from './blueprint-kind.js';
+import { secretIdsOf } from '../signing-secrets.js';
+import { type BlueprintEvent, blueprintKind } from './blueprint-kind.js';
 import { isTooDeep, nestingRule } from './nesting.js';
 
 const mostBlueprints = 256;
@@ -55,7 +56,7 @@ export function rotateSecret(
   valueId: string,
   overlapEndTime?: Timestamp,
 ): BlueprintEvent[] {
-  const releasedValueIds = secretIdsOfBlueprint(record).slice(overlapEndTime ? 1 : 0);
+  const releasedValueIds = secretIdsOf(record).slice(overlapEndTime ? 1 : 0);
   return [create(pb.BlueprintSecretRotatedSchema, { valueId, overlapEndTime, releasedValueIds })];
 }
 

@@ -6,7 +6,8 @@ import { parseDuration } from '../actor/settings.js';
 import { checkGuards, checkNameIsFree, type Guards, recordFailure } from '../failures.js';
 import { type Identity, present } from '../kind.js';
 import { type Settle, settlingBy } from '../settlement.js';
-import { secretIdsOf, type WebhookEvent, webhookKind } from './webhook-kind.js';
+import { secretIdsOf } from '../signing-secrets.js';
+import { type WebhookEvent, webhookKind } from './webhook-kind.js';
 
 export const limitPerAtespace = 16;
 

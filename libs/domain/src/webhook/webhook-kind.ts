@@ -1,6 +1,7 @@
 import { create, type MessageShape } from '@bufbuild/protobuf';
 import * as pb from '#protocol';
 import { type Kind, present, unexpectedEvent } from '../kind.js';
+import { secretIdsOf } from '../signing-secrets.js';
 
 const eventSchemas = [
   pb.WebhookReservedSchema,
@@ -14,9 +15,6 @@ const eventSchemas = [
 ] as const;
 
 export type WebhookEvent = MessageShape<(typeof eventSchemas)[number]>;
-
-export const secretIdsOf = ({ valueId, formerValueId }: pb.WebhookRecord): string[] =>
-  formerValueId ? [valueId, formerValueId] : [valueId];
 
 /** Its secrets are in the vault. How far its deliveries have come is no event, since it would be delivered. */
 export const webhookKind: Kind<pb.WebhookRecord, WebhookEvent> = {
