@@ -1,5 +1,8 @@
 export type Ref = { atespace: string; name: string };
 
+/** It holds the templates' golden snapshots, and the actors that build them. */
+export const goldenAtespace = 'ate-golden';
+
 /** Only the atespace and the name, as a request wants them. */
 export const refOf = (metadata: Ref | undefined): Ref => ({
   atespace: metadata?.atespace ?? '',
@@ -8,8 +11,6 @@ export const refOf = (metadata: Ref | undefined): Ref => ({
 
 export const formatRef = (ref: Ref | undefined): string =>
   ref?.atespace ? `${ref.atespace}/${ref.name}` : (ref?.name ?? '');
-
-export const actorPath = (ref: Ref | undefined): string => `/actors/${formatRef(ref)}`;
 
 export const formatCount = (count: number): string => count.toLocaleString('en');
 

@@ -1,5 +1,6 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ActorTemplate, Worker } from '#protocol/public';
+import { goldenAtespace } from '../format.js';
 import { api } from './client.js';
 import { listAll } from './lists.js';
 import { useLiveQuery } from './queries.js';
@@ -14,6 +15,10 @@ export const useAtespaceNames = (): UseQueryResult<string[]> =>
       ),
     follows: { kinds: ['atespace'] },
   });
+
+/** Those in which a user makes things. */
+export const useOwnAtespaceNames = (): string[] =>
+  useAtespaceNames().data?.filter((name) => name !== goldenAtespace) ?? [];
 
 export const useTemplates = (): UseQueryResult<ActorTemplate[]> =>
   useLiveQuery({

@@ -5,6 +5,7 @@ import { Store } from '../store.js';
 import { api } from './client.js';
 import { hasCode, messageOf } from './failures.js';
 import { signOut } from './session.js';
+import { pauseAfter, whileVisible } from './streams.js';
 
 export type Kind = 'actor' | 'atespace' | 'point' | 'stack' | 'tag' | 'template' | 'worker';
 
@@ -20,7 +21,6 @@ export type FeedListener = {
 /** The gateway speaks every 5 s, but may itself wait 20 s for the log. */
 const silenceLimitMs = 30_000;
 const firstWaitMs = 1000;
-const longestPauseMs = 10_000;
 
 export const feedState = new Store<FeedState>('connecting');
 const listeners = new Set<FeedListener>();
@@ -60,14 +60,11 @@ async function keepWatching(stop: AbortSignal): Promise<void> {
     if (!wasLive && hasCode(error, Code.PermissionDenied)) return feedState.set('forbidden');
     if (wasLive) failures = 0;
     feedState.set('lost');
-    await new Promise((resolve) => setTimeout(resolve, Math.min(500 * 2 ** failures, longestPauseMs)));
+    await pauseAfter(failures);
   }
 }
 
-/**
- * Runs the tab's one watch. All tabs share six connections to the gateway, so a hidden one gives its own up.
- * It returns whether pages may begin: what they fetch before the stream starts, they must fetch again.
- */
+/** Runs the tab's one watch. It gives whether pages may begin: what they fetch before it starts, they must fetch again. */
 export function useFeed(): boolean {
   const [mayBegin, setMayBegin] = useState(false);
   useEffect(() => {
@@ -78,20 +75,7 @@ export function useFeed(): boolean {
       unsubscribe();
     };
   }, []);
-  useEffect(() => {
-    let watch = new AbortController();
-    function follow(): void {
-      watch.abort();
-      watch = new AbortController();
-      if (!document.hidden) void keepWatching(watch.signal);
-    }
-    follow();
-    document.addEventListener('visibilitychange', follow);
-    return () => {
-      document.removeEventListener('visibilitychange', follow);
-      watch.abort();
-    };
-  }, []);
+  useEffect(() => whileVisible(keepWatching), []);
   return mayBegin;
 }
 

@@ -1,5 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
-import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
+import { type ComponentProps, type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
 import { messageOf } from '../api/failures.js';
 import { refresh } from '../api/queries.js';
 import { Button } from './button.js';
@@ -59,5 +59,17 @@ export function FormDialog({ title, verb, danger, onSubmit, onClose, children }:
         </footer>
       </form>
     </Dialog>
+  );
+}
+
+type OpenerProps = ComponentProps<typeof Button> & { dialog(close: () => void): ReactNode };
+
+export function DialogButton({ dialog, ...button }: OpenerProps): ReactNode {
+  const [isOpen, setIsOpen] = useState(false);
+  return (
+    <>
+      <Button {...button} aria-haspopup="dialog" onClick={() => setIsOpen(true)} />
+      {isOpen && dialog(() => setIsOpen(false))}
+    </>
   );
 }
