@@ -7,6 +7,7 @@ import {
   type Desired,
   desiredOf,
   identityOf,
+  idleRound,
   nextRound,
   type Observed,
   present,
@@ -73,12 +74,12 @@ export class Evaluator implements OnApplicationBootstrap {
   }
 
   private async evaluate(stack: StackRecord): Promise<void> {
-    const { phase, message, roles } = present(stack.status);
     // Its operation has taken over.
-    if (stacks.isDeleting(stack)) return this.end(stack, { phase, message, roles, steps: [] }, { taken: [] });
+    if (stacks.isDeleting(stack)) return this.end(stack, idleRound(stack), { taken: [] });
     const desired = desiredOf(stack);
     const observed = await this.operators.observe(desired);
-    const unready = phase === StackPhase.WAITING ? await this.dependencies.unreadyFor(stack) : [];
+    const unready =
+      stack.status?.phase === StackPhase.WAITING ? await this.dependencies.unreadyFor(stack) : [];
     const circumstances = { nowMs: Date.now(), unready };
     const round =
       (await this.composer.roundOf(stack, desired, observed, circumstances)) ??

@@ -101,6 +101,8 @@ export class RevisionsController {
     const ref = refOf(request.case === 'apply' ? request.value.stack?.metadata : request.value?.stack);
     const found = await this.resources.find(stackKind, ref);
     const stored = isVisible(found) ? found : undefined;
+    const uid = request.case === 'apply' && request.value.stack?.metadata?.uid;
+    if (uid) checkGuards(stackKind, existing(stackKind, ref, stored), { uid });
     const proposal =
       (await this.rendered.of(request, ref, stored, mandate)) ??
       (await this.proposalOf(request, ref, stored));
@@ -135,10 +137,7 @@ export class RevisionsController {
     stored: pb.StackRecord | undefined,
   ): Promise<Proposal> {
     if (request.case === 'apply') {
-      const given = present(request.value.stack);
-      const uid = given.metadata?.uid;
-      if (uid) checkGuards(stackKind, existing(stackKind, ref, stored), { uid });
-      const spec = specOfStack(given);
+      const spec = specOfStack(present(request.value.stack));
       return { spec, templateUids: await this.references.templateUidsOf(spec, ref), cause: 'apply' };
     }
     const stack = existing(stackKind, ref, stored);

@@ -8,7 +8,6 @@ import { capacityControllers, capacityProviders } from './capacity/index.js';
 import { CompositionTriggersController, compositionProviders } from './composition/index.js';
 import { Dependencies } from './dependencies.js';
 import { Evaluator } from './evaluator.js';
-import { LifecycleController } from './lifecycle.controller.js';
 import { operatorProviders } from './operators/index.js';
 import { References } from './references.js';
 import { RevisionsController } from './revisions.controller.js';
@@ -20,7 +19,6 @@ import { TriggersController } from './triggers.controller.js';
   controllers: [
     CompositionTriggersController,
     ...capacityControllers,
-    LifecycleController,
     RevisionsController,
     TeardownController,
     TriggersController,

@@ -1,4 +1,4 @@
-import { create, equals, toJsonString } from '@bufbuild/protobuf';
+import { create, toJsonString } from '@bufbuild/protobuf';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { admitRendering } from '#admission';
 import * as domain from '#domain';
@@ -65,9 +65,7 @@ export class Simulation {
     const round = domain.composedRound(scene, { nowMs: this.atespace.nowMs, unready });
     const published = domain.isRescue(round) ? undefined : await this.renderIfDue(scene);
     if (published) {
-      const { phase, message } = present(seen.status);
-      const unchanged = { phase, message, roles: round.roles, steps: [] };
-      this.commit(stacks.endEvaluation(this.stack, seen, unchanged, { taken: [] }));
+      this.commit(stacks.endEvaluation(this.stack, seen, domain.idleRound(seen, round.roles), { taken: [] }));
       return published;
     }
     this.commit(stacks.beginSteps(seen, seen, round));
@@ -80,8 +78,7 @@ export class Simulation {
 
   /** Fails at a hook that fails, as the operation would halt. */
   async tearDown({ force = false } = {}): Promise<string[]> {
-    if (force) this.commit([create(pb.StackDeletionForcedSchema)]);
-    this.commit(stacks.startDeletion(this.stack, []));
+    this.commit(stacks.startDeletion(this.stack, [], { force }));
     const done: string[] = [];
     while (this.record) {
       const scene = this.sceneOf(this.record);
@@ -131,30 +128,23 @@ export class Simulation {
     const inputs = create(pb.RenderInputsSchema, { blueprint: `${this.calls.version}`, own });
     if (!domain.isRenderingDue(scene.stack, inputs, this.atespace.nowMs)) return undefined;
     const named = domain.stackView(scene.stack);
-    let rendering: pb.Rendering | undefined;
-    try {
-      rendering = await this.calls.render(named, question);
-      const spec = specOf(named, rendering);
-      const isSame = equals(pb.StackSchema, spec, scene.spec);
-      if (!isSame) {
-        domain.checkSettles(scene.stack, inputs);
+    const published: string[] = [];
+    const { event } = await domain.renderAgain(scene, inputs, {
+      render: () => this.calls.render(named, question),
+      specOf: (rendering) => specOf(named, rendering),
+      revise: (spec) => {
         this.record = this.revised(spec, domain.renderedCause).draft;
-      }
-      const published = isSame ? this.publish(scene, rendering.details) : [];
-      this.commit([domain.stackRendered(scene, isSame ? inputs : { ...inputs, own: '' }, { rendering })]);
-      return published;
-    } catch (error) {
-      if (!(error instanceof TorporError)) throw error;
-      this.commit([domain.stackRendered(scene, inputs, { rendering, failure: domain.recordFailure(error) })]);
-      return [];
-    }
+        return true;
+      },
+      publish: (details) => void published.push(...this.publish(details)),
+    });
+    this.commit([event]);
+    return published;
   }
 
-  private publish(scene: Scene, details: pb.ConnectionDetail[]): string[] {
+  private publish({ values, keptKeys }: domain.DueDetails): string[] {
     const { atespace, connectionSecret, identity } = this;
-    const { values, keptKeys } = domain.detailsDue(scene, details);
     const due = Object.entries(values).map(([key, text]) => [key, atespace.filledIn(text)] as const);
-    if (due.length === 0 || scene.plan.faults.length > 0) return [];
     const old = atespace.valuesOf(secretPart, connectionSecret);
     const kept = Object.entries(old).filter(([key]) => keptKeys.includes(key));
     const link = create(pb.StackLinkSchema, { name: identity.name, uid: identity.uid });
@@ -174,19 +164,11 @@ export class Simulation {
     return { lines, failed };
   }
 
-  private async runHooks(scene: Scene, step: HookStep): Promise<pb.StackHookFailed | undefined> {
-    for (const run of step.runs) {
-      this.commit(run.before);
-      try {
-        if (run.hook)
-          await domain.converse(scene, run.hook, this.calls.partiesFor(domain.stackView(scene.stack)));
-      } catch (error) {
-        if (!(error instanceof TorporError)) throw error;
-        return domain.hookFailed(step, run, error);
-      }
-      this.commit([run.passed]);
-    }
-    return undefined;
+  private runHooks(scene: Scene, step: HookStep): Promise<pb.StackHookFailed | undefined> {
+    return domain.takeHookStep(step, {
+      record: (events) => this.commit(events),
+      run: (hook) => domain.converse(scene, hook, this.calls.partiesFor(domain.stackView(scene.stack))),
+    });
   }
 }
 

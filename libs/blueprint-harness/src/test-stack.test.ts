@@ -102,6 +102,25 @@ it('feeds back what a blueprint observes, and applies nothing of a fatal renderi
   expect(stack.status).toMatchObject({ phase: 'DEGRADED', results: ['fatal size: That is no size.'] });
 });
 
+it('tries a rendering again that was refused for what may pass, as the service does', async () => {
+  let renderings = 0;
+  const grower = defineBlueprint('grower', { config: { grown: z.boolean().optional() } }).step(
+    's',
+    ({ desired, config }) => {
+      desired.role('app', { template: 'v1' });
+      if (!config.grown) return;
+      desired.volume('data', { capacity: '1Gi' });
+      if (++renderings === 3) stack.remove('volume', 'test-data');
+    },
+  );
+  const stack = new TestStack(grower);
+  stack.setVolume('test-data', '1Gi');
+  await stack.apply({});
+  await stack.settle();
+  stack.reregister({ config: { grown: true } });
+  expect(await stack.settle()).toEqual(['create volume test-data']);
+});
+
 it('finds a blueprint whose answer never settles', async () => {
   let count = 0;
   const restless = defineBlueprint('restless').step('s', ({ desired }) => {

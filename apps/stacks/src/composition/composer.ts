@@ -2,6 +2,8 @@ import { Injectable } from '@nestjs/common';
 import {
   composedRound,
   type Desired,
+  hooksOfRound,
+  idleRound,
   isHookStep,
   isRescue,
   type Moment,
@@ -21,8 +23,6 @@ import type { Taken } from '../operators/registry.js';
 import { HookRunner } from './hook-runner.js';
 import { Renderer } from './renderer.js';
 import { Scenes } from './scenes.js';
-
-const hooksOfWave = 8;
 
 /** The part that a stack's blueprint has in its evaluations and its deletion. */
 @Injectable()
@@ -48,8 +48,8 @@ export class Composer {
     const scene = await this.scenes.of(stack, desired, observed);
     const round = composedRound(scene, circumstances);
     if (isRescue(round)) return round;
-    const { phase, message } = present(stack.status);
-    const unchanged = { phase, message, roles: round.roles, steps: [] };
+    const { phase } = present(stack.status);
+    const unchanged = idleRound(stack, round.roles);
     try {
       if (await this.renderer.renderIfDue(scene)) return unchanged;
     } catch (error) {
@@ -69,7 +69,7 @@ export class Composer {
 
   /** Takes a wave of a stack's deletion, if it is one of hooks. */
   async takeHooks(wave: Step[], stack: pb.StackRecord, mandate: pb.Mandate): Promise<Taken | undefined> {
-    const steps = wave.filter(isHookStep).slice(0, hooksOfWave);
+    const steps = wave.filter(isHookStep).slice(0, hooksOfRound);
     if (steps.length === 0) return undefined;
     const { taken, failed } = await this.hooks.take(await this.scenes.of(stack), steps, mandate);
     if (!failed?.failure) return { taken, failures: [] };

@@ -4,9 +4,7 @@ import {
   actorKind,
   type CompositionEvent,
   converse,
-  type HookRun,
   type HookStep,
-  hookFailed,
   identityOf,
   isStartStep,
   preconditionFailed,
@@ -16,13 +14,13 @@ import {
   stackKind,
   stacks,
   stackView,
+  takeHookStep,
 } from '#domain';
 import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Background, Bus } from '#messaging';
 import * as pb from '#protocol';
 import { rightTo } from '../operators/operator.js';
-import { isOutage } from '../outages.js';
 import { BlueprintCalls } from './blueprint-calls.js';
 import { MemberCommands } from './member-commands.js';
 import { rightsToRunHooks } from './rights.js';
@@ -56,33 +54,23 @@ export class HookRunner {
     };
     const outcome: HooksOutcome = { taken: [] };
     const take = async (step: HookStep): Promise<void> => {
-      const failed = await this.takeOne(turn, step);
+      const failed = await takeHookStep(step, {
+        record: (events) => this.record(turn, events),
+        run: (hook) => this.run(turn, hook),
+      });
       if (failed) outcome.failed ??= failed;
       else outcome.taken.push(step);
     };
-    await Promise.all(steps.filter(isStartStep).map(take));
+    // All have ended before an outage is passed on, or the next try would run a hook beside itself.
+    const starts = steps.filter(isStartStep).map(take);
+    await Promise.allSettled(starts);
+    await Promise.all(starts);
     for (const step of steps.filter((each) => !isStartStep(each))) await take(step);
     await Promise.all([...turn.reached].map((member) => this.leaveAsFound(turn, member)));
     return outcome;
   }
 
-  private async takeOne(turn: Turn, step: HookStep): Promise<pb.StackHookFailed | undefined> {
-    for (const run of step.runs) {
-      await this.record(turn, run.before);
-      try {
-        await this.run(turn, run);
-      } catch (error) {
-        this.background.signal.throwIfAborted();
-        if (!(error instanceof TorporError) || isOutage(error)) throw error;
-        return hookFailed(step, run, error);
-      }
-      await this.record(turn, [run.passed]);
-    }
-    return undefined;
-  }
-
-  private async run({ scene, mandate, endMs, reached }: Turn, { hook }: HookRun): Promise<void> {
-    if (!hook) return;
+  private async run({ scene, mandate, endMs, reached }: Turn, hook: pb.HookQuestion['hook']): Promise<void> {
     const { stack } = scene.desired;
     await this.mandates.check(mandate, rightsToRunHooks(stack));
     await converse(scene, hook, {
@@ -95,11 +83,15 @@ export class HookRunner {
         reached.add(member);
         return this.commands.run(member, command);
       },
+    }).catch((error: unknown) => {
+      // A command that was cut off because this process stops has not failed.
+      this.background.signal.throwIfAborted();
+      throw error;
     });
   }
 
   private async record({ scene }: Turn, events: CompositionEvent[]): Promise<void> {
-    if (events.length > 0) await this.resources.changeIfPresent(stackKind, scene.desired.stack, () => events);
+    await this.resources.changeIfPresent(stackKind, scene.desired.stack, () => events);
   }
 
   /** Its snapshot then has what the hook did. If this fails, it falls asleep when it has been idle. */

@@ -2,7 +2,6 @@ import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { Mandates } from '#authentication';
 import {
-  checkGuards,
   checkLeftToBlueprint,
   checkRoomToDepart,
   describe,
@@ -17,6 +16,7 @@ import {
   type Ref,
   refOf,
   renderedCause,
+  renderingOutdated,
   revisionToUndoTo,
   rolledBack,
   stackKind,
@@ -26,9 +26,6 @@ import { References } from '../references.js';
 import { BlueprintCalls, specOf } from './blueprint-calls.js';
 import { rightsToCompose, rightsToObserve } from './rights.js';
 import { Scenes } from './scenes.js';
-
-/** The reason for which a rendering is refused if its stack has been revised since. */
-export const renderingOutdated = 'RENDERING_OUTDATED';
 
 /** Makes the revisions of stacks that name a blueprint. */
 @Injectable()
@@ -62,8 +59,6 @@ export class Proposals {
   ): Promise<Proposal | undefined> {
     if (request.case === 'apply') {
       const given = present(request.value.stack);
-      const uid = given.metadata?.uid;
-      if (uid) checkGuards(stackKind, existing(stackKind, ref, stored), { uid });
       checkLeftToBlueprint(given, stored);
       if (!given.blueprint) return undefined;
       const spec = await this.render(given, stored, mandate);

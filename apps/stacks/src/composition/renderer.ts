@@ -1,44 +1,31 @@
-import { create, equals } from '@bufbuild/protobuf';
+import { create } from '@bufbuild/protobuf';
 import { Injectable } from '@nestjs/common';
 import { Mandates } from '#authentication';
 import {
-  checkSettles,
   connectionId,
   connectionName,
-  cutShort,
-  detailsDue,
+  type DueDetails,
   identityOf,
   isRenderingDue,
   ownedName,
   present,
   presentRevision,
   questionOf,
-  type RenderOutcome,
-  recordFailure,
   refOf,
+  renderAgain,
+  renderingOutdated,
   type Scene,
   stackKind,
-  stackRendered,
   stacks,
   stackView,
 } from '#domain';
-import { hasCode, hasReason, TorporError } from '#errors';
+import { hasReason } from '#errors';
 import { Resources } from '#event-store';
 import { Bus } from '#messaging';
 import * as pb from '#protocol';
 import { BlueprintCalls, specOf } from './blueprint-calls.js';
-import { renderingOutdated } from './proposals.js';
 import { rightsToObserve, rightsToPublish } from './rights.js';
 import { digestOf, digestOfOutside } from './scenes.js';
-
-/** The same question would get the same answer. */
-const finalReasons = [
-  'BLUEPRINT_FATAL',
-  'BLUEPRINT_INVALID',
-  'BLUEPRINT_MISSING',
-  'BLUEPRINT_UNSETTLED',
-  'PERMISSION_DENIED',
-];
 
 /** Asks a stack's blueprint again when anything has changed that it is told. */
 @Injectable()
@@ -62,35 +49,24 @@ export class Renderer {
     });
     if (!isRenderingDue(stack, inputs, Date.now())) return false;
     await this.mandates.check(present(stack.mandate), rightsToObserve(spec, identityOf(stack)));
-    let rendering: pb.Rendering | undefined;
+    const named = stackView(stack);
     try {
-      rendering = await this.calls.render(stackView(stack), question);
-      await this.follow(scene, inputs, rendering);
+      const { event, revised } = await renderAgain(scene, inputs, {
+        render: () => this.calls.render(named, question),
+        specOf: (rendering) => specOf(named, rendering),
+        revise: (next) => this.revise(stack, next),
+        publish: (details) => this.publish(scene, details),
+      });
+      await this.resources.changeIfPresent(stackKind, scene.desired.stack, (now) =>
+        revised || stacks.hasSameOrders(now, stack) ? [event] : [],
+      );
     } catch (error) {
-      if (!(error instanceof TorporError) || hasCode(error, 'UNAVAILABLE')) throw error;
-      if (hasReason(error, renderingOutdated)) return true;
-      const { code, reason, message } = error as TorporError;
-      const failure = recordFailure({ code, reason, message: cutShort(message) });
-      await this.record(scene, inputs, { rendering, failure, retried: !finalReasons.includes(reason) });
+      if (!hasReason(error, renderingOutdated)) throw error;
     }
     return true;
   }
 
-  private async follow(scene: Scene, inputs: pb.RenderInputs, rendering: pb.Rendering): Promise<void> {
-    const { stack } = scene;
-    const spec = specOf(stackView(stack), rendering);
-    if (!equals(pb.StackSchema, spec, scene.spec) && (await this.revise(scene, inputs, spec))) {
-      // Without `own`, the next evaluation asks again, and finds the details due that the new revision has.
-      const rendered = stackRendered(scene, { ...inputs, own: '' }, { rendering });
-      await this.resources.changeIfPresent(stackKind, scene.desired.stack, () => [rendered]);
-      return;
-    }
-    await this.publish(scene, rendering.details);
-    await this.record(scene, inputs, { rendering });
-  }
-
-  private async revise({ stack }: Scene, inputs: pb.RenderInputs, spec: pb.Stack): Promise<boolean> {
-    checkSettles(stack, inputs);
+  private async revise(stack: pb.StackRecord, spec: pb.Stack): Promise<boolean> {
     const value = {
       stack: refOf(stack.metadata),
       uid: identityOf(stack).uid,
@@ -101,20 +77,11 @@ export class Renderer {
     return (await this.bus.call(pb.MandatedStackService.method.reviseStack, request)).changed;
   }
 
-  private async publish(scene: Scene, details: pb.ConnectionDetail[]): Promise<void> {
+  private async publish(scene: Scene, details: DueDetails): Promise<void> {
     const { atespace, ...owner } = scene.desired.stack;
-    const due = detailsDue(scene, details);
     const found = scene.owned.get(connectionId)?.[0];
-    // A fault, such as another's secret with that name, is about to halt it.
-    if (Object.keys(due.values).length === 0 || scene.plan.faults.length > 0) return;
     await this.mandates.check(present(scene.stack.mandate), rightsToPublish(scene.spec, scene.desired.stack));
     const secret = found ? identityOf(found) : { atespace, name: ownedName(owner.name, 0, connectionName) };
-    await this.bus.call(pb.BlueprintWorkService.method.publishDetails, { secret, stack: owner, ...due });
-  }
-
-  private async record(scene: Scene, inputs: pb.RenderInputs, outcome: RenderOutcome): Promise<void> {
-    await this.resources.changeIfPresent(stackKind, scene.desired.stack, (now) =>
-      stacks.hasSameOrders(now, scene.stack) ? [stackRendered(scene, inputs, outcome)] : [],
-    );
+    await this.bus.call(pb.BlueprintWorkService.method.publishDetails, { secret, stack: owner, ...details });
   }
 }

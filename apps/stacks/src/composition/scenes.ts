@@ -13,7 +13,6 @@ import {
   observedResource,
   present,
   presentSpec,
-  type Ref,
   type ResourceRecord,
   Scene,
   secretKind,
@@ -21,11 +20,11 @@ import {
   stackKind,
   volumeKind,
 } from '#domain';
-import { hasCode, hasReason } from '#errors';
 import { Resources } from '#event-store';
 import { Bus } from '#messaging';
-import { ConfigMapService, type StackRecord } from '#protocol';
+import { type StackRecord } from '#protocol';
 import { Operators } from '../operators/registry.js';
+import { dataOfConfigMap } from '../operators/value-sets.js';
 
 export const observables: Kind[] = [secretKind, configMapKind, volumeKind, stackKind];
 
@@ -61,34 +60,20 @@ export class Scenes {
 
   async outsideOf(stack: StackRecord): Promise<Outside> {
     const { atespace } = identityOf(stack);
-    const found = compositionOf(presentSpec(stack)).observes.map(
-      async (id): Promise<[string, ResourceRecord][]> => {
-        const { kind, name } = splitId(id);
-        const record = await this.resources.find(present(observables.find((each) => each.name === kind)), {
-          atespace,
-          name,
-        });
-        if (!isVisible(record)) return [];
-        return [
-          [
-            id,
-            kind === configMapKind.name ? { ...record, ...(await this.dataOf({ atespace, name })) } : record,
-          ],
-        ];
-      },
-    );
+    const found = compositionOf(presentSpec(stack)).observes.map(async (id) => {
+      const record = await this.find(atespace, id);
+      return record ? [[id, record] as const] : [];
+    });
     return new Map((await Promise.all(found)).flat());
   }
 
-  private async dataOf(configMap: Ref): Promise<{ data?: Record<string, string> }> {
-    try {
-      const { data } = present(
-        (await this.bus.call(ConfigMapService.method.getConfigMap, { configMap })).configMap,
-      );
-      return Buffer.byteLength(JSON.stringify(data)) <= mostDataBytes ? { data } : {};
-    } catch (error) {
-      if (hasCode(error, 'NOT_FOUND') || hasReason(error, 'VALUES_LOST', 'VAULT_DAMAGED')) return {};
-      throw error;
-    }
+  private async find(atespace: string, id: string): Promise<ResourceRecord | undefined> {
+    const { kind, name } = splitId(id);
+    const ref = { atespace, name };
+    const record = await this.resources.find(present(observables.find((each) => each.name === kind)), ref);
+    if (!isVisible(record)) return undefined;
+    if (kind !== configMapKind.name) return record;
+    const data = await dataOfConfigMap(this.bus, ref);
+    return { ...record, ...(Buffer.byteLength(JSON.stringify(data)) <= mostDataBytes && { data }) };
   }
 }

@@ -4,6 +4,7 @@ import type { Permission } from '#access';
 import {
   type Desired,
   identityOf,
+  isOutage,
   isOwnedBy,
   isVisible,
   type Member,
@@ -19,7 +20,6 @@ import { type Failure, hasCode } from '#errors';
 import { Resources } from '#event-store';
 import { Background, explained } from '#messaging';
 import { StackAction, type StackRecord, type TemplateRecord } from '#protocol';
-import { isOutage } from '../outages.js';
 import { type Operator, rightTo } from './operator.js';
 
 export const registered = Symbol('operators');

@@ -5,6 +5,7 @@ import {
   identityOf,
   isOwnedBy,
   type ReadConfigMap,
+  type Ref,
   refOf,
   secretPart,
   type Wanted,
@@ -61,7 +62,10 @@ export class ConfigMapOperator implements Operator<pb.StackConfigMap, ReadConfig
     const read: ReadConfigMap[] = [];
     for (const record of await this.inventory.list(configMapListing, stack, names)) {
       const isCompared = isOwnedBy(stack, record) && names.includes(identityOf(record).name);
-      read.push({ ...record, data: isCompared ? await this.dataOf(record) : {} });
+      read.push({
+        ...record,
+        data: isCompared ? await dataOfConfigMap(this.bus, refOf(record.metadata)) : {},
+      });
     }
     return read;
   }
@@ -80,14 +84,14 @@ export class ConfigMapOperator implements Operator<pb.StackConfigMap, ReadConfig
   delete({ uid, ...configMap }: Identity): Promise<unknown> {
     return this.bus.call(deleteConfigMap, { configMap, options: { uid } });
   }
+}
 
-  /** None if they are gone, which new values mend. */
-  private async dataOf({ metadata }: pb.ValueSetRecord): Promise<Record<string, string>> {
-    try {
-      return (await this.bus.call(getConfigMap, { configMap: refOf(metadata) })).configMap?.data ?? {};
-    } catch (error) {
-      if (hasCode(error, 'NOT_FOUND') || hasReason(error, 'VALUES_LOST', 'VAULT_DAMAGED')) return {};
-      throw error;
-    }
+/** None if its values are gone, which new ones mend. */
+export async function dataOfConfigMap(bus: Bus, configMap: Ref): Promise<Record<string, string>> {
+  try {
+    return (await bus.call(getConfigMap, { configMap })).configMap?.data ?? {};
+  } catch (error) {
+    if (hasCode(error, 'NOT_FOUND') || hasReason(error, 'VALUES_LOST', 'VAULT_DAMAGED')) return {};
+    throw error;
   }
 }

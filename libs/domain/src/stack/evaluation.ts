@@ -66,6 +66,12 @@ const halted = (reason: string, message: string): Move => ({
   halt: { code: 'FAILED_PRECONDITION', reason, message },
 });
 
+/** A round that takes no step, and leaves the phase as it is. */
+export function idleRound({ status }: StackRecord, roles = present(status).roles): Round {
+  const { phase, message } = present(status);
+  return { phase, message, roles, steps: [] };
+}
+
 /** Picks the next steps from the plan: few enough, and only when the members are well enough for them. */
 export function nextRound(
   stack: StackRecord,
@@ -124,15 +130,15 @@ export function nextRound(
   }
 
   const wave = steps.filter(({ stage }) => stage === first.stage);
-  const isBadOmen = ({ wanted, actor }: Taken): boolean =>
+  const hasNewTemplate = ({ wanted, actor }: Taken): boolean =>
     !isRolledOut(stack) &&
     hasTemplateOf(wanted.body, actor) &&
     wave.some((step) => step.wanted?.place.role === wanted.place.role);
-  const omens = lost.filter(isBadOmen);
-  if (omens.length > 0)
-    return round(halted('MEMBER_LOST', `${describeLost(omens)} So no other member gets that template.`));
+  const lostOnNew = lost.filter(hasNewTemplate);
+  if (lostOnNew.length > 0)
+    return round(halted('MEMBER_LOST', `${describeLost(lostOnNew)} So no other member gets that template.`));
   return round(
-    crashed.some(isBadOmen) ? recovering : nextReplacements(stack, wave, seats, { ...observed, nowMs }),
+    crashed.some(hasNewTemplate) ? recovering : nextReplacements(stack, wave, seats, { ...observed, nowMs }),
   );
 }
 

@@ -5,6 +5,7 @@ export * from './evaluation.js';
 export * from './layout.js';
 export * from './links.js';
 export * from './membership.js';
+export * from './outages.js';
 export * from './parts/index.js';
 export * from './plan.js';
 export * from './revisions.js';

@@ -20,11 +20,10 @@ export function withFullNames(scene: Scene, text: pb.SecretText): pb.SecretText 
   return { ...text, pieces };
 }
 
+export type DueDetails = { values: Record<string, pb.SecretText>; keptKeys: string[] };
+
 /** What the connection secret is to hold now. A detail that has to wait keeps the value that it has, if any. */
-export function detailsDue(
-  scene: Scene,
-  details: pb.ConnectionDetail[],
-): { values: Record<string, pb.SecretText>; keptKeys: string[] } {
+export function detailsDue(scene: Scene, details: pb.ConnectionDetail[]): DueDetails {
   const isDue = ({ key, value }: pb.ConnectionDetail): boolean =>
     scene.unreadyAmong(present(scene.web.get(detailId(key))).waitsFor).length === 0 &&
     secretsIn(present(value)).every((source) => scene.keysOf(`secret/${source.name}`).includes(source.key));

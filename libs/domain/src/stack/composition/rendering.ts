@@ -123,7 +123,7 @@ function noteOn(scene: Scene, id: string): string {
   return unready.length > 0 ? `waits for ${unready.slice(0, notesShown).join(', ')}` : '';
 }
 
-export type RenderOutcome = { rendering?: pb.Rendering; failure?: pb.OperationFailure; retried?: boolean };
+type RenderOutcome = { rendering?: pb.Rendering; failure?: pb.OperationFailure; retried?: boolean };
 
 export function stackRendered(
   scene: Scene,

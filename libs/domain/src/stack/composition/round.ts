@@ -16,7 +16,7 @@ export type Moment = Omit<Parameters<typeof nextRound>[3], 'plan'>;
 /** It has steps or hooks to take, and never both. */
 export type ComposedRound = Round & { hooks: HookStep[] };
 
-const hooksOfRound = 8;
+export const hooksOfRound = 8;
 const waitsShown = 3;
 
 function describeWaits(scene: Scene, held: Step[]): string {

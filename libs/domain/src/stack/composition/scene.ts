@@ -4,6 +4,7 @@ import * as pb from '#protocol';
 import { ActorState, StackAction, StackPhase } from '#protocol';
 import { identityOf, present, type ResourceRecord } from '../../kind.js';
 import { headOf, numberOf } from '../../value-set/value-set-kind.js';
+import { isDeleting } from '../deciders.js';
 import { minimumOfRole, ownedName } from '../layout.js';
 import type { Ownable } from '../links.js';
 import { memberPart, type Part, type ReadConfigMap, timerPart } from '../parts/index.js';
@@ -16,8 +17,6 @@ import { compositionStateOf, hasStarted } from './state.js';
 
 /** By id, those that exist of the resources that a stack only observes. */
 export type Outside = ReadonlyMap<string, ResourceRecord>;
-
-const isDeleting = ({ status }: pb.StackRecord): boolean => status?.phase === StackPhase.DELETING;
 
 const newest = (records: ResourceRecord[]): number =>
   Math.max(

@@ -1,9 +1,13 @@
 import { create } from '@bufbuild/protobuf';
+import { TorporError } from '#errors';
 import * as pb from '#protocol';
 import { preconditionFailed } from '../../failures.js';
 import { identityOf } from '../../kind.js';
+import { isOutage } from '../outages.js';
 import { withFullNames } from './details.js';
+import { type HookStep, hookFailed } from './hooks.js';
 import type { Scene } from './scene.js';
+import type { CompositionEvent } from './state.js';
 
 /** The two that a hook's run goes between. */
 export type Parties = {
@@ -37,4 +41,27 @@ export async function converse(
     const env = Object.entries(command.env).map(([name, text]) => [name, withFullNames(scene, text)]);
     results.push(await run(member, { ...command, env: Object.fromEntries(env) }));
   }
+}
+
+export type HookTaker = {
+  record(events: CompositionEvent[]): Promise<void> | void;
+  run(hook: pb.HookQuestion['hook']): Promise<void>;
+};
+
+/** Runs a step's hooks in order, and gives the event for one that fails. Each is recorded only when it has passed. */
+export async function takeHookStep(
+  step: HookStep,
+  taker: HookTaker,
+): Promise<pb.StackHookFailed | undefined> {
+  for (const run of step.runs) {
+    if (run.before.length > 0) await taker.record(run.before);
+    try {
+      if (run.hook) await taker.run(run.hook);
+    } catch (error) {
+      if (!(error instanceof TorporError) || isOutage(error)) throw error;
+      return hookFailed(step, run, error);
+    }
+    await taker.record([run.passed]);
+  }
+  return undefined;
 }

@@ -15,8 +15,8 @@ import { TorporError } from '#errors';
 import { Resources } from '#event-store';
 import { Background, Handles, type Reply } from '#messaging';
 import * as pb from '#protocol';
-import { Crews } from './capacity/crews.js';
-import { afterWaiting } from './waiting.js';
+import { afterWaiting } from '../waiting.js';
+import { Crews } from './crews.js';
 
 const { resumeStack, suspendStack } = pb.StackService.method;
 
