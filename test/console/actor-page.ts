@@ -4,14 +4,12 @@ import { type ConsoleVisit, untilText } from './visit.js';
 const markup = '<img src=x onerror=alert(1)><b>bold</b>';
 
 export function actorPage(visit: ConsoleVisit) {
-  const { installation } = visit;
-  const button = (name: string) => visit.page.getByRole('button', { name, exact: true });
-  const tab = (name: string) => visit.page.getByRole('link', { name, exact: true });
-  const answer = () => visit.page.getByRole('region', { name: 'Answer' });
+  const { installation, button, confirm, dialog, link: tab } = visit;
+  const answer = () => visit.region('Answer');
   const markupInPage = () => visit.page.locator('main img, main b').count();
   /** Opens a dialog, and fills and submits it, by keyboard. */
   async function submit(opener: string, ...values: string[]) {
-    await visit.page.getByRole('dialog').waitFor({ state: 'detached' });
+    await dialog().waitFor({ state: 'detached' });
     await button(opener).press('Enter');
     for (const [index, value] of values.entries()) {
       if (index > 0) await visit.page.keyboard.press('Tab');
@@ -22,7 +20,7 @@ export function actorPage(visit: ConsoleVisit) {
 
   beforeEach(() => installation.deleteActors());
 
-  it('checkpoints, rewinds and forks, and says when the actor has gone', async () => {
+  it('checkpoints, rewinds, forks one and several, deletes a point, and says when an actor has gone', async () => {
     const { page } = visit;
     const timeline = page.getByRole('list', { name: 'Timeline' });
     await installation.createActor('alice');
@@ -37,12 +35,12 @@ export function actorPage(visit: ConsoleVisit) {
 
     await submit('Rewind to point 1', 'a mistake');
     await untilText(timeline, /Rewound to point 1, "a mistake"/);
-    await page.getByRole('dialog').waitFor({ state: 'detached' });
+    await dialog().waitFor({ state: 'detached' });
     expect(await installation.count('alice')).toEqual({ memory: 2, file: 2 });
     await visit.shot('actor-timeline');
 
     await submit('Fork from point 2', 'alice');
-    await untilText(page.getByRole('dialog').getByRole('alert'), /alice/);
+    await untilText(dialog().getByRole('alert'), /alice/);
     await visit.shot('fork');
     await page.getByLabel('Name').fill('bob');
     await page.keyboard.press('Enter');
@@ -51,6 +49,19 @@ export function actorPage(visit: ConsoleVisit) {
 
     await installation.api.control.deleteActor({ actor: ref('bob'), anyState: true });
     await untilText(page.getByRole('main').getByRole('alert'), /Not found/);
+
+    await page.goBack();
+    await button('Delete point 2').click();
+    await visit.shot('delete-point');
+    await confirm('Delete');
+    await button('Delete point 2').waitFor({ state: 'detached' });
+    const { points } = await installation.api.timeline.listPoints({ actor: ref('alice') });
+    expect(points.map(({ id }) => id)).toEqual(['1']);
+
+    await submit('Fork now', 'twin', '2');
+    await untilText(page.getByRole('table'), /test\/twin-1.*test\/twin-2/s);
+    await visit.shot('forks');
+    expect(await installation.count('twin-2')).toEqual({ memory: 3, file: 3 });
   });
 
   it('shows answers and output as text, follows the log past a break, and reverts a crash', async () => {
@@ -85,7 +96,6 @@ export function actorPage(visit: ConsoleVisit) {
       'after the break',
       'trouble',
     ]);
-    await page.emulateMedia({ colorScheme: 'dark' });
     await visit.shot('actor-logs');
     await page.getByLabel('Stream', { exact: true }).selectOption('stderr');
     await eventually(async () => expect(await log.locator('samp').allInnerTexts()).toEqual(['trouble']));
@@ -94,7 +104,7 @@ export function actorPage(visit: ConsoleVisit) {
     await untilText(log, 'giving up on purpose');
     await button('Revert').click();
     await visit.shot('actor-crashed');
-    await page.getByRole('dialog').getByRole('button', { name: 'Revert' }).click();
+    await confirm('Revert');
     await installation.untilState('loud', 'SUSPENDED');
   });
 

@@ -2,8 +2,7 @@ import { atespace, eventually, ref } from '#test-harness';
 import { type ConsoleVisit, untilText } from './visit.js';
 
 export function fleetAndActors(visit: ConsoleVisit) {
-  const { installation } = visit;
-  const region = (name: string) => visit.page.getByRole('region', { name, exact: true });
+  const { installation, region } = visit;
   const untilListed = (names: string[]) =>
     eventually(async () =>
       expect(await visit.page.locator('tbody a').allInnerTexts()).toEqual(

@@ -2,12 +2,7 @@ import { atespace, eventually, ref, temporaryDirectory } from '#test-harness';
 import { type ConsoleVisit, untilText } from './visit.js';
 
 export function resourcePages(visit: ConsoleVisit) {
-  const { installation } = visit;
-  const button = (name: string) => visit.page.getByRole('button', { name, exact: true });
-  const row = (text: string) => visit.page.getByRole('row').filter({ hasText: text });
-  const region = (name: string) => visit.page.getByRole('region', { name });
-  const dialog = () => visit.page.getByRole('dialog');
-  const confirm = (name: string) => dialog().getByRole('button', { name }).click();
+  const { installation, button, confirm, dialog, link, region, row } = visit;
 
   beforeAll(async () => {
     await installation.deleteActors();
@@ -42,7 +37,7 @@ export function resourcePages(visit: ConsoleVisit) {
     await installation.count('stocked');
     await visit.open('/tags');
     await page.getByText('No tags yet').waitFor();
-    await button('New tag').click();
+    await button('Create tag').click();
     await dialog().getByLabel('Name').fill('full');
     await dialog().getByLabel('Actor').fill('stocked');
     await confirm('Create');
@@ -54,7 +49,7 @@ export function resourcePages(visit: ConsoleVisit) {
     await confirm('Publish');
     await untilText(row('full'), 'Published');
     await visit.shot('tags');
-    await button('New actor from test/full').click();
+    await button('Create actor from test/full').click();
     await dialog().getByLabel('Name').fill('clone');
     await confirm('Create');
     await dialog().waitFor({ state: 'detached' });
@@ -85,7 +80,7 @@ export function resourcePages(visit: ConsoleVisit) {
     await page.getByText('No entry matches').waitFor();
   });
 
-  it("follows a stack's rollout to its halt, rolls it back, and shows the steps of a scaling", async () => {
+  it("follows a stack's rollout to its halt, continues it, and rolls it back", async () => {
     const { page } = visit;
     const header = page.locator('.page-header');
     const apply = (template: string) =>
@@ -109,15 +104,73 @@ export function resourcePages(visit: ConsoleVisit) {
     await apply('broken');
     await untilText(header, 'Halted');
     await untilText(region('Rollout'), /1 of 3.*1 → 2/s);
-    await page.emulateMedia({ colorScheme: 'dark' });
     await visit.shot('stack-halted');
+    await button('Continue').click();
+    await eventually(async () => {
+      const commits = await installation.commitsOf('stack', ref('team'));
+      expect(commits.flatMap(({ events }) => events.map(({ type }) => type))).toContain('StackContinued');
+    });
     await button('Roll back to revision 1').click();
     await untilText(dialog(), 'No step is needed');
     await confirm('Roll back');
     await untilText(header, 'Ready');
+  });
 
+  it('scales, resumes, suspends and deletes that stack, and changes nothing without showing the steps', async () => {
+    const { page } = visit;
+    const states = () =>
+      Promise.all(['team-planner-0', 'team-coder-0'].map((name) => installation.stateOf(name)));
+    await visit.open('/stacks/test/team');
     await button('Scale coder').click();
+    await untilText(dialog(), 'No step is needed');
     await page.getByLabel('Replicas').fill('1');
     await untilText(dialog(), 'Delete actor team-coder-1');
+    await visit.shot('stack-scale');
+    await confirm('Scale');
+    await link('team-coder-1').waitFor({ state: 'detached' });
+
+    await button('Resume').click();
+    await page.getByText('Resumed team').waitFor();
+    expect(await states()).toEqual(['RUNNING', 'RUNNING']);
+    await untilText(region('Members'), /Running.*Running/s);
+    await visit.shot('stack');
+    await button('Suspend').click();
+    await page.getByText('Suspended team').waitFor();
+    expect(await states()).toEqual(['SUSPENDED', 'SUSPENDED']);
+
+    await button('Roll back to revision 3').click();
+    await untilText(dialog(), 'Create actor team-coder-1');
+    await confirm('Roll back');
+    await link('team-coder-1').waitFor();
+
+    await page.route(/DeleteStack/, (route) => route.fulfill({ status: 500 }), { times: 1 });
+    await button('Delete').click();
+    await dialog().getByRole('alert').waitFor();
+    expect(await dialog().getByRole('button', { name: 'Delete' }).isDisabled()).toBe(true);
+    await confirm('Cancel');
+    await button('Delete').click();
+    await untilText(dialog(), /Delete actor team-coder-0.*Delete actor team-planner-0/s);
+    await visit.shot('stack-delete');
+    await confirm('Delete');
+    await page.getByText('No stacks yet').waitFor();
+  });
+
+  it('deletes a template, and tells of a failure that comes after the dialog was closed', async () => {
+    await visit.open('/templates/test/broken');
+    await visit.page.route(
+      /DeleteActorTemplate/,
+      async (route) => {
+        await confirm('Close');
+        await route.abort();
+      },
+      { times: 1 },
+    );
+    await button('Delete').click();
+    await confirm('Delete');
+    await untilText(visit.page.locator('.toasts'), /does not answer/);
+    await button('Delete').click();
+    await confirm('Delete');
+    await row('workbench').waitFor();
+    await row('broken').waitFor({ state: 'detached' });
   });
 }

@@ -65,6 +65,42 @@ export function signingIn(visit: ConsoleVisit) {
     expect(await page.evaluate('sessionStorage.length')).toBe(0);
   });
 
+  it('keeps current for a user who may watch only some of what it reads, and says what is denied', async () => {
+    const { page, button, link, region } = visit;
+    const { access } = installation.api;
+    const rules = [
+      { resource: 'actor', verbs: ['get', 'list'] },
+      { resource: 'tag', verbs: ['watch'] },
+    ];
+    await access.createPolicy({ policy: { metadata: { name: 'glance' }, rules } });
+    await access.createUser({
+      user: { metadata: { name: 'guest' }, policies: [{ policy: 'glance', atespace }] },
+    });
+    await installation.createActor('seen');
+    await visit.begin((await access.createToken({ user: 'guest' })).secret);
+    await visit.open('/');
+    await untilText(region('Activity'), /lacks "watch"/);
+    await untilText(page.getByRole('status', { name: 'Event stream' }), 'Polling');
+    for (const section of ['Stacks', 'Audit']) {
+      await link(section).click();
+      await heading(section);
+      await untilText(page.getByRole('main'), /You may not see this/);
+    }
+
+    await link('Actors').click();
+    await link('test/seen').waitFor();
+    await installation.createActor('unannounced');
+    await link('test/unannounced').click();
+    await page.getByText('No points yet').waitFor();
+    await visit.shot('actor-of-guest');
+    await link('Logs').click();
+    await page.getByText(/lacks "logs"/).waitFor();
+    await link('Terminal').click();
+    await button('Open a shell').click();
+    await page.getByText(/lacks "exec"/).waitFor();
+    await visit.shot('terminal-of-guest');
+  });
+
   it('enforces its policy, and serves no actor', async () => {
     await visit.begin();
     await expect(visit.page.evaluate(`document.body.innerHTML = '<b>x</b>'`)).rejects.toThrow(/TrustedHTML/);

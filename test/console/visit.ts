@@ -69,11 +69,24 @@ export class ConsoleVisit {
     await this.page.goto(`${this.origin}/console${path}`);
   }
 
-  /** Saves NAME.png in $TORPOR_SCREENSHOTS, if that is set. */
+  readonly button = (name: string) => this.page.getByRole('button', { name, exact: true });
+  readonly link = (name: string) => this.page.getByRole('link', { name, exact: true });
+  readonly region = (name: string) => this.page.getByRole('region', { name, exact: true });
+  readonly row = (text: string) => this.page.getByRole('row').filter({ hasText: text });
+  readonly dialog = () => this.page.getByRole('dialog');
+  readonly confirm = (name: string) => this.dialog().getByRole('button', { name }).click();
+
+  /** Saves NAME-dark.png and NAME-light.png in $TORPOR_SCREENSHOTS, if that is set. */
   async shot(name: string) {
     const directory = process.env.TORPOR_SCREENSHOTS;
-    if (directory)
-      await this.page.screenshot({ path: join(directory, `${name}.png`), animations: 'disabled' });
+    if (!directory) return;
+    for (const colorScheme of ['dark', 'light'] as const) {
+      await this.page.emulateMedia({ colorScheme });
+      await this.page.screenshot({
+        path: join(directory, `${name}-${colorScheme}.png`),
+        animations: 'disabled',
+      });
+    }
   }
 }
 

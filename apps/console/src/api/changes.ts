@@ -3,14 +3,13 @@ import { useEffect, useEffectEvent, useState } from 'react';
 import type { ResourceChange } from '#protocol/public';
 import { Store } from '../store.js';
 import { api } from './client.js';
+import { watchesAllItReads } from './coverage.js';
 import { hasCode, messageOf } from './failures.js';
 import { signOut } from './session.js';
 import { pauseAfter, whileVisible } from './streams.js';
 
-export type Kind = 'actor' | 'atespace' | 'point' | 'stack' | 'tag' | 'template' | 'worker';
-
-/** `forbidden`: the user may watch nothing. */
-export type FeedState = 'connecting' | 'live' | 'lost' | 'forbidden';
+/** `partial`: the user may watch only some of what it reads. `forbidden`: it may watch nothing. */
+export type FeedState = 'connecting' | 'live' | 'partial' | 'lost' | 'forbidden';
 
 export type FeedListener = {
   onChanges?(changes: ResourceChange[]): void;
@@ -32,13 +31,14 @@ async function watchUntilLost(stop: AbortSignal): Promise<void> {
   let hasStarted = false;
   try {
     const signal = AbortSignal.any([stop, call.signal]);
+    const { rules } = await api.access.whoAmI({}, { signal });
     // To name kinds would take the right to each of them.
     for await (const { changes } of api.watch.watch({}, { signal })) {
       clearTimeout(silence);
       silence = listen();
       if (!hasStarted) {
         hasStarted = true;
-        feedState.set('live');
+        feedState.set(watchesAllItReads(rules) ? 'live' : 'partial');
         for (const listener of listeners) listener.onStart?.();
       }
       if (changes.length > 0) for (const listener of listeners) listener.onChanges?.(changes);
@@ -55,7 +55,7 @@ async function keepWatching(stop: AbortSignal): Promise<void> {
     const error: unknown = await watchUntilLost(stop).catch((failure: unknown) => failure);
     if (stop.aborted) return;
     if (hasCode(error, Code.Unauthenticated)) return signOut(messageOf(error));
-    const wasLive = feedState.get() === 'live';
+    const wasLive = ['live', 'partial'].includes(feedState.get());
     // Losing any right ends a stream, so only a refusal at the start says that none is left.
     if (!wasLive && hasCode(error, Code.PermissionDenied)) return feedState.set('forbidden');
     if (wasLive) failures = 0;

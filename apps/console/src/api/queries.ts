@@ -11,7 +11,8 @@ import { useEffect, useRef } from 'react';
 import type { ResourceChange } from '#protocol/public';
 import { toast } from '../components/toasts.js';
 import { useStore } from '../store.js';
-import { feedState, type Kind, useChanges } from './changes.js';
+import { feedState, useChanges } from './changes.js';
+import type { Kind } from './coverage.js';
 import { hasCode, isPassing, messageOf } from './failures.js';
 import { session } from './session.js';
 
@@ -38,13 +39,15 @@ export type Follows = {
   when?(change: ResourceChange): boolean;
 };
 
-type LiveOptions<Data> = UseQueryOptions<Data> & {
+type LiveOptions<Data> = Omit<UseQueryOptions<Data>, 'refetchInterval'> & {
   follows: Follows;
   /** The least time between the end of one fetch and the start of the next. */
   restMs?: number;
+  /** For what also changes without an event. */
+  pollMs?: number;
 };
 
-const pollMs = 10_000;
+const fallbackPollMs = 10_000;
 
 /** Each is written to the audit record, so it is not asked for again and again. */
 const isDenial = (error: unknown): boolean => hasCode(error, Code.PermissionDenied);
@@ -59,12 +62,13 @@ const matches = ({ kinds, atespace, name, when }: Follows, change: ResourceChang
 export function useLiveQuery<Data>({
   follows,
   restMs = 1000,
+  pollMs,
   ...options
 }: LiveOptions<Data>): UseQueryResult<Data> {
   const isLive = useStore(feedState) === 'live';
   const query = useQuery({
     refetchInterval: ({ state: { error } }) =>
-      isPassing(error) || (!isLive && !isDenial(error)) ? pollMs : false,
+      isDenial(error) ? false : (pollMs ?? (isPassing(error) || !isLive ? fallbackPollMs : false)),
     ...options,
   });
   const { refetch, isFetching, isEnabled, dataUpdatedAt, errorUpdatedAt } = query;

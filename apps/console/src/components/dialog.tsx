@@ -29,20 +29,36 @@ type FormProps = DialogProps & {
   /** The label of the button that submits. */
   verb: string;
   danger?: boolean;
+  /** It cannot be submitted meanwhile. */
+  disabled?: boolean;
   /** `field` reads an input by its name. What it returns is shown as a toast, and a failure stays in the form. */
   onSubmit(field: (name: string) => string): Promise<string>;
 };
 
 /** A form, or without fields a confirmation. */
-export function FormDialog({ title, verb, danger, onSubmit, onClose, children }: FormProps): ReactNode {
+export function FormDialog({
+  title,
+  verb,
+  danger,
+  disabled,
+  onSubmit,
+  onClose,
+  children,
+}: FormProps): ReactNode {
+  const form = useRef<HTMLFormElement>(null);
   const submission = useMutation({
-    mutationFn: (form: FormData) => onSubmit((name) => String(form.get(name) ?? '').trim()),
+    mutationFn: (fields: FormData) => onSubmit((name) => String(fields.get(name) ?? '').trim()),
     onSuccess: (message) => toast(message),
+    // Closing the dialog does not stop the call.
+    onError: (error) => {
+      if (!form.current) toast(messageOf(error), 'bad');
+    },
     onSettled: refresh,
   });
   return (
     <Dialog title={title} onClose={onClose}>
       <form
+        ref={form}
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
@@ -52,8 +68,13 @@ export function FormDialog({ title, verb, danger, onSubmit, onClose, children }:
         {children}
         {submission.error && <Notice>{messageOf(submission.error)}</Notice>}
         <footer className="row end">
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant={danger ? 'danger' : 'primary'} busy={submission.isPending}>
+          <Button onClick={onClose}>{submission.isPending ? 'Close' : 'Cancel'}</Button>
+          <Button
+            type="submit"
+            variant={danger ? 'danger' : 'primary'}
+            busy={submission.isPending}
+            disabled={disabled}
+          >
             {verb}
           </Button>
         </footer>

@@ -14,6 +14,7 @@ import { ThemeSwitch } from './theme.js';
 const feedBadges: Record<FeedState, [Tone, string]> = {
   connecting: ['plain', 'Connecting'],
   live: ['good', 'Live'],
+  partial: ['plain', 'Polling'],
   lost: ['busy', 'Reconnecting'],
   forbidden: ['plain', 'Polling'],
 };

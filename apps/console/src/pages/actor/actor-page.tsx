@@ -50,7 +50,7 @@ export function ActorPage(): ReactNode {
     follows: { kinds: ['actor'], ...actor },
     restMs: 250,
     // Its explanation counts down, and no event tells of that.
-    refetchInterval: 5000,
+    pollMs: 5000,
   });
   return (
     <LoadedPage title={formatRef(actor)} parent={parent} query={query}>

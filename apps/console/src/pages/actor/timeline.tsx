@@ -1,18 +1,11 @@
-import { create } from '@bufbuild/protobuf';
 import { Code } from '@connectrpc/connect';
-import { keepPreviousData } from '@tanstack/react-query';
+import { keepPreviousData, type QueryFunctionContext } from '@tanstack/react-query';
 import { Camera, GitFork, History, Trash2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import {
-  type GetHistoryResponse,
-  GetHistoryResponseSchema,
-  type Point,
-  PointCause,
-  SnapshotContentScope,
-} from '#protocol/public';
+import { type GetHistoryResponse, type Point, PointCause, SnapshotContentScope } from '#protocol/public';
 import { api } from '../../api/client.js';
 import { hasCode } from '../../api/failures.js';
-import { useLiveQuery } from '../../api/queries.js';
+import { queries, useLiveQuery } from '../../api/queries.js';
 import { Ago, Badge, Button, Card, DialogButton, Empty, Loaded, type Tone } from '../../components/index.js';
 import { formatBytes, formatMs, type Ref, sentenceCase } from '../../format.js';
 import { plainText } from '../../plain-text.js';
@@ -22,15 +15,24 @@ import './timeline.css';
 
 const [firstLimit, lastLimit] = [60, 960];
 
-/** Events take the verb `watch`. Whoever lacks it still sees the points. */
-async function historyOf(actor: Ref, limit: number, signal: AbortSignal): Promise<GetHistoryResponse> {
+type Story = Pick<GetHistoryResponse, 'entries' | 'points' | 'currentPoint' | 'more'> & {
+  isDenied?: boolean;
+};
+
+/** Events take the verb `watch`. Whoever lacks it still sees the points, and is not denied again at each fetch. */
+async function storyOf(
+  actor: Ref,
+  limit: number,
+  { queryKey, signal }: QueryFunctionContext,
+): Promise<Story> {
   try {
-    return await api.timeline.getHistory({ actor, limit }, { signal });
+    if (!queries.getQueryData<Story>(queryKey)?.isDenied)
+      return await api.timeline.getHistory({ actor, limit }, { signal });
   } catch (error) {
     if (!hasCode(error, Code.PermissionDenied)) throw error;
-    const { points, currentPoint } = await api.timeline.listPoints({ actor }, { signal });
-    return create(GetHistoryResponseSchema, { points, currentPoint });
   }
+  const { points, currentPoint } = await api.timeline.listPoints({ actor }, { signal });
+  return { entries: [], points, currentPoint, more: false, isDenied: true };
 }
 
 export function Timeline({ actor }: { actor: Ref }): ReactNode {
@@ -38,7 +40,7 @@ export function Timeline({ actor }: { actor: Ref }): ReactNode {
   const [onlyPoints, setOnlyPoints] = useState(false);
   const query = useLiveQuery({
     queryKey: ['history', actor, limit],
-    queryFn: ({ signal }) => historyOf(actor, limit, signal),
+    queryFn: (context) => storyOf(actor, limit, context),
     placeholderData: keepPreviousData,
     follows: {
       kinds: ['actor', 'point'],
@@ -50,14 +52,18 @@ export function Timeline({ actor }: { actor: Ref }): ReactNode {
   return (
     <Card flush>
       <div className="toolbar row between">
-        <div className="segmented">
-          <Button variant="quiet" aria-pressed={!onlyPoints} onClick={() => setOnlyPoints(false)}>
-            Everything
-          </Button>
-          <Button variant="quiet" aria-pressed={onlyPoints} onClick={() => setOnlyPoints(true)}>
-            Points only
-          </Button>
-        </div>
+        {query.data?.isDenied ? (
+          <span className="muted">You may see its points, but not watch its events.</span>
+        ) : (
+          <div className="segmented">
+            <Button variant="quiet" aria-pressed={!onlyPoints} onClick={() => setOnlyPoints(false)}>
+              Everything
+            </Button>
+            <Button variant="quiet" aria-pressed={onlyPoints} onClick={() => setOnlyPoints(true)}>
+              Points only
+            </Button>
+          </div>
+        )}
         <div className="row">
           <DialogButton icon={GitFork} dialog={(close) => <ForkDialog actor={actor} onClose={close} />}>
             Fork now

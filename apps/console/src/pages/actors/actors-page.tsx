@@ -28,7 +28,14 @@ import { CreateActor } from './create-actor.js';
 const pageSize = 25;
 
 const columns: Column<LabeledActor>[] = [
-  { title: 'Name', cell: ({ metadata }) => <Link href={actorPath(metadata)}>{formatRef(metadata)}</Link> },
+  {
+    title: 'Name',
+    cell: ({ metadata }) => (
+      <Link className="resource-name" href={actorPath(metadata)}>
+        {formatRef(metadata)}
+      </Link>
+    ),
+  },
   { title: 'State', cell: ({ status }) => <StateBadge state={status?.state} /> },
   { title: 'Template', cell: ({ actorTemplate }) => formatRef(actorTemplate) },
   { title: 'Worker', cell: ({ status }) => status?.workerAssignment?.worker?.name },

@@ -1,9 +1,10 @@
 import { timestampDate, timestampFromMs } from '@bufbuild/protobuf/wkt';
-import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { keepPreviousData } from '@tanstack/react-query';
 import { Info, ScrollText, SearchX } from 'lucide-react';
 import { type ReactNode, useMemo, useState } from 'react';
 import { type AuditEntry, AuditOutcome } from '#protocol/public';
 import { api } from '../../api/client.js';
+import { useLiveQuery } from '../../api/queries.js';
 import {
   Ago,
   AtespaceSelect,
@@ -94,7 +95,7 @@ export function AuditPage(): ReactNode {
   };
   const paging = usePaging([filter, sinceMs]);
   const { pageToken } = paging;
-  const query = useQuery({
+  const query = useLiveQuery({
     queryKey: ['audit', filter, sinceMs, pageToken],
     queryFn: ({ signal }) =>
       api.audit.listAuditEntries(
@@ -102,7 +103,8 @@ export function AuditPage(): ReactNode {
         { signal },
       ),
     placeholderData: keepPreviousData,
-    refetchInterval: pageToken ? false : pollMs,
+    follows: { kinds: [] },
+    pollMs: pageToken ? undefined : pollMs,
   });
   const details: Column<AuditEntry> = {
     title: 'Details',

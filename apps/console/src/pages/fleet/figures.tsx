@@ -15,11 +15,11 @@ function Figure({ name, value, children }: { name: string; value?: string; child
 }
 
 /** Each is absent until it has loaded, and for a user who may not see it. */
-type Props = { count?: ActorCount; awake?: number; slots?: number; wakes: Wake[] };
+type Props = { count?: ActorCount; awake?: number; slots?: number; wakes?: Wake[] };
 
 export function Figures({ count, awake, slots, wakes }: Props): ReactNode {
   const { SUSPENDED: suspended = 0, PAUSED: paused = 0, CRASHED: crashed = 0 } = count?.byState ?? {};
-  const [median, tail] = [percentile(wakes, 50), percentile(wakes, 99)];
+  const [median, tail] = [50, 99].map((percent) => percentile(wakes ?? [], percent));
   return (
     <div className="figures">
       <Figure name="Actors" value={count && formatCount(count.total)}>
@@ -34,7 +34,10 @@ export function Figures({ count, awake, slots, wakes }: Props): ReactNode {
         {slots !== undefined && `on ${plural(slots, 'slot')}`}
       </Figure>
       <Figure name="Median wake" value={median === undefined ? undefined : formatMs(median)}>
-        {tail === undefined ? 'no recent wake' : `p99 ${formatMs(tail)}, of ${plural(wakes.length, 'wake')}`}
+        {wakes &&
+          (tail === undefined
+            ? 'no recent wake'
+            : `p99 ${formatMs(tail)}, of ${plural(wakes.length, 'wake')}`)}
       </Figure>
       <Figure name="Memory saved" value={count && formatBytes(count.savedMemoryBytes)}>
         in snapshots, off the workers

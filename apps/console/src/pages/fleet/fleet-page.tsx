@@ -34,14 +34,14 @@ export function FleetPage(): ReactNode {
     restMs: 2000,
     gcTime: 0,
   });
-  const wakes = activity.data?.wakes.filter(({ time }) => time >= now - windowMs) ?? [];
+  const wakes = activity.data?.wakes.filter(({ time }) => time >= now - windowMs);
   const slots = workers.data?.reduce((sum, worker) => sum + slotsOf(worker), 0);
   return (
     <Page title="Fleet" description="Many actors take turns on a few workers' slots.">
       <Figures count={census.data?.count} awake={seating.data?.size} slots={slots} wakes={wakes} />
       <div className="fleet-charts">
         <Card title="Wake latency" actions={<span className="muted">Each dot is one wake</span>}>
-          <Loaded query={activity}>{() => <LatencyChart wakes={wakes} />}</Loaded>
+          <Loaded query={activity}>{() => <LatencyChart wakes={wakes ?? []} />}</Loaded>
         </Card>
         <Card
           title="Memory saved over time"
@@ -53,7 +53,7 @@ export function FleetPage(): ReactNode {
         </Card>
       </div>
       <div className="fleet-now">
-        <Card title="Workers" actions={legend} flush>
+        <Card title="Workers" actions={workers.data && legend} flush>
           <Loaded query={workers}>
             {(all) => (
               <Loaded query={seating}>

@@ -12,7 +12,7 @@ export function useWorkerHealths(): WorkerHealths {
     follows: { kinds: ['worker'] },
     restMs: 3000,
     // A worker becomes ready, or ceases to be, without an event.
-    refetchInterval: ({ state }) => (state.data ? 15_000 : false),
+    pollMs: 15_000,
   });
   const workers = data?.components.filter(({ kind }) => kind === ComponentKind.WORKER) ?? [];
   return new Map(workers.map(({ name, health }) => [name, health]));

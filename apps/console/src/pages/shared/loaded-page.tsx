@@ -1,6 +1,6 @@
 import { Code } from '@connectrpc/connect';
 import type { UseQueryResult } from '@tanstack/react-query';
-import type { ComponentProps, ReactNode } from 'react';
+import { type ComponentProps, Fragment, type ReactNode } from 'react';
 import { hasCode, messageOf } from '../../api/failures.js';
 import { Card, Loaded, Notice, Page } from '../../components/index.js';
 
@@ -21,10 +21,11 @@ export function LoadedPage<Data>({ title, parent, query, children }: Props<Data>
       </Page>
     );
   }
+  // By its key, a dialog that is open does not pass to another resource when the browser goes back.
   return (
-    <>
+    <Fragment key={title}>
       {error && <Notice tone="busy">This may be out of date. {messageOf(error)}</Notice>}
       {children(data)}
-    </>
+    </Fragment>
   );
 }

@@ -60,7 +60,7 @@ export function ResourceList<Item extends Resource>(props: Props<Item>): ReactNo
                   label={`${noun}s`}
                   columns={columnsOf(props)}
                   rows={found.slice(start, start + pageSize)}
-                  keyOf={({ metadata }) => formatRef(metadata)}
+                  keyOf={({ metadata }) => metadata?.uid ?? ''}
                   empty={
                     atespace || text || start ? <Empty icon={SearchX} title={`No ${noun} matches`} /> : empty
                   }

@@ -9,7 +9,7 @@ import { type Ref, sentenceCase } from '../../format.js';
 
 type Props = { stack: Ref; onClose(): void };
 
-type PlannedProps = Omit<ComponentProps<typeof FormDialog>, 'onSubmit' | 'children'> & {
+type PlannedProps = Omit<ComponentProps<typeof FormDialog>, 'onSubmit' | 'disabled' | 'children'> & {
   /** What the user has entered, if the change depends on that. */
   input?: string;
   change(dryRun: boolean, input: string): Promise<{ plan?: StackPlan }>;
@@ -19,7 +19,7 @@ type PlannedProps = Omit<ComponentProps<typeof FormDialog>, 'onSubmit' | 'childr
 };
 
 /** Shows the steps of a change, and what they discard, before it can be made. */
-function PlannedDialog({ input = '', change, onDone, children, ...dialog }: PlannedProps): ReactNode {
+function PlannedDialog({ input = '', change, onDone, danger, children, ...dialog }: PlannedProps): ReactNode {
   const planned = useSettled(input);
   const { data, error } = useQuery({
     queryKey: ['plan', useId(), planned],
@@ -28,16 +28,24 @@ function PlannedDialog({ input = '', change, onDone, children, ...dialog }: Plan
     staleTime: 'static',
     gcTime: 0,
   });
-  const isPlanned = planned === input && (data ?? error);
-  async function submit(): Promise<string> {
-    if (!isPlanned) throw new Error('Nothing has changed yet. Read the steps, and then confirm.');
-    await change(false, input);
-    return onDone();
-  }
+  const isCurrent = planned === input;
+  const answer = isCurrent ? data : undefined;
+  const discards = answer?.plan?.steps.some(({ loss }) => loss);
   return (
-    <FormDialog {...dialog} onSubmit={submit}>
+    <FormDialog
+      {...dialog}
+      danger={danger || discards}
+      disabled={!answer}
+      onSubmit={() => change(false, input).then(onDone)}
+    >
       {children}
-      {!isPlanned ? <Loading /> : error ? <Notice>{messageOf(error)}</Notice> : <Steps plan={data?.plan} />}
+      {answer ? (
+        <Steps plan={answer.plan} />
+      ) : isCurrent && error ? (
+        <Notice>{messageOf(error)}</Notice>
+      ) : (
+        <Loading />
+      )}
     </FormDialog>
   );
 }

@@ -1,13 +1,12 @@
-import { Moon, Play, Scaling, StepForward, Trash2 } from 'lucide-react';
+import { Scaling } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import { type RoleStatus, type Stack, StackPhase, type StackRole } from '#protocol/public';
+import { type RoleStatus, type Stack, type StackRole } from '#protocol/public';
 import { templatePath, useAddress } from '../../addresses.js';
 import { api } from '../../api/client.js';
-import { useAction, useLiveQuery } from '../../api/queries.js';
+import { useLiveQuery } from '../../api/queries.js';
 import {
   Ago,
-  Button,
   Card,
   type Column,
   DialogButton,
@@ -19,11 +18,13 @@ import {
 } from '../../components/index.js';
 import { formatRef, refOf } from '../../format.js';
 import { plainText } from '../../plain-text.js';
+import { parseRef } from '../actors/typed-values.js';
 import { LoadedPage } from '../shared/loaded-page.js';
 import { Members } from './members.js';
-import { DeleteDialog, ScaleDialog } from './plan-dialogs.js';
+import { ScaleDialog } from './plan-dialogs.js';
 import { membersOf, PhaseBadge, Progress, phaseToneOf, Rollout } from './progress.js';
 import { Revisions } from './revisions.js';
+import { StackActions } from './stack-actions.js';
 
 const parent = { title: 'Stacks', href: '/stacks' };
 
@@ -43,7 +44,7 @@ export function StackPage(): ReactNode {
             title={formatRef(ref)}
             parent={parent}
             badge={<PhaseBadge stack={stack} />}
-            actions={<Actions stack={stack} />}
+            actions={<StackActions stack={stack} />}
           >
             <Status stack={stack} />
             <Card title="Roles" flush>
@@ -61,35 +62,6 @@ export function StackPage(): ReactNode {
         )
       }
     </LoadedPage>
-  );
-}
-
-function Actions({ stack: { metadata, status } }: { stack: Stack }): ReactNode {
-  const stack = refOf(metadata);
-  const resume = useAction(async () => {
-    const { problems } = await api.stacks.resumeStack({ stack });
-    return `Resumed ${stack.name}${problems.length > 0 ? ', though not all of its members run' : ''}`;
-  });
-  const suspend = useAction(() => api.stacks.suspendStack({ stack }).then(() => `Suspended ${stack.name}`));
-  const goOn = useAction(() => api.stacks.continueStack({ stack }).then(() => `${stack.name} goes on`));
-  if (status?.phase === StackPhase.DELETING) return null;
-  return (
-    <>
-      {(status?.phase === StackPhase.HALTED || status?.phase === StackPhase.DEGRADED) && (
-        <Button variant="primary" icon={StepForward} busy={goOn.isPending} onClick={() => goOn.mutate()}>
-          Continue
-        </Button>
-      )}
-      <Button icon={Play} busy={resume.isPending} onClick={() => resume.mutate()}>
-        Resume
-      </Button>
-      <Button icon={Moon} busy={suspend.isPending} onClick={() => suspend.mutate()}>
-        Suspend
-      </Button>
-      <DialogButton icon={Trash2} dialog={(close) => <DeleteDialog stack={stack} onClose={close} />}>
-        Delete
-      </DialogButton>
-    </>
   );
 }
 
@@ -120,9 +92,8 @@ function roleColumns(stack: Stack): Column<RoleStatus>[] {
   const ref = refOf(stack.metadata);
   const specOf = (role: string): StackRole | undefined => stack.roles.find(({ name }) => name === role);
   function templateOf({ name: role }: RoleStatus): ReactNode {
-    const template = specOf(role)?.template ?? '';
-    const [name = '', atespace = ref.atespace] = template.split('/').reverse();
-    return template && <Link href={templatePath({ atespace, name })}>{template}</Link>;
+    const template = specOf(role)?.template;
+    return template && <Link href={templatePath(parseRef(template, ref.atespace))}>{template}</Link>;
   }
   function scaling({ name: role }: RoleStatus): ReactNode {
     // A role in a group is scaled through that, and a blueprint's by its parameters.

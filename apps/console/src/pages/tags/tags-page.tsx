@@ -60,7 +60,7 @@ export function TagsPage(): ReactNode {
           icon={Plus}
           dialog={(close) => <CreateTag atespace={atespace} onClose={close} />}
         >
-          New tag
+          Create tag
         </DialogButton>
       }
     >
@@ -93,7 +93,7 @@ function CreateTag({ atespace: chosen, onClose }: { atespace: string; onClose():
     return `Created the tag ${formatRef(metadata)}`;
   }
   return (
-    <FormDialog title="New tag" verb="Create" onSubmit={create} onClose={onClose}>
+    <FormDialog title="Create a tag" verb="Create" onSubmit={create} onClose={onClose}>
       <Field label="Name" name="name" required maxLength={63} />
       <Field
         label="Atespace"
@@ -135,10 +135,10 @@ function TagActions({ tag, template }: { tag: Tag; template: Ref | undefined }):
       <DialogButton
         variant="quiet"
         icon={Plus}
-        aria-label={`New actor from ${name}`}
+        aria-label={`Create actor from ${name}`}
         dialog={(close) => <CreateActor template={template} tag={refOf(tag.metadata)} onClose={close} />}
       >
-        New actor
+        Create actor
       </DialogButton>
       <DialogButton
         variant="quiet"

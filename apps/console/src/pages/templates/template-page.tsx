@@ -119,7 +119,7 @@ function Actions({ template: { metadata } }: { template: ActorTemplate }): React
         icon={Plus}
         dialog={(close) => <CreateActor template={refOf(metadata)} onClose={close} />}
       >
-        New actor
+        Create actor
       </DialogButton>
     </>
   );

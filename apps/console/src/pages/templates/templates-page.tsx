@@ -30,10 +30,10 @@ export function TemplatesPage(): ReactNode {
           <DialogButton
             variant="quiet"
             icon={Plus}
-            aria-label={`New actor from ${formatRef(metadata)}`}
+            aria-label={`Create actor from ${formatRef(metadata)}`}
             dialog={(close) => <CreateActor template={refOf(metadata)} onClose={close} />}
           >
-            New actor
+            Create actor
           </DialogButton>
         )}
         empty={
