@@ -123,10 +123,11 @@ export function fleetAndActors(visit: ConsoleVisit) {
     await page.getByRole('status', { name: 'Loading' }).waitFor();
     breakOff();
     await untilText(page.getByRole('alert'), /does not answer/);
-    await untilText(page.getByRole('status', { name: 'Event stream' }), 'Reconnecting');
+    await untilText(page.getByRole('status', { name: 'Event stream' }), 'Offline');
     await visit.shot('outage');
     await page.unrouteAll();
     await page.getByText('No actors yet').waitFor();
+    await untilText(page.getByRole('complementary'), 'root');
   });
 
   it("follows the system's theme until another is chosen, and remembers that", async () => {

@@ -61,6 +61,7 @@ export function resourcePages(visit: ConsoleVisit) {
     await page.getByRole('link', { name: 'Audit' }).click();
     await row('test/clone').waitFor();
     await visit.shot('audit');
+    expect(await page.locator('.table').evaluate((table) => table.scrollWidth - table.clientWidth)).toBe(0);
     await page.getByLabel('Name').fill('test/full');
     await eventually(async () =>
       expect(await page.locator('tbody td:nth-child(3)').allInnerTexts()).toEqual([

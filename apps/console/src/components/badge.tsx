@@ -25,6 +25,7 @@ export function StateBadge({ state = ActorState.UNSPECIFIED }: { state?: ActorSt
 }
 
 export function Labels({ labels }: { labels: Record<string, string> }): ReactNode {
+  if (Object.keys(labels).length === 0) return null;
   return (
     <span className="labels">
       {Object.entries(labels).map(([key, value]) => (

@@ -1,9 +1,9 @@
-import { useQuery } from '@tanstack/react-query';
 import { Keyboard, LogOut } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { type FeedState, feedState } from '../api/changes.js';
 import { api } from '../api/client.js';
+import { useLiveQuery } from '../api/queries.js';
 import { Badge, Button, type Tone } from '../components/index.js';
 import { useStore } from '../store.js';
 import logo from './logo.svg';
@@ -12,17 +12,21 @@ import { signOutEverywhere } from './sign-in-sources.js';
 import { ThemeSwitch } from './theme.js';
 
 const feedBadges: Record<FeedState, [Tone, string]> = {
-  connecting: ['plain', 'Connecting'],
+  connecting: ['plain', 'Starting'],
   live: ['good', 'Live'],
   partial: ['plain', 'Polling'],
-  lost: ['busy', 'Reconnecting'],
+  lost: ['busy', 'Offline'],
   forbidden: ['plain', 'Polling'],
 };
 
 export function Sidebar({ onHelp }: { onHelp(): void }): ReactNode {
   const [current] = useLocation();
   const [tone, feedText] = feedBadges[useStore(feedState)];
-  const { data: me } = useQuery({ queryKey: ['me'], queryFn: () => api.access.whoAmI({}) });
+  const { data: me } = useLiveQuery({
+    queryKey: ['me'],
+    queryFn: () => api.access.whoAmI({}),
+    follows: { kinds: [] },
+  });
   const isCurrent = (path: string): boolean => current === path || current.startsWith(`${path}/`);
   return (
     <aside className="sidebar">

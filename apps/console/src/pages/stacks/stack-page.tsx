@@ -1,4 +1,4 @@
-import { Scaling } from 'lucide-react';
+import { ChevronsUpDown } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { type RoleStatus, type Stack, type StackRole } from '#protocol/public';
@@ -69,7 +69,7 @@ function Status({ stack }: { stack: Stack }): ReactNode {
   const { status, metadata, blueprint, dependsOn } = stack;
   const isRollingOut = status?.rolledOutRevision && status.rolledOutRevision !== status.revision;
   return (
-    <Card title="Rollout">
+    <Card title="Rollout" actions={<span className="muted">Members that are up to date</span>}>
       <div className="stack">
         <Rollout stack={stack} />
         {status?.message && <Notice tone={phaseToneOf(stack)}>{plainText(status.message)}</Notice>}
@@ -102,7 +102,7 @@ function roleColumns(stack: Stack): Column<RoleStatus>[] {
     return (
       <DialogButton
         variant="quiet"
-        icon={Scaling}
+        icon={ChevronsUpDown}
         aria-label={`Scale ${target.name}`}
         dialog={(close) => (
           <ScaleDialog stack={ref} target={target.name} replicas={target.replicas ?? 1} onClose={close} />

@@ -166,12 +166,16 @@ const containerColumns: Column<Container>[] = [
   },
   {
     title: 'Command',
-    cell: ({ command, args }) =>
-      command.length + args.length > 0 ? (
-        <code className="one-line">{[...command, ...args].join(' ')}</code>
+    cell({ command, args }) {
+      const line = [...command, ...args].join(' ');
+      return line ? (
+        <code className="one-line" title={line}>
+          {line}
+        </code>
       ) : (
         <span className="muted">The image's</span>
-      ),
+      );
+    },
   },
   {
     title: 'Probe',
