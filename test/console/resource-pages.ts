@@ -109,7 +109,8 @@ export function resourcePages(visit: ConsoleVisit) {
     await button('Continue').click();
     await eventually(async () => {
       const commits = await installation.commitsOf('stack', ref('team'));
-      expect(commits.flatMap(({ events }) => events.map(({ type }) => type))).toContain('StackContinued');
+      const types = commits.flatMap(({ events }) => events.map(({ type }) => type));
+      expect(types.join()).toMatch(/StackContinued.*StackHalted/);
     });
     await button('Roll back to revision 1').click();
     await untilText(dialog(), 'No step is needed');
