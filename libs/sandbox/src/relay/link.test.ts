@@ -5,7 +5,6 @@ import { ensureToolchain } from '#toolchain';
 import {
   encodeFrame,
   encodeNumber,
-  FrameParser,
   FrameType,
   maxDataBytes,
   maxRequestBytes,
@@ -40,21 +39,6 @@ describe('a link to a relay that misbehaves', () => {
     });
     expect(opening.stream.destroyed).toBe(true);
   });
-});
-
-it.each([
-  ['connection', ['a', 'bc']],
-  ['messages', ['a', 'b', 'c']],
-])('sends the writes that wait in a stream of the kind %s as %j', async (kind, expected) => {
-  const [fromRelay, toRelay, parser] = [new PassThrough(), new PassThrough(), new FrameParser()];
-  const frames = [];
-  toRelay.on('data', (chunk) => frames.push(...parser.parse(chunk)));
-  const opening = new RelayLink(fromRelay, toRelay).open(FrameType.dial, Buffer.alloc(0), kind);
-  fromRelay.write(opened);
-  const stream = await opening.opened;
-  await Promise.all([...'abc'].map((text) => new Promise((resolve) => stream.write(text, resolve))));
-  const data = frames.filter(({ type }) => type === FrameType.data);
-  expect(data.map(({ payload }) => String(payload))).toEqual(expected);
 });
 
 describe('the relay itself', () => {

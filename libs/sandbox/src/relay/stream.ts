@@ -57,15 +57,7 @@ export class RelayStream extends Duplex {
     private readonly carrier: Carrier,
   ) {
     // A process's stream outlives its input and output, to carry signals and the exit code.
-    super({
-      readableObjectMode: kind === 'messages',
-      autoDestroy: kind !== 'process',
-      writableHighWaterMark: maxDataBytes,
-    });
-    // Each frame wakes the sandbox, and a tunnel hands over 16 KiB at a time. Only datagrams must stay apart.
-    if (kind !== 'messages')
-      this._writev = (writes, done) =>
-        this._write(Buffer.concat(writes.map(({ chunk }) => chunk)), 'buffer', done);
+    super({ readableObjectMode: kind === 'messages', autoDestroy: kind !== 'process' });
     // The sandbox can fail a stream at any time, which must not crash an owner that is not listening yet.
     this.on('error', () => {});
   }
