@@ -108,6 +108,9 @@ describeWithMounts('with the store and the first of two workers on small disks',
     storeDisk.unmount();
   });
 
+  /** It fails if the worker writes meanwhile, as it does for a spare sandbox after each wake. */
+  const fillWorkerDisk = () => eventually(() => workerDisk.fill());
+
   describe('a full disk on the worker', () => {
     it('costs it its cache, refuses a restore and a capture, and harms no actor', async () => {
       await sleeper('asleep');
@@ -137,9 +140,9 @@ describeWithMounts('with the store and the first of two workers on small disks',
       await create('keeps-the-image');
       await site.count('keeps-the-image');
       await select('a');
-      workerDisk.fill();
+      await fillWorkerDisk();
       await untilEmpty('cache');
-      workerDisk.fill();
+      await fillWorkerDisk();
       expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
       expect(await workerOf('a')).toBe('worker-1');
       expect(await site.eventsOf('a')).toContain('ActorResumeAborted');
@@ -147,7 +150,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
 
     it('costs it an unused image, which it unpacks again only where that fits', async () => {
       await sleeper('a');
-      workerDisk.fill();
+      await fillWorkerDisk();
       await untilEmpty('images');
       await untilEmpty('cache');
       workerDisk.fill(90);
@@ -382,7 +385,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
     await suspend('adopted');
     await untilEmpty('captures');
     // So that the old one must come from the store.
-    workerDisk.fill();
+    await fillWorkerDisk();
     await eventually(() => expect(namesIn('runtimes')).not.toContain(old));
     workerDisk.repair();
     await collect();
