@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -7,6 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { pack } from 'tar-stream';
 import { packImage } from '#images';
 import {
+  describeUnless,
   describeWithPrograms,
   eventually,
   Installation,
@@ -421,7 +422,9 @@ describe('deploy', () => {
     expect(await failure('deploy', folder({ run: '' }), ...args)).toMatch(cause);
   });
 
-  describeWithPrograms('with Python', ['python3 -c "import venv, ssl"'], () => {
+  const hasPython = spawnSync('python3', ['-c', 'import venv, ssl']).status === 0;
+
+  describeUnless(hasPython ? undefined : 'there is no python3 with venv and ssl.', 'with Python', () => {
     it('serves a virtual environment, in an atespace of its own', async () => {
       const project = folder({ 'src/local.py': 'word = "editable"' }, 'api');
       const python = join(project, '.venv/bin/python');

@@ -108,19 +108,16 @@ describeWithMounts('with the store and the first of two workers on small disks',
     storeDisk.unmount();
   });
 
-  /** It fails if the worker writes meanwhile, as it does for a spare sandbox after each wake. */
-  const fillWorkerDisk = () => eventually(() => workerDisk.fill());
-
   describe('a full disk on the worker', () => {
     it('costs it its cache, refuses a restore and a capture, and harms no actor', async () => {
       await sleeper('asleep');
       await create('awake');
       await site.count('awake');
-      workerDisk.fill(100);
+      await workerDisk.fill(100);
       await untilEmpty('cache');
       expect(namesIn('images')).toHaveLength(1);
 
-      workerDisk.fill(2);
+      await workerDisk.fill(2);
       expect(await refusalOf(resume('asleep'))).toMatchObject({
         reason: 'DISK_FULL',
         message: expect.stringContaining('the disk of the worker "worker-0" is full'),
@@ -140,9 +137,9 @@ describeWithMounts('with the store and the first of two workers on small disks',
       await create('keeps-the-image');
       await site.count('keeps-the-image');
       await select('a');
-      await fillWorkerDisk();
+      await workerDisk.fill();
       await untilEmpty('cache');
-      await fillWorkerDisk();
+      await workerDisk.fill();
       expect(await site.count('a')).toEqual({ memory: 2, file: 2 });
       expect(await workerOf('a')).toBe('worker-1');
       expect(await site.eventsOf('a')).toContain('ActorResumeAborted');
@@ -150,10 +147,10 @@ describeWithMounts('with the store and the first of two workers on small disks',
 
     it('costs it an unused image, which it unpacks again only where that fits', async () => {
       await sleeper('a');
-      await fillWorkerDisk();
+      await workerDisk.fill();
       await untilEmpty('images');
       await untilEmpty('cache');
-      workerDisk.fill(90);
+      await workerDisk.fill(90);
       expect((await refusalOf(resume('a'))).reason).toBe('DISK_FULL');
       expect(namesIn('images')).toEqual([]);
 
@@ -198,7 +195,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
 
   describe('a store', () => {
     it.each([
-      ['full', () => storeDisk.fill(1), 'ENOSPC'],
+      ['full', () => await storeDisk.fill(1), 'ENOSPC'],
       ['read-only', () => storeDisk.setReadOnly(), 'EROFS'],
     ])('that is %s delays a suspend, which takes no slot meanwhile', async (_, spoil, cause) => {
       for (const name of ['a', 'b', 'c']) await create(name);
@@ -385,7 +382,7 @@ describeWithMounts('with the store and the first of two workers on small disks',
     await suspend('adopted');
     await untilEmpty('captures');
     // So that the old one must come from the store.
-    await fillWorkerDisk();
+    await workerDisk.fill();
     await eventually(() => expect(namesIn('runtimes')).not.toContain(old));
     workerDisk.repair();
     await collect();

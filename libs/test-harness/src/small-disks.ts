@@ -2,6 +2,7 @@ import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, statfsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { eventually } from './eventually.js';
 import { describeUnless } from './prerequisites.js';
 import { temporaryDirectory } from './temporary-directory.js';
 
@@ -32,12 +33,14 @@ export class SmallDisk {
     (this.janitor.stdin as Socket).unref();
   }
 
-  /** Takes all of the free space but so much. */
+  /** Takes all of the free space but so much. An attempt fails if something else writes meanwhile. */
   fill(leftMebibytes = 0) {
-    const { bavail, bsize } = statfsSync(this.path);
-    const bytes = bavail * bsize - leftMebibytes * mebibyte;
-    const ballast = join(this.path, `ballast-${process.hrtime.bigint()}`);
-    if (bytes > 0) execFileSync('fallocate', ['--length', String(bytes), ballast]);
+    return eventually(() => {
+      const { bavail, bsize } = statfsSync(this.path);
+      const bytes = bavail * bsize - leftMebibytes * mebibyte;
+      const ballast = join(this.path, `ballast-${process.hrtime.bigint()}`);
+      if (bytes > 0) execFileSync('fallocate', ['--length', String(bytes), ballast]);
+    });
   }
 
   /** By a mount on top, since one with a file open for writing cannot be changed. */
