@@ -195,14 +195,14 @@ describeWithMounts('with the store and the first of two workers on small disks',
 
   describe('a store', () => {
     it.each([
-      ['full', () => await storeDisk.fill(1), 'ENOSPC'],
+      ['full', () => storeDisk.fill(1), 'ENOSPC'],
       ['read-only', () => storeDisk.setReadOnly(), 'EROFS'],
     ])('that is %s delays a suspend, which takes no slot meanwhile', async (_, spoil, cause) => {
       for (const name of ['a', 'b', 'c']) await create(name);
       await site.run('a', 'void (globalThis.noise = require("crypto").randomBytes(4e6))');
       await site.count('a');
       await collect();
-      spoil();
+      await spoil();
       suspend('a').catch(() => {});
       await eventually(() => expect(site.torpor.output()).toContain(cause));
       await Promise.all([resume('b'), resume('c')]);
