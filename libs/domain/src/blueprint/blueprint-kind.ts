@@ -13,7 +13,6 @@ const eventSchemas = [
 
 export type BlueprintEvent = MessageShape<(typeof eventSchemas)[number]>;
 
-/** The present one first. */
 /** Where a blueprint is served. Its secrets are in the vault. */
 export const blueprintKind: Kind<pb.BlueprintRecord, BlueprintEvent> = {
   name: 'blueprint',
