@@ -2,13 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { SchedulerService } from '#protocol';
 import { operations, operationTitles, timersFor } from '../control-plane/operations.js';
 import { expectThat, Plane } from '../control-plane/plane.js';
+import { type Search, searchTimersFor, searchTitles } from '../control-plane/searches.js';
 import { stopAndSeed, untilProjected } from '../control-plane/seed-actors.js';
 import { memoryMiBOf } from '../control-plane/usage.js';
 import { interleave, timed } from '../measure.js';
-import type { Row } from '../results/row.js';
+import type { Row, Target } from '../results/row.js';
 import { figure } from '../results/table.js';
 import { ref } from '../site.js';
 import type { Bench, Case } from './case.js';
+
+type Samples = Record<'small' | 'large', number[]>;
+
+const flat: Target = { atMost: 1.25 };
 
 const sizesOf = ({ quick }: Bench): [few: number, many: number] =>
   quick ? [1000, 10_000] : [10_000, 100_000];
@@ -23,30 +28,40 @@ async function planeWith(bench: Bench, count: number): Promise<Plane> {
   return plane;
 }
 
-async function actorRows(bench: Bench, small: Plane, large: Plane): Promise<Row[]> {
+function rowOf(bench: Bench, title: string, unit: string, samples: Samples, target?: Target): Row {
   const [few, many] = sizesOf(bench);
-  const timers = { small: await timersFor(small, few), large: await timersFor(large, many) };
-  const rowOf = (title: string, unit: string, samples: Record<'small' | 'large', number[]>): Row => ({
+  return {
     title: `${title}, at ${figure(many)} actors seeded straight into the log`,
     unit,
     samples: samples.large,
-    baseline: { title: `at ${figure(few)}`, samples: samples.small, target: { atMost: 1.25 } },
-  });
+    baseline: { title: `at ${figure(few)}`, samples: samples.small, target },
+  };
+}
+
+async function searchRows(bench: Bench, small: Plane, large: Plane): Promise<Row[]> {
+  const [few, many] = sizesOf(bench);
+  const timers = { small: searchTimersFor(small, few), large: searchTimersFor(large, many) };
+  const rows: Row[] = [];
+  for (const search of Object.keys(searchTitles) as Search[]) {
+    const sides = { small: timers.small[search], large: timers.large[search] };
+    rows.push(rowOf(bench, searchTitles[search], 'ms', await interleave({ rounds: 40, warmUps: 5 }, sides)));
+  }
+  return rows;
+}
+
+async function actorRows(bench: Bench, small: Plane, large: Plane): Promise<Row[]> {
+  const [few, many] = sizesOf(bench);
+  const timers = { small: await timersFor(small, few), large: await timersFor(large, many) };
   const rows: Row[] = [];
   const memory = { small: [] as number[], large: [] as number[] };
   for (const operation of operations) {
     const sides = { small: timers.small[operation], large: timers.large[operation] };
-    rows.push(
-      rowOf(
-        operationTitles[operation],
-        'ms',
-        await interleave({ rounds: bench.quick ? 40 : 150, warmUps: 10 }, sides),
-      ),
-    );
+    const samples = await interleave({ rounds: bench.quick ? 40 : 150, warmUps: 10 }, sides);
+    rows.push(rowOf(bench, operationTitles[operation], 'ms', samples, flat));
     memory.small.push(memoryMiBOf(small.site.torpor, 'api-gateway'));
     memory.large.push(memoryMiBOf(large.site.torpor, 'api-gateway'));
   }
-  return [...rows, rowOf('Memory of the Node services', 'MiB', memory)];
+  return [...rows, rowOf(bench, 'Memory of the Node services', 'MiB', memory, flat)];
 }
 
 /** Asks the scheduler as a wake does. Each claim is for a new actor, which prefers no worker. */
@@ -82,6 +97,8 @@ export const scale: Case = {
   async run(bench) {
     const [few, many] = sizesOf(bench);
     const [small, large] = await Promise.all([planeWith(bench, few), planeWith(bench, many)]);
-    return [...(await actorRows(bench, small, large)), await placementRow(bench, small, large)];
+    // First, since the others create actors.
+    const searches = await searchRows(bench, small, large);
+    return [...(await actorRows(bench, small, large)), ...searches, await placementRow(bench, small, large)];
   },
 };
