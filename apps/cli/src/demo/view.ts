@@ -115,10 +115,7 @@ export function progressLine(swarm: Swarm, seconds: number): Line {
   const { members, totals, wakeMs } = swarm;
   const asleep = members.filter(({ state }) => state === 'SUSPENDED').length;
   const traffic = `${counted(totals.answers, 'answer')}, ${counted(totals.wakes, 'wake')} (median ${percentile(wakeMs, 0.5)})`;
-  return [
-    `${seconds} s: ${members.length - asleep} in slots, ${asleep} asleep; ${traffic}; `,
-    ...verdict(swarm),
-  ];
+  return [`${seconds} s: ${asleep} of ${members.length} asleep; ${traffic}; `, ...verdict(swarm)];
 }
 
 export const summary = (swarm: Swarm, seconds: number): Line[] => [
