@@ -41,6 +41,9 @@ async function run(sandbox, container, script) {
   await second.thaw();
   await run(second, 'main', 'cat /kept; echo main > /data/main');
   await run(second, 'side', 'cat /tmp/kept; cat /data/main');
+  // The host counts in ticks of 10 ms, which those commands may not have filled.
+  for (let round = 0; round < 100 && !(await second.cpuMillis()); round++)
+    await run(second, 'main', 'i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done');
   console.log('used CPU:', (await second.cpuMillis()) > 0);
   await run(second, 'main', 'exec 3> /data/gone; rm /data/gone; head -c 4096 /dev/zero >&3; sleep 999 >/dev/null 2>&1 &');
   const { bytes, memoryBytes } = await second.heldSpace();
