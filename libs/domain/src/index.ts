@@ -25,6 +25,7 @@ export * from './meter/index.js';
 export * from './metric-attributes.js';
 export * from './operation/index.js';
 export * from './quota/index.js';
+export * from './signing-secrets.js';
 export * from './stack/index.js';
 export * as tags from './tag/deciders.js';
 export * from './tag/tag-kind.js';

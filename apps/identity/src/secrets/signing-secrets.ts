@@ -1,9 +1,8 @@
 // The secrets with which Torpor signs what it sends to a webhook or a blueprint.
 import { randomBytes } from 'node:crypto';
 import { type Timestamp, timestampFromMs, timestampMs } from '@bufbuild/protobuf/wkt';
+import { type Signer, secretIdsOf } from '#domain';
 import type { Values } from './values.js';
-
-type Signer = { valueId: string; formerValueId: string; overlapEndTime?: Timestamp };
 
 const defaultOverlapSeconds = 24 * 3600;
 
@@ -18,7 +17,7 @@ export const overlapEndAfter = (seconds = defaultOverlapSeconds): Timestamp | un
   seconds > 0 ? timestampFromMs(Date.now() + seconds * 1000) : undefined;
 
 /** The ids in the vault of those that sign now, the newest first. */
-export const signingSecretIds = ({ valueId, formerValueId, overlapEndTime }: Signer): string[] =>
-  formerValueId && overlapEndTime && timestampMs(overlapEndTime) > Date.now()
-    ? [valueId, formerValueId]
-    : [valueId];
+export function signingSecretIds(signer: Signer & { overlapEndTime?: Timestamp }): string[] {
+  const overlaps = signer.overlapEndTime && timestampMs(signer.overlapEndTime) > Date.now();
+  return overlaps ? secretIdsOf(signer) : [signer.valueId];
+}
